@@ -1,0 +1,99 @@
+"""Addresses in one form, and the allowlists that they are held against."""
+
+import re
+from collections.abc import Iterable
+from contextlib import suppress
+from functools import lru_cache
+
+from email_validator import EmailNotValidError, validate_email
+
+ANYONE = "*"
+MAX_LENGTH = 998
+
+_NAMED = re.compile(r'(?P<name>"(?:[^"\\]|\\.)*"|[^<>]*?)\s*<(?P<address>[^<>]*)>')
+_ITEM = re.compile(r'(?:"(?:[^"\\]|\\.){0,998}"|[^,;\r\n])+')
+_CONTROL = re.compile(r"[\x00-\x08\x0a-\x1f\x7f\x85\u2028\u2029\ud800-\udfff]")
+# Servers may read these as a route to another host (`a%b.example@c`), or decode them into one.
+_ROUTE = re.compile(r"[%!]|=\?")
+
+
+class BadAddress(ValueError):
+    pass
+
+
+def parse(text: str) -> str:
+    """The one address in `a@b` or `Name <a@b>`: bare, lower-case, with an ASCII (IDNA) domain."""
+    return parse_named(text)[1]
+
+
+def parse_named(text: str) -> tuple[str, str]:
+    """The display name, which may be empty, and the address."""
+    text, name = text.strip(), ""
+    if len(text) > MAX_LENGTH:
+        raise BadAddress("This is too long for an email address.")
+    if _CONTROL.search(text):
+        raise BadAddress("An address cannot hold line breaks or control characters.")
+    bare = text
+    if named := _NAMED.fullmatch(text):
+        name, bare = named["name"], named["address"].strip()
+        if re.fullmatch(r'"(?:[^"\\]|\\.)*"', name):
+            name = re.sub(r"\\(.)", r"\1", name[1:-1])
+        elif "@" in name and name.lower() != bare.lower():
+            bare = text
+    if bare.count("@") > 1:
+        raise BadAddress(f"{text[:100]!r} holds more than one address. Give exactly one.")
+    return name, _canonical(re.sub(r"(?i)^mailto:", "", bare))
+
+
+@lru_cache(maxsize=4096)
+def _canonical(bare: str) -> str:
+    try:
+        found = validate_email(bare, check_deliverability=False, allow_smtputf8=False, test_environment=True)
+    except EmailNotValidError as error:
+        raise BadAddress(f"{bare[:100]!r} is not an email address. {error}") from None
+    if _ROUTE.search(found.local_part):
+        raise BadAddress(f"{bare[:100]!r} has '%', '!' or '=?' before the @, which could reroute the mail.")
+    return f"{found.local_part}@{found.ascii_domain}".lower()
+
+
+def comparable(bare: str) -> str:
+    """The form in which to compare an address from received mail, which need not be valid."""
+    if not bare.isascii():
+        with suppress(BadAddress):
+            return parse(bare)
+    return bare.lower()
+
+
+def split(text: str) -> list[str]:
+    """The items of a list typed with commas, semicolons or lines. Quoted names stay whole."""
+    return [item.strip() for item in _ITEM.findall(text) if item.strip()]
+
+
+def parse_allowlist(entries: str | Iterable[str]) -> list[str]:
+    """Entries as people paste them, in one form and without repeats."""
+    texts = [entries] if isinstance(entries, str) else entries
+    items = [item for text in texts for item in split(text)]
+    words = [word for item in items for word in ([item] if "<" in item else item.split())]
+    return list(dict.fromkeys(map(_entry, words)))
+
+
+def _entry(text: str) -> str:
+    if text == ANYONE:
+        return text
+    if text.startswith(("@", "*@")):
+        domain = text.partition("@")[2]
+        try:
+            return parse(f"x@{domain}")[1:]
+        except BadAddress:
+            raise BadAddress(
+                f"{text[:100]!r} is not a domain. Write it as @example.com; a subdomain needs its own entry."
+            ) from None
+    if "@" not in text:
+        domain = text[:100].lower().removeprefix("*.")
+        raise BadAddress(f"{text[:100]!r} has no @. For everyone at that domain, write @{domain}")
+    return parse(text)
+
+
+def matches(address: str, allowlist: Iterable[str]) -> bool:
+    """Both must be in the form that `parse` and `parse_allowlist` give."""
+    return not {ANYONE, address, "@" + address.rpartition("@")[2]}.isdisjoint(allowlist)

@@ -1,0 +1,62 @@
+"""Failures that are put into words for whoever can act on them."""
+
+from typing import Any
+
+STATUS = {
+    "invalid_arguments": 400,
+    "reserved_headers": 400,
+    "attachment_unavailable": 400,
+    "unauthenticated": 401,
+    "tool_not_allowed": 403,
+    "confirmation_required": 403,
+    "recipient_not_allowed": 403,
+    "recipient_suppressed": 403,
+    "loop_suspected": 403,
+    "token_exhausted": 403,
+    "not_found": 404,
+    "method_not_allowed": 405,
+    "idempotency_conflict": 409,
+    "not_cancellable": 409,
+    "action_expired": 409,
+    "too_large": 413,
+    "rate_limited": 429,
+    "internal_error": 500,
+    "unavailable": 503,
+}
+
+
+class Explained(Exception):
+    """Its text is a sentence for a person, and holds no secret."""
+
+
+class Refusal(Exception):
+    """A call that is not carried out. `error` says what is wrong, and `hint` what to do next."""
+
+    def __init__(self, code: str, error: str, *, hint: str, **details: Any) -> None:
+        super().__init__(error)
+        self.code = code
+        self.status = STATUS[code]
+        self.error = error
+        self.details = {"hint": hint, **details}
+
+    @property
+    def body(self) -> dict[str, Any]:
+        return {"error": self.error, "code": self.code, "details": self.details}
+
+
+def invalid(fields: dict[str, list[str]]) -> Refusal:
+    summary = " ".join(f"{name}: {messages[0]}" for name, messages in list(fields.items())[:5])
+    return Refusal(
+        "invalid_arguments",
+        f"Invalid arguments. {summary}",
+        hint="Correct the arguments named in `fields` and call again.",
+        fields=fields,
+    )
+
+
+def not_found(what: str, hint: str) -> Refusal:
+    return Refusal("not_found", f"There is no such {what}.", hint=hint)
+
+
+def too_large(error: str, limit: int, hint: str = "Send less, or send a link to the file.") -> Refusal:
+    return Refusal("too_large", error, hint=hint, limit=limit)

@@ -1,0 +1,59 @@
+"""Claims on due rows. A claim moves the row's due time to the lease's end, when others may take over."""
+
+import uuid
+from collections.abc import Sequence
+from datetime import datetime, timedelta
+from typing import TypeVar
+
+from django.conf import settings
+from django.db import transaction
+from django.db.models import F, QuerySet
+from django.utils import timezone
+
+from integrations.models import Leased
+
+Row = TypeVar("Row", bound=Leased)
+
+
+def due(rows: QuerySet[Row]) -> QuerySet[Row]:
+    return rows.filter(due_at__lte=timezone.now())
+
+
+def lock_due(rows: QuerySet[Row], count: int) -> list[Row]:
+    """The longest-due rows that no other transaction holds."""
+    return list(due(rows).select_for_update(skip_locked=True, of=["self"]).order_by("due_at")[:count])
+
+
+def take(rows: Sequence[Row], **changes: object) -> None:
+    """Lease rows that this transaction has locked, counting one more attempt."""
+    if not rows:
+        return
+    end = timezone.now() + timedelta(seconds=settings.MAILWARD_LEASE_SECONDS)
+    changes = {"lease": uuid.uuid4(), "due_at": end, **changes}
+    table = type(rows[0])._default_manager
+    table.filter(pk__in=[row.pk for row in rows]).update(attempts=F("attempts") + 1, **changes)
+    for row in rows:
+        row.attempts += 1
+        for name, value in changes.items():
+            setattr(row, name, value)
+
+
+def claim(rows: QuerySet[Row], count: int) -> list[Row]:
+    if count < 1:
+        return []
+    with transaction.atomic():
+        claimed = lock_due(rows, count)
+        take(claimed)
+    return claimed
+
+
+def finish(row: Leased, *, due_at: datetime | None, **changes: object) -> bool:
+    """End the lease and store the changes, unless someone else has taken the row over."""
+    held = type(row)._default_manager.filter(pk=row.pk, lease=row.lease)
+    return bool(held.update(lease=None, due_at=due_at, **changes))
+
+
+def backoff(attempts: int, *, most: float, retry_after: float | None = None) -> datetime:
+    """When to try again: after 5 s, then twice as long each time, and no sooner than we were asked."""
+    seconds = min(5 * 2 ** min(max(attempts, 1) - 1, 20), most)
+    return timezone.now() + timedelta(seconds=max(seconds, min(retry_after or 0, 86400)))

@@ -1,0 +1,83 @@
+"""Provider accounts, and the agents that send through them."""
+
+from django.conf import settings
+from django.core.validators import MaxValueValidator
+from django.db import models
+
+from integrations import fields
+from integrations.models.base import Declared, Secret, unique_name
+
+
+class Integration(Declared):
+    SECRET_DESTINATIONS = {"api_key": ("provider", "api_url")}
+
+    class Provider(models.TextChoices):
+        POSTMARK = "postmark", "Postmark"
+        RESEND = "resend", "Resend"
+        SANDBOX = "sandbox", "Sandbox (sends nothing out)"
+
+    provider = models.CharField(max_length=20, choices=Provider)
+    from_address = fields.NamedAddressField(
+        "From", help_text="Every mail goes out from this address, such as Acme <support@acme.example>."
+    )
+    api_url = models.CharField(
+        "API URL",
+        max_length=500,
+        blank=True,
+        validators=[fields.validate_url],
+        help_text="Leave it empty for the provider's own.",
+    )
+    allowlist = fields.AllowlistField(
+        help_text="If not empty, no agent can mail anyone else through this account, not even its owner."
+    )
+    hourly_limit = models.PositiveIntegerField(
+        null=True, blank=True, help_text="For all its agents together. Leave it empty for none."
+    )
+    api_key: Secret | None = fields.secret_pointer()
+    signing_secret: Secret | None = fields.secret_pointer()
+    events_token: Secret | None = fields.secret_pointer()
+    events_token_digest = fields.token_digest()
+    # Set when the provider throttles the account.
+    paused_until = models.DateTimeField(null=True, editable=False)
+
+    class Meta:
+        ordering = ["name"]
+        constraints = [unique_name("integration")]
+
+
+class Approval(models.TextChoices):
+    NONE = "none", "None"
+    CONFIRM = "confirm", "The agent confirms, then commits"
+    HUMAN = "human", "A person approves every mail"
+    OUTSIDE_ALLOWLIST = "outside_allowlist", "A person approves mail outside the allowlist"
+
+
+class Agent(Declared):
+    owner_email = fields.AddressField(help_text="The agent may always mail this address.")
+    owner = models.ForeignKey(
+        settings.AUTH_USER_MODEL,
+        models.SET_NULL,
+        null=True,
+        blank=True,
+        related_name="agents",
+        help_text="The member who may approve its mail.",
+    )
+    integration = models.ForeignKey(Integration, models.PROTECT, null=True, blank=True, related_name="agents")
+    allowlist = fields.AllowlistField(
+        help_text="Whom it may mail besides its owner: addresses, @domains, or * for anyone."
+    )
+    hourly_limit = models.PositiveIntegerField(default=20)
+    approval = models.CharField(max_length=20, choices=Approval, default=Approval.NONE)
+    attachment_hosts = fields.HostsField(help_text="If not empty, it attaches by URL only from these hosts.")
+    replies_to_automated = models.BooleanField(
+        default=False, help_text="It may answer bounces, auto-replies and list mail."
+    )
+    duplicate_window_seconds = models.PositiveIntegerField(
+        default=300,
+        validators=[MaxValueValidator(86400 * 7)],
+        help_text="An identical call within this time is a duplicate. 0 turns this off.",
+    )
+
+    class Meta:
+        ordering = ["name"]
+        constraints = [unique_name("agent")]

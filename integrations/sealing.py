@@ -1,0 +1,46 @@
+"""Encrypts and decrypts bytes under MAILWARD_VAULT_KEYS. Only the vault uses this.
+
+The stored format is django-cryptography's FernetBytes (AES-256-CBC, then HMAC-SHA256). Its two
+keys are HMAC-SHA256 of "encrypt" and of "sign" under a vault key, so SECRET_KEY plays no part.
+"""
+
+import hmac
+import sys
+from contextlib import suppress
+from functools import cache
+from importlib import import_module
+from types import ModuleType
+from typing import Any
+
+from django.conf import settings
+from django.core.signing import BadSignature
+
+from integrations.errors import Explained
+
+
+class VaultLocked(Explained):
+    pass
+
+
+@cache
+def _cipher(key: str) -> Any:
+    # django-cryptography 1.1 imports this module, which Django 5 dropped, for a signer that we don't use.
+    sys.modules.setdefault("django.utils.baseconv", ModuleType("baseconv"))
+    crypto = import_module("django_cryptography.utils.crypto")
+    signing = import_module("django_cryptography.core.signing")
+    encrypt, sign = (hmac.digest(key.encode(), use, "sha256") for use in (b"encrypt", b"sign"))
+    return crypto.FernetBytes(encrypt, signing.FernetSigner(sign))
+
+
+def seal(plain: bytes) -> bytes:
+    return bytes(_cipher(settings.MAILWARD_VAULT_KEYS[0]).encrypt(plain))
+
+
+def unseal(sealed: bytes | memoryview) -> bytes:
+    for key in settings.MAILWARD_VAULT_KEYS:
+        with suppress(BadSignature):
+            return bytes(_cipher(key).decrypt(bytes(sealed)))
+    raise VaultLocked(
+        "A stored secret was sealed under a key that is not in MAILWARD_VAULT_KEYS. "
+        "Add that key to the end of the list, or enter the secret again."
+    )
