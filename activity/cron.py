@@ -1,0 +1,35 @@
+"""Cron lines in a time zone. cronsim follows Debian's cron across daylight-saving changes."""
+
+from datetime import UTC, datetime
+from functools import cache
+from zoneinfo import ZoneInfo, available_timezones
+
+from cronsim import CronSim, CronSimError
+from django.core.exceptions import ValidationError
+
+
+@cache
+def _zones() -> dict[str, str]:
+    return {name.lower(): name for name in available_timezones()}
+
+
+def next_time(line: str, zone: str, after: datetime) -> datetime | None:
+    times = CronSim(line, after.astimezone(ZoneInfo(_zones()[zone.lower()])))
+    # In the hour that is lived twice, a fixed time's next match can lie before `after`.
+    return next((time.astimezone(UTC) for time in times if time.astimezone(UTC) > after), None)
+
+
+def validate_line(line: str) -> None:
+    advice = "Give five fields: minute, hour, day, month and weekday, such as 0 7 * * 1-5."
+    if len(line.split()) != 5:
+        raise ValidationError(advice)
+    try:
+        if next_time(line, "UTC", datetime.now(UTC)) is None:
+            raise ValidationError("This cron line never fires.")
+    except CronSimError as error:
+        raise ValidationError(f"{error}. {advice}") from None
+
+
+def validate_zone(zone: str) -> None:
+    if zone.lower() not in _zones():
+        raise ValidationError("This is not a time zone. Give a name such as Europe/Berlin or UTC.")

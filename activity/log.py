@@ -1,0 +1,62 @@
+"""Writes the activity log, and queues each entry for its listeners in the same transaction."""
+
+import logging
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import partial
+from typing import Any
+
+from django.db import transaction
+
+from activity import delivery, matching
+from activity.matching import Received
+from activity.models import SETTINGS_CHANGED, Activity, Listener
+from integrations.models import Agent
+
+logger = logging.getLogger("mailward.activity")
+
+
+@dataclass(frozen=True)
+class Entry:
+    activity: Activity
+    received: Received | None = None
+
+
+def record(type: str, *, agent: Agent | None = None, **columns: Any) -> None:
+    """Log one entry. `columns` are those of Activity; `data` must hold no secret and no body."""
+    record_all([Entry(Activity(type=type, agent=agent, **columns))])
+
+
+def record_change(actor: str, kind: str, name: str, changes: dict[str, Any]) -> None:
+    """Log who changed which settings of a row. For a secret, say only that it changed."""
+    data = {"kind": kind, "name": name, "changes": changes}
+    Activity.objects.create(type=SETTINGS_CHANGED, actor=actor, data=data)
+
+
+def record_all(entries: Sequence[Entry]) -> None:
+    if not entries:
+        return
+    with transaction.atomic(savepoint=False):
+        Activity.objects.bulk_create([entry.activity for entry in entries])
+        listeners = list(Listener.objects.filter(active=True).order_by())
+        delivery.queue(
+            [
+                delivery.prepare(
+                    listener,
+                    entry.activity,
+                    entry.received.for_listeners if entry.received else {},
+                    matching.run_for(listener, entry.activity, entry.received),
+                )
+                for entry in entries
+                for listener in listeners
+                if matching.hears(listener, entry.activity, entry.received)
+            ]
+        )
+        transaction.on_commit(partial(_write_log_lines, [entry.activity for entry in entries]))
+
+
+def _write_log_lines(activities: list[Activity]) -> None:
+    for activity in activities if logger.isEnabledFor(logging.INFO) else ():
+        named = {name: activity.data.get(name) for name in ("agent", "inbox", "code")}
+        fields = {"mail_id": activity.mail_id, "context": activity.context, **named}
+        logger.info(activity.type, extra={"fields": {name: value for name, value in fields.items() if value}})

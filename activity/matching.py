@@ -1,0 +1,72 @@
+"""Which listeners hear of an entry, and what their run token may do."""
+
+from dataclasses import dataclass
+from typing import Any
+from uuid import UUID
+
+from activity.models import Activity, Listener
+from integrations import addresses
+from integrations.credentials import CONFINED_SENDS
+from integrations.models import Context, Run
+
+
+@dataclass(frozen=True)
+class Received:
+    """What listeners need to know of a received mail, beyond its log entry."""
+
+    thread_id: UUID
+    sender: str
+    reply_to: str
+    new_text: str
+    automated: bool
+    verified: bool
+    backfill: bool
+    test: bool
+
+    @property
+    def for_listeners(self) -> dict[str, Any]:
+        return {"new_text": self.new_text}
+
+
+def hears(listener: Listener, activity: Activity, received: Received | None) -> bool:
+    if listener.event not in ("*", activity.type, activity.type.partition(".")[0] + ".*"):
+        return False
+    # Sent mail has no inbox, so a listener for that alone has no use for one.
+    about_inboxes = not listener.event.startswith(("email.", "schedule."))
+    if about_inboxes and listener.inbox_id not in (None, activity.inbox_id):
+        return False
+    sender = received.sender if received else activity.data.get("from", "")
+    if listener.senders and not addresses.matches(sender, listener.senders):
+        return False
+    if listener.subject_contains.casefold() not in activity.data.get("subject", "").casefold():
+        return False
+    return received is None or (
+        (listener.include_automated or not received.automated)
+        and (listener.include_backfill or not received.backfill)
+    )
+
+
+def run_for(listener: Listener, activity: Activity, received: Received | None) -> Run | None:
+    """The unsaved run whose tokens go with this post, if any do."""
+    if received is None or listener.agent_id is None or not listener.allow_tools:
+        return None
+    if listener.verified_only and not received.verified and not received.test:
+        return None
+    from_form = bool(received.reply_to) and addresses.matches(received.sender, listener.trust_reply_to)
+    try:
+        subscriber = addresses.parse(received.reply_to if from_form else received.sender)
+    except addresses.BadAddress:
+        subscriber = ""
+    # DMARC vouches for From. It says nothing of an address that someone typed into a form.
+    proven = received.verified and subscriber == received.sender
+    return Run(
+        agent_id=listener.agent_id,
+        endpoint_id=listener.pk,
+        context=Context.WEBHOOK,
+        subscriber=subscriber,
+        confined=True,
+        owner_only=received.test,
+        max_sends=CONFINED_SENDS,
+        message_uid=activity.mail_id,
+        thread_id=received.thread_id if proven else None,
+    )

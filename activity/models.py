@@ -1,0 +1,151 @@
+import uuid
+from typing import Any
+
+from django.core.exceptions import ValidationError
+from django.db import models
+from django.utils import timezone
+
+from activity.cron import next_time, validate_line, validate_zone
+from integrations import fields
+from integrations.models import Agent, Context, Endpoint, Leased, Run
+from integrations.models.base import due_index
+
+_EMAIL = "queued scheduled sent delivered bounced complained failed unknown cancelled refused"
+# What listeners can hear of.
+TYPES = [
+    *(f"email.{word}" for word in [*_EMAIL.split(), "approval_requested", "approved", "rejected"]),
+    "message.received",
+    "inbox.poll_failed",
+    "schedule.fired",
+]
+# A change of keys, secrets or settings. It is for admins, and is posted nowhere.
+SETTINGS_CHANGED = "settings.changed"
+
+
+class Activity(models.Model):
+    """An entry of the append-only log. It outlives what it is about, so its pointers bind nothing."""
+
+    type = models.CharField(max_length=40)
+    at = models.DateTimeField(default=timezone.now)
+    agent = models.ForeignKey(
+        Agent, models.DO_NOTHING, null=True, db_constraint=False, db_index=False, related_name="+"
+    )
+    context = models.CharField(max_length=20, choices=Context, blank=True)
+    subscriber = models.CharField(max_length=320, blank=True)
+    # The user name of the person who acted, if one did.
+    actor = models.CharField(max_length=150, blank=True)
+    inbox_id = models.BigIntegerField(null=True)
+    # The public id of a mail, sent or received.
+    mail_id = models.UUIDField(null=True)
+    data = models.JSONField(default=dict)
+
+    class Meta:
+        verbose_name = "activity entry"
+        verbose_name_plural = "activity"
+        indexes = [
+            models.Index(fields=["type", "at"], name="activity_type"),
+            models.Index(
+                fields=["agent", "id"], name="activity_agent", condition=models.Q(agent__isnull=False)
+            ),
+            models.Index(fields=["mail_id"], name="activity_mail"),
+        ]
+
+    def __str__(self) -> str:
+        return self.type
+
+    def save(self, **options: Any) -> None:  # type: ignore[override]
+        if not self._state.adding:
+            raise ValueError("The activity log is append-only.")
+        super().save(**options)
+
+
+class NamedEndpoint:
+    """Listeners and schedules share a table, so the database cannot keep each kind's names apart."""
+
+    def check_name(self: Any) -> None:
+        if type(self).objects.filter(name__iexact=self.name).exclude(pk=self.pk).exists():
+            raise ValidationError({"name": "This name is taken."})
+
+
+class Listener(NamedEndpoint, Endpoint):
+    event = models.CharField(
+        max_length=40, choices=[(name, name) for name in ["*", "email.*", *TYPES]], default="message.received"
+    )
+    # Inboxes come after this app. If the inbox is deleted, the listener hears nothing.
+    inbox_id = models.BigIntegerField(null=True, blank=True)
+    senders = fields.AllowlistField(help_text="If not empty, only mail from these addresses or @domains.")
+    subject_contains = models.CharField(max_length=200, blank=True)
+    include_automated = models.BooleanField(default=False, help_text="Also bounces, auto-replies and lists.")
+    include_backfill = models.BooleanField(default=False, help_text="Also the mail of a first poll.")
+    verified_only = models.BooleanField(default=False, help_text="An unverified sender gets no run token.")
+    trust_reply_to = fields.AllowlistField(
+        "trust Reply-To of", help_text="For mail from these, such as a contact form, answer its Reply-To."
+    )
+
+    class Meta:
+        ordering = ["name"]
+
+    def clean(self) -> None:
+        self.check_name()
+        if self.allow_tools:
+            fields.require(self, "agent", why="with allow_tools")
+
+
+class Schedule(NamedEndpoint, Endpoint):
+    cron = models.CharField(
+        max_length=100, validators=[validate_line], help_text="Five fields, such as 0 7 * * 1-5."
+    )
+    timezone = models.CharField(max_length=64, default="UTC", validators=[validate_zone])
+    prompt = models.TextField()
+    next_fire_at = models.DateTimeField(null=True, editable=False, db_index=True)
+    last_fired_at = models.DateTimeField(null=True, editable=False)
+
+    class Meta:
+        ordering = ["name"]
+
+    def save(self, **options: Any) -> None:  # type: ignore[override]
+        self.allow_tools = True
+        stored = Schedule.objects.filter(pk=self.pk).first()
+        if stored and (stored.cron, stored.timezone, stored.active) == (
+            self.cron,
+            self.timezone,
+            self.active,
+        ):
+            self.next_fire_at = stored.next_fire_at
+        else:
+            self.next_fire_at = next_time(self.cron, self.timezone, timezone.now())
+        # It may have fired since this copy was loaded.
+        self.last_fired_at = stored.last_fired_at if stored else None
+        super().save(**options)
+
+    def clean(self) -> None:
+        self.check_name()
+        fields.require(self, "agent", why="for a schedule")
+
+
+class WebhookDelivery(Leased):
+    class Status(models.TextChoices):
+        PENDING = "pending"
+        DELIVERED = "delivered"
+        FAILED = "failed"
+
+    webhook_id = models.UUIDField(default=uuid.uuid4, editable=False)
+    endpoint = models.ForeignKey(Endpoint, models.CASCADE, related_name="deliveries")
+    # {type, timestamp, data}. The run token is made for each attempt, and never stored.
+    payload = models.JSONField()
+    run = models.ForeignKey(Run, models.SET_NULL, null=True, related_name="deliveries")
+    mail_id = models.UUIDField(null=True, db_index=True)
+    status = models.CharField(max_length=20, choices=Status, default=Status.PENDING)
+    created_at = models.DateTimeField(default=timezone.now, db_index=True)
+    give_up_at = models.DateTimeField()
+    answered_at = models.DateTimeField(null=True)
+    answer_status = models.PositiveSmallIntegerField(null=True)
+    answer = models.TextField(blank=True)
+
+    class Meta:
+        verbose_name = "delivery"
+        verbose_name_plural = "deliveries"
+        indexes = [due_index("delivery", "endpoint")]
+
+    def __str__(self) -> str:
+        return f"{self.payload['type']} {self.webhook_id}"

@@ -1,0 +1,14 @@
+from celery import shared_task
+
+from activity import delivery, schedules
+
+
+@shared_task(name="activity.sweep")
+def sweep() -> None:
+    delivery.wake_due()
+    schedules.fire_due()
+
+
+@shared_task(name="activity.deliver")
+def deliver(endpoint_id: int) -> None:
+    delivery.DeliveryLane(endpoint_id).run()
