@@ -1,0 +1,151 @@
+"""The one way in for mail, whether it was polled, pushed, handed over by the sandbox or made as a test."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+
+from django.db import transaction
+from django.utils import timezone
+
+from activity.log import Entry, record_all
+from activity.matching import Received
+from activity.models import Activity
+from inboxes import mime, search, threads
+from inboxes.models import Content, Inbox, Message, Pruned, Words
+from integrations import addresses
+from integrations.database import lock
+
+MAX_MAIL_BYTES = 50 << 20
+
+
+@dataclass(frozen=True)
+class Incoming:
+    raw: bytes
+    backfill: bool = False
+    test: bool = False
+    # If set, only the headers are read, and the mail is flagged with this sentence.
+    problem: str = ""
+    # The whole mail's size, when `raw` is only its beginning.
+    size: int | None = None
+
+
+@dataclass(frozen=True)
+class _Parsed:
+    incoming: Incoming
+    mail: mime.ParsedMail
+    words: str
+
+
+def ingest(
+    inbox: Inbox, batch: Sequence[Incoming], *, also: Callable[[], None] | None = None
+) -> list[Message]:
+    """Store, thread and log the mails that are new to the inbox, and return those.
+
+    `also` runs in the same transaction. If it raises, nothing is stored.
+    """
+    parsed: dict[str, _Parsed] = {}
+    for one in (_parse(inbox, incoming) for incoming in batch):
+        parsed.setdefault(one.mail.identity, one)
+    with transaction.atomic():
+        # One writer an inbox: a repeat finds the first copy, and ids are committed in order.
+        lock(f"inbox:{inbox.pk}")
+        known = known_identities(inbox, list(parsed))
+        messages = _store(inbox, [one for identity, one in parsed.items() if identity not in known])
+        if also:
+            also()
+    return messages
+
+
+def known_identities(inbox: Inbox, identities: Sequence[str]) -> set[str]:
+    """Those of them that the inbox holds, or held until they were pruned."""
+    stored = Message.objects.filter(inbox=inbox, identity__in=identities).values_list("identity", flat=True)
+    pruned = Pruned.objects.filter(inbox=inbox, identity__in=identities).values_list("identity", flat=True)
+    return set(stored.union(pruned, all=True)) if identities else set()
+
+
+def _parse(inbox: Inbox, incoming: Incoming) -> _Parsed:
+    trusted = inbox.trusted_authserv_id
+    if incoming.problem:
+        mail = mime.parse_headers(incoming.raw, problem=incoming.problem, trusted_authserv_id=trusted)
+    else:
+        mail = mime.parse(incoming.raw, trusted_authserv_id=trusted)
+    return _Parsed(incoming, mail, search.index_text(mail.subject, mail.text))
+
+
+def _store(inbox: Inbox, batch: list[_Parsed]) -> list[Message]:
+    if not batch:
+        return []
+    messages = [_message(inbox, one) for one in batch]
+    links = [
+        threads.Links(one.mail.message_id, message.sender, one.mail.in_reply_to, one.mail.references)
+        for one, message in zip(batch, messages, strict=True)
+    ]
+    for message, thread_id in zip(messages, threads.assign(links), strict=True):
+        message.thread_id = thread_id
+    pairs = list(zip(Message.objects.bulk_create(messages), batch, strict=True))
+    Content.objects.bulk_create(
+        Content(message_id=message.pk, text=one.mail.text, raw=one.incoming.raw) for message, one in pairs
+    )
+    Words.objects.bulk_create(Words(message_id=message.pk, words=one.words) for message, one in pairs)
+    record_all([_entry(inbox, message, one.incoming) for message, one in pairs])
+    return messages
+
+
+def _message(inbox: Inbox, one: _Parsed) -> Message:
+    mail, now = one.mail, timezone.now()
+    return Message(
+        inbox=inbox,
+        identity=mail.identity,
+        received_at=now,
+        date=mail.date or now,
+        from_address=mail.from_address,
+        sender=addresses.comparable(mail.from_address),
+        from_name=mail.from_name,
+        reply_to=mail.reply_to,
+        to=mail.to,
+        cc=mail.cc,
+        subject=mail.subject,
+        internet_message_id=mail.message_id,
+        references=mail.references or mail.in_reply_to[:1],
+        new_text=mail.new_text,
+        truncated=mail.truncated,
+        attachments=[
+            {
+                "part": file.part,
+                "filename": file.filename,
+                "content_type": file.content_type,
+                "size": file.size,
+            }
+            for file in mail.attachments
+        ],
+        automated=mail.automated,
+        sender_verified=mail.sender_verified,
+        size=one.incoming.size or len(one.incoming.raw),
+        problem=mail.problem,
+        test=one.incoming.test,
+    )
+
+
+def _entry(inbox: Inbox, message: Message, incoming: Incoming) -> Entry:
+    data = {
+        "id": str(message.uid),
+        "thread_id": str(message.thread_id),
+        "inbox": inbox.name,
+        "from": message.from_address,
+        "subject": message.subject,
+        "automated": message.automated,
+        "sender_verified": message.sender_verified,
+        **({"test": True} if incoming.test else {}),
+    }
+    received = Received(
+        thread_id=message.thread_id,
+        sender=message.sender,
+        reply_to=message.reply_to,
+        new_text=message.new_text,
+        automated=message.automated,
+        verified=message.sender_verified,
+        backfill=incoming.backfill,
+        test=incoming.test,
+    )
+    return Entry(
+        Activity(type="message.received", inbox_id=inbox.pk, mail_id=message.uid, data=data), received
+    )

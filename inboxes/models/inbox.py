@@ -1,0 +1,117 @@
+import re
+
+from django.conf import settings
+from django.core.exceptions import ValidationError
+from django.core.validators import MaxValueValidator, MinValueValidator, RegexValidator
+from django.db import models
+
+from integrations import fields
+from integrations.models import Agent, Declared, Integration, Secret
+from integrations.models.base import unique_name
+
+_SERVER = ("host", "port")
+_OAUTH = (*_SERVER, "oauth_provider", "oauth_token_url")
+
+
+class Inbox(Declared):
+    SECRET_DESTINATIONS = {"password": _SERVER, "oauth_client_secret": _OAUTH, "oauth_refresh_token": _OAUTH}
+
+    class Kind(models.TextChoices):
+        IMAP = "imap", "IMAP mailbox"
+        POSTMARK = "postmark", "Postmark inbound"
+        RESEND = "resend", "Resend inbound"
+        RAW = "raw", "Raw mail or JSON, posted to a URL"
+
+    class Security(models.TextChoices):
+        TLS = "tls", "TLS"
+        STARTTLS = "starttls", "STARTTLS"
+
+    class OAuthProvider(models.TextChoices):
+        GOOGLE = "google"
+        MICROSOFT = "microsoft"
+
+    kind = models.CharField(max_length=20, choices=Kind, default=Kind.RAW)
+    address = fields.AddressField(blank=True, help_text="The sandbox hands mail for this address to it.")
+    owner = models.ForeignKey(
+        settings.AUTH_USER_MODEL, models.SET_NULL, null=True, blank=True, related_name="inboxes"
+    )
+    agents = models.ManyToManyField(Agent, blank=True, related_name="inboxes")
+    trusted_authserv_id = models.CharField(
+        "trusted authserv-id",
+        max_length=255,
+        blank=True,
+        help_text="The name that your mail server signs Authentication-Results with, to verify senders.",
+    )
+
+    token: Secret | None = fields.secret_pointer()
+    token_digest = fields.token_digest()
+    integration = models.ForeignKey(
+        Integration,
+        models.PROTECT,
+        null=True,
+        blank=True,
+        related_name="inboxes",
+        help_text="The Resend account whose key fetches the mail.",
+    )
+    signing_secret: Secret | None = fields.secret_pointer()
+
+    host = models.CharField(max_length=255, blank=True)
+    port = models.PositiveIntegerField(
+        null=True,
+        blank=True,
+        validators=[MinValueValidator(1), MaxValueValidator(65535)],
+        help_text="993 for TLS and 143 for STARTTLS, if left empty.",
+    )
+    security = models.CharField(max_length=10, choices=Security, default=Security.TLS)
+    username = models.CharField(max_length=320, blank=True)
+    password: Secret | None = fields.secret_pointer()
+    folder = models.CharField(max_length=255, default="INBOX")
+    poll_interval_minutes = models.PositiveIntegerField(
+        default=5, validators=[MinValueValidator(1), MaxValueValidator(1440)]
+    )
+    backfill = models.PositiveIntegerField(
+        default=10, help_text="How many of the newest messages the first poll takes."
+    )
+    oauth_provider = models.CharField("OAuth provider", max_length=20, choices=OAuthProvider, blank=True)
+    oauth_tenant = models.CharField(
+        "OAuth tenant",
+        max_length=255,
+        blank=True,
+        validators=[RegexValidator(r"^\w[\w.-]*\Z", "Give the tenant's id or domain.")],
+    )
+    oauth_client_id = models.CharField("OAuth client id", max_length=255, blank=True)
+    oauth_token_url = models.CharField(
+        "OAuth token URL", max_length=500, blank=True, validators=[fields.validate_url]
+    )
+    oauth_client_secret: Secret | None = fields.secret_pointer()
+    oauth_refresh_token: Secret | None = fields.secret_pointer()
+
+    last_checked_at = models.DateTimeField(null=True, editable=False)
+    # Null means at once.
+    next_poll_at = models.DateTimeField(null=True, editable=False)
+    last_error = models.TextField(blank=True, editable=False)
+
+    class Meta:
+        ordering = ["name"]
+        verbose_name_plural = "inboxes"
+        constraints = [unique_name("inbox")]
+
+    def clean(self) -> None:
+        if self.kind == self.Kind.IMAP:
+            self._clean_mailbox()
+        elif self.kind == self.Kind.RESEND:
+            fields.require(self, "integration", why="for a Resend inbox")
+            if self.integration and self.integration.provider != Integration.Provider.RESEND:
+                raise ValidationError({"integration": "A Resend inbox needs a Resend integration."})
+
+    def _clean_mailbox(self) -> None:
+        fields.require(self, "host", "username", why="for an IMAP mailbox")
+        if self.oauth_provider:
+            fields.require(self, "oauth_client_id", why="for OAuth")
+        self.host = self.host.strip().lower()
+        self.port = self.port or (143 if self.security == self.Security.STARTTLS else 993)
+        if not re.fullmatch(r"[\w.-]+|[0-9a-f.]*:[0-9a-f.]*:[0-9a-f:.]*", self.host):
+            raise ValidationError({"host": "Give the host's name alone, such as imap.example.com."})
+        for name in ("username", "folder"):
+            if not getattr(self, name).isprintable():
+                raise ValidationError({name: "This cannot hold line breaks or control characters."})

@@ -1,0 +1,88 @@
+"""Resend tells only that a mail arrived. The notice is stored, and a worker fetches the mail."""
+
+from collections.abc import Sequence
+from datetime import timedelta
+
+from django.db import transaction
+from django.utils import timezone
+from integrations.providers import ProviderError, resend_inbound
+
+from activity.log import record
+from inboxes import mime
+from inboxes.ingest import MAX_MAIL_BYTES, Incoming, ingest
+from inboxes.models import Inbox, Notice
+from integrations import leases
+from integrations.accounts import account_of
+from integrations.lanes import Lane
+from integrations.models import Integration
+from integrations.vault import VaultLocked
+from integrations.wakeups import wake
+
+FETCHES_AT_ONCE = 2
+# Resend keeps a mail for about this long.
+RETRY_FOR = timedelta(days=30)
+_TOO_LARGE = "This mail is larger than 50 MiB, so only its headers were stored. Open it at Resend."
+
+
+def store(inbox: Inbox, email_id: str) -> None:
+    notice = Notice(inbox=inbox, email_id=email_id, due_at=timezone.now())
+    Notice.objects.bulk_create([notice], ignore_conflicts=True)
+    wake("inboxes.fetch_notices", inbox.pk)
+
+
+def wake_due() -> None:
+    due = leases.due(Notice.objects.filter(inbox__active=True))
+    for inbox_id in due.values_list("inbox_id", flat=True).distinct():
+        wake("inboxes.fetch_notices", inbox_id)
+
+
+class NoticeLane(Lane[Notice, Incoming | str]):
+    """The fetches of one inbox. A result is the mail, or why there is none yet."""
+
+    def claim(self, under_way: Sequence[Notice]) -> list[Notice] | None:
+        rows = Notice.objects.filter(inbox_id=self.key, inbox__active=True)
+        rows = rows.select_related("inbox__integration__api_key", "inbox__integration__signing_secret")
+        return leases.claim(rows, FETCHES_AT_ONCE - len(under_way)) or None
+
+    def work(self, job: Notice) -> Incoming | str:
+        integration = job.inbox.integration
+        if integration is None or integration.provider != Integration.Provider.RESEND:
+            return "This inbox has no Resend integration to fetch its mail with. Choose one."
+        try:
+            found = resend_inbound.fetch_received(
+                account_of(integration), job.email_id, max_bytes=MAX_MAIL_BYTES
+            )
+            if isinstance(found, bytes):
+                return Incoming(found)
+            reply, files = found
+            return Incoming(
+                mime.from_resend(reply, files), problem=_TOO_LARGE if reply.get("too_large") else ""
+            )
+        except (ProviderError, VaultLocked, mime.BadPayload) as error:
+            return f"A mail could not be fetched from Resend. {error}"
+
+    def settle(self, done: Sequence[tuple[Notice, Incoming | str]]) -> None:
+        for notice, result in done:
+            if isinstance(result, str):
+                _failed(notice, result)
+            else:
+                ingest(notice.inbox, [result])  # A repeat after a crash here is a duplicate.
+                leases.finish(notice, due_at=None, last_error="")
+                if not Notice.objects.filter(
+                    inbox=notice.inbox, due_at__isnull=False, last_error__gt=""
+                ).exists():
+                    Inbox.objects.filter(pk=notice.inbox_id).update(
+                        last_error="", last_checked_at=timezone.now()
+                    )
+
+
+@transaction.atomic
+def _failed(notice: Notice, reason: str) -> None:
+    again = timezone.now() < notice.created_at + RETRY_FOR
+    if leases.finish(
+        notice, due_at=leases.backoff(notice.attempts, most=900) if again else None, last_error=reason
+    ):
+        Inbox.objects.filter(pk=notice.inbox_id).update(last_error=reason, last_checked_at=timezone.now())
+        if reason != notice.last_error:
+            data = {"inbox": notice.inbox.name, "error": reason}
+            record("inbox.poll_failed", inbox_id=notice.inbox_id, data=data)

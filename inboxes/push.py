@@ -1,0 +1,72 @@
+"""Mail that is posted to an inbox's URL."""
+
+from collections.abc import Mapping
+from email.utils import formatdate, make_msgid
+
+from integrations.providers import resend_inbound
+
+from inboxes import mime, notices
+from inboxes.ingest import MAX_MAIL_BYTES, Incoming, ingest
+from inboxes.models import Inbox, Message
+from integrations import vault
+from integrations.errors import Refusal, invalid, not_found, too_large
+from integrations.signatures import provider_faults
+from integrations.web import MIB, parse_json
+
+MAX_POST_BYTES = 150 * MIB
+
+
+def inbox_for(token: str) -> Inbox:
+    inbox = Inbox.objects.exclude(kind=Inbox.Kind.IMAP).filter(token_digest=vault.digest(token)).first()
+    if inbox is None:
+        raise not_found("inbox", "Copy the URL again from the inbox's page in the admin.")
+    if not inbox.active:
+        # A 5xx, so that the provider keeps the mail and tries again.
+        raise Refusal("unavailable", "This inbox is switched off.", hint="Post the mail again later.")
+    return inbox
+
+
+def post_limit(inbox: Inbox, content_type: str) -> int:
+    if inbox.kind == Inbox.Kind.RESEND:
+        return MIB
+    return MAX_MAIL_BYTES if content_type == "message/rfc822" else MAX_POST_BYTES
+
+
+def receive(inbox: Inbox, content_type: str, headers: Mapping[str, str], body: bytes) -> None:
+    if inbox.kind == Inbox.Kind.RESEND:
+        with provider_faults():
+            email_id = resend_inbound.parse_received(vault.read(inbox.signing_secret), headers, body)
+        if email_id:
+            notices.store(inbox, email_id)
+        return
+    raw = _raw_mail(inbox, content_type, body)
+    if len(raw) > MAX_MAIL_BYTES:
+        raise too_large(f"The mail is larger than {MAX_MAIL_BYTES // MIB} MiB.", MAX_MAIL_BYTES)
+    ingest(inbox, [Incoming(raw)])
+
+
+def _raw_mail(inbox: Inbox, content_type: str, body: bytes) -> bytes:
+    if not body or body.isspace():
+        raise invalid({"body": ["The post is empty."]})
+    try:
+        if inbox.kind == Inbox.Kind.POSTMARK:
+            return mime.from_postmark(parse_json(body))
+        # curl calls anything a form unless it is told otherwise, and no mail begins with a brace.
+        if content_type.endswith("json") or (content_type != "message/rfc822" and body[:1] == b"{"):
+            return mime.from_plain_json(parse_json(body))
+    except mime.BadPayload as error:
+        raise invalid({error.field or "body": [str(error)]}) from None
+    return body
+
+
+def test_message(inbox: Inbox, sender: str) -> Message:
+    """Put a synthetic mail into the inbox, so that its listeners fire."""
+    made = {
+        "from": sender,
+        "to": inbox.address or sender,
+        "subject": "Test message from Mailward",
+        "text": f"This is a test of the inbox {inbox.name}. It was made in the admin and was never mailed.",
+        "internet_message_id": make_msgid(domain="mailward.invalid"),
+    }
+    raw = f"Date: {formatdate()}\r\n".encode() + mime.from_plain_json(made)
+    return ingest(inbox, [Incoming(raw, test=True)])[0]
