@@ -1,0 +1,56 @@
+"""The base of every view that an agent calls."""
+
+from typing import Any
+
+from django.http import HttpResponseBase
+from rest_framework.authentication import BaseAuthentication
+from rest_framework.exceptions import MethodNotAllowed
+from rest_framework.negotiation import BaseContentNegotiation
+from rest_framework.renderers import JSONRenderer
+from rest_framework.request import Request
+from rest_framework.views import APIView
+
+from integrations import credentials
+from integrations.credentials import Caller
+from integrations.database import release
+from integrations.web import MIB, as_refusal, read_body, refusal_response, wrong_method
+
+MAX_BODY_BYTES = 60 * MIB
+
+
+class Bearer(BaseAuthentication):
+    def authenticate(self, request: Request) -> tuple[None, Caller]:
+        scheme, _, value = request.META.get("HTTP_AUTHORIZATION", "").strip().partition(" ")
+        return None, credentials.authenticate(value.strip() if scheme.lower() == "bearer" else "")
+
+
+class AlwaysJson(BaseContentNegotiation):
+    def select_renderer(self, request: Request, renderers: Any, format_suffix: str | None = None) -> Any:
+        return renderers[0], renderers[0].media_type
+
+
+class AgentView(APIView):
+    """Checks the key before anything is read, and gives every failure the one shape."""
+
+    authentication_classes = [Bearer]
+    permission_classes = []
+    parser_classes = []
+    renderer_classes = [JSONRenderer]
+    content_negotiation_class = AlwaysJson
+    http_method_names = ["get", "post"]
+
+    @property
+    def caller(self) -> Caller:
+        assert isinstance(self.request.auth, Caller)
+        return self.request.auth
+
+    def body(self) -> bytes:
+        stated = str(self.request.META.get("CONTENT_LENGTH", ""))
+        if not stated.isdecimal() or int(stated) > MIB // 16:
+            release()  # An upload can be slow.
+        return read_body(self.request._request, MAX_BODY_BYTES)
+
+    def handle_exception(self, exc: Exception) -> HttpResponseBase:  # type: ignore[override]
+        if isinstance(exc, MethodNotAllowed):
+            return wrong_method(", ".join(self.allowed_methods))
+        return refusal_response(as_refusal(exc))

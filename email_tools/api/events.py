@@ -1,0 +1,13 @@
+from django.http import HttpRequest
+
+from email_tools import tracking
+from integrations.web import MIB, hook, read_body
+
+# A Postmark bounce can carry the whole mail that came back.
+MAX_EVENT_BYTES = 16 * MIB
+
+
+@hook
+def events(request: HttpRequest, token: str) -> None:
+    integration = tracking.integration_for(token)
+    tracking.receive(integration, request.headers, read_body(request, MAX_EVENT_BYTES))

@@ -1,0 +1,66 @@
+"""The routes under /api/v1/."""
+
+from typing import Any
+
+from django.http import HttpResponse, JsonResponse
+from rest_framework.request import Request
+
+from email_tools import definitions, permissions, registry, results
+from email_tools.api.base import AgentView
+from email_tools.arguments.base import read
+from email_tools.arguments.tokens import IssueToken
+from inboxes import access, mime
+from integrations import credentials
+from integrations.errors import invalid
+from integrations.times import iso
+from integrations.web import download, parse_json
+
+
+def _answer(result: Any) -> JsonResponse:
+    # As itself, text in other scripts costs a model a fraction of the tokens that escapes do.
+    return JsonResponse(result, json_dumps_params={"ensure_ascii": False, "separators": (",", ":")})
+
+
+class Tools(AgentView):
+    def get(self, request: Request) -> JsonResponse:
+        style = request.query_params.get("style", "").strip().lower()
+        if style not in definitions.STYLES:
+            raise invalid(
+                {"style": [f"Leave it out, or use one of: {', '.join(filter(None, definitions.STYLES))}."]}
+            )
+        return _answer(
+            {"tools": [definitions.STYLES[style](tool) for tool in registry.tools_for(self.caller)]}
+        )
+
+
+class Call(AgentView):
+    def post(self, request: Request, name: str) -> JsonResponse:
+        return _answer(registry.call(self.caller, name, lambda: self._arguments(name)))
+
+    def _arguments(self, name: str) -> Any:
+        arguments = parse_json(self.body() or b"{}")
+        key = self.request.META.get("HTTP_IDEMPOTENCY_KEY", "").strip()
+        if key and name == "send_email" and isinstance(arguments, dict):
+            if str(arguments.get("idempotency_key") or "").strip() not in ("", key):
+                raise invalid({"idempotency_key": ["It differs from the Idempotency-Key header. Give one."]})
+            arguments["idempotency_key"] = key
+        return arguments
+
+
+class Tokens(AgentView):
+    def post(self, request: Request) -> JsonResponse:
+        credentials.require_issuer(self.caller)
+        value, token = credentials.issue_token(
+            self.caller, **read(IssueToken, parse_json(self.body() or b"{}"))
+        )
+        result: results.IssuedToken = {"ok": True, "token": value, "expires_at": iso(token.expires_at)}
+        response = _answer(result)
+        response["Cache-Control"] = "no-store"
+        return response
+
+
+class Attachment(AgentView):
+    def get(self, request: Request, id: str) -> HttpResponse:
+        permissions.require(self.caller, "read_attachment")
+        raw, file = access.attachment(self.caller, id)
+        return download(mime.attachment_content(raw, file.part), file.filename, file.content_type)

@@ -1,0 +1,86 @@
+"""The files of a mail to send: given in the call, or fetched from a URL."""
+
+import mimetypes
+import time
+from dataclasses import dataclass, replace
+
+from integrations.providers import File
+
+from integrations import network
+from integrations.credentials import Caller
+from integrations.database import release
+from integrations.errors import Refusal, invalid, too_large
+from integrations.web import MIB
+
+MAX_FILES = 20
+MAX_MAIL_BYTES = 40 * MIB
+FETCH_SECONDS = 30
+
+
+@dataclass(frozen=True)
+class Given:
+    """An attachment as the caller gave it: `content`, or a `path` to fetch that from."""
+
+    filename: str
+    content_type: str
+    content_id: str
+    content: bytes = b""
+    path: str = ""
+
+    @property
+    def file(self) -> File:
+        return File(self.filename, self.content_type, self.content_id, self.content)
+
+
+def guess_type(filename: str) -> str:
+    content_type, compression = mimetypes.guess_type(f"/{filename}")
+    return content_type if content_type and not compression else "application/octet-stream"
+
+
+def _too_large() -> Refusal:
+    return too_large(f"Files and bodies together hold more than {MAX_MAIL_BYTES // MIB} MiB.", MAX_MAIL_BYTES)
+
+
+def _unavailable(given: Given, reason: str) -> Refusal:
+    return Refusal(
+        "attachment_unavailable",
+        f"{given.filename} could not be attached. {reason}",
+        hint="Give a public HTTPS URL that this agent may use, or the file itself as base64 `content`.",
+        filename=given.filename,
+    )
+
+
+def check(caller: Caller, files: list[Given], body_bytes: int) -> None:
+    for given in files:
+        if given.path and caller.confined:
+            raise invalid({"attachments": ["This token cannot attach by URL. Give base64 `content`."]})
+        # A schedule's run reads strangers' mail with nobody watching, and a URL can carry data out.
+        if given.path and caller.run and caller.run.endpoint_id and not caller.agent.attachment_hosts:
+            raise _unavailable(
+                given, "A scheduled run attaches by URL only from the agent's attachment_hosts."
+            )
+    if body_bytes + sum(len(given.content) for given in files) > MAX_MAIL_BYTES:
+        raise _too_large()
+
+
+def fetch(caller: Caller, files: list[Given], body_bytes: int) -> list[Given]:
+    """The same files, each with its content."""
+    release()
+    deadline = time.monotonic() + FETCH_SECONDS
+    room = MAX_MAIL_BYTES - body_bytes - sum(len(given.content) for given in files)
+    hosts = caller.agent.attachment_hosts
+    fetched = []
+    for given in files:
+        if given.path:
+            try:
+                content = network.download(given.path, max_bytes=room, deadline=deadline, hosts=hosts)
+            except network.DownloadTooLarge:
+                raise _too_large() from None
+            except network.DownloadFailed as error:
+                raise _unavailable(given, str(error)) from None
+            if not content:
+                raise _unavailable(given, "The file is empty.")
+            room -= len(content)
+            given = replace(given, content=content, path="")
+        fetched.append(given)
+    return fetched

@@ -1,0 +1,135 @@
+"""Turns the arguments of `send_email` into an unsaved mail, and checks it against every rule."""
+
+from dataclasses import dataclass
+from typing import Any
+
+from integrations.providers import PROVIDERS, OverLimit
+
+from email_tools import attachments, delays, duplicates, headers, limits, recipients
+from email_tools.models import OutboundMessage, Status
+from email_tools.outbox.letters import letter_of
+from inboxes import access, threads
+from inboxes.models import Message
+from integrations.credentials import Caller
+from integrations.errors import Refusal, invalid, too_large
+from integrations.models import Approval
+
+ALIASES = ("owner", "subscriber")
+
+
+@dataclass
+class Draft:
+    caller: Caller
+    arguments: dict[str, Any]
+    message: OutboundMessage
+    files: list[attachments.Given]
+    original: Message | None = None
+
+    def earlier(self) -> OutboundMessage | None:
+        return duplicates.earlier(self.caller, self.message, keyed="idempotency_key" in self.arguments)
+
+
+def draft(caller: Caller, arguments: dict[str, Any], fingerprint: str = "") -> Draft:
+    arguments = _without_aliases(caller, arguments)
+    fingerprint = fingerprint or duplicates.fingerprint(arguments)
+    integration = caller.agent.integration
+    assert integration is not None  # Sending tools need one.
+    message = OutboundMessage(
+        agent=caller.agent,
+        integration=integration,
+        context=caller.context,
+        subscriber=caller.subscriber,
+        confined=caller.confined,
+        owner_only=bool(caller.run and caller.run.owner_only),
+        run=caller.run,
+        token_id=caller.token.pk if caller.token else None,
+        fingerprint=fingerprint,
+        dedupe_key=duplicates.dedupe_key(caller, arguments.get("idempotency_key", ""), fingerprint),
+        from_address=integration.from_address,
+        to=arguments["to"],
+        cc=arguments["cc"],
+        bcc=arguments["bcc"],
+        reply_to=arguments.get("reply_to", ""),
+        subject=arguments["subject"],
+        headers=arguments.get("headers", {}),
+        text=arguments["body_text"],
+        html=arguments.get("body_html", ""),
+    )
+    return Draft(caller, arguments, message, arguments.get("attachments", []))
+
+
+def _without_aliases(caller: Caller, arguments: dict[str, Any]) -> dict[str, Any]:
+    known = {"owner": caller.agent.owner_email, "subscriber": caller.subscriber}
+
+    def resolve(name: str, address: str) -> str:
+        if resolved := known.get(address, address):
+            return resolved
+        raise invalid({name: ['This call has no subscriber. Give an address, or "owner".']})
+
+    single = {name: resolve(name, arguments[name]) for name in ("to", "reply_to") if name in arguments}
+    lists = {
+        name: list(dict.fromkeys(resolve(name, address) for address in arguments.get(name, [])))
+        for name in ("cc", "bcc")
+    }
+    return {**arguments, **single, **lists}
+
+
+def check(draft: Draft) -> None:
+    """Refuse the mail, or complete it with its time, thread, files and first status."""
+    message, arguments = draft.message, draft.arguments
+    headers.refuse_reserved(message.headers)
+    _check_confinement(message)
+    message.scheduled_at = delays.leave_time(arguments.get("scheduled_at"), arguments.get("send_in"))
+    _join_thread(draft)
+    message.outside = recipients.needing_approval(message)
+    recipients.check(message, recipients.suppressed(message.recipients))
+
+    body_bytes = len(message.text.encode()) + len(message.html.encode())
+    attachments.check(draft.caller, draft.files, body_bytes)
+    _check_provider_limits(draft)
+    if any(given.path for given in draft.files):
+        limits.check_accepting(message)  # A call that would be refused anyway fetches nothing.
+        draft.files = attachments.fetch(draft.caller, draft.files, body_bytes)
+        _check_provider_limits(draft)
+    message.file_bytes = sum(len(given.content) for given in draft.files)
+
+    if message.outside or message.agent.approval == Approval.HUMAN:
+        message.status = Status.PENDING_APPROVAL
+    else:
+        message.status = Status.SCHEDULED if message.scheduled_at else Status.QUEUED
+
+
+def _check_confinement(message: OutboundMessage) -> None:
+    if message.confined and message.headers:
+        raise invalid({"headers": ["This token cannot set headers. Leave them out."]})
+    if message.confined and message.reply_to not in ("", message.agent.owner_email, message.subscriber):
+        raise invalid({"reply_to": ["With this token it must be the owner or the subscriber."]})
+
+
+def _join_thread(draft: Draft) -> None:
+    message = draft.message
+    if "in_reply_to_inbound_id" not in draft.arguments:
+        # A reply made with headers alone is still one, and the loop breaker counts it.
+        if (ids := headers.answered_ids(message.headers)) and (thread_id := threads.find(ids)):
+            message.thread_id, message.is_reply = thread_id, True
+        return
+    original = draft.original = access.message(draft.caller, draft.arguments["in_reply_to_inbound_id"])
+    if original.automated and not message.agent.replies_to_automated:
+        raise Refusal(
+            "loop_suspected",
+            "That mail is automated (a bounce, an auto-reply or list mail), and a reply could start a loop.",
+            hint="Do not answer it. Tell the owner in a new mail if it needs attention.",
+        )
+    message.thread_id, message.is_reply = original.thread_id, True
+    if original.internet_message_id:
+        message.references = [*original.references, original.internet_message_id]
+
+
+def _check_provider_limits(draft: Draft) -> None:
+    letter = letter_of(draft.message, [given.file for given in draft.files])
+    try:
+        PROVIDERS[draft.message.integration.provider].check_limits(letter)
+    except OverLimit as error:
+        if error.limit is not None:
+            raise too_large(str(error), error.limit) from None
+        raise invalid({error.field: [str(error)]}) from None

@@ -1,0 +1,54 @@
+"""Which headers a caller may set, and those that we add."""
+
+import re
+from collections.abc import Iterable, Mapping
+
+from email_tools.models import OutboundMessage
+from integrations.errors import Refusal
+
+MAX_HEADERS = 50
+MAX_VALUE = 4000
+_MAX_REFERENCES_LENGTH = 900
+
+_RESERVED = re.compile(
+    r"to|from|cc|bcc|reply-to|subject|date|message-id|content-type|content-transfer-encoding|mime-version"
+    r"|sender|return-path|disposition-notification-to|return-receipt-to|errors-to|mail-followup-to"
+    r"|mail-reply-to|x-smtpapi|(resent|x-mailward|x-agentheya|x-pm|x-mailgun|x-ses)-.*",
+    re.IGNORECASE,
+)
+# RFC 5322: printable ASCII without the colon.
+NAME = re.compile(r"[!-9;-~]{1,76}")
+
+
+def refuse_reserved(names: Iterable[str]) -> None:
+    if rejected := [name for name in names if _RESERVED.fullmatch(name)]:
+        raise Refusal(
+            "reserved_headers",
+            f"These headers cannot be set: {', '.join(rejected)}.",
+            hint="Remove them. Recipients, subject and reply_to have arguments of their own; From is fixed.",
+            rejected_headers=rejected,
+        )
+
+
+def answered_ids(headers: Mapping[str, str]) -> list[str]:
+    """The Message-IDs that the caller's own headers refer to, nearest first."""
+    given = {name.lower(): value for name, value in headers.items()}
+    in_reply_to, references = (
+        re.findall(r"[^<>\s]+", given.get(name, "")) for name in ("in-reply-to", "references")
+    )
+    return [*in_reply_to, *reversed(references)][:50]
+
+
+def for_sending(message: OutboundMessage) -> dict[str, str]:
+    # Ours goes last: a provider may replace the Message-ID, and an answer still brings References back.
+    references = [*message.references, message.internet_message_id]
+    while len(references) > 3 and len(" ".join(references)) > _MAX_REFERENCES_LENGTH:
+        del references[1]  # RFC 5537: keep the first and the latest.
+    ours = {
+        "Message-ID": message.internet_message_id,
+        "Auto-Submitted": "auto-replied" if message.is_reply else "auto-generated",
+        "References": " ".join(references),
+        **({"In-Reply-To": message.references[-1]} if message.references else {}),
+    }
+    given = {name.lower() for name in message.headers}
+    return {**{name: value for name, value in ours.items() if name.lower() not in given}, **message.headers}

@@ -1,0 +1,101 @@
+"""How much may be sent: a token's budget, the loop breaker and the hourly limits."""
+
+import math
+from datetime import datetime, timedelta
+
+from django.db.models import QuerySet
+from django.utils import timezone
+
+from email_tools.models import OutboundMessage
+from integrations.database import lock
+from integrations.errors import Refusal
+from integrations.models import Agent, Integration, Run
+
+HOUR = timedelta(hours=1)
+REPLIES_AN_HOUR = 5
+
+
+def _mail_of(holder: Agent | Integration) -> QuerySet[OutboundMessage]:
+    column = "agent_id" if isinstance(holder, Agent) else "integration_id"
+    return OutboundMessage.objects.filter(notice=False, **{column: holder.pk})
+
+
+def _label(holder: Agent | Integration) -> str:
+    return "This agent" if isinstance(holder, Agent) else "The provider account"
+
+
+def _free_at(mail: QuerySet[OutboundMessage], column: str, limit: int) -> datetime | None:
+    """When the next place comes free, or None if one is free now."""
+    now = timezone.now()
+    if limit == 0:
+        return now + HOUR
+    times = mail.filter(**{f"{column}__gt": now - HOUR}).order_by(f"-{column}").values_list(column, flat=True)
+    return next((moment + HOUR for moment in times[limit - 1 : limit]), None)
+
+
+def hold(message: OutboundMessage) -> None:
+    """Until this transaction ends, no other call takes a place that this mail's checks count."""
+    limited = message.integration.hourly_limit is not None
+    lock(
+        f"accept:agent:{message.agent_id}",
+        *([f"accept:integration:{message.integration_id}"] if limited else []),
+        *([f"accept:thread:{message.thread_id}"] if message.is_reply else []),
+    )
+
+
+def check_accepting(message: OutboundMessage) -> None:
+    run = message.run
+    if run and run.max_sends is not None and Run.objects.filter(pk=run.pk, sends__gte=run.max_sends).exists():
+        raise Refusal(
+            "token_exhausted",
+            f"This run may send {run.max_sends} mails, and has done so.",
+            hint="Send nothing more in this run.",
+        )
+    if message.is_reply:
+        replies = OutboundMessage.objects.filter(thread_id=message.thread_id, is_reply=True)
+        if _free_at(replies, "created_at", REPLIES_AN_HOUR):
+            raise Refusal(
+                "loop_suspected",
+                f"This thread has had {REPLIES_AN_HOUR} agent replies within the hour.",
+                hint="The other side may be a program. Stop answering, and tell the owner if it matters.",
+            )
+    for holder in (message.agent, message.integration):
+        limit = holder.hourly_limit
+        if limit is not None and (free_at := _free_at(_mail_of(holder), "created_at", limit)):
+            seconds = min(3600, max(1, math.ceil((free_at - timezone.now()).total_seconds())))
+            raise Refusal(
+                "rate_limited",
+                f"{_label(holder)} has reached its limit of {limit} mails an hour.",
+                hint=f"Nothing was sent. Try again in {seconds} seconds.",
+                retry_after=seconds,
+            )
+
+
+class Departures:
+    """Counts out the places for mail that leaves in this transaction."""
+
+    def __init__(self, integration: Integration, agents: list[Agent]) -> None:
+        holders: list[Agent | Integration] = [integration, *sorted(agents, key=lambda agent: agent.pk)]
+        limits = {holder: holder.hourly_limit for holder in holders if holder.hourly_limit is not None}
+        lock(*(f"leave:{holder._meta.model_name}:{holder.pk}" for holder in limits))
+        since = timezone.now() - HOUR
+        self._places = {
+            holder: limit - _mail_of(holder).filter(left_at__gt=since).count()
+            for holder, limit in limits.items()
+        }
+
+    def take(self, message: OutboundMessage) -> tuple[str, datetime] | None:
+        """Take a place for the mail, or say why it waits and when to look again."""
+        if message.notice or message.left_at:  # A retry of what may have left keeps its place.
+            return None
+        holders = [holder for holder in (message.agent, message.integration) if holder in self._places]
+        for holder in holders:
+            if self._places[holder] <= 0:
+                limit = holder.hourly_limit or 0
+                # Within a minute in any case, since an admin may raise the limit.
+                soon = timezone.now() + timedelta(minutes=1)
+                free_at = _free_at(_mail_of(holder), "left_at", limit) or soon
+                return f"{_label(holder)} has reached its limit of {limit} mails an hour.", min(free_at, soon)
+        for holder in holders:
+            self._places[holder] -= 1
+        return None

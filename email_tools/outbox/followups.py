@@ -1,0 +1,66 @@
+"""Asks the provider about mail that has left: whether it has an `unknown` one, and a sent one's Message-ID."""
+
+import logging
+from collections.abc import Sequence
+from datetime import datetime, timedelta
+
+from django.utils import timezone
+from integrations.providers import PROVIDERS, Accepted, ProviderError
+
+from email_tools.models import OutboundMessage, Status
+from email_tools.outbox import progress
+from email_tools.outbox.journal import writing
+from inboxes import threads
+from integrations import leases
+from integrations.accounts import account_of
+from integrations.lanes import Lane
+from integrations.vault import VaultLocked
+
+logger = logging.getLogger("mailward.outbox")
+
+ASKED_ABOUT = [Status.UNKNOWN, Status.FAILED, *progress.TAKEN]
+QUESTIONS_AT_ONCE = 4
+LOOK_UP_FOR = timedelta(days=7)
+ASK_MESSAGE_ID_FOR = timedelta(hours=1)
+
+# The find of a look-up, or a Message-ID ("" if the provider will not tell), or None to ask again.
+Answer = Accepted | str | None
+
+
+class FollowUpLane(Lane[OutboundMessage, Answer]):
+    def claim(self, under_way: Sequence[OutboundMessage]) -> list[OutboundMessage] | None:
+        rows = OutboundMessage.objects.filter(integration_id=self.key, status__in=ASKED_ABOUT)
+        rows = rows.select_related("integration__api_key", "integration__signing_secret").defer(
+            "text", "html"
+        )
+        return leases.claim(rows, QUESTIONS_AT_ONCE - len(under_way)) or None
+
+    def work(self, job: OutboundMessage) -> Answer:
+        provider = PROVIDERS[job.integration.provider]
+        try:
+            if job.sent_at:
+                return provider.real_message_id(account_of(job.integration), job.provider_id)
+            return provider.look_up(account_of(job.integration), str(job.uid))
+        except (ProviderError, VaultLocked) as error:
+            logger.info("Could not ask about a mail: %s", error, extra={"fields": {"mail_id": job.uid}})
+            return None
+
+    def settle(self, done: Sequence[tuple[OutboundMessage, Answer]]) -> None:
+        for job, answer in done:
+            with writing() as journal:
+                if isinstance(answer, Accepted):
+                    for message in journal.lock(OutboundMessage.objects.filter(pk=job.pk)):
+                        progress.accepted(journal, message, answer)
+                    continue
+                if answer:
+                    threads.remember([(answer, job.sender, job.thread_id)])
+                leases.finish(job, due_at=_ask_again_at(job) if answer is None else None)
+
+
+def _ask_again_at(message: OutboundMessage) -> datetime | None:
+    """A miss settles nothing: the provider's index may lag."""
+    now = timezone.now()
+    age = now - (message.left_at or message.created_at)
+    if age > (ASK_MESSAGE_ID_FOR if message.sent_at else LOOK_UP_FOR):
+        return None
+    return now + min(max(age / 4, timedelta(seconds=10)), timedelta(hours=1))

@@ -1,0 +1,18 @@
+"""Beat's sweep: wakes a lane for whatever is due, so that no lost task loses a mail."""
+
+from email_tools.models import OutboundMessage, Status
+from email_tools.outbox.departure import ON_ITS_WAY
+from email_tools.outbox.journal import writing
+from integrations import leases
+from integrations.wakeups import wake
+
+
+def sweep() -> None:
+    due = leases.due(OutboundMessage.objects.all())
+    for integration_id, status in due.values_list("integration_id", "status").distinct():
+        if status == Status.PENDING_APPROVAL:
+            with writing() as journal:
+                for message in journal.lock(due.filter(integration_id=integration_id, status=status)):
+                    journal.end(message, Status.CANCELLED, "Nobody approved it within 7 days.")
+        else:
+            wake("email_tools.send" if status in ON_ITS_WAY else "email_tools.follow_up", integration_id)

@@ -1,0 +1,81 @@
+"""Who may be mailed. The same rules run when a mail is accepted and when it leaves."""
+
+from collections.abc import Collection, Iterable
+
+from email_tools.models import OutboundMessage, Suppression
+from integrations.addresses import matches
+from integrations.errors import Refusal
+from integrations.models import Approval
+
+
+def within_reach(message: OutboundMessage, address: str) -> bool:
+    """Rule 1: the owner, the subscriber, or the agent's allowlist."""
+    if address == message.agent.owner_email:
+        return True
+    if message.owner_only or message.notice:
+        return False
+    return address == message.subscriber or (
+        not message.confined and matches(address, message.agent.allowlist)
+    )
+
+
+def integration_allows(message: OutboundMessage, address: str) -> bool:
+    """Rule 2: the integration's allowlist, if it has one, binds everyone."""
+    return not message.integration.allowlist or matches(address, message.integration.allowlist)
+
+
+def suppressed(addresses: Iterable[str]) -> set[str]:
+    """For rule 3: those that bounced hard or complained."""
+    return set(Suppression.objects.filter(address__in=set(addresses)).values_list("address", flat=True))
+
+
+def needing_approval(message: OutboundMessage) -> list[str]:
+    """The recipients whom a person may let through, though rule 1 refuses them."""
+    if message.agent.approval != Approval.OUTSIDE_ALLOWLIST or message.confined:
+        return []
+    return [address for address in message.recipients if not within_reach(message, address)]
+
+
+def check(message: OutboundMessage, suppressions: Collection[str]) -> None:
+    """One recipient that fails a rule refuses the whole mail."""
+    rejected = [address for address in message.recipients if not _allowed(message, address)]
+    if rejected:
+        raise _not_allowed(message, rejected)
+    if blocked := [address for address in message.recipients if address in suppressions]:
+        raise Refusal(
+            "recipient_suppressed",
+            f"Mail to {', '.join(blocked)} is suppressed after a hard bounce or a complaint.",
+            hint="Leave these addresses out. Only an admin can clear a suppression.",
+            suppressed=blocked,
+        )
+
+
+def _allowed(message: OutboundMessage, address: str) -> bool:
+    return (within_reach(message, address) or address in message.outside) and integration_allows(
+        message, address
+    )
+
+
+def _not_allowed(message: OutboundMessage, rejected: list[str]) -> Refusal:
+    owner = _allowed(message, message.agent.owner_email)
+    subscriber = bool(message.subscriber) and _allowed(message, message.subscriber)
+    entries = [] if message.confined else message.agent.allowlist
+    choices = [
+        *(['"owner"'] if owner else []),
+        *(['"subscriber"'] if subscriber else []),
+        *(["those in `extra_allowlist_entries`"] if entries else []),
+    ]
+    hint = f"You may mail {', '.join(choices)}." if choices else "You can mail nobody at present."
+    if not all(integration_allows(message, address) for address in rejected):
+        hint += " The provider account has an allowlist of its own, which narrows that."
+    return Refusal(
+        "recipient_not_allowed",
+        f"This agent may not mail {', '.join(rejected)}. Nothing was sent.",
+        hint=f"Remove the rejected addresses. {hint} Only an admin can allow more.",
+        rejected_to=[message.to] if message.to in rejected else [],
+        rejected_cc=[address for address in message.cc if address in rejected],
+        rejected_bcc=[address for address in message.bcc if address in rejected],
+        owner_email_allowed=owner,
+        power_user_email_allowed=subscriber,
+        extra_allowlist_entries=entries,
+    )

@@ -1,0 +1,43 @@
+"""Accepts a mail: commits it to the outbox exactly once, within the limits."""
+
+from django.db import IntegrityError, transaction
+from django.db.models import F
+
+from email_tools import approvals, drafts, limits
+from email_tools.models import OutboundMessage, Status
+from email_tools.outbox.entry import enter
+from inboxes import unread
+from integrations.errors import Refusal
+from integrations.models import Run
+
+
+def accept(draft: drafts.Draft) -> tuple[OutboundMessage, bool]:
+    """The stored mail, and whether an earlier call had already made it."""
+    if first := draft.earlier():
+        return first, True
+    try:
+        drafts.check(draft)
+        with transaction.atomic():
+            limits.hold(draft.message)
+            # No constraint keeps two attempts of a listener's run apart, so they look again under the lock.
+            if draft.caller.run and (first := draft.earlier()):
+                return first, True
+            limits.check_accepting(draft.message)
+            _store(draft)
+    except (IntegrityError, Refusal):
+        # A twin of this call may have taken the key, or the last place, in the meantime.
+        if first := draft.earlier():
+            return first, True
+        raise
+    return draft.message, False
+
+
+def _store(draft: drafts.Draft) -> None:
+    message = draft.message
+    enter(message, [given.file for given in draft.files])
+    if message.run_id:
+        Run.objects.filter(pk=message.run_id).update(sends=F("sends") + 1)
+    if draft.original:
+        unread.mark_read(message.agent, [draft.original])
+    if message.status == Status.PENDING_APPROVAL:
+        approvals.tell_owner(message)

@@ -1,0 +1,20 @@
+from celery import shared_task
+
+from email_tools.outbox import sweep as sweeping
+from email_tools.outbox.followups import FollowUpLane
+from email_tools.outbox.lane import SendLane
+
+
+@shared_task(name="email_tools.sweep")
+def sweep() -> None:
+    sweeping.sweep()
+
+
+@shared_task(name="email_tools.send")
+def send(integration_id: int) -> None:
+    SendLane(integration_id).run()
+
+
+@shared_task(name="email_tools.follow_up")
+def follow_up(integration_id: int) -> None:
+    FollowUpLane(integration_id).run()

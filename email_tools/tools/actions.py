@@ -1,0 +1,104 @@
+"""confirm_action and commit_action: a call is checked and frozen first, and run later, once."""
+
+import base64
+from datetime import timedelta
+from typing import Any, cast
+
+from django.db import transaction
+from django.utils import timezone
+
+from email_tools import access, drafts, limits, permissions, results
+from email_tools.arguments.base import read
+from email_tools.arguments.sending import SendEmail, SentMail
+from email_tools.models import Action
+from email_tools.outbox import changes
+from email_tools.tools.sending import cancel_email, send_email
+from inboxes.access import parse_id
+from integrations.credentials import Caller
+from integrations.errors import Refusal, not_found
+from integrations.times import iso
+from integrations.web import parse_json
+
+LIFETIME = timedelta(minutes=15)
+# A frozen call holds its files, so a token for untrusted input must not pile them up.
+MAX_OPEN_WHEN_CONFINED = 10
+
+
+def confirm_action(caller: Caller, arguments: dict[str, Any]) -> results.Confirmed:
+    tool, given = arguments["tool"], arguments["arguments"]
+    permissions.require(caller, tool)
+    _check_open_actions(caller)
+    action = Action(
+        agent=caller.agent, caller=caller.identity, tool=tool, expires_at=timezone.now() + LIFETIME
+    )
+    freeze = _freeze_send if tool == "send_email" else _freeze_cancel
+    # Models often write a nested object as a string of JSON.
+    preview = freeze(caller, action, parse_json(given) if isinstance(given, str) else given)
+    action.save(force_insert=True)
+    return {"ok": True, "action_id": str(action.pk), "preview": preview, "expires_at": iso(action.expires_at)}
+
+
+def _check_open_actions(caller: Caller) -> None:
+    mine = Action.objects.filter(agent=caller.agent, caller=caller.identity, expires_at__gt=timezone.now())
+    if caller.confined and mine.filter(result__isnull=True).count() >= MAX_OPEN_WHEN_CONFINED:
+        raise Refusal(
+            "rate_limited",
+            f"This run has {MAX_OPEN_WHEN_CONFINED} actions that it has not committed.",
+            hint="Commit one of them, or wait until they expire.",
+            retry_after=int(LIFETIME.total_seconds()),
+        )
+
+
+def _freeze_send(caller: Caller, action: Action, given: Any) -> dict[str, Any]:
+    draft = drafts.draft(caller, read(SendEmail, given))
+    message, values = draft.message, draft.arguments
+    drafts.check(draft)
+    if not draft.earlier():
+        limits.check_accepting(message)
+    # What the preview shows is what is sent: aliases are resolved and URLs fetched.
+    frozen = {name: value for name, value in values.items() if value and name != "attachments"}
+    if "scheduled_at" in values:
+        frozen["scheduled_at"] = iso(values["scheduled_at"])
+    if "send_in" in values:
+        frozen["send_in"] = f"{values['send_in'].total_seconds():f}".rstrip("0").rstrip(".") + "s"
+    files = [
+        {"filename": file.filename, "content_type": file.content_type, "content_id": file.content_id or None}
+        for file in draft.files
+    ]
+    pairs = list(zip(files, (given.content for given in draft.files), strict=True))
+    action.fingerprint = message.fingerprint
+    action.arguments = frozen | {
+        "attachments": [{**file, "content": base64.b64encode(content).decode()} for file, content in pairs]
+    }
+    sized = [{**file, "size": len(content)} for file, content in pairs]
+    return {"tool": action.tool, "from": message.from_address, **frozen, "attachments": sized}
+
+
+def _freeze_cancel(caller: Caller, action: Action, given: Any) -> dict[str, Any]:
+    message = access.own_message(caller, read(SentMail, given)["message_id"])
+    changes.require_cancellable(message)
+    action.arguments = {"message_id": str(message.uid)}
+    return {"tool": action.tool, **action.arguments, "to": message.to, "subject": message.subject}
+
+
+@transaction.atomic
+def commit_action(caller: Caller, arguments: dict[str, Any]) -> results.Sent | results.Cancelled:
+    mine = Action.objects.select_for_update().filter(agent=caller.agent, caller=caller.identity)
+    action = mine.filter(pk=parse_id(arguments["action_id"])).first()
+    if action is None:
+        raise not_found("action", "Use an `action_id` that confirm_action gave to this same key or token.")
+    if action.result is None:
+        if action.expires_at <= timezone.now():
+            raise Refusal(
+                "action_expired",
+                "This action was not committed within 15 minutes.",
+                hint="Call confirm_action again, and commit the new action.",
+            )
+        permissions.require(caller, action.tool)
+        if action.tool == "send_email":
+            action.result = send_email(caller, read(SendEmail, action.arguments), action.fingerprint)
+        else:
+            action.result = cancel_email(caller, action.arguments)
+        action.arguments = {}
+        action.save(update_fields=["result", "arguments"])
+    return cast("results.Sent | results.Cancelled", action.result)

@@ -1,0 +1,56 @@
+"""send_email, check_email_status and cancel_email."""
+
+from typing import Any
+
+from email_tools import access, drafts, results, sending, tracking
+from email_tools.outbox import changes
+from integrations.credentials import Caller
+from integrations.times import iso
+
+
+def send_email(caller: Caller, arguments: dict[str, Any], fingerprint: str = "") -> results.Sent:
+    message, duplicate = sending.accept(drafts.draft(caller, arguments, fingerprint))
+    result: results.Sent = {
+        "ok": True,
+        "message_id": str(message.uid),
+        "status": str(message.first_status),
+        "to": message.to,
+        "cc": message.cc,
+        "bcc": message.bcc,
+        "from": message.from_address,
+        "subject": message.subject,
+    }
+    if message.scheduled_at:
+        result["scheduled_at"] = iso(message.scheduled_at)
+    if duplicate:
+        result["duplicate"] = True
+    return result
+
+
+def check_email_status(caller: Caller, arguments: dict[str, Any]) -> results.MailStatus:
+    message = access.own_message(caller, arguments["message_id"])
+    statuses = tracking.recipient_statuses(message)
+    return {
+        "ok": True,
+        "message_id": str(message.uid),
+        "status": message.status,
+        "to": message.to,
+        "subject": message.subject,
+        "scheduled_at": iso(message.scheduled_at) if message.scheduled_at else None,
+        "recipients": [{"address": address, "status": status} for address, status in statuses.items()],
+        "events": [
+            {
+                "type": event.type,
+                "at": iso(event.at),
+                "recipient": event.recipient or None,
+                "detail": event.detail,
+            }
+            for event in tracking.timeline(message)
+        ],
+    }
+
+
+def cancel_email(caller: Caller, arguments: dict[str, Any]) -> results.Cancelled:
+    message = access.own_message(caller, arguments["message_id"])
+    changes.cancel(message)
+    return {"ok": True, "message_id": str(message.uid), "status": "cancelled"}

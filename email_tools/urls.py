@@ -1,0 +1,11 @@
+from django.urls import re_path
+
+from email_tools.api import events, rest
+
+urlpatterns = [
+    re_path(r"^api/v1/tools/?\Z", rest.Tools.as_view()),
+    re_path(r"^api/v1/tools/(?P<name>[^/]+)/?\Z", rest.Call.as_view()),
+    re_path(r"^api/v1/tokens/?\Z", rest.Tokens.as_view()),
+    re_path(r"^api/v1/attachments/(?P<id>[^/]+)/?\Z", rest.Attachment.as_view()),
+    re_path(r"^hooks/events/(?P<token>[^/]+)/?\Z", events.events),
+]
