@@ -1,0 +1,33 @@
+"""The `mailward` command."""
+
+import os
+import sys
+import tempfile
+from importlib import import_module
+from importlib.metadata import version
+
+from django.core.exceptions import ImproperlyConfigured
+from django.core.management import execute_from_command_line
+
+
+def main() -> None:
+    os.environ["DJANGO_SETTINGS_MODULE"] = "config.settings"
+    arguments = sys.argv[1:] or ["help"]
+    if arguments[0] in ("version", "--version"):
+        print(version("mailward"))
+    elif arguments[0] == "help" or {"-h", "--help"} & set(arguments):
+        # Asking for help leaves no data folder behind.
+        with tempfile.TemporaryDirectory() as folder:
+            os.environ["MAILWARD_DATA_DIR"] = folder
+            _run(arguments)
+    else:
+        _run(arguments)
+
+
+def _run(arguments: list[str]) -> None:
+    os.environ["MAILWARD_COMMAND"] = arguments[0]
+    try:
+        import_module("config.settings")
+    except ImproperlyConfigured as error:
+        sys.exit(f"Mailward cannot start: {error}")
+    execute_from_command_line(["mailward", *arguments])

@@ -1,0 +1,73 @@
+"""Applies a config file, all or nothing."""
+
+import tomllib
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+from django.core.exceptions import ValidationError
+from django.db import transaction
+
+from config.declared import values
+from config.declared.rows import apply_row
+from config.declared.tables import KEYS, TABLES, Table
+from integrations.database import lock
+from integrations.errors import Explained
+
+
+class BadConfig(Explained):
+    pass
+
+
+def apply_file(path: Path) -> list[str]:
+    """Return a line for each row, which says what became of it."""
+    try:
+        return apply_tables(tomllib.loads(path.read_text(encoding="utf-8-sig")))
+    except OSError as error:
+        problem = f"It cannot be read: {error.strerror}."
+    except UnicodeDecodeError:
+        problem = "It is not UTF-8. Save it again with the encoding UTF-8."
+    except (tomllib.TOMLDecodeError, RecursionError) as error:
+        problem = f"It is not valid TOML: {error}."
+    except BadConfig as error:
+        problem = str(error)
+    raise BadConfig(f"{path}: {problem}\nNothing was changed.")
+
+
+@transaction.atomic
+def apply_tables(tables: dict[str, Any]) -> list[str]:
+    lock("apply")
+    for name in tables.keys() - TABLES.keys():
+        raise BadConfig(f"{name}: {values.unknown('table', name, TABLES)}")
+    return [
+        line for name, table in TABLES.items() for line in _apply_table(table, name, tables.get(name, []))
+    ]
+
+
+def _apply_table(table: Table, title: str, entries: Any, above: str = "", **parent: Any) -> Iterator[str]:
+    if not isinstance(entries, list) or not all(isinstance(entry, dict) for entry in entries):
+        raise BadConfig(f"{above}{title}: Begin each entry with [[{title}]], in double brackets.")
+    seen = set()
+    for number, entry in enumerate(entries, 1):
+        name = entry.get("name")
+        name = str(name).strip() if isinstance(name, str | int) else ""
+        place = f"{above}[[{title}]] number {number}" + (f" ({name!r})" if name else "")
+        if not name or not name.isprintable():
+            strange = "".join(f" There is no key {key!r}." for key in entry if key not in table.keys)
+            raise BadConfig(f"{place}: name: This is required, as text on one line.{strange}")
+        if name.lower() in seen:
+            raise BadConfig(f"{place}: name: An earlier entry has this name.")
+        seen.add(name.lower())
+        stored = table.model._default_manager.select_for_update(no_key=True).filter(
+            name__iexact=name, **parent
+        )
+        row = stored.first() or table.model(name=name, **parent)
+        try:
+            outcome = apply_row(table, row, entry)
+        except ValidationError as error:
+            problems = (f"{place}: {key}: {' '.join(said)}" for key, said in error.message_dict.items())
+            raise BadConfig("\n".join(problems)) from None
+        off = "" if row.active else " (switched off)"
+        yield f"{row._meta.verbose_name} {name}: {outcome}{off}"
+        if "keys" in entry:
+            yield from _apply_table(KEYS, "agents.keys", entry["keys"], f"{place}, ", agent=row)

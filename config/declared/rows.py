@@ -1,0 +1,151 @@
+"""Creates or updates one row from its entry in the config file."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Any
+
+from django.core.exceptions import NON_FIELD_ERRORS, ValidationError
+
+from activity.log import record_change
+from config.declared import values
+from config.declared.tables import Table
+from email_tools.models import Tool
+from inboxes.models import Inbox
+from integrations import vault
+from integrations.models import Agent, ApiKey, Declared
+
+ACTOR = "config file"
+# Rights that an admin may take away. The file gives one back only when its own value changes.
+_SWITCHES = ("active", "allow_tools", "issues_tokens", "replies_to_automated")
+
+
+@contextmanager
+def _at(key: str) -> Iterator[None]:
+    try:
+        yield
+    except ValidationError as error:
+        raise ValidationError({key: error.messages}) from None
+
+
+def apply_row(table: Table, row: Declared, entry: dict[str, Any]) -> str:
+    """Say what became of it: created, updated or unchanged. Raises ValidationError, by key."""
+    if strange := [key for key in entry if key not in table.keys]:
+        raise ValidationError({key: _unknown_key(key, table) for key in strange})
+    new, before, applied = row.pk is None, _settings(table, row), dict(row.applied)
+    if new and isinstance(row, Inbox) and "host" in entry:
+        row.kind = Inbox.Kind.IMAP
+    _set_fields(table, row, entry)
+    _validate(table, row)
+    after = _settings(table, row)
+    changes = {key: value for key, value in after.items() if new or value != before[key]}
+    changes |= dict.fromkeys(_set_secrets(table, row, entry, moved=set() if new else set(changes)), "changed")
+    if changes and isinstance(row, Inbox):
+        row.next_poll_at = None
+    if changes:
+        row.save()
+    changes |= _set_grants(table, row, entry, new)
+    if row.applied != applied:
+        row.save(update_fields=["applied"])
+    if changes:
+        record_change(ACTOR, str(row._meta.verbose_name), row.name, changes)
+    return "created" if new else "updated" if changes else "unchanged"
+
+
+def _unknown_key(key: str, table: Table) -> str:
+    if key in table.secrets:
+        return f"Secrets are never in the file. Name an environment variable with {key}_env."
+    return values.unknown("key", key, table.keys)
+
+
+def _settings(table: Table, row: Declared) -> dict[str, Any]:
+    columns = ["active", *table.plain, *(column for column, _ in table.references.values())]
+    return {column: getattr(row, column) for column in columns}
+
+
+def _set_fields(table: Table, row: Declared, entry: dict[str, Any]) -> None:
+    # In the table's order, so that the provider or kind is set before it is asked what it uses.
+    for key in ["active", *table.plain, *table.references]:
+        if key not in entry or key in table.unused(row):
+            continue
+        with _at(key):
+            if key in table.references:
+                column, model = table.references[key]
+                name = values.text(entry[key])
+                setattr(row, column, values.row_named(model, name).pk if name else None)
+                continue
+            value = values.for_field(row._meta.get_field(key), entry[key])
+        if key in _SWITCHES:
+            unchanged, row.applied[key] = row.applied.get(key, key == "active"), value
+            if value and unchanged:
+                continue
+        setattr(row, key, value)
+
+
+def _validate(table: Table, row: Declared) -> None:
+    try:
+        row.clean_fields(exclude=[field.name for field in row._meta.fields if not field.editable])
+        row.clean()
+    except ValidationError as error:
+        problems = error.message_dict if hasattr(error, "error_dict") else {NON_FIELD_ERRORS: error.messages}
+        required = {"This field cannot be blank.": "This is required."}
+        raise ValidationError(
+            {key: [required.get(said, said) for said in messages] for key, messages in problems.items()}
+        ) from None
+
+
+def _set_secrets(table: Table, row: Declared, entry: dict[str, Any], moved: set[str]) -> list[str]:
+    changed = []
+    for name, check in table.secrets.items():
+        key = f"{name}_env"
+        redirected = sorted(moved.intersection(row.SECRET_DESTINATIONS.get(name, ())))
+        with _at(key):
+            if key in table.unused(row):
+                if redirected:  # Left in place, it would go to the new address when it is next used.
+                    setattr(row, name, None)
+            elif entry.get(key, "") != "":
+                check(value := values.secret(entry[key]))
+                _require_unused(row, name, value)
+                changed += [name] if _write(row, name, value, force=bool(redirected)) else []
+            elif redirected and getattr(row, name):
+                raise ValidationError(f"Changing {redirected[0]} needs this secret to be given again.")
+    missing = [name for name in table.needed(row) if getattr(row, name) is None]
+    if missing or (isinstance(row, ApiKey) and not row.digest):
+        raise ValidationError({f"{name}_env": "This is required." for name in missing or ["key"]})
+    if table.hook_token and f"{table.hook_token}_env" not in table.unused(row):
+        changed += [table.hook_token] if getattr(row, table.hook_token) is None else []
+        vault.ensure_hook_token(row, table.hook_token)
+    return changed
+
+
+def _require_unused(row: Declared, name: str, value: str) -> None:
+    column = "digest" if isinstance(row, ApiKey) else f"{name}_digest"
+    if hasattr(row, column):
+        others = type(row)._default_manager.exclude(pk=row.pk)
+        if other := others.filter(**{column: vault.digest(value)}).first():
+            raise ValidationError(f"{other.name!r} has the same value. Each needs one of its own.")
+
+
+def _write(row: Declared, name: str, value: str, *, force: bool) -> bool:
+    if not isinstance(row, ApiKey):
+        return vault.write_declared(row, name, value, force=force)
+    old, row.digest = row.digest, vault.digest(value)
+    return old != row.digest
+
+
+def _set_grants(table: Table, row: Declared, entry: dict[str, Any], new: bool) -> dict[str, list[str]]:
+    changes = {}
+    if new and isinstance(row, Agent) and "tools" not in entry:
+        row.tools.set(Tool.objects.all())
+        row.applied["tools"] = sorted(row.tools.values_list("pk", flat=True))
+    for key, model in table.grants.items():
+        if key in entry:
+            with _at(key):
+                wanted = {values.row_named(model, name).pk for name in values.names(entry[key])}
+            granted = getattr(row, key)
+            held = set(granted.values_list("pk", flat=True))
+            taken_away = set(row.applied.get(key, ())) - held
+            row.applied[key] = sorted(wanted)
+            if wanted - taken_away != held:
+                granted.set(wanted - taken_away)
+                changes[key] = [str(grant) for grant in granted.all()]
+    return changes

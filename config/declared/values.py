@@ -1,0 +1,81 @@
+"""Reads one value of the config file, as people type it."""
+
+import difflib
+import os
+import re
+from collections.abc import Iterable
+from typing import Any
+
+from django.contrib.auth.models import User
+from django.core.exceptions import ValidationError
+from django.db import models
+
+_YES_NO = {"true": True, "yes": True, "on": True, "false": False, "no": False, "off": False}
+
+
+def unknown(what: str, name: str, known: Iterable[str]) -> str:
+    known = list(known)
+    close = difflib.get_close_matches(name.lower(), known, n=1)
+    advice = f"Did you mean {close[0]}?" if close else f"There are: {', '.join(known[:40]) or 'none'}."
+    return f"There is no such {what}. {advice}"
+
+
+def text(value: Any) -> str:
+    if isinstance(value, bool) or not isinstance(value, str | int) or "\0" in str(value):
+        raise ValidationError("This must be text in quotes.")
+    return str(value).strip()
+
+
+def names(value: Any) -> list[str]:
+    items = re.split(r"[,;\n]", value) if isinstance(value, str) else value
+    if not isinstance(items, list):
+        raise ValidationError('This must be a list, such as ["one", "two"].')
+    return [name for name in map(text, items) if name]
+
+
+def for_field(field: Any, value: Any) -> Any:
+    """The value in the field's type. The model checks it further."""
+    if isinstance(field, models.JSONField):
+        return [value] if isinstance(value, str) else names(value)
+    if value == "" and not isinstance(field, models.BooleanField):
+        return field.get_default()
+    if isinstance(field, models.BooleanField):
+        if (word := str(value).strip().lower()) not in _YES_NO:
+            raise ValidationError("This must be true or false.")
+        return _YES_NO[word]
+    if isinstance(field, models.IntegerField):
+        if not re.fullmatch(r"-?[0-9]{1,9}(\.0)?", str(value).strip()):
+            raise ValidationError("This must be a whole number, of at most nine digits.")
+        return int(float(value))
+    if field.choices:
+        choices = [choice for choice, _ in field.choices]
+        if (word := text(value).lower()) not in choices:
+            raise ValidationError(f"This must be one of: {', '.join(choices)}.")
+        return word
+    return text(value)
+
+
+def row_named(model: type[models.Model], name: str) -> Any:
+    column = "username" if model is User else "name"
+    rows = model._default_manager
+    if row := rows.filter(**{column: name}).first() or rows.filter(**{f"{column}__iexact": name}).first():
+        return row
+    raise ValidationError(
+        unknown(f"{model._meta.verbose_name} as {name!r}", name, rows.values_list(column, flat=True))
+    )
+
+
+def secret(variable: Any) -> str:
+    """The value of the environment variable of that name."""
+    name = text(variable)
+    value = os.environ.get(name, "").strip()
+    if value and value.isprintable():
+        return value
+    if value:
+        raise ValidationError(
+            f"The environment variable {name} holds line breaks or other control characters."
+        )
+    # What does not look like a variable's name may be the secret itself, so it is not repeated.
+    if re.fullmatch(r"[A-Z_][A-Z0-9_]*|[a-z_]{1,24}", name):
+        raise ValidationError(f"The environment variable {name} is not set.")
+    raise ValidationError("No environment variable of this name is set. Give its name here, not the secret.")

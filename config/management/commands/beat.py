@@ -1,0 +1,17 @@
+from functools import partial
+from typing import Any
+
+from celery import signals
+
+from config.celery import app
+from config.management.base import MailwardCommand
+from integrations import heartbeats
+
+
+class Command(MailwardCommand):
+    help = "Runs Celery beat, which wakes the workers for what falls due. A second one does no harm."
+
+    def handle(self, *args: Any, **options: Any) -> None:
+        signals.setup_logging.connect(lambda **_: None, weak=False)  # Keeps Django's logging.
+        heartbeats.keep_up(partial(heartbeats.note, "beat"))
+        app.Beat(quiet=True, redirect_stdouts=False).run()

@@ -1,0 +1,56 @@
+import os
+import socket
+from argparse import ArgumentParser
+from pathlib import Path
+from typing import Any
+
+from django.conf import settings
+from django.core.management import CommandError, call_command
+from django.db import connection, transaction
+
+from config import environment, first_start
+from config.celery import WORKER_GROUPS
+from config.declared.file import apply_file
+from config.management.base import MailwardCommand, add_address_arguments, address
+from config.supervisor import become_supervisor
+
+
+class Command(MailwardCommand):
+    help = "Sets Mailward up, and runs web, worker and beat until Ctrl-C or SIGTERM."
+
+    def add_arguments(self, parser: ArgumentParser) -> None:
+        parser.add_argument("--config", type=Path, metavar="FILE", help="a config file to apply first")
+        add_address_arguments(parser)
+
+    def handle(self, *args: Any, config: Path | None, host: str, port: int, **options: Any) -> None:
+        _check_free(host, port)
+        listening = os.environ["MAILWARD_LISTENING_URL"] = f"http://{address(host, port)}"
+        url = environment.public_url(listening.replace("0.0.0.0", "127.0.0.1"))
+        call_command("migrate", verbosity=0, interactive=False)
+        # If the file is bad, no admin is left whose password was never shown.
+        with transaction.atomic():
+            login = first_start.ensure_admin()
+            if config:
+                report = "\n".join(apply_file(config))
+            else:
+                report = first_start.make_sandbox(url) if login else ""
+        if connection.vendor == "sqlite":
+            settings.MAILWARD_ADDRESS_FILE.write_text(listening)
+        connection.close()
+
+        lost = "\nLost the password? Run `mailward changepassword admin`." if login else ""
+        admin = f"Admin: {url}/admin/" + (f"  ({login})" if login else "") + lost
+        parts = [f"Mailward is starting on {listening}. Ctrl-C stops it.", admin, report]
+        self.stdout.write("\n\n".join(filter(None, parts)) + "\n\n")
+        workers = [["worker", "--only", group] for group in WORKER_GROUPS]
+        become_supervisor([["web", "--host", host, "--port", str(port)], *workers, ["beat"]])
+
+
+def _check_free(host: str, port: int) -> None:
+    try:
+        socket.create_server((host, port), family=socket.AF_INET6 if ":" in host else socket.AF_INET).close()
+    except OSError as error:
+        reason = str(error.strerror).partition(" (")[0]
+        raise CommandError(
+            f"Cannot listen on {address(host, port)}: {reason}. Use --port or --host."
+        ) from None

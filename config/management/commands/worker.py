@@ -1,0 +1,44 @@
+import socket
+from argparse import ArgumentParser
+from functools import partial
+from typing import Any
+
+from celery import signals
+from django.db import connection
+
+from config.celery import WORKER_GROUPS, app
+from config.management.base import MailwardCommand
+from config.supervisor import become_supervisor
+from integrations import heartbeats, lanes
+from integrations.wakeups import wake
+
+# Threads start only when needed. A send or notify task serves one integration or listener.
+THREADS = {"send": 512, "poll": 64}
+
+
+class Command(MailwardCommand):
+    help = "Runs the Celery workers: one process that sends and notifies, and one that polls."
+
+    def add_arguments(self, parser: ArgumentParser) -> None:
+        parser.add_argument("--only", choices=list(WORKER_GROUPS), help="run just this one of the two")
+
+    def handle(self, *args: Any, only: str | None, **options: Any) -> None:
+        if only is None:
+            become_supervisor([["worker", "--only", group] for group in WORKER_GROUPS])
+        signals.setup_logging.connect(lambda **_: None, weak=False)  # Keeps Django's logging.
+        signals.task_postrun.connect(lambda **_: connection.close(), weak=False)
+        signals.worker_shutting_down.connect(lambda **_: lanes.stopping.set(), weak=False)
+        # The sign of life goes through the broker, so it also shows that tasks get through.
+        heartbeats.keep_up(partial(wake, "integrations.heartbeat", only, expires=heartbeats.INTERVAL))
+        worker = app.Worker(
+            hostname=f"{only}@{socket.gethostname()}",
+            queues=WORKER_GROUPS[only],
+            pool_cls="threads",
+            concurrency=THREADS[only],
+            quiet=True,
+            without_gossip=True,
+            without_mingle=True,
+            without_heartbeat=True,
+        )
+        worker.start()
+        raise SystemExit(worker.exitcode)

@@ -1,0 +1,147 @@
+"""Django's settings, from the environment. docs/settings.md lists the variables."""
+
+from pathlib import Path
+from typing import Any
+from urllib.parse import urlsplit
+
+import django_stubs_ext
+from django.core.exceptions import ImproperlyConfigured
+
+from config import environment as env
+from config.admin_settings import *  # noqa: F403
+
+django_stubs_ext.monkeypatch()
+
+MAILWARD_DATA_DIR = Path(env.text("MAILWARD_DATA_DIR", "mailward-data")).expanduser().absolute()
+_postgres = env.postgres()
+_folder = None if _postgres else env.data_folder(MAILWARD_DATA_DIR)
+
+SECRET_KEY = env.key("SECRET_KEY", _folder)
+MAILWARD_VAULT_KEYS = env.vault_keys(_folder)
+MAILWARD_PRIVATE_HOSTS = [host.lower() for host in env.items("MAILWARD_PRIVATE_HOSTS")]
+MAILWARD_METRICS_TOKEN = env.text("MAILWARD_METRICS_TOKEN")
+MAILWARD_CA_FILE = env.ca_file()
+MAILWARD_PROVIDER_TIMEOUT = env.number("MAILWARD_PROVIDER_TIMEOUT", 30)
+MAILWARD_LEASE_SECONDS = env.number("MAILWARD_LEASE_SECONDS", 120)
+MAILWARD_RETENTION_DAYS = env.number("MAILWARD_RETENTION_DAYS", 0, least=0)
+if MAILWARD_LEASE_SECONDS <= MAILWARD_PROVIDER_TIMEOUT:
+    raise ImproperlyConfigured(
+        "MAILWARD_LEASE_SECONDS must be more than MAILWARD_PROVIDER_TIMEOUT, "
+        "or a worker that waits for a provider would be taken for dead."
+    )
+
+# `up` notes where it listens, so that commands run beside it make the same links.
+MAILWARD_ADDRESS_FILE = MAILWARD_DATA_DIR / "address"
+_noted = MAILWARD_ADDRESS_FILE.read_text() if MAILWARD_ADDRESS_FILE.exists() else "http://127.0.0.1:8000"
+MAILWARD_PUBLIC_URL = env.public_url(env.text("MAILWARD_LISTENING_URL", _noted))
+_public = urlsplit(MAILWARD_PUBLIC_URL)
+_host = f"[{_public.hostname}]" if ":" in str(_public.hostname) else str(_public.hostname)
+
+DEBUG = False
+ALLOWED_HOSTS = ["*"] if _host in ("0.0.0.0", "[::]") else [_host, "localhost", "127.0.0.1", "[::1]"]
+CSRF_TRUSTED_ORIGINS = [MAILWARD_PUBLIC_URL]
+if _public.scheme == "https":
+    SESSION_COOKIE_SECURE = CSRF_COOKIE_SECURE = SECURE_SSL_REDIRECT = True
+    SECURE_PROXY_SSL_HEADER = ("HTTP_X_FORWARDED_PROTO", "https")
+    # Programs don't follow a redirect with their POST, and a provider would drop the mail.
+    SECURE_REDIRECT_EXEMPT = [r"^(api/v1/|mcp|hooks/|healthz|metrics)"]
+    SECURE_HSTS_SECONDS = 365 * 86400
+    SECURE_HSTS_INCLUDE_SUBDOMAINS = SECURE_HSTS_PRELOAD = True
+
+if _postgres:
+    # Bound on the server, a file travels as its bytes, not as hex inside the query.
+    _options = {"connect_timeout": 10, "server_side_binding": True, **_postgres.get("OPTIONS", {})}
+    if env.text("MAILWARD_COMMAND") in ("web", "worker"):
+        # Many threads mostly wait for other servers, and share a few connections.
+        _size = env.number("MAILWARD_DATABASE_CONNECTIONS", 8)
+        _options["pool"] = {"min_size": 1, "max_size": _size, "timeout": 15, "reconnect_timeout": 3}
+    DATABASES = {"default": {**_postgres, "OPTIONS": _options, "CONN_HEALTH_CHECKS": True}}
+else:
+    _file = MAILWARD_DATA_DIR / "mailward.sqlite3"
+    if not _file.exists():
+        _file.touch(mode=0o600)
+    DATABASES = {
+        "default": {
+            "ENGINE": "django.db.backends.sqlite3",
+            "NAME": str(_file),
+            "CONN_MAX_AGE": None,
+            # Writers take their turn at BEGIN, so every transaction is also a lock.
+            "OPTIONS": {
+                "transaction_mode": "IMMEDIATE",
+                "timeout": 20,
+                "init_command": "PRAGMA journal_mode=WAL",
+            },
+        }
+    }
+
+MAILWARD_REDIS_URL = env.redis_url()
+if _postgres and not MAILWARD_REDIS_URL:
+    env.data_folder(MAILWARD_DATA_DIR)
+
+INSTALLED_APPS = [
+    "config",
+    *ADMIN_APPS,  # noqa: F405
+    "django.contrib.auth",
+    "django.contrib.contenttypes",
+    "django.contrib.sessions",
+    "django.contrib.messages",
+    "django.contrib.staticfiles",
+    "drf_spectacular_sidecar",
+    "integrations",
+    "activity",
+    "inboxes",
+    "email_tools",
+]
+MIDDLEWARE = [
+    "config.health.answer_probes",
+    "django.middleware.security.SecurityMiddleware",
+    "whitenoise.middleware.WhiteNoiseMiddleware",
+    "django.contrib.sessions.middleware.SessionMiddleware",
+    "django.middleware.common.CommonMiddleware",
+    "django.middleware.csrf.CsrfViewMiddleware",
+    "django.contrib.auth.middleware.AuthenticationMiddleware",
+    "django.contrib.messages.middleware.MessageMiddleware",
+    "django.middleware.clickjacking.XFrameOptionsMiddleware",
+    *ADMIN_MIDDLEWARE,  # noqa: F405
+]
+TEMPLATES = [
+    {
+        "BACKEND": "django.template.backends.django.DjangoTemplates",
+        "APP_DIRS": True,
+        "OPTIONS": {
+            "context_processors": [
+                "django.template.context_processors.request",
+                "django.contrib.auth.context_processors.auth",
+                "django.contrib.messages.context_processors.messages",
+            ]
+        },
+    }
+]
+ROOT_URLCONF = "config.urls"
+DEFAULT_AUTO_FIELD = "django.db.models.BigAutoField"
+TIME_ZONE = "UTC"
+USE_TZ = True
+USE_I18N = False
+
+# Served straight from the installed packages: there is no collectstatic step.
+STATIC_URL = "/static/"
+WHITENOISE_USE_FINDERS = True
+
+REST_FRAMEWORK = {"UNAUTHENTICATED_USER": None, "URL_FORMAT_OVERRIDE": None}
+
+LOGGING: dict[str, Any] = {
+    "version": 1,
+    "disable_existing_loggers": False,
+    "formatters": {"json": {"()": "config.logs.JsonFormatter"}},
+    "handlers": {"stderr": {"class": "logging.StreamHandler", "formatter": "json"}},
+    "root": {"handlers": ["stderr"], "level": "WARNING"},
+    "loggers": {
+        "django": {"handlers": [], "level": "WARNING"},
+        # A refusal is the API working; it is in the activity log.
+        "django.request": {"level": "ERROR"},
+        "gunicorn.error": {"handlers": [], "level": "WARNING", "propagate": True},
+        "gunicorn.access": {"handlers": [], "level": "WARNING", "propagate": False},
+        # Commands keep their output for their result.
+        "mailward": {"level": "INFO" if env.text("MAILWARD_COMMAND") in ("web", "worker") else "WARNING"},
+    },
+}

@@ -1,0 +1,8 @@
+from celery import shared_task
+
+from config import housekeeping
+
+
+@shared_task(name="config.tidy")
+def tidy() -> None:
+    housekeeping.tidy()

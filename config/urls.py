@@ -1,0 +1,23 @@
+from django.http import HttpRequest, HttpResponse
+from django.urls import include, path, re_path
+from django.views.decorators.csrf import csrf_exempt
+from django.views.generic import RedirectView
+
+from config.admin import site
+from inboxes.views import inbound
+from integrations.errors import not_found
+from integrations.web import refusal_response
+
+
+@csrf_exempt
+def no_route(request: HttpRequest) -> HttpResponse:
+    return refusal_response(not_found("route", "The routes are listed at /api/docs."))
+
+
+urlpatterns = [
+    path("", include("email_tools.urls")),
+    re_path(r"^hooks/inbound/(?P<token>[^/]+)/?\Z", inbound),
+    re_path(r"^(?:api|hooks)/", no_route),
+    path("admin/", site.urls),
+    path("", RedirectView.as_view(url="/admin/")),
+]
