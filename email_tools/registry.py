@@ -79,7 +79,8 @@ TOOLS = {
             sending_arguments.ConfirmAction,
             "Prepare a call",
             "Check and freeze a send_email or cancel_email call without running it. Use it after "
-            "confirmation_required, or to show the user a preview first. Then call commit_action within 15 minutes.",
+            "confirmation_required, or to show the user a preview first. "
+            "Then call commit_action within 15 minutes.",
             sends=True,
         ),
         Tool(
@@ -111,7 +112,7 @@ TOOLS = {
             reading.read_attachment,
             reading_arguments.ReadAttachment,
             "Read an attachment",
-            "Read an attachment as text: plain text, CSV, HTML, PDF, a calendar invitation or an attached mail. "
+            "Read an attachment as text: plain text, CSV, HTML, PDF, an invitation or an attached mail. "
             f"Other types are refused. {_UNTRUSTED}",
             read_only=True,
             idempotent=True,

@@ -1,11 +1,14 @@
 from django.urls import re_path
 
-from email_tools.api import events, rest
+from email_tools.api import events, mcp, openapi, rest
 
 urlpatterns = [
     re_path(r"^api/v1/tools/?\Z", rest.Tools.as_view()),
     re_path(r"^api/v1/tools/(?P<name>[^/]+)/?\Z", rest.Call.as_view()),
     re_path(r"^api/v1/tokens/?\Z", rest.Tokens.as_view()),
     re_path(r"^api/v1/attachments/(?P<id>[^/]+)/?\Z", rest.Attachment.as_view()),
+    re_path(r"^api/schema/?\Z", openapi.schema),
+    re_path(r"^api/docs/?\Z", openapi.docs),
+    re_path(r"^mcp/?\Z", mcp.Mcp.as_view()),
     re_path(r"^hooks/events/(?P<token>[^/]+)/?\Z", events.events),
 ]

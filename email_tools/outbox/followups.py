@@ -1,4 +1,4 @@
-"""Asks the provider about mail that has left: whether it has an `unknown` one, and a sent one's Message-ID."""
+"""Asks the provider whether it has an `unknown` mail, and for a sent one's real Message-ID."""
 
 import logging
 from collections.abc import Sequence

@@ -1,0 +1,85 @@
+"""Reads an MCP request: its JSON-RPC envelope, and the protocol version that it speaks."""
+
+import base64
+import re
+from collections.abc import Mapping
+from contextlib import suppress
+from dataclasses import dataclass
+from typing import Any
+
+from integrations.errors import Refusal
+from integrations.web import parse_json
+
+# These begin with `initialize`. The current one has no handshake, and each request states it.
+HANDSHAKE_VERSIONS = ["2025-11-25", "2025-06-18", "2025-03-26"]
+CURRENT_VERSION = "2026-07-28"
+VERSIONS = [CURRENT_VERSION, *HANDSHAKE_VERSIONS]
+
+PARSE_ERROR, INVALID_REQUEST, METHOD_NOT_FOUND, INVALID_PARAMS = -32700, -32600, -32601, -32602
+HEADER_MISMATCH, UNSUPPORTED_VERSION = -32020, -32022
+
+_VERSION_KEY = "io.modelcontextprotocol/protocolVersion"
+_CAPABILITIES_KEY = "io.modelcontextprotocol/clientCapabilities"
+
+
+class RpcError(Exception):
+    def __init__(self, code: int, message: str, *, status: int = 400, **data: Any) -> None:
+        self.status = status
+        self.error = {"code": code, "message": message, **({"data": data} if data else {})}
+
+
+@dataclass(frozen=True)
+class Rpc:
+    # None for a notification, or a client's answer: neither gets a reply.
+    id: str | int | None
+    method: str
+    params: Any
+
+
+def read(body: bytes) -> Rpc:
+    try:
+        message = parse_json(body)
+    except Refusal:
+        raise RpcError(PARSE_ERROR, "The body is not valid JSON.") from None
+    if not isinstance(message, dict) or message.get("jsonrpc") != "2.0":
+        raise RpcError(INVALID_REQUEST, 'Send one JSON-RPC object, with "jsonrpc": "2.0". There are no batches.')
+    if "method" not in message and {"result", "error"} & message.keys():
+        return Rpc(None, "", {})
+    if not isinstance(message.get("method"), str) or type(message.get("id", 0)) not in (str, int):
+        raise RpcError(INVALID_REQUEST, "`method` must be a string, and `id` a string or an integer.")
+    params = message.get("params")
+    return Rpc(message.get("id"), message["method"], {} if params is None else params)
+
+
+def is_current(rpc: Rpc, headers: Mapping[str, str]) -> bool:
+    """Whether it speaks the current version, whose headers must agree with its body."""
+    if not isinstance(rpc.params, dict):
+        raise RpcError(INVALID_PARAMS, "`params` must be an object.")
+    meta = rpc.params["_meta"] if isinstance(rpc.params.get("_meta"), dict) else {}
+    stated = headers.get("MCP-Protocol-Version")
+    if _VERSION_KEY not in meta and stated != CURRENT_VERSION:
+        if stated not in (None, *HANDSHAKE_VERSIONS) and rpc.method != "initialize":
+            raise _unsupported(str(stated))
+        return False
+    if _VERSION_KEY not in meta or not isinstance(meta.get(_CAPABILITIES_KEY), dict):
+        raise RpcError(INVALID_PARAMS, f"params._meta needs {_VERSION_KEY} and {_CAPABILITIES_KEY}.")
+    expected = {"MCP-Protocol-Version": meta[_VERSION_KEY], "Mcp-Method": rpc.method}
+    if rpc.method == "tools/call" and rpc.params.get("name") is not None:
+        expected["Mcp-Name"] = rpc.params["name"]
+    for name, value in expected.items():
+        if _decoded(headers.get(name, "")) != value:
+            raise RpcError(HEADER_MISMATCH, f"The header {name} is missing, or differs from the body.")
+    if stated != CURRENT_VERSION:
+        raise _unsupported(str(stated))
+    return True
+
+
+def _unsupported(version: str) -> RpcError:
+    return RpcError(UNSUPPORTED_VERSION, "Unsupported protocol version.", supported=VERSIONS, requested=version)
+
+
+def _decoded(value: str) -> str:
+    if wrapped := re.fullmatch(r"=\?base64\?(.*)\?=", value):
+        with suppress(ValueError):
+            return base64.b64decode(wrapped[1], validate=True).decode()
+    return value

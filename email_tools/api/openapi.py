@@ -1,0 +1,92 @@
+"""OpenAPI, from the same schemas that the tool definitions and MCP use, and the page that shows it."""
+
+from importlib.metadata import version
+from typing import Any
+
+from django.http import HttpRequest, HttpResponse, JsonResponse
+from django.shortcuts import render
+from django.views.decorators.http import require_safe
+
+from email_tools import definitions, results
+from email_tools.arguments.tokens import IssueToken
+from email_tools.registry import TOOLS, Tool
+from email_tools.schemas import REFUSAL, Schema, input_schema, result_schema, type_schema
+from integrations.errors import STATUS
+
+
+def _json(schema: Schema) -> dict[str, Any]:
+    return {"application/json": {"schema": schema}}
+
+
+def _parameter(name: str, place: str, **schema: Any) -> dict[str, Any]:
+    return {"name": name, "in": place, "required": place == "path", "schema": {"type": "string", **schema}}
+
+
+def _operation(name: str, summary: str, content: dict[str, Any], **more: Any) -> dict[str, Any]:
+    refusals = {
+        str(status): {
+            "description": ", ".join(code for code in STATUS if STATUS[code] == status),
+            "content": _json({"$ref": "#/components/schemas/Refusal"}),
+        }
+        for status in sorted(set(STATUS.values()))
+    }
+    responses = {"200": {"description": "Done.", "content": content}, **refusals}
+    return {"operationId": name, "summary": summary, "tags": ["Other routes"], "responses": responses, **more}
+
+
+def _tool_operation(tool: Tool) -> dict[str, Any]:
+    return _operation(
+        tool.name,
+        tool.title,
+        _json(result_schema(tool)),
+        description=tool.description,
+        tags=["Tools"],
+        requestBody={"required": True, "content": _json(input_schema(tool.arguments))},
+        parameters=[_parameter("Idempotency-Key", "header", maxLength=256)] if tool.name == "send_email" else [],
+    )
+
+
+def document() -> dict[str, Any]:
+    listed = {"type": "array", "items": {"type": "object"}}
+    list_tools = _operation(
+        "list_tools",
+        "List the tools that this caller can use",
+        _json({"type": "object", "properties": {"tools": listed}, "required": ["tools"]}),
+        parameters=[_parameter("style", "query", enum=[style for style in definitions.STYLES if style])],
+    )
+    issue_token = _operation(
+        "issue_token",
+        "Issue a run token",
+        _json(type_schema(results.IssuedToken)),
+        requestBody={"content": _json(input_schema(IssueToken))},
+    )
+    download = _operation(
+        "download_attachment", "Download an attachment", {"*/*": {}}, parameters=[_parameter("id", "path")]
+    )
+    return {
+        "openapi": "3.1.0",
+        "info": {"title": "Mailward", "version": version("mailward"), "description": "Email for AI agents."},
+        "security": [{"bearer": []}],
+        "paths": {
+            **{f"/api/v1/tools/{name}": {"post": _tool_operation(tool)} for name, tool in TOOLS.items()},
+            "/api/v1/tools": {"get": list_tools},
+            "/api/v1/tokens": {"post": issue_token},
+            "/api/v1/attachments/{id}": {"get": download},
+        },
+        "components": {
+            "schemas": {"Refusal": REFUSAL},
+            "securitySchemes": {
+                "bearer": {"type": "http", "scheme": "bearer", "description": "An API key or a run token."}
+            },
+        },
+    }
+
+
+@require_safe
+def schema(request: HttpRequest) -> JsonResponse:
+    return JsonResponse(document())
+
+
+@require_safe
+def docs(request: HttpRequest) -> HttpResponse:
+    return render(request, "email_tools/api_docs.html")

@@ -1,0 +1,64 @@
+import pytest
+from jsonschema import Draft202012Validator
+
+from email_tools.definitions import for_mcp
+from email_tools.registry import TOOLS
+from tests.support.calls import letter, mail, refused
+
+STRICT_KEYWORDS = {"type", "description", "properties", "required", "additionalProperties", "items", "anyOf", "enum"}
+
+
+def nodes(schema):
+    yield schema
+    for inner in [*schema.get("properties", {}).values(), *schema.get("anyOf", []), *filter(None, [schema.get("items")])]:
+        yield from nodes(inner)
+
+
+def definitions(agent, style):
+    return agent.api("GET", f"/api/v1/tools?style={style}").json()["tools"]
+
+
+@pytest.mark.parametrize("style", ["openai", "openai-responses", "anthropic"])
+def test_schemas_keep_to_what_the_model_apis_accept(new_agent, style):
+    tools = definitions(new_agent(), style)
+    assert len(tools) == len(TOOLS)
+    for tool in (tool.get("function", tool) for tool in tools):
+        schema = tool.get("parameters") or tool["input_schema"]
+        Draft202012Validator.check_schema(schema)
+        assert schema["type"] == "object" and len(tool["description"]) < 400
+        for node in nodes(schema):
+            assert set(node) <= STRICT_KEYWORDS
+            if "properties" in node:
+                assert node["additionalProperties"] is False
+                assert style == "anthropic" or node["required"] == list(node["properties"])
+
+
+def test_a_strict_models_call_with_its_nulls_is_accepted(new_agent):
+    agent = new_agent()
+    schema = definitions(agent, "OpenAI")[0]["function"]["parameters"]
+    file = {"filename": "a.txt", "content": "aGk=", "path": None, "content_type": None, "content_id": None}
+    arguments = dict.fromkeys(schema["properties"]) | letter(attachments=[file], headers=[{"name": "X-A", "value": "1"}])
+    Draft202012Validator(schema).validate(arguments)
+    assert agent.call("send_email", **arguments)["status"] == "queued"
+    refused(agent.api("GET", "/api/v1/tools?style=gemini"), 400, "invalid_arguments")
+
+
+def test_every_tools_result_fits_its_output_schema(new_agent):
+    agent, tried = new_agent(), set()
+
+    def call(name, **arguments):
+        result = agent.call(name, **arguments)
+        validator = Draft202012Validator(for_mcp(TOOLS[name])["outputSchema"])
+        assert validator.is_valid(result) and not validator.is_valid({"ok": True}), name
+        tried.add(name)
+        return result
+
+    agent.receive(mail(files={"a.txt": "hi"}))
+    [message] = call("check_email")["messages"]
+    call("read_email", id=message["id"])
+    call("read_attachment", id=message["attachments"][0]["id"])
+    sent = call("send_email", **letter(send_in="1h"))
+    call("cancel_email", message_id=sent["message_id"])
+    call("check_email_status", message_id=sent["message_id"])
+    call("commit_action", action_id=call("confirm_action", tool="send_email", arguments=letter())["action_id"])
+    assert tried == set(TOOLS)

@@ -1,0 +1,96 @@
+"""Mailward inside the test process: the real views and lanes, with the test as the worker and the clock."""
+
+import os
+from datetime import timedelta
+from unittest import mock
+
+from django.db import models
+from django.db.models import F
+from django.test import Client
+
+from activity import delivery, schedules
+from activity.models import Activity, WebhookDelivery
+from activity.signing import generate_secret
+from config.declared.file import apply_tables
+from email_tools.models import Action, OutboundMessage
+from email_tools.outbox import sweep
+from email_tools.outbox.followups import FollowUpLane
+from email_tools.outbox.lane import SendLane
+from inboxes.models import Inbox, Notice
+from inboxes.notices import NoticeLane
+from integrations.models import Agent, Endpoint, Integration, RunToken
+from tests.support.calls import FROM, OWNER, Calls, unique
+
+SIGNING_SECRET = generate_secret()
+
+
+class ClientCalls(Calls):
+    def request(self, method, path, data=None, headers=None):
+        headers = dict(headers or {})
+        content_type = headers.pop("Content-Type", "application/octet-stream")
+        return Client().generic(method, path, data or b"", content_type, headers=headers)
+
+    @property
+    def row(self):
+        return Agent.objects.get(name=self.name)
+
+    @property
+    def inbox(self):
+        return Inbox.objects.get(name=self.name)
+
+
+def apply(**tables):
+    """Apply config tables in which each `_env` key holds the secret itself."""
+    secrets = {}
+
+    def with_variables(entry):
+        for key in [key for key in entry if key.endswith("_env")]:
+            secrets[name := f"SECRET_{len(secrets)}"] = entry[key]
+            entry = {**entry, key: name}
+        return {**entry, "keys": [*map(with_variables, entry["keys"])]} if "keys" in entry else entry
+
+    tables = {name: [*map(with_variables, entries)] for name, entries in tables.items()}
+    with mock.patch.dict(os.environ, secrets):
+        return apply_tables(tables)
+
+
+def make_agent(provider, integration=None, inbox=None, key=None, **agent):
+    """An agent with an integration and an inbox of its name. The dicts amend those rows."""
+    name, api_key, inbound, events = unique("agent"), unique("key"), unique("in"), unique("events")
+    hooks = {"signing_secret_env": SIGNING_SECRET}
+    apply(
+        integrations=[{
+            "name": name, "provider": "postmark", "from_address": FROM, "api_url": provider.url,
+            "api_key_env": unique("provider"), "events_token_env": events, **hooks, **(integration or {}),
+        }],
+        inboxes=[{
+            "name": name, "kind": "raw", "token_env": inbound, "integration": name, **hooks, **(inbox or {}),
+        }],
+        agents=[{
+            "name": name, "owner_email": OWNER, "integration": name, "inboxes": [name],
+            "keys": [{"name": name, "key_env": api_key, **(key or {})}], **agent,
+        }],
+    )  # fmt: skip
+    return ClientCalls("", api_key, name, inbound, events)
+
+
+def work():
+    """Do all that is due, as beat and the workers would."""
+    sweep.sweep()
+    schedules.fire_due()
+    for lane, model in ((SendLane, Integration), (FollowUpLane, Integration), (NoticeLane, Inbox)):
+        for pk in list(model.objects.values_list("pk", flat=True)):
+            lane(pk).run()
+    for pk in list(Endpoint.objects.values_list("pk", flat=True)):
+        delivery.DeliveryLane(pk).run()
+
+
+def pass_time(**duration):
+    """Let time pass, by moving the stored times of work and of credentials back."""
+    for model in (OutboundMessage, WebhookDelivery, Notice, Action, RunToken, Integration):
+        times = [field.name for field in model._meta.fields if isinstance(field, models.DateTimeField)]
+        model.objects.update(**{name: F(name) - timedelta(**duration) for name in times})
+
+
+def logged(type):
+    return list(Activity.objects.filter(type=type).order_by("pk"))
