@@ -18,6 +18,7 @@ from integrations import leases, network, vault
 from integrations.credentials import add_token
 from integrations.lanes import Lane
 from integrations.models import Endpoint, Run
+from integrations.text import one_line
 from integrations.times import iso
 from integrations.wakeups import wake
 
@@ -71,7 +72,15 @@ class Post:
     token: str = field(repr=False)
 
 
-class DeliveryLane(Lane[Post, network.Answer]):
+@dataclass(frozen=True)
+class Answer:
+    # 0 if none came.
+    status: int
+    text: str
+    retry_after: float | None = None
+
+
+class DeliveryLane(Lane[Post, Answer]):
     """The posts to one endpoint."""
 
     def claim(self, under_way: Sequence[Post]) -> list[Post] | None:
@@ -82,17 +91,20 @@ class DeliveryLane(Lane[Post, network.Answer]):
             )
             return [Post(delivery, _token_for(delivery)) for delivery in claimed] or None
 
-    def work(self, job: Post) -> network.Answer:
+    def work(self, job: Post) -> Answer:
         delivery, endpoint = job.delivery, job.delivery.endpoint
         body = json.dumps({**delivery.payload, **({"run_token": job.token} if job.token else {})})
         seconds = min(ANSWER_SECONDS, settings.MAILWARD_LEASE_SECONDS * 0.75)
         try:
             headers = signed_headers(vault.read(endpoint.secret), f"msg_{delivery.webhook_id.hex}", body)
-            return network.post(endpoint.url, body=body.encode(), headers=headers, seconds=seconds)
-        except (network.PostFailed, vault.VaultLocked) as error:
-            return network.Answer(status=0, text=str(error), retry_after=None)
+            response = network.request(
+                "POST", endpoint.url, body=body.encode(), headers=headers, seconds=seconds, max_bytes=2000
+            )
+        except (network.Unreachable, vault.VaultLocked) as error:
+            return Answer(0, str(error))
+        return Answer(response.status, one_line(response.body.decode(errors="replace")), response.retry_after)
 
-    def settle(self, done: Sequence[tuple[Post, network.Answer]]) -> None:
+    def settle(self, done: Sequence[tuple[Post, Answer]]) -> None:
         with transaction.atomic():
             for job, answer in done:
                 _settle(job.delivery, answer)
@@ -103,7 +115,7 @@ def _token_for(delivery: WebhookDelivery) -> str:
     return add_token(run)[0] if run and endpoint.allow_tools and endpoint.agent_id == run.agent_id else ""
 
 
-def _settle(delivery: WebhookDelivery, answer: network.Answer) -> None:
+def _settle(delivery: WebhookDelivery, answer: Answer) -> None:
     retry_at = leases.backoff(delivery.attempts, most=3600, retry_after=answer.retry_after)
     if 200 <= answer.status < 300:
         status = Status.DELIVERED

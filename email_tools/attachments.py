@@ -4,12 +4,11 @@ import mimetypes
 import time
 from dataclasses import dataclass, replace
 
-from integrations.providers import File
-
 from integrations import network
 from integrations.credentials import Caller
 from integrations.database import release
 from integrations.errors import Refusal, invalid, too_large
+from integrations.providers import File
 from integrations.web import MIB
 
 MAX_FILES = 20

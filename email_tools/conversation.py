@@ -51,5 +51,5 @@ def _entry(mail: Mail) -> results.ThreadEntry:
         "from": mail.from_address if isinstance(mail, Message) else mail.sender,
         "subject": mail.subject,
         "date": iso(date_of(mail)),
-        "new_text": mail.new_text if isinstance(mail, Message) else mime.new_text(mail.text)[0],
+        "new_text": mail.new_text if isinstance(mail, Message) else mime.new_text(mail.text, mail.subject)[0],
     }

@@ -23,7 +23,11 @@ def _all_required(schema: Schema) -> Schema:
 
 
 def _plain(tool: Tool, portable: bool = False) -> dict[str, Any]:
-    return {"name": tool.name, "description": tool.description, "input_schema": input_schema(tool.arguments, portable)}
+    return {
+        "name": tool.name,
+        "description": tool.description,
+        "input_schema": input_schema(tool.arguments, portable),
+    }
 
 
 def _function(tool: Tool) -> dict[str, Any]:

@@ -3,8 +3,6 @@
 from dataclasses import dataclass
 from typing import Any
 
-from integrations.providers import PROVIDERS, OverLimit
-
 from email_tools import attachments, delays, duplicates, headers, limits, recipients
 from email_tools.models import OutboundMessage, Status
 from email_tools.outbox.letters import letter_of
@@ -13,6 +11,7 @@ from inboxes.models import Message
 from integrations.credentials import Caller
 from integrations.errors import Refusal, invalid, too_large
 from integrations.models import Approval
+from integrations.providers import PROVIDERS, OverLimit
 
 ALIASES = ("owner", "subscriber")
 

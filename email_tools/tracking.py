@@ -3,7 +3,6 @@
 from collections.abc import Mapping
 
 from django.db.models import QuerySet
-from integrations.providers import PROVIDERS, Event
 
 from email_tools.models import DeliveryEvent, OutboundMessage, Status, Suppression
 from email_tools.outbox import progress
@@ -14,6 +13,7 @@ from integrations import addresses, vault
 from integrations.accounts import account_of
 from integrations.errors import not_found
 from integrations.models import Integration
+from integrations.providers import PROVIDERS, Event
 from integrations.signatures import provider_faults
 
 

@@ -5,7 +5,6 @@ from datetime import timedelta
 
 from django.db import transaction
 from django.utils import timezone
-from integrations.providers import ProviderError, resend_inbound
 
 from activity.log import record
 from inboxes import mime
@@ -15,6 +14,7 @@ from integrations import leases
 from integrations.accounts import account_of
 from integrations.lanes import Lane
 from integrations.models import Integration
+from integrations.providers import ProviderError, resend_inbound
 from integrations.vault import VaultLocked
 from integrations.wakeups import wake
 
@@ -52,12 +52,8 @@ class NoticeLane(Lane[Notice, Incoming | str]):
             found = resend_inbound.fetch_received(
                 account_of(integration), job.email_id, max_bytes=MAX_MAIL_BYTES
             )
-            if isinstance(found, bytes):
-                return Incoming(found)
-            reply, files = found
-            return Incoming(
-                mime.from_resend(reply, files), problem=_TOO_LARGE if reply.get("too_large") else ""
-            )
+            raw = found.raw or mime.from_resend(found.parts, found.files)
+            return Incoming(raw, problem=_TOO_LARGE if found.too_large else "")
         except (ProviderError, VaultLocked, mime.BadPayload) as error:
             return f"A mail could not be fetched from Resend. {error}"
 

@@ -3,13 +3,12 @@
 from collections.abc import Mapping
 from email.utils import formatdate, make_msgid
 
-from integrations.providers import resend_inbound
-
 from inboxes import mime, notices
 from inboxes.ingest import MAX_MAIL_BYTES, Incoming, ingest
 from inboxes.models import Inbox, Message
 from integrations import vault
 from integrations.errors import Refusal, invalid, not_found, too_large
+from integrations.providers import resend_inbound
 from integrations.signatures import provider_faults
 from integrations.web import MIB, parse_json
 

@@ -42,7 +42,9 @@ def read(body: bytes) -> Rpc:
     except Refusal:
         raise RpcError(PARSE_ERROR, "The body is not valid JSON.") from None
     if not isinstance(message, dict) or message.get("jsonrpc") != "2.0":
-        raise RpcError(INVALID_REQUEST, 'Send one JSON-RPC object, with "jsonrpc": "2.0". There are no batches.')
+        raise RpcError(
+            INVALID_REQUEST, 'Send one JSON-RPC object, with "jsonrpc": "2.0". There are no batches.'
+        )
     if "method" not in message and {"result", "error"} & message.keys():
         return Rpc(None, "", {})
     if not isinstance(message.get("method"), str) or type(message.get("id", 0)) not in (str, int):
@@ -75,7 +77,9 @@ def is_current(rpc: Rpc, headers: Mapping[str, str]) -> bool:
 
 
 def _unsupported(version: str) -> RpcError:
-    return RpcError(UNSUPPORTED_VERSION, "Unsupported protocol version.", supported=VERSIONS, requested=version)
+    return RpcError(
+        UNSUPPORTED_VERSION, "Unsupported protocol version.", supported=VERSIONS, requested=version
+    )
 
 
 def _decoded(value: str) -> str:

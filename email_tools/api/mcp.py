@@ -63,7 +63,12 @@ def _current(caller: Caller, rpc: Rpc) -> dict[str, Any]:
     else:
         result = _tools(caller, rpc, unknown_status=404)
     meta = {"io.modelcontextprotocol/serverInfo": _SERVER}
-    return {**result, **({} if rpc.method == "tools/call" else _UNCACHED), "resultType": "complete", "_meta": meta}
+    return {
+        **result,
+        **({} if rpc.method == "tools/call" else _UNCACHED),
+        "resultType": "complete",
+        "_meta": meta,
+    }
 
 
 def _tools(caller: Caller, rpc: Rpc, unknown_status: int) -> dict[str, Any]:
@@ -80,4 +85,8 @@ def _tools(caller: Caller, rpc: Rpc, unknown_status: int) -> dict[str, Any]:
     except Exception as error:
         body = as_refusal(error).body
     text = json.dumps(body, ensure_ascii=False, separators=(",", ":"))
-    return {"content": [{"type": "text", "text": text}], "structuredContent": body, "isError": "ok" not in body}
+    return {
+        "content": [{"type": "text", "text": text}],
+        "structuredContent": body,
+        "isError": "ok" not in body,
+    }

@@ -42,7 +42,9 @@ def _tool_operation(tool: Tool) -> dict[str, Any]:
         description=tool.description,
         tags=["Tools"],
         requestBody={"required": True, "content": _json(input_schema(tool.arguments))},
-        parameters=[_parameter("Idempotency-Key", "header", maxLength=256)] if tool.name == "send_email" else [],
+        parameters=[_parameter("Idempotency-Key", "header", maxLength=256)]
+        if tool.name == "send_email"
+        else [],
     )
 
 

@@ -4,11 +4,11 @@ from collections.abc import Sequence
 from datetime import timedelta
 
 from django.utils import timezone
-from integrations.providers import File
 
 from activity.log import record_all
 from email_tools.models import OutboundFile, OutboundMessage, Status
 from email_tools.outbox.journal import entry_for
+from integrations.providers import File
 from integrations.wakeups import wake
 
 APPROVAL_TIME = timedelta(days=7)

@@ -5,7 +5,6 @@ from collections.abc import Sequence
 from datetime import datetime, timedelta
 
 from django.utils import timezone
-from integrations.providers import PROVIDERS, Accepted, ProviderError
 
 from email_tools.models import OutboundMessage, Status
 from email_tools.outbox import progress
@@ -14,6 +13,7 @@ from inboxes import threads
 from integrations import leases
 from integrations.accounts import account_of
 from integrations.lanes import Lane
+from integrations.providers import PROVIDERS, Accepted, ProviderError
 from integrations.vault import VaultLocked
 
 logger = logging.getLogger("mailward.outbox")

@@ -6,7 +6,6 @@ from dataclasses import dataclass
 from datetime import timedelta
 
 from django.utils import timezone
-from integrations.providers import PROVIDERS, Accepted, Deferred, Letter, Outcome
 
 from email_tools.models import OutboundMessage, Status
 from email_tools.outbox import departure, progress, sandbox, setbacks
@@ -15,6 +14,7 @@ from email_tools.outbox.letters import files_of, letter_of
 from integrations.accounts import account_of
 from integrations.lanes import Lane
 from integrations.models import Integration
+from integrations.providers import PROVIDERS, Accepted, Deferred, Letter, Outcome
 from integrations.vault import VaultLocked
 from integrations.web import MIB
 

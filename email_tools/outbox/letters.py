@@ -1,9 +1,8 @@
 """A stored mail as a provider is given it. It depends on the row alone, so every attempt is the same."""
 
-from integrations.providers import File, Letter
-
 from email_tools import headers
 from email_tools.models import OutboundMessage
+from integrations.providers import File, Letter
 
 
 def files_of(message: OutboundMessage) -> list[File]:

@@ -4,10 +4,10 @@ from collections.abc import Iterable
 from datetime import datetime, timedelta
 
 from django.utils import timezone
-from integrations.providers import Accepted
 
 from email_tools.models import OutboundMessage, Status
 from email_tools.outbox.journal import Journal
+from integrations.providers import Accepted
 
 # For one recipient, `failed` means that the provider took the mail and then dropped that address.
 _ORDER: list[str] = [Status.SENT, Status.FAILED, Status.DELIVERED, Status.BOUNCED, Status.COMPLAINED]

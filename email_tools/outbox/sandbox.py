@@ -4,12 +4,11 @@ from contextlib import suppress
 from email.message import EmailMessage
 from email.policy import SMTPUTF8
 
-from integrations.providers import Letter
-
 from email_tools.models import OutboundMessage
 from inboxes.ingest import Incoming, ingest
 from inboxes.models import Inbox
 from integrations.models import Integration
+from integrations.providers import Letter
 
 
 def in_use(integration: Integration) -> bool:

@@ -4,12 +4,12 @@ import hashlib
 from datetime import datetime, timedelta
 
 from django.utils import timezone
-from integrations.providers import PROVIDERS, Deferred, Refused, Uncertain
 
 from email_tools.models import OutboundMessage, Status
 from email_tools.outbox.journal import Journal
 from integrations import leases
 from integrations.models import Integration
+from integrations.providers import PROVIDERS, Deferred, Refused, Uncertain
 
 RETRY_FOR = timedelta(hours=24)
 # Resend remembers an idempotency key for 24 hours.

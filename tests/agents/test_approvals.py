@@ -19,7 +19,11 @@ def confirm(agent, tool="send_email", **arguments):
 def test_a_confirmed_call_is_frozen_and_runs_once_for_its_caller(new_agent, provider):
     agent = new_agent(approval="confirm", key={"issues_tokens": True})
     refused(agent.try_send(), 403, "confirmation_required")
-    refused(agent.post("confirm_action", tool="send_email", arguments=letter(to=ADA)), 403, "recipient_not_allowed")
+    refused(
+        agent.post("confirm_action", tool="send_email", arguments=letter(to=ADA)),
+        403,
+        "recipient_not_allowed",
+    )
     file = {"filename": "a.txt", "content": "aGk="}
     action = confirm(agent, **letter(to="owner", subject="Frozen", send_in="10m", attachments=[file]))
     assert (action["preview"]["to"], action["preview"]["attachments"][0]["size"]) == (OWNER, 2)
@@ -30,7 +34,9 @@ def test_a_confirmed_call_is_frozen_and_runs_once_for_its_caller(new_agent, prov
     pass_time(hours=1)
     assert agent.call("commit_action", action_id=action["action_id"]) == result
     work()
-    assert [(sent.subject, sent.payload["Attachments"][0]["Content"]) for sent in provider.sent] == [("Frozen", "aGk=")]
+    assert [(sent.subject, sent.payload["Attachments"][0]["Content"]) for sent in provider.sent] == [
+        ("Frozen", "aGk=")
+    ]
 
 
 def test_a_commit_is_checked_again_and_expires(new_agent):
@@ -71,7 +77,11 @@ def test_mail_waits_for_a_person_and_the_owner_is_told(new_agent, provider):
         approvals.approve(row(rejected), actor="pat")
     pass_time(days=7)
     work()
-    assert [agent.status(r["message_id"]) for r in (approved, rejected, forgotten)] == ["sent", "cancelled", "cancelled"]
+    assert [agent.status(r["message_id"]) for r in (approved, rejected, forgotten)] == [
+        "sent",
+        "cancelled",
+        "cancelled",
+    ]
     assert len(provider.sent) == 4
     assert [logged(f"email.{word}")[0].actor for word in ("approved", "rejected")] == ["pat", "pat"]
 

@@ -23,7 +23,11 @@ def candidates(schema, strings):
         return list(calls(schema, strings))
     if schema["type"] == "array":
         return [[item] for item in candidates(schema["items"], strings)]
-    by_type = {"boolean": [True, False], "integer": [1, 50], "object": [{"In-Reply-To": text} for text in strings]}
+    by_type = {
+        "boolean": [True, False],
+        "integer": [1, 50],
+        "object": [{"In-Reply-To": text} for text in strings],
+    }
     return schema.get("enum") or by_type.get(schema["type"], strings)
 
 
@@ -31,11 +35,20 @@ def calls(schema, strings):
     """A harmless call with each argument in turn set to each candidate."""
     properties = schema["properties"]
     harmless = {"unread_only": False, **letter()}
-    base = {name: harmless.get(name, "x") for name in properties if name in (*schema["required"], "unread_only")}
-    choices = [[(name, word) for word in inner["enum"]] for name, inner in properties.items() if "enum" in inner]
+    base = {
+        name: harmless.get(name, "x") for name in properties if name in (*schema["required"], "unread_only")
+    }
+    choices = [
+        [(name, word) for word in inner["enum"]] for name, inner in properties.items() if "enum" in inner
+    ]
     for chosen, (name, inner) in itertools.product(itertools.product(*choices), properties.items()):
         for value in candidates(inner, strings):
-            yield {**base, **({"subject": unique()} if "subject" in base else {}), **dict(chosen), name: value}
+            yield {
+                **base,
+                **({"subject": unique()} if "subject" in base else {}),
+                **dict(chosen),
+                name: value,
+            }
 
 
 @pytest.mark.parametrize("kind", ["listener", "verified listener", "subscriber", "public form"])
@@ -62,7 +75,13 @@ def test_a_confined_token_gets_no_byte_of_anothers_mail_and_reaches_nobody_else(
     if "listener" not in kind:
         run = agent.token(confined=True, max_sends=1000, subscriber=ADA if kind == "subscriber" else None)
 
-    ids = [bos["id"], bos["thread_id"], bos["attachments"][0]["id"], answer["message_id"], action["action_id"]]
+    ids = [
+        bos["id"],
+        bos["thread_id"],
+        bos["attachments"][0]["id"],
+        answer["message_id"],
+        action["action_id"],
+    ]
     strings = [*ids, own, BO, "subscriber", "zebra", "key"]
     answers = [run.api("GET", f"/api/v1/attachments/{name}") for name in ids]
     for tool in TOOLS.values():
@@ -72,10 +91,18 @@ def test_a_confined_token_gets_no_byte_of_anothers_mail_and_reaches_nobody_else(
                 answers.append(run.post("commit_action", action_id=response.json()["action_id"]))
 
     assert {response.status_code for response in answers} >= {200, 400, 403, 404}
-    assert [response.content for response in answers if response.status_code >= 500 or b"quagga" in response.content] == []
+    assert [
+        response.content
+        for response in answers
+        if response.status_code >= 500 or b"quagga" in response.content
+    ] == []
     assert agent.status(answer["message_id"]) == "scheduled"
     assert not OutboundMessage.objects.filter(status="pending_approval").exists()
     work()
-    reached = {address for sent in provider.sent for address in (*sent.recipients, sent.payload.get("ReplyTo", OWNER))}
+    reached = {
+        address
+        for sent in provider.sent
+        for address in (*sent.recipients, sent.payload.get("ReplyTo", OWNER))
+    }
     assert reached == ({OWNER} if kind == "public form" else {OWNER, ADA})
     assert not any("quagga" in str(sent.payload) for sent in provider.sent)

@@ -5,12 +5,25 @@ from email_tools.definitions import for_mcp
 from email_tools.registry import TOOLS
 from tests.support.calls import letter, mail, refused
 
-STRICT_KEYWORDS = {"type", "description", "properties", "required", "additionalProperties", "items", "anyOf", "enum"}
+STRICT_KEYWORDS = {
+    "type",
+    "description",
+    "properties",
+    "required",
+    "additionalProperties",
+    "items",
+    "anyOf",
+    "enum",
+}
 
 
 def nodes(schema):
     yield schema
-    for inner in [*schema.get("properties", {}).values(), *schema.get("anyOf", []), *filter(None, [schema.get("items")])]:
+    for inner in [
+        *schema.get("properties", {}).values(),
+        *schema.get("anyOf", []),
+        *filter(None, [schema.get("items")]),
+    ]:
         yield from nodes(inner)
 
 
@@ -37,7 +50,9 @@ def test_a_strict_models_call_with_its_nulls_is_accepted(new_agent):
     agent = new_agent()
     schema = definitions(agent, "OpenAI")[0]["function"]["parameters"]
     file = {"filename": "a.txt", "content": "aGk=", "path": None, "content_type": None, "content_id": None}
-    arguments = dict.fromkeys(schema["properties"]) | letter(attachments=[file], headers=[{"name": "X-A", "value": "1"}])
+    arguments = dict.fromkeys(schema["properties"]) | letter(
+        attachments=[file], headers=[{"name": "X-A", "value": "1"}]
+    )
     Draft202012Validator(schema).validate(arguments)
     assert agent.call("send_email", **arguments)["status"] == "queued"
     refused(agent.api("GET", "/api/v1/tools?style=gemini"), 400, "invalid_arguments")
@@ -60,5 +75,7 @@ def test_every_tools_result_fits_its_output_schema(new_agent):
     sent = call("send_email", **letter(send_in="1h"))
     call("cancel_email", message_id=sent["message_id"])
     call("check_email_status", message_id=sent["message_id"])
-    call("commit_action", action_id=call("confirm_action", tool="send_email", arguments=letter())["action_id"])
+    call(
+        "commit_action", action_id=call("confirm_action", tool="send_email", arguments=letter())["action_id"]
+    )
     assert tried == set(TOOLS)

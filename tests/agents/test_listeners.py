@@ -60,9 +60,19 @@ def test_filters(new_agent, listen, endpoint, keys, subjects):
 def test_it_is_retried_for_a_day_under_one_id_and_can_be_replayed(new_agent, listen, endpoint):
     agent = new_agent()
     listen(agent)
-    endpoint.script = [Reply(500, b"mwr_echoed-token"), Reply(302, headers={"Location": endpoint.url}), Reply(404)]
+    endpoint.script = [
+        Reply(500, b"mwr_echoed-token"),
+        Reply(302, headers={"Location": endpoint.url}),
+        Reply(404),
+    ]
     agent.receive(mail())
-    for wait, posts in (({"seconds": 0}, 1), ({"seconds": 1}, 1), ({"seconds": 5}, 2), ({"hours": 24}, 3), ({"days": 1}, 3)):
+    for wait, posts in (
+        ({"seconds": 0}, 1),
+        ({"seconds": 1}, 1),
+        ({"seconds": 5}, 2),
+        ({"hours": 24}, 3),
+        ({"days": 1}, 3),
+    ):
         pass_time(**wait)
         assert len(heard(endpoint)) == posts
         assert "echoed" not in WebhookDelivery.objects.get().answer

@@ -21,10 +21,14 @@ def test_a_thread_takes_five_replies_an_hour_however_they_are_made(new_agent):
     ("replies_to_automated", "headers", "mails"),
     [(False, None, 1), (True, None, 6), (False, {"Auto-Submitted": "no"}, 6)],
 )
-def test_two_agents_that_answer_each_other_stop_by_themselves(new_agent, replies_to_automated, headers, mails):
+def test_two_agents_that_answer_each_other_stop_by_themselves(
+    new_agent, replies_to_automated, headers, mails
+):
     def make(own, other):
         sandbox = {"provider": "sandbox", "from_address": own}
-        return new_agent(sandbox, {"address": own}, allowlist=[other], replies_to_automated=replies_to_automated)
+        return new_agent(
+            sandbox, {"address": own}, allowlist=[other], replies_to_automated=replies_to_automated
+        )
 
     ada, bo = make(ADA, BO), make(BO, ADA)
     ada.send(to=BO, headers=headers)
@@ -32,6 +36,8 @@ def test_two_agents_that_answer_each_other_stop_by_themselves(new_agent, replies
         work()
         for agent in (ada, bo):
             for message in agent.messages(mark_read=True):
-                last = agent.try_send(to=message["from"], in_reply_to_inbound_id=message["id"], headers=headers)
+                last = agent.try_send(
+                    to=message["from"], in_reply_to_inbound_id=message["id"], headers=headers
+                )
     refused(last, 403, "loop_suspected")
     assert OutboundMessage.objects.count() == mails

@@ -31,7 +31,12 @@ def test_malformed_requests_get_the_protocols_errors(new_agent):
         (rpc("ping"), {"Origin": "https://elsewhere.example"}, 403, -32600),
         (rpc("tools/list"), CURRENT, 400, -32602),
         (rpc("tools/list", _meta=META), {"MCP_Protocol_Version": VERSION}, 400, -32020),
-        (rpc("tools/call", name="check_email", _meta=META), {**CURRENT, "Mcp_Method": "tools/call"}, 400, -32020),
+        (
+            rpc("tools/call", name="check_email", _meta=META),
+            {**CURRENT, "Mcp_Method": "tools/call"},
+            400,
+            -32020,
+        ),
         (future, {**CURRENT, "MCP_Protocol_Version": "2099-01-01"}, 400, -32022),
         (rpc("ping", _meta=META), {**CURRENT, "Mcp_Method": "ping"}, 404, -32601),
     ]:
@@ -55,6 +60,12 @@ def test_the_handshake_agrees_on_a_version(new_agent, asked, agreed):
 
 def test_a_refusal_is_a_result_with_the_rest_body(new_agent):
     agent, arguments = new_agent(), letter(to="x@example.edu")
-    result = agent.api("POST", "/mcp", rpc("tools/call", name="send_email", arguments=arguments)).json()["result"]
+    result = agent.api("POST", "/mcp", rpc("tools/call", name="send_email", arguments=arguments)).json()[
+        "result"
+    ]
     assert result["isError"] is True
-    assert result["structuredContent"] == json.loads(result["content"][0]["text"]) == agent.post("send_email", **arguments).json()
+    assert (
+        result["structuredContent"]
+        == json.loads(result["content"][0]["text"])
+        == agent.post("send_email", **arguments).json()
+    )

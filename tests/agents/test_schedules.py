@@ -30,7 +30,11 @@ def test_missed_times_fire_once_with_a_token_of_the_agents_reach(agent, endpoint
         fall_behind(days=5)
         work(), work()
     first, second = (request.json for request in endpoint.requests)
-    assert (first["type"], first["data"]["prompt"], first["data"]["previous_fired_at"]) == ("schedule.fired", "Summarise", None)
+    assert (first["type"], first["data"]["prompt"], first["data"]["previous_fired_at"]) == (
+        "schedule.fired",
+        "Summarise",
+        None,
+    )
     assert second["data"]["previous_fired_at"] == first["timestamp"]
     run = agent.using(first["run_token"])
     assert run.subjects() == ["Overnight"]
@@ -47,7 +51,9 @@ def test_two_beats_that_both_saw_it_due_fire_it_once(agent):
     assert len(logged("schedule.fired")) == 1
 
 
-@pytest.mark.parametrize("start", [datetime(2027, 3, 26, 12, tzinfo=UTC), datetime(2027, 10, 29, 12, tzinfo=UTC)])
+@pytest.mark.parametrize(
+    "start", [datetime(2027, 3, 26, 12, tzinfo=UTC), datetime(2027, 10, 29, 12, tzinfo=UTC)]
+)
 @pytest.mark.parametrize("late", [0, 45, 70], ids=lambda minutes: f"{minutes} minutes late")
 def test_a_daily_time_fires_once_a_day_across_a_clock_change(start, late):
     days, now = [], start

@@ -10,7 +10,11 @@ VERIFIED = b"Authentication-Results: mx.example.com; dmarc=pass header.from=exam
 
 @pytest.fixture
 def agent(new_agent):
-    return new_agent(inbox={"trusted_authserv_id": "mx.example.com"}, key={"issues_tokens": True}, allowlist=["@example.net"])
+    return new_agent(
+        inbox={"trusted_authserv_id": "mx.example.com"},
+        key={"issues_tokens": True},
+        allowlist=["@example.net"],
+    )
 
 
 def thread(caller, message_id):
@@ -36,8 +40,15 @@ def test_a_token_without_a_subscriber_is_always_confined(agent):
     agent.send(idempotency_key="daily report")
     form = agent.token(confined=False)
     assert form.messages(unread_only=False) == []
-    assert refused(form.try_send(to="x@example.net"), 403, "recipient_not_allowed")["extra_allowlist_entries"] == []
-    for name, value in (("headers", {"X-A": "1"}), ("reply_to", BO), ("attachments", [{"filename": "a", "path": "https://127.0.0.1/"}])):
+    assert (
+        refused(form.try_send(to="x@example.net"), 403, "recipient_not_allowed")["extra_allowlist_entries"]
+        == []
+    )
+    for name, value in (
+        ("headers", {"X-A": "1"}),
+        ("reply_to", BO),
+        ("attachments", [{"filename": "a", "path": "https://127.0.0.1/"}]),
+    ):
         assert name in refused(form.try_send(**{name: value}), 400, "invalid_arguments")["fields"]
     first = form.send(idempotency_key="daily report", subject="Form")
     form.send(), form.send(reply_to="owner")
@@ -71,7 +82,9 @@ def test_a_token_dies_with_its_listener(agent, listen, run_for, change):
 @pytest.mark.parametrize("verified", [True, False])
 def test_only_a_verified_sender_gets_their_history(agent, listen, run_for, verified):
     agent.receive(mail("Earlier", Message_ID="<one@example.org>"))
-    agent.token(subscriber=ADA).send(to=ADA, subject="Our answer", in_reply_to_inbound_id=agent.messages()[0]["id"])
+    agent.token(subscriber=ADA).send(
+        to=ADA, subject="Our answer", in_reply_to_inbound_id=agent.messages()[0]["id"]
+    )
     agent.receive(mail("Bo joins", sender=BO, In_Reply_To="<one@example.org>"))
     agent.receive(mail("Another matter"))
     listen(agent)
@@ -85,7 +98,10 @@ def test_reply_to_counts_only_from_a_trusted_form(agent, listen, run_for):
     listen(agent, trust_reply_to=["form@example.org"])
     stranger = run_for(agent, mail(Reply_To=BO))
     refused(stranger.try_send(to=BO), 403, "recipient_not_allowed")
-    form = run_for(agent, VERIFIED + mail("Typed", sender="form@example.org", Reply_To=BO, In_Reply_To="<bo@example.org>"))
+    form = run_for(
+        agent,
+        VERIFIED + mail("Typed", sender="form@example.org", Reply_To=BO, In_Reply_To="<bo@example.org>"),
+    )
     assert form.send(to="subscriber")["to"] == BO
     assert form.subjects(unread_only=False) == ["Typed"]
 

@@ -12,7 +12,9 @@ from integrations.models import Agent, Integration
 
 DOMAINS = ["example.org", "sub.example.org", "notexample.org", "example.org.example.net"]
 addresses = st.builds("{}@{}".format, st.sampled_from(["a", "b", "a.b+c"]), st.sampled_from(DOMAINS))
-entries = st.lists(st.one_of(addresses, st.sampled_from(["*", *(f"@{name}" for name in DOMAINS)])), max_size=3)
+entries = st.lists(
+    st.one_of(addresses, st.sampled_from(["*", *(f"@{name}" for name in DOMAINS)])), max_size=3
+)
 PIECES = ["a@example.org", "x@example.edu", "Ada", *'<>",;:()\\@%! \t\n', "=?utf-8?q?", "?=", "＠", "，"]
 
 
@@ -58,12 +60,20 @@ def test_whatever_is_accepted_is_one_address_to_a_mail_parser_too(typed):
 
 
 def test_lists_are_split_outside_quotes():
-    assert split('"Doe, J" <j@example.org>; b@example.org,\n') == ['"Doe, J" <j@example.org>', "b@example.org"]
+    assert split('"Doe, J" <j@example.org>; b@example.org,\n') == [
+        '"Doe, J" <j@example.org>',
+        "b@example.org",
+    ]
 
 
 def test_allowlists_take_what_people_paste():
     pasted = " @Example.org; Pat <PAT@example.net>,\n*@bücher.example a@example.com @example.org"
-    assert parse_allowlist(pasted) == ["@example.org", "pat@example.net", "@xn--bcher-kva.example", "a@example.com"]
+    assert parse_allowlist(pasted) == [
+        "@example.org",
+        "pat@example.net",
+        "@xn--bcher-kva.example",
+        "a@example.com",
+    ]
     with pytest.raises(BadAddress, match=r"write @example\.org"):
         parse_allowlist("Example.org")
 
@@ -72,7 +82,15 @@ def test_a_domain_entry_matches_that_domain_alone():
     assert [matches(f"a@{domain}", ["@example.org"]) for domain in DOMAINS] == [True, False, False, False]
 
 
-@given(st.lists(addresses, min_size=1, max_size=4), addresses, addresses | st.just(""), entries, entries, st.booleans(), st.sets(addresses, max_size=2))
+@given(
+    st.lists(addresses, min_size=1, max_size=4),
+    addresses,
+    addresses | st.just(""),
+    entries,
+    entries,
+    st.booleans(),
+    st.sets(addresses, max_size=2),
+)
 def test_a_mail_passes_exactly_when_every_recipient_passes_all_three_rules(
     to, owner, subscriber, agent_list, account_list, confined, suppressed
 ):

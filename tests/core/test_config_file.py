@@ -80,7 +80,10 @@ def test_it_creates_once_and_then_changes_nothing(apply):
     assert Integration.objects.get().from_address == '"Büro, Acme" <support@acme.example>'
     assert (Inbox.objects.get().port, Listener.objects.get().inbox_id) == (993, Inbox.objects.get().pk)
     assert Schedule.objects.get().next_fire_at.hour in (5, 6)
-    entries, sealed = Activity.objects.count(), [bytes(secret.sealed) for secret in Secret.objects.order_by("pk")]
+    entries, sealed = (
+        Activity.objects.count(),
+        [bytes(secret.sealed) for secret in Secret.objects.order_by("pk")],
+    )
     assert apply() == {"unchanged"}
     assert apply("") == set()
     assert Activity.objects.count() == entries
@@ -103,7 +106,11 @@ def test_a_file_from_windows_typed_sloppily_is_the_same_file(apply):
 @pytest.mark.parametrize(
     ("old", "new", "said"),
     [
-        ("hourly_limit", "hourly_limt", r"\[\[agents\]\] number 1 \('helper'\): hourly_limt: .*mean hourly_limit"),
+        (
+            "hourly_limit",
+            "hourly_limt",
+            r"\[\[agents\]\] number 1 \('helper'\): hourly_limt: .*mean hourly_limit",
+        ),
         ("= 5", "= -5", "hourly_limit"),
         ("= 5", "= true", "hourly_limit"),
         ("= 5", "= ", "line 23"),
@@ -166,7 +173,10 @@ def test_a_secret_is_rewritten_only_when_its_variable_changes(apply, monkeypatch
 
 def test_a_stored_secret_does_not_follow_to_a_new_address(apply):
     apply()
-    for entry in ('[[inboxes]]\nname="support"\nhost="other.example"', '[[integrations]]\nname="main"\napi_url="https://other.example"'):
+    for entry in (
+        '[[inboxes]]\nname="support"\nhost="other.example"',
+        '[[integrations]]\nname="main"\napi_url="https://other.example"',
+    ):
         with pytest.raises(CommandError, match="given again"):
             apply(entry)
     vault.write(Inbox.objects.get(), "password", "set in the admin")

@@ -16,7 +16,12 @@ UNITS = {
 spellings = st.sampled_from([(unit, name) for unit, names in UNITS.items() for name in names])
 
 
-@given(st.integers(1, 52), spellings, st.sampled_from(["", " ", "  "]), st.sampled_from([str.lower, str.upper, str.title]))
+@given(
+    st.integers(1, 52),
+    spellings,
+    st.sampled_from(["", " ", "  "]),
+    st.sampled_from([str.lower, str.upper, str.title]),
+)
 def test_every_spelling_of_a_delay(number, spelling, space, case):
     unit, name = spelling
     assert parse_delay(f"{space}{number}{space}{case(name)}{space}") == timedelta(**{unit: number})
@@ -39,7 +44,13 @@ def test_bad_delays(text):
 
 @pytest.mark.parametrize(
     "text",
-    ["2031-03-10T08:00:00Z", "2031-03-10t08:00z", " 2031-03-10 08:00 ", "2031-03-10 08:00:00 UTC", "2031-03-10 09:00:00.000 +01:00"],
+    [
+        "2031-03-10T08:00:00Z",
+        "2031-03-10t08:00z",
+        " 2031-03-10 08:00 ",
+        "2031-03-10 08:00:00 UTC",
+        "2031-03-10 09:00:00.000 +01:00",
+    ],
 )
 def test_spellings_of_a_time(text):
     assert parse_time(text) == datetime(2031, 3, 10, 8, tzinfo=UTC)

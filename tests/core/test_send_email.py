@@ -31,7 +31,11 @@ def test_the_provider_gets_the_whole_mail(new_agent, provider):
     ]  # fmt: skip
     assert sent.headers["x-campaign"] == "spring" and sent.headers["auto-submitted"] == "auto-generated"
     report, logo = sent.payload["Attachments"]
-    assert (report["Name"], report["ContentType"], report["Content"]) == ("report.pdf", "application/pdf", content)
+    assert (report["Name"], report["ContentType"], report["Content"]) == (
+        "report.pdf",
+        "application/pdf",
+        content,
+    )
     assert logo["ContentID"] == "cid:logo"
     assert agent.status(result["message_id"]) == "sent"
     [entry] = logged("email.sent")
@@ -40,7 +44,9 @@ def test_the_provider_gets_the_whole_mail(new_agent, provider):
 
 def test_the_sandbox_hands_mail_to_the_inbox_with_that_address(new_agent, provider):
     agent = new_agent({"provider": "sandbox"}, {"address": ADA}, allowlist=[ADA])
-    sent = agent.send(bcc=[ADA], subject="Rückweg", attachments=[FILE], headers={"X-Odd": "=?utf-8?q?a=0Ab?="})
+    sent = agent.send(
+        bcc=[ADA], subject="Rückweg", attachments=[FILE], headers={"X-Odd": "=?utf-8?q?a=0Ab?="}
+    )
     work()
     [message] = agent.messages()
     assert (message["subject"], message["to"], message["attachments"][0]["size"]) == ("Rückweg", [OWNER], 2)
@@ -118,7 +124,9 @@ def test_the_hourly_limit_rolls(new_agent, holder):
     refused(agent.try_send(to="x@example.edu"), 403, "recipient_not_allowed")
     agent.send()
     response = agent.try_send()
-    assert 1190 < refused(response, 429, "rate_limited")["retry_after"] == int(response["Retry-After"]) <= 1200
+    assert (
+        1190 < refused(response, 429, "rate_limited")["retry_after"] == int(response["Retry-After"]) <= 1200
+    )
     pass_time(minutes=21)
     agent.send()
     refused(agent.try_send(), 429, "rate_limited")
@@ -147,7 +155,9 @@ def test_a_reply_is_threaded_and_marks_the_original_read(new_agent, provider):
     [original] = agent.messages()
     agent.send(to=ADA, subject="Refund", in_reply_to_inbound_id=original["id"])
     work()
-    agent.send(subject="Own", in_reply_to_inbound_id=original["id"], headers={"in-reply-to": "<mine@example.com>"})
+    agent.send(
+        subject="Own", in_reply_to_inbound_id=original["id"], headers={"in-reply-to": "<mine@example.com>"}
+    )
     work()
     usual, own = (sent.headers for sent in provider.sent)
     assert (usual["in-reply-to"], usual["auto-submitted"]) == ("<two@example.org>", "auto-replied")
@@ -160,5 +170,7 @@ def test_a_reply_is_threaded_and_marks_the_original_read(new_agent, provider):
 
 def test_the_content_type_of_a_call_does_not_matter(new_agent):
     body = json.dumps(letter()).encode()
-    response = new_agent().api("POST", "/api/v1/tools/send_email/", body, Content_Type="application/x-www-form-urlencoded")
+    response = new_agent().api(
+        "POST", "/api/v1/tools/send_email/", body, Content_Type="application/x-www-form-urlencoded"
+    )
     assert response.json()["status"] == "queued"

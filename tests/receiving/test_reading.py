@@ -15,9 +15,17 @@ def test_pages_run_from_the_newest_arrival(new_agent):
     first = agent.call("check_email")
     agent.receive(mail("arrived meanwhile"))
     second = agent.call("check_email", cursor=first["next_cursor"], limit="2")
-    assert [m["subject"] for m in first["messages"] + second["messages"]] == [f"m{n}" for n in range(11, -1, -1)]
+    assert [m["subject"] for m in first["messages"] + second["messages"]] == [
+        f"m{n}" for n in range(11, -1, -1)
+    ]
     assert second["next_cursor"] is None and "untrusted" in first["notice"]
-    for name, value in (("cursor", "x"), ("limit", 51), ("limit", 0), ("since", "yesterday"), ("from", "ada")):
+    for name, value in (
+        ("cursor", "x"),
+        ("limit", 51),
+        ("limit", 0),
+        ("since", "yesterday"),
+        ("from", "ada"),
+    ):
         assert name in refused(agent.post("check_email", **{name: value}), 400, "invalid_arguments")["fields"]
 
 
@@ -29,7 +37,11 @@ def test_filters(new_agent):
     since = datetime.now(UTC).isoformat()
     agent.receive(mail("New", sender=BO))
     assert agent.subjects() == ["New", "Old"] and other.subjects() == ["Old"]
-    assert agent.subjects(inbox=other.name.upper()) == agent.subjects(**{"from": "ada@Bücher.example"}) == ["Old"]
+    assert (
+        agent.subjects(inbox=other.name.upper())
+        == agent.subjects(**{"from": "ada@Bücher.example"})
+        == ["Old"]
+    )
     assert agent.subjects(since=since) == ["New"]
     refused(other.post("check_email", inbox=agent.name), 404, "not_found")
 

@@ -19,7 +19,9 @@ def test_threads_follow_headers_and_never_the_subject(new_agent):
 def test_a_parent_may_arrive_after_its_answer(new_agent):
     agent = new_agent()
     agent.receive(mail("Answer", In_Reply_To="<one@example.org>", Date="Tue, 10 Mar 2026 09:00:00 +0000"))
-    agent.receive(mail("Question", sender=BO, Message_ID="<one@example.org>", Date="Tue, 10 Mar 2026 08:00:00 +0000"))
+    agent.receive(
+        mail("Question", sender=BO, Message_ID="<one@example.org>", Date="Tue, 10 Mar 2026 08:00:00 +0000")
+    )
     assert thread(agent, "Answer") == ["Question", "Answer"]
 
 
@@ -30,7 +32,15 @@ def test_an_answer_follows_our_mail_whatever_its_clock_and_our_message_id(new_ag
     # The provider replaced our Message-ID. A mail client copies References and adds the one that it saw.
     references = provider.sent[0].headers["references"] + " <theirs@provider.example>"
     long_ago = "Mon, 1 Jan 2001 00:00:00 +0000"
-    agent.receive(mail("Answer", sender=OWNER, In_Reply_To="<theirs@provider.example>", References=references, Date=long_ago))
+    agent.receive(
+        mail(
+            "Answer",
+            sender=OWNER,
+            In_Reply_To="<theirs@provider.example>",
+            References=references,
+            Date=long_ago,
+        )
+    )
     assert thread(agent, "Answer") == ["Question", "Answer"]
 
 

@@ -1,0 +1,103 @@
+"""An open folder: which mails it holds, and their bytes. Every call is bounded, whatever its size."""
+
+import imaplib
+from bisect import bisect_right
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from datetime import datetime
+from typing import Any
+
+from imapclient import IMAPClient
+
+# Yahoo answers for no more mails than this at once.
+WINDOW = 1000
+_HEADER_BYTES = 1 << 18
+
+
+@dataclass(frozen=True)
+class Listed:
+    uid: int
+    # Some servers only estimate it.
+    size: int
+    # The server says that it has no bytes at all.
+    empty: bool = False
+    arrived: datetime | None = None
+    # The few headers that tell it from other mail, if they were asked for.
+    head: bytes = b""
+
+
+class Folder:
+    def __init__(self, client: IMAPClient, name: str) -> None:
+        self._client = client
+        found = client.select_folder(name, readonly=True)
+        self.validity: int = found.get(b"UIDVALIDITY", 0)
+        self.count: int = found.get(b"EXISTS", 0)
+        self.highest_uid = max(client.search("*"), default=0) if self.count else 0
+
+    def uid_at(self, position: int) -> int:
+        """The UID of the n-th mail, counted from 1. Past the end, one above the highest."""
+        if position > self.count:
+            return self.highest_uid + 1
+        try:
+            return int(min(self._client.search(str(position)), default=self.highest_uid + 1))
+        except imaplib.IMAP4.abort:
+            raise
+        except imaplib.IMAP4.error:  # Mail was expunged since it was counted.
+            return self.highest_uid + 1
+
+    def windows(self, after: int, up_to: int) -> Iterator[list[int]]:
+        """The UIDs in that range, rising, a bounded number at a time."""
+        start = after + 1
+        while after < up_to:
+            end = min(start + WINDOW - 1, up_to)
+            found = sorted(uid for uid in self._client.search(f"UID {after + 1}:{end}") if after < uid <= end)
+            for index in range(0, len(found), WINDOW):
+                yield found[index : index + WINDOW]
+            after, start = end, end + 1
+            if not found and after < up_to:
+                # A gap can span billions. This only moves the next window's end, so it can skip nothing.
+                position = bisect_right(range(1, self.count + 1), after, key=self.uid_at) + 1
+                start = max(start, self.uid_at(position))
+
+    def listing(self, uids: Sequence[int], *, heads: bool = False) -> list[Listed]:
+        """One for each UID, even if the server says nothing of it."""
+        more = ["INTERNALDATE", "BODY.PEEK[HEADER.FIELDS (MESSAGE-ID FROM DATE SUBJECT TO)]"] if heads else []
+        found = self._fetch(uids, ["RFC822.SIZE", *more])
+        listing = []
+        for uid in uids:
+            data = found.get(uid, {})
+            size = data.get(b"RFC822.SIZE")
+            listing.append(Listed(uid, int(size or 0), size == 0, data.get(b"INTERNALDATE"), _content(data)))
+        return listing
+
+    def bodies(self, uids: Sequence[int], max_bytes: int) -> dict[int, bytes]:
+        """Each cut off after `max_bytes`. Those that the server did not give are missing."""
+        found = self._fetch(uids, [f"BODY.PEEK[]<0.{max_bytes}>"])
+        return {uid: content for uid, data in found.items() if (content := _content(data))}
+
+    def headers(self, uid: int) -> bytes:
+        return _content(self._fetch([uid], [f"BODY.PEEK[HEADER]<0.{_HEADER_BYTES}>"]).get(uid, {}))
+
+    def holds(self, uid: int) -> bool:
+        self._client.noop()  # Lets the server tell of what was expunged.
+        return uid in self._client.search(f"UID {uid}")
+
+    def _fetch(self, uids: Sequence[int], items: list[str]) -> dict[int, dict[bytes, Any]]:
+        try:
+            return dict(self._client.fetch(list(uids), items))
+        except imaplib.IMAP4.abort:
+            raise
+        except imaplib.IMAP4.error:
+            # One mail that is gone or broken fails the whole command.
+            self._client._imap.untagged_responses.pop("FETCH", None)
+            if len(uids) == 1:
+                return {}
+            half = len(uids) // 2
+            return self._fetch(uids[:half], items) | self._fetch(uids[half:], items)
+
+
+def _content(data: dict[bytes, Any]) -> bytes:
+    """Servers spell the key of their answer in several ways."""
+    return next(
+        (value for key, value in data.items() if key.startswith(b"BODY[") and isinstance(value, bytes)), b""
+    )

@@ -1,0 +1,65 @@
+"""Access tokens for XOAUTH2, from Google and Microsoft."""
+
+from dataclasses import dataclass
+from urllib.parse import urlencode
+
+from inboxes.imap.session import MailboxError
+from integrations import network
+from integrations.text import one_line
+
+SECONDS = 8
+
+
+@dataclass(frozen=True, repr=False)
+class Grant:
+    provider: str
+    client_id: str
+    client_secret: str
+    # Without one, the app logs in as itself.
+    refresh_token: str
+    tenant: str = ""
+    token_url: str = ""
+
+
+def _request_for(grant: Grant) -> tuple[str, dict[str, str]]:
+    form = {
+        "grant_type": "refresh_token" if grant.refresh_token else "client_credentials",
+        "client_id": grant.client_id,
+        "client_secret": grant.client_secret,
+        "refresh_token": grant.refresh_token,
+    }
+    if grant.provider == "google":
+        return "https://oauth2.googleapis.com/token", form
+    as_user = "https://outlook.office.com/IMAP.AccessAsUser.All offline_access"
+    form["scope"] = as_user if grant.refresh_token else "https://outlook.office365.com/.default"
+    return f"https://login.microsoftonline.com/{grant.tenant or 'common'}/oauth2/v2.0/token", form
+
+
+def tokens(grant: Grant) -> tuple[str, str]:
+    """An access token, and the refresh token to use from now on."""
+    url, form = _request_for(grant)
+    try:
+        response = network.request(
+            "POST",
+            grant.token_url or url,
+            headers={"Content-Type": "application/x-www-form-urlencoded", "Accept": "application/json"},
+            body=urlencode({name: value for name, value in form.items() if value}).encode(),
+            seconds=SECONDS,
+            max_bytes=1 << 18,
+        )
+    except network.Unreachable as error:
+        raise MailboxError(f"No OAuth token could be fetched. {error}") from None
+    answer = response.json
+    if response.ok and (access := one_line(answer.get("access_token"), 50_000)):
+        return access, one_line(answer.get("refresh_token"), 50_000) or grant.refresh_token
+    # Its longer description is left out, since that may quote what we sent.
+    code = one_line(answer.get("error"), 40) or f"HTTP {response.status}"
+    refused = response.status in (400, 401, 403)
+    advice = (
+        "Check the client id, the client secret and the tenant." if refused else "The next poll tries again."
+    )
+    if code == "invalid_grant":
+        advice = (
+            "The refresh token has expired or was revoked. Authorise the app again, and enter the new one."
+        )
+    raise MailboxError(f"The OAuth server gave no token ({code}). {advice}", refused=refused)

@@ -1,0 +1,22 @@
+"""Reads mail as a mail client shows it. Pure functions: no database and no network."""
+
+from inboxes.mime.files import Unreadable, attachment_content, attachment_text
+from inboxes.mime.mail import Attachment, ParsedMail, html_body, parse, parse_headers
+from inboxes.mime.payloads import BadPayload, from_plain_json, from_postmark, from_resend
+from inboxes.mime.quotes import new_text
+
+__all__ = [
+    "Attachment",
+    "BadPayload",
+    "ParsedMail",
+    "Unreadable",
+    "attachment_content",
+    "attachment_text",
+    "from_plain_json",
+    "from_postmark",
+    "from_resend",
+    "html_body",
+    "new_text",
+    "parse",
+    "parse_headers",
+]

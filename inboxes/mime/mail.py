@@ -1,0 +1,133 @@
+"""A raw mail, read into what we store and show. No input makes this raise."""
+
+import hashlib
+import logging
+import mimetypes
+from dataclasses import dataclass, field, replace
+from datetime import datetime
+
+from inboxes.mime import body, headers, mailboxes, parts, quotes, signs
+from integrations.text import storable
+
+logger = logging.getLogger("mailward.mime")
+
+_ATTACHED_MAIL = ("message/rfc822", "message/global")
+
+
+@dataclass(frozen=True)
+class Attachment:
+    # The part's number within the mail.
+    part: int
+    filename: str
+    content_type: str
+    size: int
+
+
+@dataclass(frozen=True)
+class ParsedMail:
+    # What two copies of a mail have in common. It is stored, so its recipe must stay.
+    identity: str
+    message_id: str = ""
+    in_reply_to: list[str] = field(default_factory=list)
+    references: list[str] = field(default_factory=list)
+    from_address: str = ""
+    from_name: str = ""
+    reply_to: str = ""
+    to: list[str] = field(default_factory=list)
+    cc: list[str] = field(default_factory=list)
+    subject: str = ""
+    date: datetime | None = None
+    automated: bool = False
+    sender_verified: bool = False
+    text: str = ""
+    new_text: str = ""
+    truncated: bool = False
+    attachments: list[Attachment] = field(default_factory=list)
+    problem: str = ""
+
+
+def parse(raw: bytes, *, trusted_authserv_id: str = "") -> ParsedMail:
+    try:
+        root = parts.tree(raw)
+        return _with_body(_from_headers(root, trusted_authserv_id), root)
+    except parts.TooComplex as error:
+        problem = f"This mail has {error}, so only its headers were read. The raw mail is kept."
+    except Exception:
+        logger.exception("Could not parse a mail")
+        problem = "This mail could not be parsed, so only its headers were read. The raw mail is kept."
+    return parse_headers(raw, problem=problem, trusted_authserv_id=trusted_authserv_id)
+
+
+def parse_headers(raw: bytes, *, problem: str = "", trusted_authserv_id: str = "") -> ParsedMail:
+    try:
+        return replace(_from_headers(parts.top(raw), trusted_authserv_id), problem=problem)
+    except Exception:
+        logger.exception("Could not parse a mail's headers")
+        return ParsedMail(
+            hashlib.sha256(raw).hexdigest(), problem=problem or "This mail could not be parsed."
+        )
+
+
+def html_body(raw: bytes) -> str:
+    """The sender's own HTML, not sanitised. Empty if there is none."""
+    try:
+        return storable("".join(part.text for part in body.layout(parts.tree(raw)).html))
+    except parts.TooComplex:
+        return ""
+
+
+def _from_headers(root: parts.Part, trusted_authserv_id: str) -> ParsedMail:
+    def addresses(name: str) -> list[str]:
+        return mailboxes.addresses(", ".join(root.fields[name])) if name in root.fields else []
+
+    senders = mailboxes.parse(root.header("from"))
+    name, address = next((one for one in senders if one.address), senders[0] if senders else ("", ""))
+    subject, message_id = headers.text(root.header("subject")), headers.own_id(root.header("message-id"))
+    to, cc, date = addresses("to"), addresses("cc"), headers.date(root.header("date"))
+    named = [message_id, address, date.isoformat() if date else root.header("date")]
+    identity = hashlib.sha256("\n".join(named).encode())
+    if not message_id:
+        # Without the headers that servers add on the way, and whatever the line ends.
+        identity.update("\n".join([subject, *to, "", *cc, "", *addresses("reply-to"), ""]).encode())
+        identity.update(root.body.replace(b"\r\n", b"\n").rstrip())
+    one_sender = len(senders) == len(root.fields.get("from", ())) == 1 and bool(address)
+    return ParsedMail(
+        identity=identity.hexdigest(),
+        message_id=message_id,
+        in_reply_to=headers.message_ids(root.header("in-reply-to")),
+        references=headers.message_ids(root.header("references")),
+        from_address=address,
+        from_name=name,
+        reply_to=next(iter(addresses("reply-to")), ""),
+        to=to,
+        cc=cc,
+        subject=subject,
+        date=date or headers.date(root.header("received").rpartition(";")[2]),
+        automated=signs.automated(root, address or name, subject),
+        sender_verified=one_sender and signs.dmarc_passed(root, address, trusted_authserv_id),
+        problem="" if root.fields else "This is not a mail: it has no headers. It is kept as it came.",
+    )
+
+
+def _with_body(mail: ParsedMail, root: parts.Part) -> ParsedMail:
+    layout = body.layout(root)
+    text = storable(layout.text())
+    new, truncated = quotes.new_text(text, mail.subject, answers=bool(mail.in_reply_to or mail.references))
+    files = [_attachment(part) for part in layout.files]
+    return replace(mail, text=text, new_text=new, truncated=truncated, attachments=files)
+
+
+def _attachment(part: parts.Part) -> Attachment:
+    content, content_type, name = part.content, part.type, part.filename
+    if not name and content_type in _ATTACHED_MAIL:
+        subject = headers.text(parts.top(content).header("subject"), 100)
+        name = f"{subject.replace('/', '-').replace(chr(92), '-') or 'attached mail'}.eml"
+    elif not name:
+        stem = "invitation" if content_type == "text/calendar" else f"attachment-{part.number}"
+        name = stem + {"text/calendar": ".ics"}.get(
+            content_type, mimetypes.guess_extension(content_type) or ""
+        )
+    elif content_type == "application/octet-stream" or "content-type" not in part.fields:
+        guessed, compression = mimetypes.guess_type(f"/{name}")
+        content_type = guessed if guessed and not compression else content_type
+    return Attachment(part.number, name, content_type, len(content))

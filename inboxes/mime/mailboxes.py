@@ -1,0 +1,77 @@
+"""The names and addresses in From, To and Cc.
+
+The header is cut up before anything is decoded, so no name can pass for an address.
+"""
+
+import re
+from typing import NamedTuple
+
+from inboxes.mime import headers
+from integrations.text import storable
+
+MAX_MAILBOXES = 500
+_TOKEN = re.compile(
+    r"""(?P<quoted>"(?:[^"\\]|\\.){0,998}+")"""
+    r"|(?P<comment>\((?:[^()]|\([^()]{0,200}+\)){0,500}+\))"
+    r"|(?P<angle><[^<>]*+>?)"
+    r"|(?P<mark>[,;:])"
+    r"|(?P<encoded>=\?[^?\s]{1,60}\?[BbQq]\?[^?]{0,998}+\?=)"
+    r"""|(?P<space>\s+)|(?P<word>[^\s"(<,;:]+|.)"""
+)
+_ADDRESS = re.compile(r'(?:"[^"]+"|[^\s@<>"]+)@[^\s@<>"]+')
+
+
+class Mailbox(NamedTuple):
+    name: str
+    # Bare and lower-case. Empty if there is only a name.
+    address: str
+
+
+def parse(value: str) -> list[Mailbox]:
+    found: list[Mailbox] = []
+    tokens: list[tuple[str, str]] = []
+    for token in _TOKEN.finditer(value[:100_000] + ";"):
+        kind, text = str(token.lastgroup), token[0]
+        if kind != "mark" or (text == ":" and any(kind == "angle" for kind, _ in tokens[-3:])):
+            tokens.append((kind, text))
+            continue
+        mailbox = _mailbox(tokens[:200])
+        if mailbox.address:
+            found.append(mailbox)
+        elif text == "," and mailbox.name and len(tokens) < 20:  # Doe, Jane <jane@example.org>
+            tokens.append(("word", text))
+            continue
+        elif text == ";" and mailbox.name:
+            found.append(mailbox)
+        tokens = []
+    if tokens:  # An unclosed bracket took the last mark.
+        found.append(_mailbox(tokens[:200]))
+    return found[:MAX_MAILBOXES]
+
+
+def addresses(value: str) -> list[str]:
+    return list(dict.fromkeys(mailbox.address for mailbox in parse(value) if mailbox.address))
+
+
+def _mailbox(tokens: list[tuple[str, str]]) -> Mailbox:
+    angles = [text.strip("<>; \t").rpartition(":")[2] for kind, text in tokens if kind == "angle"]
+    phrase = [(kind, text) for kind, text in tokens if kind not in ("angle", "comment")]
+    comment = next((text[1:-1] for kind, text in tokens if kind == "comment"), "")
+    if angles:
+        name = _name([token for token in tokens if token[0] != "angle"])
+        return Mailbox(name, _address(re.sub(r"\([^()]*\)|\s", "", angles[-1])))
+    words = "".join(text for _, text in phrase).split()
+    if bare := next(filter(None, map(_address, reversed(words))), ""):
+        rest = " ".join(word for word in words if "@" not in word).strip('"')
+        return Mailbox(headers.text(rest or comment, 500), bare)
+    return Mailbox(_name(phrase) or headers.text(comment, 500), "")
+
+
+def _name(tokens: list[tuple[str, str]]) -> str:
+    pieces = (re.sub(r"\\(.)", r"\1", text[1:-1]) if kind == "quoted" else text for kind, text in tokens)
+    return headers.text("".join(pieces), 500)
+
+
+def _address(text: str) -> str:
+    text = storable(text).strip("'>").lower()
+    return text if len(text) <= 320 and "=?" not in text and _ADDRESS.fullmatch(text) else ""

@@ -1,0 +1,162 @@
+"""Turns the JSON that is pushed to us into a raw mail, so that every path is read by the same parser."""
+
+import base64
+import re
+from collections.abc import Iterable, Mapping, Sequence
+from email.utils import quote as escape
+from typing import Any
+from urllib.parse import quote
+
+from inboxes.mime import mailboxes, transfer
+from integrations.errors import Explained
+from integrations.providers import File
+from integrations.text import one_line
+
+Headers = list[tuple[str, str]]
+
+
+class BadPayload(Explained):
+    def __init__(self, sentence: str, field: str = "") -> None:
+        super().__init__(sentence)
+        self.field = field
+
+
+def from_plain_json(data: Any) -> bytes:
+    post = _object(data)
+    sender = _string(post, "from")
+    if not mailboxes.addresses(sender):
+        raise BadPayload("Give the sender's address, such as Ada <ada@example.org>.", "from")
+    head = [
+        ("From", sender),
+        *((name.replace("_", "-").title(), _address_list(post, name)) for name in ("to", "cc", "reply_to")),
+        ("Subject", _string(post, "subject")),
+        ("Message-ID", _string(post, "internet_message_id")),
+    ]
+    return _assemble(head, _string(post, "text"), _string(post, "html"), [])
+
+
+def from_postmark(data: Any) -> bytes:
+    post = _object(data)
+    if raw := _string(post, "RawEmail"):
+        return raw.encode(errors="replace")
+    if post.get("RecordType") not in (None, "Inbound"):
+        raise BadPayload("This is a delivery event. Those go to the integration's events URL.", "RecordType")
+    if not any(name in post for name in ("From", "FromFull", "Subject", "TextBody", "HtmlBody")):
+        raise BadPayload("This is not Postmark's inbound JSON: it has no From, Subject or body.")
+    head = [
+        *((name, _full(post.get(f"{name}Full")) or _string(post, name)) for name in ("From", "To", "Cc")),
+        ("Reply-To", _string(post, "ReplyTo")),
+        *((name, _string(post, name)) for name in ("Subject", "Date")),
+    ]
+    others = [(_string(one, "Name"), _string(one, "Value")) for one in _objects(post, "Headers")]
+    files = [
+        File(
+            _string(file, "Name"),
+            _string(file, "ContentType"),
+            _string(file, "ContentID"),
+            transfer.from_base64(
+                (_string(file, "Content") or _string(file, "Data")).encode(errors="replace")
+            ),
+        )
+        for file in _objects(post, "Attachments")
+    ]
+    return _assemble(_merge(head, others), _string(post, "TextBody"), _string(post, "HtmlBody"), files)
+
+
+def from_resend(post: Mapping[str, Any], files: Sequence[File]) -> bytes:
+    given = post.get("headers")
+    original = [
+        (name, value)
+        for name, values in (given.items() if isinstance(given, dict) else ())
+        for value in (values if isinstance(values, list) else [values])
+        if isinstance(value, str)
+    ]
+    # The original headers come first here, because the fields drop the sender's name.
+    fields = [
+        *((name.replace("_", "-"), _address_list(post, name)) for name in ("from", "to", "cc", "reply_to")),
+        ("Subject", _string(post, "subject")),
+        ("Message-ID", _string(post, "message_id")),
+        ("Date", _string(post, "created_at")),
+    ]
+    return _assemble(_merge(original, fields), _string(post, "text"), _string(post, "html"), files)
+
+
+def _object(data: Any) -> Mapping[str, Any]:
+    if not isinstance(data, dict):
+        raise BadPayload("The post must be a JSON object.")
+    return data
+
+
+def _objects(post: Mapping[str, Any], name: str) -> list[Mapping[str, Any]]:
+    found = post.get(name) or []
+    if not isinstance(found, list) or not all(isinstance(one, dict) for one in found):
+        raise BadPayload("This must be a list of objects.", name)
+    return found
+
+
+def _string(post: Mapping[str, Any], name: str) -> str:
+    if not isinstance(found := post.get(name), str | None):
+        raise BadPayload("This must be a string.", name)
+    return found or ""
+
+
+def _address_list(post: Mapping[str, Any], name: str) -> str:
+    found = post.get(name)
+    if isinstance(found, list) and all(isinstance(one, str) for one in found):
+        return ", ".join(found)
+    return _string(post, name)
+
+
+def _full(given: Any) -> str:
+    """Postmark's {Email, Name}, or a list of those, as a header."""
+    people = [one for one in (given if isinstance(given, list) else [given]) if isinstance(one, dict)]
+    pairs = [(_string(one, "Name"), _string(one, "Email")) for one in people]
+    return ", ".join(f'"{escape(name)}" <{address}>' for name, address in pairs if address)
+
+
+def _merge(first: Headers, others: Headers) -> Headers:
+    have = {name.lower() for name, value in first if value}
+    return [*first, *((name, value) for name, value in others if name.lower() not in have)]
+
+
+def _leaf(content: bytes, *head: str) -> bytes:
+    lines = "".join(f"{line}\r\n" for line in (*head, "Content-Transfer-Encoding: base64", ""))
+    return lines.encode() + base64.encodebytes(content).replace(b"\n", b"\r\n")
+
+
+def _multipart(kind: str, children: Iterable[bytes]) -> bytes:
+    # Base64 holds no hyphen, so a fixed boundary is safe, and the same post always gives the same bytes.
+    delimiter = f"\r\n--mailward-{kind}".encode()
+    head = f'Content-Type: multipart/{kind}; boundary="mailward-{kind}"\r\n'.encode()
+    return b"".join(
+        [head, *(piece for c in children for piece in (delimiter, b"\r\n", c)), delimiter, b"--\r\n"]
+    )
+
+
+def _file(file: File) -> bytes:
+    kind = one_line(file.content_type, 200) or "application/octet-stream"
+    cid = one_line(file.content_id, 200).removeprefix("cid:").strip("<>")
+    name = quote(one_line(file.filename, 1000), safe="")
+    return _leaf(
+        file.content,
+        f"Content-Type: {'application/octet-stream' if kind.lower().startswith('multipart/') else kind}",
+        "Content-Disposition: attachment" + (f"; filename*=utf-8''{name}" if name else ""),
+        *([f"Content-ID: <{cid}>"] if cid else []),
+    )
+
+
+def _assemble(head: Headers, text: str, html: str, files: Sequence[File]) -> bytes:
+    versions = [
+        _leaf(content.encode(errors="replace"), f"Content-Type: text/{kind}; charset=utf-8")
+        for kind, content in (("plain", text), ("html", html))
+        if content or (kind == "plain" and not html)
+    ]
+    body = _multipart("alternative", versions) if len(versions) > 1 else versions[0]
+    if files:
+        body = _multipart("mixed", [body, *map(_file, files)])
+    lines = [
+        f"{name}: {one_line(value, 50_000)}\r\n"
+        for name, value in head[:1000]
+        if value and re.fullmatch(r"(?i)(?!content-|mime-version)[!-9;-~]{1,200}", name)
+    ]
+    return "".join([*lines, "MIME-Version: 1.0\r\n"]).encode() + body

@@ -1,0 +1,29 @@
+from django.db import models
+
+from inboxes.models.inbox import Inbox
+
+
+class Cursor(models.Model):
+    """How far an IMAP mailbox has been read, and who is reading it."""
+
+    inbox = models.OneToOneField(Inbox, models.CASCADE, primary_key=True, related_name="+")
+    lease = models.UUIDField(null=True)
+    leased_until = models.DateTimeField(null=True)
+    # Polls in a row that failed.
+    failures = models.PositiveIntegerField(default=0)
+
+    # The user name and folder, and the host, that the numbers below belong to.
+    source = models.TextField(blank=True)
+    host = models.CharField(max_length=255, blank=True)
+    validity = models.BigIntegerField(default=0)
+    uid = models.BigIntegerField(default=0)
+    backfill_up_to = models.BigIntegerField(default=0)
+
+    # What the first poll left behind, for when the folder is numbered anew: see inboxes.polling.history.
+    started_at = models.DateTimeField(null=True)
+    history = models.BinaryField(default=bytes)
+    history_complete = models.BooleanField(default=True)
+    renumbered_up_to = models.BigIntegerField(null=True)
+
+    def __str__(self) -> str:
+        return f"Cursor at {self.uid}"

@@ -1,0 +1,87 @@
+"""Where to begin in a folder, and how to find our place again when its UIDs change.
+
+The first poll keeps a fingerprint of each mail that it leaves behind. After a new UIDVALIDITY the
+whole folder is walked by its headers, and what is neither stored nor fingerprinted is new. So neither
+the order nor the dates of the rebuilt folder matter. Only history beyond the newest `REMEMBERED` mails
+is told by its time of arrival.
+"""
+
+import hashlib
+
+from django.utils import timezone
+
+from inboxes import imap, mime
+from inboxes.imap.folder import Listed
+from inboxes.ingest import known_identities
+from inboxes.models import Cursor, Inbox
+from inboxes.polling import turns
+
+REMEMBERED = 5000
+_PRINT_BYTES = 8
+
+
+def _fingerprint(listed: Listed, mail: mime.ParsedMail) -> bytes:
+    size = "" if mail.message_id else listed.size
+    return hashlib.sha256(f"{mail.identity} {size}".encode()).digest()[:_PRINT_BYTES]
+
+
+def find_place(inbox: Inbox, cursor: Cursor, folder: imap.Folder) -> None:
+    name = "INBOX" if inbox.folder.upper() == "INBOX" else inbox.folder
+    source = f"{inbox.username.lower()}\n{name}"
+    if cursor.source != source:
+        _begin(inbox, cursor, folder, source)
+    elif (cursor.host, cursor.validity) != (inbox.host, folder.validity):
+        turns.move(
+            cursor,
+            # Another host may hold a history that we never saw.
+            history_complete=cursor.history_complete and cursor.host == inbox.host,
+            host=inbox.host,
+            validity=folder.validity,
+            uid=0,
+            backfill_up_to=0,
+            renumbered_up_to=folder.highest_uid,
+        )
+
+
+def _begin(inbox: Inbox, cursor: Cursor, folder: imap.Folder, source: str) -> None:
+    now, left = timezone.now(), max(folder.count - inbox.backfill, 0)
+    last_left = folder.uid_at(left + 1) - 1 if left else 0
+    prints = bytearray()
+    for uids in folder.windows(folder.uid_at(max(left - REMEMBERED, 0) + 1) - 1, last_left) if left else ():
+        for listed in folder.listing(uids, heads=True):
+            prints += _fingerprint(listed, mime.parse_headers(listed.head))
+    turns.move(
+        cursor,
+        source=source,
+        host=inbox.host,
+        validity=folder.validity,
+        uid=last_left,
+        backfill_up_to=folder.highest_uid,
+        started_at=now,
+        history=bytes(prints),
+        history_complete=left <= REMEMBERED,
+        renumbered_up_to=None,
+    )
+
+
+def new_among(inbox: Inbox, cursor: Cursor, folder: imap.Folder, uids: list[int]) -> list[Listed]:
+    if cursor.renumbered_up_to is None:
+        return folder.listing(uids)
+    # Also above that UID, since a folder may be refilled over several polls.
+    stored = bytes(cursor.history)
+    left_behind = {stored[at : at + _PRINT_BYTES] for at in range(0, len(stored), _PRINT_BYTES)}
+    mails = {listed: mime.parse_headers(listed.head) for listed in folder.listing(uids, heads=True)}
+    known = known_identities(inbox, [mail.identity for mail in mails.values() if mail.message_id])
+
+    def too_old(listed: Listed) -> bool:
+        unsure = not cursor.history_complete and listed.uid <= (cursor.renumbered_up_to or 0)
+        started = cursor.started_at and cursor.started_at.replace(microsecond=0)
+        return bool(unsure and listed.arrived and started and listed.arrived < started)
+
+    return [
+        listed
+        for listed, mail in mails.items()
+        if mail.identity not in known
+        and _fingerprint(listed, mail) not in left_behind
+        and not too_old(listed)
+    ]

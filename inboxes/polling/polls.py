@@ -1,0 +1,116 @@
+"""When a mailbox is polled, and what is noted of each poll."""
+
+import logging
+import time
+from collections.abc import Callable
+from dataclasses import dataclass
+from datetime import datetime, timedelta
+
+from django.db import InterfaceError, OperationalError, transaction
+from django.db.models import Q, QuerySet
+from django.utils import timezone
+
+from activity.log import record
+from inboxes import imap
+from inboxes.models import Cursor, Inbox
+from inboxes.polling import batches, logins, turns
+from integrations.lanes import stopping
+from integrations.vault import VaultLocked
+from integrations.wakeups import wake
+
+logger = logging.getLogger("mailward.polling")
+
+# A poll begins no batch after the first, and goes on as a new one. At the second it is cut off.
+TURN_SECONDS = 240
+DEADLINE_SECONDS = 600
+LONGEST_BACKOFF = timedelta(hours=4)
+
+
+@dataclass
+class Result:
+    stored: int = 0
+    # Mail may be left.
+    more: bool = False
+    failed: bool = False
+    login_refused: bool = False
+    # For `last_error`. It is also set when the poll got through, but could not parse a mail.
+    error: str = ""
+
+
+def mailboxes() -> QuerySet[Inbox]:
+    return Inbox.objects.filter(kind=Inbox.Kind.IMAP, active=True)
+
+
+def due() -> QuerySet[Inbox]:
+    at_once = Q(next_poll_at__isnull=True) | Q(last_checked_at__isnull=True)
+    return mailboxes().filter(at_once | Q(next_poll_at__lte=timezone.now()))
+
+
+def wake_due() -> None:
+    # Those that failed go last, since one that hangs holds a thread.
+    idle = due().exclude(pk__in=turns.under_way().values("pk"))
+    for inbox_id in idle.order_by("last_error").values_list("pk", flat=True):
+        wake("inboxes.poll", inbox_id, expires=120)
+
+
+def request_poll(inbox: Inbox) -> None:
+    Inbox.objects.filter(pk=inbox.pk).update(next_poll_at=None)
+    wake("inboxes.poll", inbox.pk)
+
+
+def poll(among: QuerySet[Inbox], inbox_id: int, progress: Callable[[int], object] = int) -> Result | None:
+    """None if the mailbox is not among those given, or if another poll has it."""
+    found = among.filter(pk=inbox_id).select_related("password", "oauth_client_secret", "oauth_refresh_token")
+    if stopping.is_set() or not found.exists():
+        return None
+    with turns.turn(inbox_id) as cursor:
+        if cursor is None or (inbox := found.first()) is None:
+            return None
+        # It stays due in case this process dies, and a request during the poll replaces the mark.
+        started = timezone.now()
+        Inbox.objects.filter(pk=inbox_id).update(next_poll_at=started)
+        try:
+            result = _read(inbox, cursor, progress)
+            _note(inbox, cursor, result, started)
+        except turns.TurnLost:
+            return None
+    return result
+
+
+def _read(inbox: Inbox, cursor: Cursor, progress: Callable[[int], object]) -> Result:
+    result, end = Result(), time.monotonic() + TURN_SECONDS
+    try:
+        with imap.open_folder(logins.login_for(inbox), DEADLINE_SECONDS) as folder:
+            for messages in batches.store_new(inbox, cursor, folder):
+                result.stored += len(messages)
+                progress(len(messages))
+                for message in (message for message in messages if message.problem):
+                    result.error = f"The mail {message.uid} is listed, but flagged. {message.problem}"
+                if stopping.is_set() or time.monotonic() > end:
+                    result.more = True
+                    break
+    except (imap.MailboxError, VaultLocked) as error:
+        result.failed, result.error = True, str(error)
+        result.login_refused = isinstance(error, imap.MailboxError) and error.refused
+    except (turns.TurnLost, OperationalError, InterfaceError):
+        raise
+    except Exception:
+        logger.exception("A poll failed", extra={"fields": {"inbox": inbox.name}})
+        result.failed, result.error = True, "Mailward failed to read this mailbox. Its log has the details."
+    return result
+
+
+@transaction.atomic
+def _note(inbox: Inbox, cursor: Cursor, result: Result, started: datetime) -> None:
+    if result.failed or cursor.failures:
+        turns.move(cursor, failures=cursor.failures + 1 if result.failed else 0)
+    pause = timedelta(minutes=inbox.poll_interval_minutes)
+    if result.login_refused:  # 10 minutes, and twice as long each time, so that we lock no account.
+        pause = max(pause, min(timedelta(minutes=5) * 2 ** min(cursor.failures, 10), LONGEST_BACKOFF))
+    row = Inbox.objects.filter(pk=inbox.pk)
+    row.update(last_checked_at=timezone.now(), last_error=result.error)
+    # On the minute, as beat ticks, or every poll would just miss its tick.
+    next_poll_at = None if result.more else started.replace(second=0, microsecond=0) + pause
+    row.filter(next_poll_at=started).update(next_poll_at=next_poll_at)
+    if result.failed and result.error != inbox.last_error:
+        record("inbox.poll_failed", inbox_id=inbox.pk, data={"inbox": inbox.name, "error": result.error})

@@ -1,0 +1,18 @@
+"""Every connection to another server: verified, bounded in time and size, and guarded where a user names it."""
+
+from integrations.network.downloads import DownloadFailed, DownloadTooLarge, download
+from integrations.network.http import Response, request
+from integrations.network.sockets import Cutoff, Unreachable, connect, explain, tls_context
+
+__all__ = [
+    "Cutoff",
+    "DownloadFailed",
+    "DownloadTooLarge",
+    "Response",
+    "Unreachable",
+    "connect",
+    "download",
+    "explain",
+    "request",
+    "tls_context",
+]

@@ -1,0 +1,53 @@
+"""The guarded door for URLs that an agent, or a provider's answer, names."""
+
+import time
+from collections.abc import Sequence
+from urllib.parse import urljoin
+
+from urllib3.util import parse_url
+
+from integrations.errors import Explained
+from integrations.network.http import request
+from integrations.network.sockets import Unreachable
+
+MAX_REDIRECTS = 3
+
+
+class DownloadFailed(Explained):
+    pass
+
+
+class DownloadTooLarge(DownloadFailed):
+    pass
+
+
+def download(url: str, *, max_bytes: int, deadline: float, hosts: Sequence[str] = ()) -> bytes:
+    """The file at a public HTTPS URL. `deadline` is on the monotonic clock; `hosts`, if any, bind every hop."""
+    try:
+        for _ in range(MAX_REDIRECTS + 1):
+            _check(url, hosts)
+            seconds = max(deadline - time.monotonic(), 0.001)
+            response = request("GET", url, seconds=seconds, max_bytes=max_bytes, public_only=True)
+            if response.status in (301, 302, 303, 307, 308) and "Location" in response.headers:
+                url = urljoin(url, response.headers["Location"])
+            elif response.status != 200:
+                raise DownloadFailed(f"Its server answered with HTTP {response.status}.")
+            elif response.cut:
+                raise DownloadTooLarge("The file is too large.")
+            else:
+                return response.body
+    except Unreachable as error:
+        raise DownloadFailed(str(error)) from None
+    except ValueError:
+        raise DownloadFailed("This is not a valid URL.") from None
+    raise DownloadFailed(f"It was redirected more than {MAX_REDIRECTS} times.")
+
+
+def _check(url: str, hosts: Sequence[str]) -> None:
+    parts = parse_url(url)  # The parser that the request will use.
+    if parts.scheme != "https" or not parts.host:
+        raise DownloadFailed("Only https:// URLs are fetched, after a redirect too.")
+    if parts.auth:
+        raise DownloadFailed("A URL with a user name or password is not fetched.")
+    if hosts and {parts.host, f"{parts.host}:{parts.port or 443}"}.isdisjoint(hosts):
+        raise DownloadFailed(f"{parts.host} is not among this agent's attachment hosts: {', '.join(hosts)}.")

@@ -1,0 +1,133 @@
+"""TCP and TLS: the guard against private addresses, and a deadline that a slow drip cannot outlast."""
+
+import os
+import socket
+import ssl
+import threading
+import time
+from contextlib import suppress
+from functools import cache
+from typing import Self
+
+import certifi
+from django.conf import settings
+from requests_hardened.ip_filter import InvalidIPAddress, get_ip_address
+
+from integrations.errors import Explained
+
+
+class Unreachable(Explained):
+    """No answer came. Unless `sent` is true, the other side surely got no request."""
+
+    sent = False
+
+
+def tls_context(protocol: str) -> ssl.SSLContext:
+    """One for each protocol, because an HTTP client writes its own protocol's name into it."""
+    return _tls_context(protocol, settings.MAILWARD_CA_FILE)
+
+
+@cache
+def _tls_context(protocol: str, ca_file: str) -> ssl.SSLContext:
+    context = ssl.create_default_context()
+    for file in filter(None, (certifi.where(), ca_file)):
+        context.load_verify_locations(file)
+    return context
+
+
+class Cutoff:
+    """Shuts the sockets that it watches when time is up. A socket's own timeout limits only one read."""
+
+    def __init__(self, seconds: float) -> None:
+        self.seconds = seconds
+        self._end = time.monotonic() + seconds
+        self._guard = threading.Lock()
+        self._watched: list[socket.socket] = []
+        self._timer = threading.Timer(seconds, self._cut)
+        self._timer.daemon = True
+
+    @property
+    def left(self) -> float:
+        return max(self._end - time.monotonic(), 0.001)
+
+    @property
+    def passed(self) -> bool:
+        return time.monotonic() >= self._end
+
+    def watch(self, connection: socket.socket) -> None:
+        with self._guard:
+            # A copy, since starting TLS empties the original.
+            self._watched.append(socket.socket(fileno=os.dup(connection.fileno())))
+        if self.passed:
+            raise TimeoutError
+
+    def _cut(self) -> None:
+        with self._guard:
+            for connection in self._watched:
+                with suppress(OSError):
+                    connection.shutdown(socket.SHUT_RDWR)
+
+    def __enter__(self) -> Self:
+        self._timer.start()
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self._timer.cancel()
+        with self._guard:
+            while self._watched:
+                self._watched.pop().close()
+
+
+def _listed(host: str, port: int) -> bool:
+    names = (host, f"[{host}]")
+    return any(name in settings.MAILWARD_PRIVATE_HOSTS for n in names for name in (n, f"{n}:{port}"))
+
+
+def connect(host: str, port: int, seconds: float, *, public_only: bool) -> socket.socket:
+    """Connect to the very address that was checked, so that a second look-up cannot change it."""
+    host, end = host.lower().strip("[]"), time.monotonic() + seconds
+    try:
+        found = [str(entry[4][0]) for entry in socket.getaddrinfo(host, port, type=socket.SOCK_STREAM)]
+        for address in found if public_only and not _listed(host, port) else ():
+            get_ip_address(address, port, allow_loopback=False)
+    except InvalidIPAddress:
+        raise Unreachable(
+            f"The host {host} has a private address. Only an operator can allow that, "
+            f"by adding {host}:{port} to MAILWARD_PRIVATE_HOSTS."
+        ) from None
+    except (OSError, UnicodeError):
+        raise Unreachable(f"The host {host} was not found. Check its spelling.") from None
+    failure: OSError = TimeoutError()
+    for tried, address in enumerate(found := found[:4]):
+        try:
+            share = max(end - time.monotonic(), 0.001) / (len(found) - tried)
+            connection = socket.create_connection((address, port), share)
+        except OSError as error:
+            failure = error
+        else:
+            connection.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+            connection.settimeout(seconds)
+            return connection
+    raise Unreachable(explain(failure, host, port))
+
+
+def explain(error: BaseException, host: str, port: int) -> str:
+    """A fault of the connection as a sentence. It never quotes the error, which may hold a URL or a secret."""
+    causes = [error]
+    while (cause := causes[-1].__cause__ or causes[-1].__context__) and len(causes) < 10:
+        causes.append(cause)
+    for cause in causes:
+        if isinstance(cause, Unreachable):
+            return str(cause)
+        if isinstance(cause, ssl.SSLCertVerificationError):
+            return (
+                f"The certificate of {host} is not trusted ({cause.verify_message.rstrip('.')}). "
+                "Check the host's name, or have the operator add its CA with MAILWARD_CA_FILE."
+            )
+        if isinstance(cause, ConnectionRefusedError):
+            return f"{host} refused the connection on port {port}. Check the port."
+        if isinstance(cause, TimeoutError):
+            return f"{host} did not answer in time on port {port}."
+        if isinstance(cause, ssl.SSLError) and not isinstance(cause, ssl.SSLEOFError):
+            return f"{host} does not speak TLS on port {port}. Check the port."
+    return f"The connection to {host} on port {port} failed or was cut off."

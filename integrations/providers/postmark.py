@@ -1,0 +1,153 @@
+"""Postmark. It has no idempotency key, so a mail that may have left is looked up, never sent again."""
+
+import re
+from base64 import b64encode
+from collections.abc import Mapping
+from dataclasses import replace
+from typing import Any
+
+from anymail.backends.postmark import EmailBackend
+
+from integrations.network import Response
+from integrations.providers import posts
+from integrations.providers.base import ID_TAG, HttpProvider
+from integrations.providers.types import (
+    Accepted,
+    Account,
+    Deferred,
+    Event,
+    Letter,
+    Malformed,
+    Outcome,
+    ProviderError,
+    Refused,
+    Uncertain,
+)
+from integrations.text import one_line
+
+# Error codes for what is wrong with the account, not with the mail: the token, maintenance, the sender
+# signature, credits, approval and the message stream. The mail waits until someone puts that right.
+_ACCOUNT_FAULTS = (10, 100, 400, 401, 405, 412, 413, 429, 1235, 1236)
+_INACTIVE = re.compile(r"inactive addresses:\s*(.*?)\.?(?:\s+Inactive recipients|$)")
+
+# Postmark reports all of these as bounces. None means that the mail did arrive, or that it says nothing.
+_BOUNCE_TYPES = {
+    "Transient": "deferred",
+    "SpamComplaint": "complained",
+    "SMTPApiError": "failed",
+    **dict.fromkeys(
+        (
+            "AutoResponder",
+            "AddressChange",
+            "ChallengeVerification",
+            "OpenRelayTest",
+            "Subscribe",
+            "Unsubscribe",
+        )
+    ),
+}
+
+
+class Postmark(HttpProvider):
+    name = "Postmark"
+    api_url = "https://api.postmarkapp.com/"
+    concurrency = 32
+    max_encoded_bytes = 10_000_000
+    refused_extensions = frozenset(
+        re.split(
+            " ",
+            "bat bin chm com cpl crt exe hlp hta inf ins isp jse lnk mdb msc msi msp mst pcd pif reg scr sct "
+            "shs vba vbe vbs wsf wsh wsl",
+        )
+    )
+
+    def backend(self, account: Account) -> Any:
+        return EmailBackend(server_token=account.api_key, api_url=self.base_url(account))
+
+    def authorization(self, account: Account) -> dict[str, str]:
+        return {"X-Postmark-Server-Token": account.api_key}
+
+    def extras(self, letter: Letter) -> dict[str, Any]:
+        files = [
+            {
+                "Name": file.filename,
+                "Content": b64encode(file.content).decode(),
+                "ContentType": file.content_type,
+            }
+            | ({"ContentID": f"cid:{file.content_id}"} if file.content_id else {})
+            for file in letter.files
+        ]
+        return {"Metadata": {ID_TAG: letter.id}, **({"Attachments": files} if files else {})}
+
+    def send(self, account: Account, letter: Letter) -> Outcome:
+        # Without this, Postmark replaces our Message-ID.
+        return super().send(account, replace(letter, headers={**letter.headers, "X-PM-KeepID": "true"}))
+
+    def outcome(self, account: Account, response: Response) -> Outcome:
+        answer = response.json
+        code = answer.get("ErrorCode")
+        if response.ok and not code:
+            if not (provider_id := one_line(answer.get("MessageID"), 255)):
+                return Uncertain("Postmark's answer could not be read. The mail may have gone out.")
+            found = _INACTIVE.search(one_line(answer.get("Message"), 20_000))
+            dropped = [address.strip().lower() for address in found[1].split(",")] if found else []
+            reason = "Postmark dropped this address as inactive, after a bounce, complaint or suppression."
+            return Accepted(provider_id, dict.fromkeys(dropped, reason))
+        said = self.said(account, response)
+        about_the_mail = response.status in (400, 413, 422) or response.ok
+        if about_the_mail and code not in _ACCOUNT_FAULTS:
+            return Refused(said)
+        advice = " Check the integration's API key." if response.status == 401 or code == 10 else ""
+        return Deferred(said + advice, response.retry_after, throttled=response.status == 429)
+
+    def look_up(self, account: Account, letter_id: str) -> Accepted | None:
+        response = self.get(account, f"messages/outbound?count=1&offset=0&metadata_{ID_TAG}={letter_id}")
+        if not response.ok:
+            raise ProviderError(self.said(account, response))
+        found = response.json.get("Messages")
+        for message in found if isinstance(found, list) else ():
+            # A server that ignored the filter would list some other mail.
+            if isinstance(message, dict) and posts.inner(message, "Metadata").get(ID_TAG) == letter_id:
+                return Accepted(one_line(message.get("MessageID"), 255))
+        return None
+
+    def check_key(self, account: Account) -> str:
+        response = self.get(account, "server")  # Its answer lists the server's tokens.
+        if response.status == 401:
+            raise ProviderError(
+                "Postmark does not know this key. Use a server API token, not an account token."
+            )
+        if not response.ok or not response.json:
+            raise ProviderError(f"{self.said(account, response)} Check the API URL.")
+        return (
+            f"The key works, for the Postmark server {one_line(response.json.get('Name'), 100)}".strip() + "."
+        )
+
+    def parse_events(self, account: Account, headers: Mapping[str, str], body: bytes) -> list[Event]:
+        post = posts.json_object(body)
+        record, kind = one_line(post.get("RecordType")), one_line(post.get("Type"))
+        if not record:
+            raise Malformed("The post has no RecordType. Inbound mail goes to an inbox's URL instead.")
+        bounce = _BOUNCE_TYPES.get(kind, "bounced")
+        if not (
+            type := {"Delivery": "delivered", "SpamComplaint": "complained", "Bounce": bounce}.get(record)
+        ):
+            return []
+        if not (recipient := one_line(post.get("Recipient") or post.get("Email")).lower()):
+            raise Malformed("The event names no recipient.")
+        detail = " ".join(filter(None, (one_line(post.get(name)) for name in ("Description", "Details"))))
+        event = Event(
+            key=f"{type} {recipient} {'' if type == 'delivered' else post.get('ID', kind)}",
+            letter_id=one_line(posts.inner(post, "Metadata").get(ID_TAG)),
+            provider_id=one_line(post.get("MessageID"), 255),
+            type=type,
+            recipient=recipient,
+            at=posts.moment(post.get("DeliveredAt") or post.get("BouncedAt")),
+            detail=detail,
+            suppress=type == "complained" or (type == "bounced" and _lasting(post)),
+        )
+        return [event]
+
+
+def _lasting(bounce: Mapping[str, Any]) -> bool:
+    return bounce.get("Inactive") is True or bounce.get("Type") == "HardBounce"

@@ -1,0 +1,140 @@
+"""Resend. It remembers an Idempotency-Key for 24 hours, so a mail that may have left is sent again under it."""
+
+import mimetypes
+import re
+from base64 import b64encode
+from collections.abc import Mapping
+from email.utils import parseaddr
+from typing import Any
+from urllib.parse import quote
+
+from anymail.backends.resend import EmailBackend
+
+from integrations.network import Response
+from integrations.providers import posts
+from integrations.providers.base import ID_TAG, HttpProvider
+from integrations.providers.types import (
+    Accepted,
+    Account,
+    Deferred,
+    Event,
+    Letter,
+    Malformed,
+    Outcome,
+    OverLimit,
+    ProviderError,
+    Refused,
+    Uncertain,
+)
+from integrations.text import one_line
+
+_EVENT_TYPES = {
+    "email.sent": "sent",
+    "email.delivered": "delivered",
+    "email.delivery_delayed": "deferred",
+    "email.bounced": "bounced",
+    "email.complained": "complained",
+    "email.failed": "failed",
+    "email.suppressed": "failed",
+}
+
+
+class Resend(HttpProvider):
+    name = "Resend"
+    api_url = "https://api.resend.com/"
+    idempotent = True
+    replaces_message_id = True
+    max_encoded_bytes = 40_000_000
+    refused_extensions = frozenset(
+        re.split(
+            " ",
+            "adp app asp bas bat cer chm cmd com cpl crt csh der exe fxp gadget hlp hta inf ins isp its js jse "
+            "ksh lib lnk mad maf mag mam maq mar mas mat mau mav maw mda mdb mde mdt mdw mdz msc msh msh1 "
+            "msh1xml msh2 msh2xml mshxml msi msp mst ops pcd pif plg prf prg ps1 ps1xml ps2 ps2xml psc1 psc2 "
+            "reg scf scr sct shb shs sys tmp url vb vbe vbs vps vsmacros vss vst vsw vxd ws wsc wsf wsh xnk",
+        )
+    )
+
+    def backend(self, account: Account) -> Any:
+        return EmailBackend(api_key=account.api_key, api_url=self.base_url(account))
+
+    def authorization(self, account: Account) -> dict[str, str]:
+        return {"Authorization": f"Bearer {account.api_key}"}
+
+    def send_headers(self, letter: Letter) -> dict[str, str]:
+        return {"Idempotency-Key": letter.id}
+
+    def extras(self, letter: Letter) -> dict[str, Any]:
+        files = [
+            {"filename": f.filename, "content": b64encode(f.content).decode(), "content_type": f.content_type}
+            | ({"content_id": f.content_id} if f.content_id else {})
+            for f in letter.files
+        ]
+        # As a tag, since anymail's metadata would become a header that recipients can see.
+        return {"tags": [{"name": ID_TAG, "value": letter.id}], **({"attachments": files} if files else {})}
+
+    def check_limits(self, letter: Letter) -> None:
+        super().check_limits(letter)
+        for file in letter.files:
+            expected, compression = mimetypes.guess_type(f"/{file.filename}")
+            if expected and not compression and expected != file.content_type.partition(";")[0]:
+                raise OverLimit(
+                    f"Resend silently drops mail when a file's name contradicts its type. {file.filename} "
+                    f"must be {expected}: leave content_type out, or rename the file.",
+                    "attachments",
+                )
+
+    def outcome(self, account: Account, response: Response) -> Outcome:
+        if response.ok:
+            if provider_id := one_line(response.json.get("id"), 255):
+                return Accepted(provider_id)
+            return Uncertain("Resend's answer could not be read. The mail may have gone out.")
+        said, name = self.said(account, response), one_line(response.json.get("name"))
+        if response.status == 409:
+            return Uncertain(said, response.retry_after, final=name == "invalid_idempotent_request")
+        bad_key = response.status == 401 or "api_key" in name or "api key" in said.lower()
+        if response.status in (400, 413, 422, 451) and not bad_key:
+            return Refused(said)
+        advice = " Check the integration's API key." if bad_key else ""
+        return Deferred(said + advice, response.retry_after, throttled=response.status == 429)
+
+    def real_message_id(self, account: Account, provider_id: str) -> str | None:
+        response = self.get(account, f"emails/{quote(provider_id, safe='')}")
+        if response.status in (400, 401, 403):  # A sending-only key may not ask.
+            return ""
+        return one_line(response.json.get("message_id"), 998) or None
+
+    def check_key(self, account: Account) -> str:
+        response = self.get(account, "domains")
+        if response.ok and response.json:
+            return "The key works, with full access."
+        if response.status == 401 and response.json.get("name") == "restricted_api_key":
+            return "The key works, for sending only. Receiving mail needs a key with full access."
+        advice = "key" if response.status in (400, 401, 403) else "API URL"
+        raise ProviderError(f"{self.said(account, response)} Check the {advice}.")
+
+    def parse_events(self, account: Account, headers: Mapping[str, str], body: bytes) -> list[Event]:
+        post = posts.signed_by_svix(account.signing_secret, headers, body)
+        name, data = one_line(post.get("type")), posts.inner(post, "data")
+        if name and name not in _EVENT_TYPES:
+            return []
+        if not name or not (provider_id := one_line(data.get("email_id"), 255)):
+            raise Malformed("The event has no type or no data.email_id.")
+        type, to = _EVENT_TYPES[name], data.get("to")
+        # An event names the one recipient that it is about. A failure to send is about all of them.
+        about_one = isinstance(to, list) and len(to) == 1 and name != "email.failed"
+        recipient = parseaddr(one_line(data["to"][0]))[1].lower() if about_one else ""
+        more = posts.inner(data, "bounce") or posts.inner(data, "failed") or posts.inner(data, "suppressed")
+        hard = type == "bounced" and one_line(more.get("type")).lower() in ("permanent", "")
+        event = Event(
+            key=f"{name} {recipient} {one_line(post.get('created_at'))}",
+            letter_id=one_line(posts.inner(data, "tags").get(ID_TAG)),
+            provider_id=provider_id,
+            type=type,
+            recipient=recipient,
+            at=posts.moment(post.get("created_at")),
+            detail=one_line(more.get("message") or more.get("reason")),
+            suppress=hard or type == "complained",
+            message_id=one_line(data.get("message_id"), 998),
+        )
+        return [event]

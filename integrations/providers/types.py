@@ -1,0 +1,109 @@
+"""What goes to a provider and what comes back, the same for all of them."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from datetime import datetime
+
+from integrations.errors import Explained
+
+
+@dataclass(frozen=True)
+class Account:
+    api_key: str = field(repr=False)
+    api_url: str = ""
+    signing_secret: str = field(default="", repr=False)
+
+
+@dataclass(frozen=True)
+class File:
+    filename: str
+    content_type: str
+    content_id: str
+    content: bytes = field(repr=False)
+
+
+@dataclass(frozen=True, repr=False)
+class Letter:
+    id: str
+    from_address: str
+    to: str
+    subject: str
+    text: str
+    html: str = ""
+    cc: Sequence[str] = ()
+    bcc: Sequence[str] = ()
+    reply_to: str = ""
+    headers: Mapping[str, str] = field(default_factory=dict)
+    files: Sequence[File] = ()
+
+
+@dataclass(frozen=True)
+class Accepted:
+    provider_id: str
+    # Recipients that the provider dropped, each with its reason.
+    rejected: Mapping[str, str] = field(default_factory=dict)
+
+
+@dataclass(frozen=True)
+class Refused:
+    """For good."""
+
+    reason: str
+
+
+@dataclass(frozen=True)
+class Deferred:
+    """It was surely not taken. `throttled` says that the whole account should pause."""
+
+    reason: str
+    retry_after: float | None = None
+    throttled: bool = False
+
+
+@dataclass(frozen=True)
+class Uncertain:
+    """It may have been taken. `final` says that not even an idempotent retry can help."""
+
+    reason: str
+    retry_after: float | None = None
+    final: bool = False
+
+
+Outcome = Accepted | Refused | Deferred | Uncertain
+
+
+@dataclass(frozen=True)
+class Event:
+    # What the repeats of an event have in common.
+    key: str
+    letter_id: str
+    provider_id: str
+    # sent, delivered, bounced, complained, failed or deferred.
+    type: str
+    # Empty means all of them.
+    recipient: str = ""
+    at: datetime | None = None
+    detail: str = ""
+    suppress: bool = False
+    # The Message-ID that the provider really gave the mail.
+    message_id: str = ""
+
+
+class OverLimit(Explained):
+    """`limit` is set for a size in bytes."""
+
+    def __init__(self, sentence: str, field: str, limit: int | None = None) -> None:
+        super().__init__(sentence)
+        self.field, self.limit = field, limit
+
+
+class ProviderError(Explained):
+    pass
+
+
+class BadSignature(Exception):
+    pass
+
+
+class Malformed(Explained):
+    pass
