@@ -17,6 +17,11 @@ from django.core.signing import BadSignature
 
 from integrations.errors import Explained
 
+# django-cryptography 1.1 imports this module, which Django 5 dropped, for a signer that we don't use.
+sys.modules.setdefault("django.utils.baseconv", ModuleType("baseconv"))
+crypto = import_module("django_cryptography.utils.crypto")
+signing = import_module("django_cryptography.core.signing")
+
 
 class VaultLocked(Explained):
     pass
@@ -24,10 +29,6 @@ class VaultLocked(Explained):
 
 @cache
 def _cipher(key: str) -> Any:
-    # django-cryptography 1.1 imports this module, which Django 5 dropped, for a signer that we don't use.
-    sys.modules.setdefault("django.utils.baseconv", ModuleType("baseconv"))
-    crypto = import_module("django_cryptography.utils.crypto")
-    signing = import_module("django_cryptography.core.signing")
     encrypt, sign = (hmac.digest(key.encode(), use, "sha256") for use in (b"encrypt", b"sign"))
     return crypto.FernetBytes(encrypt, signing.FernetSigner(sign))
 
