@@ -68,12 +68,15 @@ def parse_headers(raw: bytes, *, problem: str = "", trusted_authserv_id: str = "
         )
 
 
-def html_body(raw: bytes) -> str:
-    """The sender's own HTML, not sanitised. Empty if there is none."""
+def html_body(raw: bytes) -> tuple[str, dict[str, tuple[str, bytes]]]:
+    """The sender's own HTML, not sanitised, and by Content-ID the type and bytes of its pictures."""
     try:
-        return storable("".join(part.text for part in body.layout(parts.tree(raw)).html))
+        layout = body.layout(parts.tree(raw))
     except parts.TooComplex:
-        return ""
+        return "", {}
+    inline = [part for part in layout.files if part.header("content-id")]
+    images = {part.header("content-id").strip("<>"): (part.type, part.content) for part in inline}
+    return storable("".join(part.text for part in layout.html)), images
 
 
 def _from_headers(root: parts.Part, trusted_authserv_id: str) -> ParsedMail:
