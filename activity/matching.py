@@ -7,7 +7,7 @@ from uuid import UUID
 from activity.models import Activity, Listener
 from integrations import addresses
 from integrations.credentials import CONFINED_SENDS
-from integrations.models import Context, Run
+from integrations.models import Agent, Context, Run
 
 
 @dataclass(frozen=True)
@@ -31,10 +31,11 @@ class Received:
 def hears(listener: Listener, activity: Activity, received: Received | None) -> bool:
     if listener.event not in ("*", activity.type, activity.type.partition(".")[0] + ".*"):
         return False
-    # Sent mail has no inbox, so a listener for that alone has no use for one.
-    about_inboxes = not listener.event.startswith(("email.", "schedule."))
-    if about_inboxes and listener.inbox_id not in (None, activity.inbox_id):
-        return False
+    if listener.inbox_id not in (None, activity.inbox_id):
+        # Sent mail has no inbox. To a listener for that alone, the inbox stands for the agents that read it.
+        readers = Agent.objects.filter(pk=activity.agent_id or 0, inboxes=listener.inbox_id)
+        if not (listener.event.startswith(("email.", "schedule.")) and readers.exists()):
+            return False
     sender = received.sender if received else activity.data.get("from", "")
     if listener.senders and not addresses.matches(sender, listener.senders):
         return False

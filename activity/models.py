@@ -47,13 +47,16 @@ class Activity(models.Model):
             models.Index(
                 fields=["agent", "id"], name="activity_agent", condition=models.Q(agent__isnull=False)
             ),
-            models.Index(fields=["mail_id"], name="activity_mail"),
+            models.Index(
+                fields=["inbox_id", "id"], name="activity_inbox", condition=models.Q(inbox_id__isnull=False)
+            ),
+            models.Index(fields=["context", "id"], name="activity_context"),
         ]
 
     def __str__(self) -> str:
         return self.type
 
-    def save(self, **options: Any) -> None:  # type: ignore[override]
+    def save(self, **options: Any) -> None:
         if not self._state.adding:
             raise ValueError("The activity log is append-only.")
         super().save(**options)
@@ -103,7 +106,7 @@ class Schedule(NamedEndpoint, Endpoint):
     class Meta:
         ordering = ["name"]
 
-    def save(self, **options: Any) -> None:  # type: ignore[override]
+    def save(self, **options: Any) -> None:
         self.allow_tools = True
         stored = Schedule.objects.filter(pk=self.pk).first()
         if stored and (stored.cron, stored.timezone, stored.active) == (

@@ -1,6 +1,7 @@
 from importlib import import_module
 
-from django.apps import AppConfig
+from django.apps import AppConfig, apps
+from django.db.models.signals import post_migrate
 
 
 class ProjectConfig(AppConfig):
@@ -10,3 +11,6 @@ class ProjectConfig(AppConfig):
     def ready(self) -> None:
         # Every process may wake a worker, so each needs the Celery app.
         import_module("config.celery")
+        # By then Django has made the permissions of every other app.
+        members = import_module("config.members")
+        post_migrate.connect(members.ensure_group, sender=apps.get_app_config("email_tools"))

@@ -54,4 +54,4 @@ class Channel(virtual.Channel):
 class Transport(virtual.Transport):
     Channel = Channel
     driver_type = driver_name = "folder"
-    default_port = 0
+    default_port: Any = 0

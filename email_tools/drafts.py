@@ -65,7 +65,9 @@ def _without_aliases(caller: Caller, arguments: dict[str, Any]) -> dict[str, Any
             return resolved
         raise invalid({name: ['This call has no subscriber. Give an address, or "owner".']})
 
-    single = {name: resolve(name, arguments[name]) for name in ("to", "reply_to") if name in arguments}
+    single: dict[str, str] = {
+        name: resolve(name, arguments[name]) for name in ("to", "reply_to") if name in arguments
+    }
     lists = {
         name: list(dict.fromkeys(resolve(name, address) for address in arguments.get(name, [])))
         for name in ("cc", "bcc")
@@ -81,7 +83,8 @@ def check(draft: Draft) -> None:
     message.scheduled_at = delays.leave_time(arguments.get("scheduled_at"), arguments.get("send_in"))
     _join_thread(draft)
     message.outside = recipients.needing_approval(message)
-    recipients.check(message, recipients.suppressed(message.recipients))
+    named = [*message.recipients, message.agent.owner_email, message.subscriber]  # A hint may offer these.
+    recipients.check(message, recipients.suppressed(named))
 
     body_bytes = len(message.text.encode()) + len(message.html.encode())
     attachments.check(draft.caller, draft.files, body_bytes)
@@ -111,17 +114,25 @@ def _join_thread(draft: Draft) -> None:
         # A reply made with headers alone is still one, and the loop breaker counts it.
         if (ids := headers.answered_ids(message.headers)) and (thread_id := threads.find(ids)):
             message.thread_id, message.is_reply = thread_id, True
+            answered = access.messages(draft.caller).filter(
+                thread_id=thread_id, internet_message_id=f"<{ids[0]}>"
+            )
+            _refuse_loop(message, answered.filter(automated=True).exists())
         return
     original = draft.original = access.message(draft.caller, draft.arguments["in_reply_to_inbound_id"])
-    if original.automated and not message.agent.replies_to_automated:
+    _refuse_loop(message, original.automated)
+    message.thread_id, message.is_reply = original.thread_id, True
+    if original.internet_message_id:
+        message.references = [*original.references, original.internet_message_id]
+
+
+def _refuse_loop(message: OutboundMessage, answers_automated: bool) -> None:
+    if answers_automated and not message.agent.replies_to_automated:
         raise Refusal(
             "loop_suspected",
             "That mail is automated (a bounce, an auto-reply or list mail), and a reply could start a loop.",
             hint="Do not answer it. Tell the owner in a new mail if it needs attention.",
         )
-    message.thread_id, message.is_reply = original.thread_id, True
-    if original.internet_message_id:
-        message.references = [*original.references, original.internet_message_id]
 
 
 def _check_provider_limits(draft: Draft) -> None:

@@ -6,6 +6,7 @@ from dataclasses import asdict, is_dataclass
 from datetime import timedelta
 from typing import Any
 
+from django.db.models import Q
 from django.utils import timezone
 
 from email_tools.models import OutboundMessage, Status
@@ -35,6 +36,8 @@ def dedupe_key(caller: Caller, idempotency_key: str, call_fingerprint: str) -> s
         return None
     # A public form must not use up the keys of the agent's own backend.
     whose = caller.subscriber or ("public" if caller.confined else "")
+    if idempotency_key and caller.run and caller.run.message_uid and not caller.run.thread_id:
+        whose = f"unverified {whose}"  # Nor may a forged From use up those of the real sender.
     return _digest([caller.agent.pk, whose, idempotency_key, "" if idempotency_key else call_fingerprint])
 
 
@@ -54,18 +57,25 @@ def _from_another_attempt(caller: Caller, message: OutboundMessage) -> OutboundM
 def _with_the_same_key(caller: Caller, message: OutboundMessage, keyed: bool) -> OutboundMessage | None:
     if message.dedupe_key is None:
         return None
-    same = OutboundMessage.objects.filter(dedupe_key=message.dedupe_key)
-    if not same.exists():  # The usual case, and far cheaper than loading a row.
+    since = timezone.now() - timedelta(seconds=caller.agent.duplicate_window_seconds)
+    # A call without a key also repeats one that had a key.
+    same = (
+        Q(dedupe_key=message.dedupe_key) if keyed else Q(fingerprint=message.fingerprint, agent=caller.agent)
+    )
+    rows = OutboundMessage.objects.filter(same, *(() if keyed else [Q(subscriber=caller.subscriber)]))
+    if not rows.exists():  # The usual case, and far cheaper than loading a row.
         return None
-    for first in same.defer("text", "html"):
-        if keyed and first.fingerprint != message.fingerprint:
+    if keyed:
+        first = rows.defer("text", "html").get()
+        if first.fingerprint != message.fingerprint:
             raise Refusal(
                 "idempotency_conflict",
                 "This idempotency key was already used with other arguments.",
                 hint="To retry, repeat the first call exactly. For another mail, use a new key.",
             )
-        window = timedelta(seconds=caller.agent.duplicate_window_seconds)
-        if keyed or (first.status not in _NOT_SENT and first.created_at > timezone.now() - window):
-            return first
-        same.filter(pk=first.pk).update(dedupe_key=None)
-    return None
+        return first
+    counts = Q(created_at__gt=since) & ~Q(status__in=_NOT_SENT)
+    rows.filter(~counts, dedupe_key=message.dedupe_key).update(dedupe_key=None)
+    # Without a subscriber, a public form and the agent's own backend are not the same caller.
+    rows = rows if caller.subscriber else rows.filter(confined=caller.confined)
+    return rows.filter(counts).defer("text", "html").order_by("pk").first()

@@ -5,7 +5,7 @@ from collections.abc import Collection, Iterable
 from email_tools.models import OutboundMessage, Suppression
 from integrations.addresses import matches
 from integrations.errors import Refusal
-from integrations.models import Approval
+from integrations.models import Approval, Integration
 
 
 def within_reach(message: OutboundMessage, address: str) -> bool:
@@ -19,9 +19,9 @@ def within_reach(message: OutboundMessage, address: str) -> bool:
     )
 
 
-def integration_allows(message: OutboundMessage, address: str) -> bool:
+def account_allows(integration: Integration, address: str) -> bool:
     """Rule 2: the integration's allowlist, if it has one, binds everyone."""
-    return not message.integration.allowlist or matches(address, message.integration.allowlist)
+    return not integration.allowlist or matches(address, integration.allowlist)
 
 
 def suppressed(addresses: Iterable[str]) -> set[str]:
@@ -40,7 +40,7 @@ def check(message: OutboundMessage, suppressions: Collection[str]) -> None:
     """One recipient that fails a rule refuses the whole mail."""
     rejected = [address for address in message.recipients if not _allowed(message, address)]
     if rejected:
-        raise _not_allowed(message, rejected)
+        raise _not_allowed(message, rejected, suppressions)
     if blocked := [address for address in message.recipients if address in suppressions]:
         raise Refusal(
             "recipient_suppressed",
@@ -51,14 +51,13 @@ def check(message: OutboundMessage, suppressions: Collection[str]) -> None:
 
 
 def _allowed(message: OutboundMessage, address: str) -> bool:
-    return (within_reach(message, address) or address in message.outside) and integration_allows(
-        message, address
-    )
+    reached = within_reach(message, address) or address in message.outside
+    return reached and account_allows(message.integration, address)
 
 
-def _not_allowed(message: OutboundMessage, rejected: list[str]) -> Refusal:
-    owner = _allowed(message, message.agent.owner_email)
-    subscriber = bool(message.subscriber) and _allowed(message, message.subscriber)
+def _not_allowed(message: OutboundMessage, rejected: list[str], suppressions: Collection[str]) -> Refusal:
+    known = [message.agent.owner_email, message.subscriber]
+    owner, subscriber = (bool(one) and one not in suppressions and _allowed(message, one) for one in known)
     entries = [] if message.confined else message.agent.allowlist
     choices = [
         *(['"owner"'] if owner else []),
@@ -66,7 +65,7 @@ def _not_allowed(message: OutboundMessage, rejected: list[str]) -> Refusal:
         *(["those in `extra_allowlist_entries`"] if entries else []),
     ]
     hint = f"You may mail {', '.join(choices)}." if choices else "You can mail nobody at present."
-    if not all(integration_allows(message, address) for address in rejected):
+    if not all(account_allows(message.integration, address) for address in rejected):
         hint += " The provider account has an allowlist of its own, which narrows that."
     return Refusal(
         "recipient_not_allowed",

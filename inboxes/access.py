@@ -10,6 +10,8 @@ from inboxes.models import Content, Inbox, Message
 from integrations.credentials import Caller
 from integrations.errors import not_found
 
+NO_ID = UUID(int=0)
+
 
 def inboxes(caller: Caller) -> QuerySet[Inbox]:
     return Inbox.objects.filter(agents=caller.agent)
@@ -29,10 +31,11 @@ def messages(caller: Caller, inbox_name: str = "") -> QuerySet[Message]:
     return found.none() if caller.confined else found
 
 
-def parse_id(text: str) -> UUID | None:
+def parse_id(text: str) -> UUID:
+    """What is no id gives one that no row has."""
     with suppress(ValueError):
         return UUID(text)
-    return None
+    return NO_ID
 
 
 def message(caller: Caller, public_id: str) -> Message:

@@ -24,7 +24,11 @@ RETRY_FOR = timedelta(days=30)
 _TOO_LARGE = "This mail is larger than 50 MiB, so only its headers were stored. Open it at Resend."
 
 
-def store(inbox: Inbox, email_id: str) -> None:
+def store(inbox: Inbox, email_id: str, recipients: list[str]) -> None:
+    # Resend tells every webhook of an account about all its mail. Mail for none of the addresses is kept.
+    siblings = Inbox.objects.filter(kind=inbox.kind, integration=inbox.integration, active=True)
+    if inbox.address and inbox.address not in recipients and siblings.filter(address__in=recipients).exists():
+        return
     notice = Notice(inbox=inbox, email_id=email_id, due_at=timezone.now())
     Notice.objects.bulk_create([notice], ignore_conflicts=True)
     wake("inboxes.fetch_notices", inbox.pk)

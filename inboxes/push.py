@@ -1,7 +1,7 @@
 """Mail that is posted to an inbox's URL."""
 
 from collections.abc import Mapping
-from email.utils import formatdate, make_msgid
+from email.utils import formatdate, make_msgid, quote
 
 from inboxes import mime, notices
 from inboxes.ingest import MAX_MAIL_BYTES, Incoming, ingest
@@ -34,9 +34,9 @@ def post_limit(inbox: Inbox, content_type: str) -> int:
 def receive(inbox: Inbox, content_type: str, headers: Mapping[str, str], body: bytes) -> None:
     if inbox.kind == Inbox.Kind.RESEND:
         with provider_faults():
-            email_id = resend_inbound.parse_received(vault.read(inbox.signing_secret), headers, body)
-        if email_id:
-            notices.store(inbox, email_id)
+            notice = resend_inbound.parse_received(vault.read(inbox.signing_secret), headers, body)
+        if notice:
+            notices.store(inbox, *notice)
         return
     raw = _raw_mail(inbox, content_type, body)
     if len(raw) > MAX_MAIL_BYTES:
@@ -58,10 +58,10 @@ def _raw_mail(inbox: Inbox, content_type: str, body: bytes) -> bytes:
     return body
 
 
-def test_message(inbox: Inbox, sender: str) -> Message:
+def test_message(inbox: Inbox, sender: str, name: str = "") -> Message:
     """Put a synthetic mail into the inbox, so that its listeners fire."""
     made = {
-        "from": sender,
+        "from": f'"{quote(name)}" <{sender}>',
         "to": inbox.address or sender,
         "subject": "Test message from Mailward",
         "text": f"This is a test of the inbox {inbox.name}. It was made in the admin and was never mailed.",

@@ -58,6 +58,8 @@ def _canonical(bare: str) -> str:
 
 def comparable(bare: str) -> str:
     """The form in which to compare an address from received mail, which need not be valid."""
+    if not bare.rpartition("@")[0].isascii():  # Folded, a Kelvin sign would pass for someone's k.
+        return bare
     if not bare.isascii():
         with suppress(BadAddress):
             return parse(bare)

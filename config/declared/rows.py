@@ -31,12 +31,12 @@ def apply_row(table: Table, row: Declared, entry: dict[str, Any]) -> str:
     """Say what became of it: created, updated or unchanged. Raises ValidationError, by key."""
     if strange := [key for key in entry if key not in table.keys]:
         raise ValidationError({key: _unknown_key(key, table) for key in strange})
-    new, before, applied = row.pk is None, _settings(table, row), dict(row.applied)
+    new, before, applied = row.pk is None, table.settings(row), dict(row.applied)
     if new and isinstance(row, Inbox) and "host" in entry:
         row.kind = Inbox.Kind.IMAP
     _set_fields(table, row, entry)
     _validate(table, row)
-    after = _settings(table, row)
+    after = table.settings(row)
     changes = {key: value for key, value in after.items() if new or value != before[key]}
     changes |= dict.fromkeys(_set_secrets(table, row, entry, moved=set() if new else set(changes)), "changed")
     if changes and isinstance(row, Inbox):
@@ -55,11 +55,6 @@ def _unknown_key(key: str, table: Table) -> str:
     if key in table.secrets:
         return f"Secrets are never in the file. Name an environment variable with {key}_env."
     return values.unknown("key", key, table.keys)
-
-
-def _settings(table: Table, row: Declared) -> dict[str, Any]:
-    columns = ["active", *table.plain, *(column for column, _ in table.references.values())]
-    return {column: getattr(row, column) for column in columns}
 
 
 def _set_fields(table: Table, row: Declared, entry: dict[str, Any]) -> None:

@@ -41,6 +41,11 @@ class Table:
         nested = ["keys"] if self.model is Agent else []
         return ["name", "active", *self.plain, *self.references, *self.grants, *secrets, *nested]
 
+    def settings(self, row: Declared) -> dict[str, Any]:
+        """The row's values, without its secrets and grants."""
+        columns = ["active", *self.plain, *(column for column, _ in self.references.values())]
+        return {column: getattr(row, column) for column in columns}
+
 
 def _unused_by_integration(row: Integration) -> set[str]:
     if row.provider == Integration.Provider.SANDBOX:

@@ -13,6 +13,7 @@ from rest_framework.views import APIView
 from integrations import credentials
 from integrations.credentials import Caller
 from integrations.database import release
+from integrations.errors import invalid
 from integrations.web import MIB, as_refusal, read_body, refusal_response, wrong_method
 
 MAX_BODY_BYTES = 60 * MIB
@@ -27,6 +28,16 @@ class Bearer(BaseAuthentication):
 class AlwaysJson(BaseContentNegotiation):
     def select_renderer(self, request: Request, renderers: Any, format_suffix: str | None = None) -> Any:
         return renderers[0], renderers[0].media_type
+
+
+def with_idempotency_key(request: Request, tool: str, arguments: Any) -> Any:
+    """The arguments, with the Idempotency-Key header among them if the tool takes one."""
+    key = request.META.get("HTTP_IDEMPOTENCY_KEY", "").strip()
+    if not key or tool != "send_email" or not isinstance(arguments, dict):
+        return arguments
+    if str(arguments.get("idempotency_key") or "").strip() not in ("", key):
+        raise invalid({"idempotency_key": ["It differs from the Idempotency-Key header. Give one."]})
+    return {**arguments, "idempotency_key": key}
 
 
 class AgentView(APIView):

@@ -1,6 +1,7 @@
 """The tools over MCP Streamable HTTP: stateless, and with plain JSON replies."""
 
 import json
+from contextlib import suppress
 from importlib.metadata import version
 from typing import Any
 from urllib.parse import urlsplit
@@ -11,9 +12,10 @@ from rest_framework.request import Request
 
 from email_tools import definitions, registry
 from email_tools.api import jsonrpc
-from email_tools.api.base import AgentView
+from email_tools.api.base import AgentView, with_idempotency_key
 from email_tools.api.jsonrpc import Rpc, RpcError
 from integrations.credentials import Caller
+from integrations.errors import Refusal
 from integrations.web import as_refusal
 
 _SERVER = {"name": "mailward", "title": "Mailward", "version": version("mailward")}
@@ -34,6 +36,10 @@ class Mcp(AgentView):
             rpc = jsonrpc.read(self.body())
             if rpc.id is None:
                 return HttpResponse(status=202)
+            if "arguments" in rpc.params:
+                with suppress(Refusal):  # Where the two differ, the argument stands.
+                    tool, given = str(rpc.params.get("name")), rpc.params["arguments"]
+                    rpc.params["arguments"] = with_idempotency_key(request, tool, given)
             answer = _current if jsonrpc.is_current(rpc, request.headers) else _with_handshake
             return JsonResponse({"jsonrpc": "2.0", "id": rpc.id, "result": answer(self.caller, rpc)})
         except RpcError as error:

@@ -6,7 +6,7 @@ from django.http import HttpResponse, JsonResponse
 from rest_framework.request import Request
 
 from email_tools import definitions, permissions, registry, results
-from email_tools.api.base import AgentView
+from email_tools.api.base import AgentView, with_idempotency_key
 from email_tools.arguments.base import read
 from email_tools.arguments.tokens import IssueToken
 from inboxes import access, mime
@@ -35,16 +35,10 @@ class Tools(AgentView):
 
 class Call(AgentView):
     def post(self, request: Request, name: str) -> JsonResponse:
-        return _answer(registry.call(self.caller, name, lambda: self._arguments(name)))
+        def arguments() -> Any:
+            return with_idempotency_key(request, name, parse_json(self.body() or b"{}"))
 
-    def _arguments(self, name: str) -> Any:
-        arguments = parse_json(self.body() or b"{}")
-        key = self.request.META.get("HTTP_IDEMPOTENCY_KEY", "").strip()
-        if key and name == "send_email" and isinstance(arguments, dict):
-            if str(arguments.get("idempotency_key") or "").strip() not in ("", key):
-                raise invalid({"idempotency_key": ["It differs from the Idempotency-Key header. Give one."]})
-            arguments["idempotency_key"] = key
-        return arguments
+        return _answer(registry.call(self.caller, name, arguments))
 
 
 class Tokens(AgentView):

@@ -26,7 +26,7 @@ class Arguments(serializers.Serializer[Any]):
         try:
             values = super().to_internal_value(given)
         except ValidationError as error:
-            raise ValidationError({**errors, **error.detail}) from None  # type: ignore[dict-item]
+            raise ValidationError({**errors, **error.detail}) from None  # type: ignore[misc, dict-item]
         if errors:
             raise ValidationError(errors)
         return values
@@ -112,7 +112,7 @@ def read(kind: type[Arguments], data: Any) -> dict[str, Any]:
         return dict(_reader(kind).run_validation({} if data is None else data))
     except ValidationError as error:
         assert isinstance(error.detail, dict)
-        raise invalid({name: list(_messages(detail)) for name, detail in error.detail.items()}) from None
+        raise invalid({str(name): list(_messages(detail)) for name, detail in error.detail.items()}) from None
 
 
 def _messages(detail: Any, place: str = "") -> Iterator[str]:

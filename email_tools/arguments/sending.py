@@ -23,9 +23,16 @@ def _recipient(text: str) -> str:
 def _base64(text: str) -> bytes:
     if prefix := re.match(r"\s*data:[^,]{0,200};base64,", text):
         text = text[prefix.end() :]
-    text = "".join(text.split())
+    *lines, last = text.split() or [""]
+    text = "".join([*lines, last])
     try:
         content = base64.b64decode(text + "=" * (-len(text) % 4), altchars=b"-_", validate=True)
+        # Plain words decode too, into junk. They give themselves away by their lengths and their last bits.
+        ending = base64.b64encode(content[len(content) // 3 * 3 :]).decode().rstrip("=")
+        if any(len(line) % 4 and len(line) < 40 for line in lines) or not text.rstrip("=").endswith(
+            ending[-1:]
+        ):
+            raise ValueError
     except ValueError:
         raise ValueError("This is not base64. Encode the file's bytes, also for a text file.") from None
     if not content:

@@ -102,6 +102,7 @@ class OutboundMessage(Leased):
             models.Index(fields=["agent", "created_at"], name="outbound_agent"),
             models.Index(fields=["integration", "created_at"], name="outbound_integration"),
             models.Index(fields=["status", "id"], name="outbound_status"),
+            models.Index(fields=["fingerprint", "agent"], name="outbound_fingerprint"),
             models.Index(fields=["to", "id"], name="outbound_to"),
             _partial("agent_left", "agent", "left_at", left_at__isnull=False),
             _partial("integration_left", "integration", "left_at", left_at__isnull=False),

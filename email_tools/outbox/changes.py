@@ -10,7 +10,7 @@ from integrations.errors import Explained, Refusal
 
 _WAITING = (Status.PENDING_APPROVAL, Status.SCHEDULED, Status.QUEUED)
 _KEPT_WHEN_SENT_AGAIN = (
-    *("agent", "context", "subscriber", "confined", "owner_only", "notice", "outside", "decided_by"),
+    *("agent", "context", "subscriber", "confined", "owner_only", "notice", "outside"),
     *("thread_id", "is_reply", "to", "cc", "bcc", "reply_to", "subject", "headers", "references"),
     *("file_bytes", "text", "html"),
 )
@@ -56,6 +56,7 @@ def send_again(message: OutboundMessage, *, actor: str) -> OutboundMessage:
             integration=integration,
             from_address=integration.from_address,
             status=Status.QUEUED,
+            decided_by=actor,
             **{name: getattr(old, name) for name in _KEPT_WHEN_SENT_AGAIN},
         )
         if reason := objection(new, recipients.suppressed(new.recipients)):

@@ -14,7 +14,7 @@ from email_tools.outbox.journal import Journal, writing
 from inboxes import threads
 from integrations import leases
 from integrations.errors import Refusal
-from integrations.models import Agent, Integration
+from integrations.models import Agent, Approval, Integration
 
 ON_ITS_WAY = [Status.SCHEDULED, Status.QUEUED, Status.SENDING]
 
@@ -51,6 +51,12 @@ def objection(message: OutboundMessage, suppressions: Collection[str]) -> str:
         return "The agent is switched off."
     if not getattr(message.agent, "may_send", True) and not message.notice:
         return "The agent no longer has the send_email tool."
+    if message.agent.approval == Approval.HUMAN and not (message.decided_by or message.notice):
+        return "The agent's mail now needs a person's approval, which this one was never given."
+    if (current := message.agent.integration_id) != message.integration_id:
+        moved_to = Integration.objects.filter(pk=current or 0, active=True).first()
+        if not moved_to or not all(recipients.account_allows(moved_to, to) for to in message.recipients):
+            return "The agent no longer has this integration, nor another that allows these recipients."
     try:
         recipients.check(message, suppressions)
     except Refusal as refusal:

@@ -19,7 +19,7 @@ from integrations.vault import VaultLocked
 logger = logging.getLogger("mailward.outbox")
 
 ASKED_ABOUT = [Status.UNKNOWN, Status.FAILED, *progress.TAKEN]
-QUESTIONS_AT_ONCE = 4
+QUESTIONS_AT_ONCE = 2
 LOOK_UP_FOR = timedelta(days=7)
 ASK_MESSAGE_ID_FOR = timedelta(hours=1)
 
@@ -30,6 +30,7 @@ Answer = Accepted | str | None
 class FollowUpLane(Lane[OutboundMessage, Answer]):
     def claim(self, under_way: Sequence[OutboundMessage]) -> list[OutboundMessage] | None:
         rows = OutboundMessage.objects.filter(integration_id=self.key, status__in=ASKED_ABOUT)
+        rows = rows.exclude(integration__paused_until__gt=timezone.now())  # Sends need the rate limit more.
         rows = rows.select_related("integration__api_key", "integration__signing_secret").defer(
             "text", "html"
         )

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import timedelta
 
+from django.db import transaction
 from django.utils import timezone
 
 from email_tools.models import OutboundMessage, Status
@@ -43,10 +44,12 @@ class SendLane(Lane[Send, Outcome]):
         paused = integration.paused_until and integration.paused_until > timezone.now()
         if places <= 0 or room <= 0 or paused:
             return None
-        claimed = departure.claim(integration, places, room)
-        if claimed is None:
-            return None
-        return [Send(message, letter_of(message, files_of(message))) for message in claimed]
+        # Once the claim is committed, nothing that can fail may come before the provider's call.
+        with transaction.atomic():
+            claimed = departure.claim(integration, places, room)
+            if claimed is None:
+                return None
+            return [Send(message, letter_of(message, files_of(message))) for message in claimed]
 
     def work(self, job: Send) -> Outcome:
         try:

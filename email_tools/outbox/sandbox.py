@@ -3,6 +3,7 @@
 from contextlib import suppress
 from email.message import EmailMessage
 from email.policy import SMTPUTF8
+from typing import Any
 
 from email_tools.models import OutboundMessage
 from inboxes.ingest import Incoming, ingest
@@ -33,7 +34,9 @@ def render(message: OutboundMessage, letter: Letter) -> bytes:
         main, _, sub = file.content_type.partition(";")[0].partition("/")
         if main in ("message", "multipart"):  # These cannot be sent as base64.
             main, sub = "application", "octet-stream"
-        inline = {"cid": f"<{file.content_id}>", "disposition": "inline"} if file.content_id else {}
+        inline: dict[str, Any] = (
+            {"cid": f"<{file.content_id}>", "disposition": "inline"} if file.content_id else {}
+        )
         mail.add_attachment(file.content, maintype=main, subtype=sub, filename=file.filename, **inline)
     usual = {
         "From": letter.from_address,
@@ -44,8 +47,8 @@ def render(message: OutboundMessage, letter: Letter) -> bytes:
         "Date": message.scheduled_at or message.created_at,
     }
     for name, value in {**usual, **letter.headers}.items():
-        # The library refuses a value whose encoded words hide a line break. Only a real server vouches.
-        with suppress(ValueError):
+        # The library fails in many ways on a malformed value. And only a real server vouches for a sender.
+        with suppress(Exception):
             if value and name.lower() != "authentication-results":
                 mail[name] = value
     return mail.as_bytes()

@@ -60,8 +60,6 @@ def wait(journal: Journal, message: OutboundMessage, reason: str, until: datetim
 def settle(journal: Journal, message: OutboundMessage, outcome: Refused | Deferred | Uncertain) -> None:
     """End the attempt that is under way."""
     if isinstance(outcome, Refused):
-        # Had an earlier attempt under the same key been taken, this one would have got its answer.
-        journal.change(message, uncertain_since=None)
         return give_up(journal, message, outcome.reason)
     if isinstance(outcome, Uncertain):
         journal.change(message, uncertain_since=message.uncertain_since or message.left_at)

@@ -29,7 +29,13 @@ def send_email(caller: Caller, arguments: dict[str, Any], fingerprint: str = "")
 
 def check_email_status(caller: Caller, arguments: dict[str, Any]) -> results.MailStatus:
     message = access.own_message(caller, arguments["message_id"])
-    statuses = tracking.recipient_statuses(message)
+    # A subscriber's token sees the Bcc only of mail that it sent itself.
+    unseen = (
+        set(message.bcc) - {message.to, *message.cc}
+        if caller.subscriber and message.run != caller.run
+        else ()
+    )
+    statuses = {to: status for to, status in tracking.recipient_statuses(message).items() if to not in unseen}
     return {
         "ok": True,
         "message_id": str(message.uid),
@@ -46,6 +52,7 @@ def check_email_status(caller: Caller, arguments: dict[str, Any]) -> results.Mai
                 "detail": event.detail,
             }
             for event in tracking.timeline(message)
+            if event.recipient not in unseen
         ],
     }
 

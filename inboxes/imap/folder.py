@@ -32,18 +32,16 @@ class Folder:
         found = client.select_folder(name, readonly=True)
         self.validity: int = found.get(b"UIDVALIDITY", 0)
         self.count: int = found.get(b"EXISTS", 0)
-        self.highest_uid = max(client.search("*"), default=0) if self.count else 0
+        self.highest_uid = self._uid_of("*") if self.count else 0
 
     def uid_at(self, position: int) -> int:
         """The UID of the n-th mail, counted from 1. Past the end, one above the highest."""
-        if position > self.count:
-            return self.highest_uid + 1
-        try:
-            return int(min(self._client.search(str(position)), default=self.highest_uid + 1))
-        except imaplib.IMAP4.abort:
-            raise
-        except imaplib.IMAP4.error:  # Mail was expunged since it was counted.
-            return self.highest_uid + 1
+        return self._uid_of(str(position)) if position <= self.count else self.highest_uid + 1
+
+    def _uid_of(self, position: str) -> int:
+        if not (found := self._client.search(position)):
+            raise imaplib.IMAP4.abort("the folder changed while it was read")
+        return int(max(found))
 
     def windows(self, after: int, up_to: int) -> Iterator[list[int]]:
         """The UIDs in that range, rising, a bounded number at a time."""

@@ -38,6 +38,8 @@ def _request_for(grant: Grant) -> tuple[str, dict[str, str]]:
 def tokens(grant: Grant) -> tuple[str, str]:
     """An access token, and the refresh token to use from now on."""
     url, form = _request_for(grant)
+    if not (grant.refresh_token or grant.tenant or grant.token_url):
+        raise MailboxError("Without a refresh token, the app logs in as itself and needs its OAuth tenant.")
     try:
         response = network.request(
             "POST",

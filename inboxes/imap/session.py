@@ -106,9 +106,10 @@ def _explain(error: Exception, login: Login, *, greeted: bool) -> str:
 
 def _said(error: Exception, login: Login) -> str:
     words = re.sub(r"\bb'(.*)'", r"\1", str(error))
-    for secret in filter(None, (login.password, login.access_token)):
-        words = words.replace(secret, "***")
-    return one_line(words, 200)
+    secret = re.sub(r"[\W_]", "", login.password + login.access_token)
+    # A server may echo our command, with the secret quoted, escaped or in base64.
+    echoed = (secret and secret in re.sub(r"[\W_]", "", words)) or re.search(r"[\w+/]{24}", words)
+    return "(left out, as it may hold the secret)" if echoed else one_line(words, 200)
 
 
 def _log_in(client: IMAPClient, login: Login) -> None:

@@ -12,12 +12,17 @@ class Cursor(models.Model):
     # Polls in a row that failed.
     failures = models.PositiveIntegerField(default=0)
 
-    # The user name and folder, and the host, that the numbers below belong to.
-    source = models.TextField(blank=True)
+    # What the numbers below belong to.
+    username = models.CharField(max_length=320, blank=True)
+    folder = models.CharField(max_length=255, blank=True)
     host = models.CharField(max_length=255, blank=True)
     validity = models.BigIntegerField(default=0)
     uid = models.BigIntegerField(default=0)
     backfill_up_to = models.BigIntegerField(default=0)
+    # Where fetching last failed: see inboxes.polling.batches.
+    singly_up_to = models.BigIntegerField(default=0)
+    stuck_uid = models.BigIntegerField(default=0)
+    stuck_tries = models.PositiveIntegerField(default=0)
 
     # What the first poll left behind, for when the folder is numbered anew: see inboxes.polling.history.
     started_at = models.DateTimeField(null=True)

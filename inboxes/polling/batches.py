@@ -1,5 +1,6 @@
-"""Fetches what is above the cursor in bounded batches. The cursor moves in the transaction that stores one."""
+"""Fetches what is above the cursor in bounded batches, and moves the cursor as each is stored."""
 
+import imaplib
 from collections.abc import Iterator, Sequence
 from functools import partial
 
@@ -12,7 +13,7 @@ from integrations.database import release
 
 BATCH_MAILS = 200
 BATCH_BYTES = 4 << 20
-# After this many failed polls, a mail that the server will not give stops holding up the rest.
+# After this many polls that failed at one mail, it stops holding up the rest.
 PATIENCE = 3
 _TOO_LARGE = "This mail is larger than 50 MiB, so only its headers were fetched. Open it in the mailbox."
 _WITHHELD = "The mail server would not give this mail's content. Open it in the mailbox."
@@ -22,24 +23,27 @@ def store_new(inbox: Inbox, cursor: Cursor, folder: imap.Folder) -> Iterator[lis
     """Yields what each batch stored. The caller may stop between any two."""
     history.find_place(inbox, cursor, folder)
     for uids in folder.windows(cursor.uid, folder.highest_uid):
-        for batch in _batches(history.new_among(inbox, cursor, folder, uids)):
+        for batch in _batches(history.new_among(inbox, cursor, folder, uids), cursor.singly_up_to):
             release()
-            fetched, reached = _fetch(cursor, folder, batch)
-            yield ingest(inbox, fetched, also=partial(turns.move, cursor, uid=reached))
-            if reached < batch[-1].uid:
-                raise imap.MailboxError(
-                    "The server lists a mail but would not give it. The next poll tries again."
-                )
+            fetched: list[Incoming] = []
+            try:
+                _fetch(cursor, folder, batch, fetched)
+            except (imap.MailboxError, imaplib.IMAP4.error, OSError):
+                _note_stuck(cursor, batch)
+                yield ingest(inbox, fetched)  # The cursor stays, and the next poll finds these stored.
+                raise
+            yield ingest(inbox, fetched, also=partial(turns.move, cursor, uid=batch[-1].uid))
         if cursor.uid < uids[-1]:
             turns.move(cursor, uid=uids[-1])
             yield []
 
 
-def _batches(listing: Sequence[Listed]) -> Iterator[list[Listed]]:
+def _batches(listing: Sequence[Listed], singly_up_to: int) -> Iterator[list[Listed]]:
     batch: list[Listed] = []
     size = 0
     for listed in listing:
-        if batch and (len(batch) == BATCH_MAILS or size + listed.size > BATCH_BYTES):
+        full = len(batch) == BATCH_MAILS or size + listed.size > BATCH_BYTES
+        if batch and (full or batch[-1].uid <= singly_up_to):
             yield batch
             batch, size = [], 0
         batch.append(listed)
@@ -48,21 +52,42 @@ def _batches(listing: Sequence[Listed]) -> Iterator[list[Listed]]:
         yield batch
 
 
-def _fetch(cursor: Cursor, folder: imap.Folder, batch: list[Listed]) -> tuple[list[Incoming], int]:
-    """The mails, and the UID up to which nothing is left to fetch."""
-    bodies = folder.bodies([one.uid for one in batch if one.size <= MAX_MAIL_BYTES], MAX_MAIL_BYTES + 1)
-    fetched = []
+def _note_stuck(cursor: Cursor, batch: list[Listed]) -> None:
+    """A server may hang up on one broken mail. Fetching singly finds out which it is."""
+    if len(batch) > 1:
+        turns.move(cursor, singly_up_to=batch[-1].uid)
+    else:
+        tries = cursor.stuck_tries if cursor.stuck_uid == batch[0].uid else 0
+        turns.move(cursor, stuck_uid=batch[0].uid, stuck_tries=tries + 1)
+
+
+def _hopeless(cursor: Cursor, folder: imap.Folder, listed: Listed) -> bool:
+    """Only if the server gives another mail: in an outage, every mail must wait."""
+    if listed.uid != cursor.stuck_uid or cursor.stuck_tries < PATIENCE:
+        return False
+    return listed.uid < folder.highest_uid and bool(folder.bodies([folder.highest_uid], 1))
+
+
+def _fetch(cursor: Cursor, folder: imap.Folder, batch: list[Listed], fetched: list[Incoming]) -> None:
+    """Add the mails to `fetched`, up to one that fails. Mail that was expunged is left out."""
+    withheld = [one for one in batch if one.empty or _hopeless(cursor, folder, one)]
+    wanted = [one.uid for one in batch if one.size <= MAX_MAIL_BYTES and one not in withheld]
+    bodies = folder.bodies(wanted, MAX_MAIL_BYTES + 1)
     for listed in batch:
         raw, backfill = bodies.pop(listed.uid, b""), listed.uid <= cursor.backfill_up_to
         size = max(listed.size, len(raw))
         if raw and size <= MAX_MAIL_BYTES:
             fetched.append(Incoming(raw, backfill))
         elif folder.holds(listed.uid):
-            if size <= MAX_MAIL_BYTES and not listed.empty and cursor.failures < PATIENCE:
-                return fetched, listed.uid - 1
-            head = (
-                folder.headers(listed.uid) or f"Subject: Mail {listed.uid} of {folder.validity}\r\n".encode()
+            if size <= MAX_MAIL_BYTES and listed not in withheld:
+                raise imap.MailboxError(
+                    "The server lists a mail but did not give it. The next poll tries again."
+                )
+            # Past our patience, even its headers have made the server hang up.
+            unreadable = (
+                listed.uid == cursor.stuck_uid and cursor.stuck_tries > PATIENCE and listed in withheld
             )
+            head = b"" if unreadable else folder.headers(listed.uid)
+            head = head or f"Subject: Mail {listed.uid} of folder {folder.validity}\r\n".encode()
             problem = _TOO_LARGE if size > MAX_MAIL_BYTES else _WITHHELD
             fetched.append(Incoming(head, backfill, problem=problem, size=size))
-    return fetched, batch[-1].uid

@@ -26,42 +26,39 @@ def _fingerprint(listed: Listed, mail: mime.ParsedMail) -> bytes:
 
 
 def find_place(inbox: Inbox, cursor: Cursor, folder: imap.Folder) -> None:
-    name = "INBOX" if inbox.folder.upper() == "INBOX" else inbox.folder
-    source = f"{inbox.username.lower()}\n{name}"
-    if cursor.source != source:
-        _begin(inbox, cursor, folder, source)
-    elif (cursor.host, cursor.validity) != (inbox.host, folder.validity):
-        turns.move(
-            cursor,
-            # Another host may hold a history that we never saw.
-            history_complete=cursor.history_complete and cursor.host == inbox.host,
-            host=inbox.host,
-            validity=folder.validity,
-            uid=0,
-            backfill_up_to=0,
-            renumbered_up_to=folder.highest_uid,
-        )
+    place = {
+        "host": inbox.host,
+        "username": inbox.username.lower(),
+        "folder": "INBOX" if inbox.folder.upper() == "INBOX" else inbox.folder,
+        "validity": folder.validity,
+    }
+    changed = {name for name, value in place.items() if getattr(cursor, name) != value}
+    anew = {**place, "uid": 0, "backfill_up_to": 0, "singly_up_to": 0, "stuck_uid": 0}
+    # `ada` and `ada@example.org` are taken to be one account.
+    other_account = cursor.username.partition("@")[0] != inbox.username.lower().partition("@")[0]
+    if "folder" in changed or other_account:
+        turns.move(cursor, **anew | _first_poll(inbox, folder))
+    elif changed:
+        # Another host or account may hold a history that we never saw.
+        complete = cursor.history_complete and changed == {"validity"}
+        turns.move(cursor, **anew, history_complete=complete, renumbered_up_to=folder.highest_uid)
 
 
-def _begin(inbox: Inbox, cursor: Cursor, folder: imap.Folder, source: str) -> None:
+def _first_poll(inbox: Inbox, folder: imap.Folder) -> dict[str, object]:
     now, left = timezone.now(), max(folder.count - inbox.backfill, 0)
     last_left = folder.uid_at(left + 1) - 1 if left else 0
     prints = bytearray()
     for uids in folder.windows(folder.uid_at(max(left - REMEMBERED, 0) + 1) - 1, last_left) if left else ():
         for listed in folder.listing(uids, heads=True):
             prints += _fingerprint(listed, mime.parse_headers(listed.head))
-    turns.move(
-        cursor,
-        source=source,
-        host=inbox.host,
-        validity=folder.validity,
-        uid=last_left,
-        backfill_up_to=folder.highest_uid,
-        started_at=now,
-        history=bytes(prints),
-        history_complete=left <= REMEMBERED,
-        renumbered_up_to=None,
-    )
+    return {
+        "uid": last_left,
+        "backfill_up_to": folder.highest_uid,
+        "started_at": now,
+        "history": bytes(prints),
+        "history_complete": left <= REMEMBERED,
+        "renumbered_up_to": None,
+    }
 
 
 def new_among(inbox: Inbox, cursor: Cursor, folder: imap.Folder, uids: list[int]) -> list[Listed]:

@@ -3,6 +3,7 @@
 from typing import ClassVar
 
 from django.db import models
+from django.db.models.functions import Lower
 
 
 class Secret(models.Model):
@@ -37,7 +38,7 @@ class Declared(models.Model):
 
 def unique_name(table: str, *within: str) -> models.UniqueConstraint:
     return models.UniqueConstraint(
-        models.functions.Lower("name"),
+        Lower("name"),
         *within,
         name=f"{table}_unique_name",
         violation_error_message="This name is taken.",

@@ -1,4 +1,4 @@
-"""Every connection to another server: verified, bounded in time and size, and guarded where a user names it."""
+"""Every connection to another server: verified, bounded, and guarded where a user names it."""
 
 from integrations.network.downloads import DownloadFailed, DownloadTooLarge, download
 from integrations.network.http import Response, request

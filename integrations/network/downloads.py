@@ -22,7 +22,7 @@ class DownloadTooLarge(DownloadFailed):
 
 
 def download(url: str, *, max_bytes: int, deadline: float, hosts: Sequence[str] = ()) -> bytes:
-    """The file at a public HTTPS URL. `deadline` is on the monotonic clock; `hosts`, if any, bind every hop."""
+    """The file at a public HTTPS URL. `deadline` is monotonic time, and `hosts` bind every hop."""
     try:
         for _ in range(MAX_REDIRECTS + 1):
             _check(url, hosts)

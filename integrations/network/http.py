@@ -63,6 +63,7 @@ _call: ContextVar[_Call] = ContextVar("call")
 
 class _Plain(HTTPConnection):
     _used_at = 0.0
+    _pending: list[bytes]
 
     def _new_conn(self) -> socket.socket:
         call = _call.get()
@@ -71,15 +72,23 @@ class _Plain(HTTPConnection):
         self._used_at = 0.0
         return connection
 
-    def request(self, *args: Any, **options: Any) -> None:  # type: ignore[override]
+    def request(self, *args: Any, **options: Any) -> None:
         if self._used_at and time.monotonic() - self._used_at > _REUSE_SECONDS:
             self.close()
         if self.sock is None:
             self.connect()
         elif self._used_at:
             _call.get().cutoff.watch(self.sock)
-        _call.get().sent = True
+        self._pending = []
         super().request(*args, **options)
+        # A small request goes in one write, so that a process that dies sends all of it or nothing.
+        pending, self._pending = self._pending, []
+        for piece in [b"".join(pending)] if sum(map(len, pending)) < 1 << 20 else pending:
+            super().send(piece)
+        _call.get().sent = True
+
+    def send(self, data: Any) -> None:
+        self._pending.append(data)
 
     def getresponse(self) -> urllib3.HTTPResponse:  # type: ignore[override]
         response = super().getresponse()
@@ -87,7 +96,7 @@ class _Plain(HTTPConnection):
         return response
 
 
-class _Secure(_Plain, HTTPSConnection):  # type: ignore[misc]
+class _Secure(_Plain, HTTPSConnection):
     pass
 
 
@@ -101,7 +110,7 @@ class _SecurePool(urllib3.HTTPSConnectionPool):
 
 def _new_pools(context: ssl.SSLContext) -> urllib3.PoolManager:
     pools = urllib3.PoolManager(num_pools=100, maxsize=64, retries=False, ssl_context=context)
-    pools.pool_classes_by_scheme = {"http": _PlainPool, "https": _SecurePool}  # type: ignore[assignment]
+    pools.pool_classes_by_scheme = {"http": _PlainPool, "https": _SecurePool}
     return pools
 
 
@@ -118,7 +127,7 @@ def request(
     body: bytes | None = None,
     public_only: bool = False,
 ) -> Response:
-    """Any answer is returned, and no answer raises Unreachable. Use `public_only` unless an admin set the URL."""
+    """With no answer it raises Unreachable. Use `public_only` unless an admin set the URL."""
     # A guarded request must not be handed a connection that was opened unguarded.
     pools = (_new_pools if public_only else _shared_pools)(tls_context("http"))
     host, port = "The server", 0

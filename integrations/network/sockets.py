@@ -17,7 +17,7 @@ from integrations.errors import Explained
 
 
 class Unreachable(Explained):
-    """No answer came. Unless `sent` is true, the other side surely got no request."""
+    """No answer came. Unless `sent` is true, the other side surely got no whole request."""
 
     sent = False
 
@@ -112,7 +112,7 @@ def connect(host: str, port: int, seconds: float, *, public_only: bool) -> socke
 
 
 def explain(error: BaseException, host: str, port: int) -> str:
-    """A fault of the connection as a sentence. It never quotes the error, which may hold a URL or a secret."""
+    """A connection's fault as a sentence. It never quotes the error, which may hold a URL or a secret."""
     causes = [error]
     while (cause := causes[-1].__cause__ or causes[-1].__context__) and len(causes) < 10:
         causes.append(cause)

@@ -26,6 +26,7 @@ from integrations.text import one_line
 # Our id for a mail travels under this name, in the provider's metadata or tags.
 ID_TAG = "mailward_id"
 MAX_RECIPIENTS = 50
+_SLOW_UPLINK = 250_000  # Bytes a second.
 
 
 class Provider(ABC):
@@ -65,7 +66,7 @@ class HttpProvider(Provider):
 
     api_url: str
     max_encoded_bytes: int
-    refused_extensions: frozenset[str]
+    refused_extensions: str
 
     @abstractmethod
     def backend(self, account: Account) -> Any:
@@ -93,7 +94,7 @@ class HttpProvider(Provider):
             )
         for file in letter.files:
             _, dot, extension = file.filename.lower().rpartition(".")
-            if dot and extension in self.refused_extensions:
+            if dot and extension in self.refused_extensions.split():
                 raise OverLimit(f"{self.name} refuses .{extension} files: {file.filename}.", "attachments")
         files = sum((len(file.content) + 2) // 3 * 4 for file in letter.files)
         if files + len(letter.text.encode()) + len(letter.html.encode()) > self.max_encoded_bytes:
@@ -149,12 +150,15 @@ class HttpProvider(Provider):
         body: bytes | None = None,
         max_bytes: int = 1 << 20,
     ) -> network.Response:
+        timeout = settings.MAILWARD_PROVIDER_TIMEOUT
+        # An upload gets more time, as far as the lease allows.
+        upload = min(len(body or b"") / _SLOW_UPLINK, settings.MAILWARD_LEASE_SECONDS * 0.9 - timeout)
         return network.request(
             method,
             url,
             headers={"Accept": "application/json", **self.authorization(account), **headers},
             body=body,
-            seconds=settings.MAILWARD_PROVIDER_TIMEOUT,
+            seconds=timeout + max(upload, 0),
             max_bytes=max_bytes,
         )
 

@@ -26,13 +26,13 @@ from integrations.providers.types import (
 from integrations.text import one_line
 
 # Error codes for what is wrong with the account, not with the mail: the token, maintenance, the sender
-# signature, credits, approval and the message stream. The mail waits until someone puts that right.
-_ACCOUNT_FAULTS = (10, 100, 400, 401, 405, 412, 413, 429, 1235, 1236)
+# signature, credits, approval, the message stream and our IP address. The mail waits until that is put right.
+_ACCOUNT_FAULTS = (10, 100, 400, 401, 405, 412, 413, 422, 429, 1235, 1236, 1480)
 _INACTIVE = re.compile(r"inactive addresses:\s*(.*?)\.?(?:\s+Inactive recipients|$)")
 
 # Postmark reports all of these as bounces. None means that the mail did arrive, or that it says nothing.
 _BOUNCE_TYPES = {
-    "Transient": "deferred",
+    **dict.fromkeys(("Transient", "DnsError", "Unknown"), "deferred"),
     "SpamComplaint": "complained",
     "SMTPApiError": "failed",
     **dict.fromkeys(
@@ -53,13 +53,10 @@ class Postmark(HttpProvider):
     api_url = "https://api.postmarkapp.com/"
     concurrency = 32
     max_encoded_bytes = 10_000_000
-    refused_extensions = frozenset(
-        re.split(
-            " ",
-            "bat bin chm com cpl crt exe hlp hta inf ins isp jse lnk mdb msc msi msp mst pcd pif reg scr sct "
-            "shs vba vbe vbs wsf wsh wsl",
-        )
-    )
+    refused_extensions = """
+        bat bin chm com cpl crt exe hlp hta inf ins isp jse lnk mdb msc msi msp mst pcd pif reg scr sct
+        shs vba vbe vbs wsf wsh wsl
+    """
 
     def backend(self, account: Account) -> Any:
         return EmailBackend(server_token=account.api_key, api_url=self.base_url(account))
@@ -129,9 +126,10 @@ class Postmark(HttpProvider):
         if not record:
             raise Malformed("The post has no RecordType. Inbound mail goes to an inbox's URL instead.")
         bounce = _BOUNCE_TYPES.get(kind, "bounced")
-        if not (
-            type := {"Delivery": "delivered", "SpamComplaint": "complained", "Bounce": bounce}.get(record)
-        ):
+        if bounce == "deferred" and _lasting(post):
+            bounce = "bounced"
+        type = {"Delivery": "delivered", "SpamComplaint": "complained", "Bounce": bounce}.get(record)
+        if not type:
             return []
         if not (recipient := one_line(post.get("Recipient") or post.get("Email")).lower()):
             raise Malformed("The event names no recipient.")

@@ -4,11 +4,13 @@ import json
 from collections.abc import Mapping
 from contextlib import suppress
 from datetime import UTC, datetime
+from email.utils import parseaddr
 from typing import Any
 
 from standardwebhooks import Webhook, WebhookVerificationError
 
 from integrations.providers.types import BadSignature, Malformed
+from integrations.text import one_line
 
 
 def json_object(body: bytes) -> dict[str, Any]:
@@ -35,6 +37,12 @@ def signed_by_svix(secret: str, headers: Mapping[str, str], body: bytes) -> dict
 def inner(parent: Mapping[str, Any], name: str) -> dict[str, Any]:
     found = parent.get(name)
     return found if isinstance(found, dict) else {}
+
+
+def addresses(parent: Mapping[str, Any], *names: str) -> list[str]:
+    """The bare addresses in the lists of those names."""
+    listed = [one for name in names if isinstance(parent.get(name), list) for one in parent[name][:100]]
+    return [address for one in listed if (address := parseaddr(one_line(one))[1].lower())]
 
 
 def moment(text: object) -> datetime | None:

@@ -1,10 +1,9 @@
-"""Resend. It remembers an Idempotency-Key for 24 hours, so a mail that may have left is sent again under it."""
+"""Resend. It remembers an Idempotency-Key for 24 hours, so a retry under it is safe."""
 
 import mimetypes
-import re
 from base64 import b64encode
 from collections.abc import Mapping
-from email.utils import parseaddr
+from dataclasses import replace
 from typing import Any
 from urllib.parse import quote
 
@@ -45,15 +44,12 @@ class Resend(HttpProvider):
     idempotent = True
     replaces_message_id = True
     max_encoded_bytes = 40_000_000
-    refused_extensions = frozenset(
-        re.split(
-            " ",
-            "adp app asp bas bat cer chm cmd com cpl crt csh der exe fxp gadget hlp hta inf ins isp its js jse "
-            "ksh lib lnk mad maf mag mam maq mar mas mat mau mav maw mda mdb mde mdt mdw mdz msc msh msh1 "
-            "msh1xml msh2 msh2xml mshxml msi msp mst ops pcd pif plg prf prg ps1 ps1xml ps2 ps2xml psc1 psc2 "
-            "reg scf scr sct shb shs sys tmp url vb vbe vbs vps vsmacros vss vst vsw vxd ws wsc wsf wsh xnk",
-        )
-    )
+    refused_extensions = """
+        adp app asp bas bat cer chm cmd com cpl crt csh der exe fxp gadget hlp hta inf ins isp its js jse
+        ksh lib lnk mad maf mag mam maq mar mas mat mau mav maw mda mdb mde mdt mdw mdz msc msh msh1
+        msh1xml msh2 msh2xml mshxml msi msp mst ops pcd pif plg prf prg ps1 ps1xml ps2 ps2xml psc1 psc2
+        reg scf scr sct shb shs sys tmp url vb vbe vbs vps vsmacros vss vst vsw vxd ws wsc wsf wsh xnk
+    """
 
     def backend(self, account: Account) -> Any:
         return EmailBackend(api_key=account.api_key, api_url=self.base_url(account))
@@ -120,21 +116,19 @@ class Resend(HttpProvider):
             return []
         if not name or not (provider_id := one_line(data.get("email_id"), 255)):
             raise Malformed("The event has no type or no data.email_id.")
-        type, to = _EVENT_TYPES[name], data.get("to")
-        # An event names the one recipient that it is about. A failure to send is about all of them.
-        about_one = isinstance(to, list) and len(to) == 1 and name != "email.failed"
-        recipient = parseaddr(one_line(data["to"][0]))[1].lower() if about_one else ""
+        type = _EVENT_TYPES[name]
+        # An event names the recipients that it is about. A failure to send is about all of them.
+        recipients = [] if name == "email.failed" else posts.addresses(data, "to")
         more = posts.inner(data, "bounce") or posts.inner(data, "failed") or posts.inner(data, "suppressed")
         hard = type == "bounced" and one_line(more.get("type")).lower() in ("permanent", "")
         event = Event(
-            key=f"{name} {recipient} {one_line(post.get('created_at'))}",
+            key=f"{name} {one_line(post.get('created_at'))}",
             letter_id=one_line(posts.inner(data, "tags").get(ID_TAG)),
             provider_id=provider_id,
             type=type,
-            recipient=recipient,
             at=posts.moment(post.get("created_at")),
             detail=one_line(more.get("message") or more.get("reason")),
             suppress=hard or type == "complained",
             message_id=one_line(data.get("message_id"), 998),
         )
-        return [event]
+        return [replace(event, key=f"{event.key} {to}", recipient=to) for to in recipients] or [event]

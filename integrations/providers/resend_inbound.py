@@ -27,13 +27,14 @@ class Received:
     too_large: bool = False
 
 
-def parse_received(secret: str, headers: Mapping[str, str], body: bytes) -> str | None:
-    """The id of the mail that a signed notice tells of. None for any other event."""
+def parse_received(secret: str, headers: Mapping[str, str], body: bytes) -> tuple[str, list[str]] | None:
+    """The id and the recipients of the mail that a signed notice tells of. None for any other event."""
     post = posts.signed_by_svix(secret, headers, body)
     if post.get("type") != "email.received":
         return None
-    if email_id := one_line(posts.inner(post, "data").get("email_id"), 255):
-        return email_id
+    data = posts.inner(post, "data")
+    if email_id := one_line(data.get("email_id"), 255):
+        return email_id, posts.addresses(data, "received_for", "to", "cc", "bcc")
     raise Malformed("The notice has no data.email_id.")
 
 

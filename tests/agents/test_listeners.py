@@ -53,6 +53,7 @@ def test_filters(new_agent, listen, endpoint, keys, subjects):
     ingest(agent.inbox, [Incoming(mail("Old"), backfill=True)])
     other.receive(mail("Elsewhere"))
     agent.send(subject="Out")
+    other.send(subject="Another agent's")
     assert heard(endpoint) == subjects
     assert all(("run_token" in r.json) == (r.json["type"] == "message.received") for r in endpoint.requests)
 

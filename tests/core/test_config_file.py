@@ -94,9 +94,13 @@ def test_a_file_from_windows_typed_sloppily_is_the_same_file(apply):
     apply()
     sloppy = FILE
     for clean, typed in [
-        ('"postmark"', '" Postmark"'), ('= "main"', '= "Main "'), ("= 5", '= "5"'), ("= true", '= "Yes"'),
-        ('["@acme.example"]', '"@ACME.example;"'), ('["send_email", "check_email"]', '"check_email, Send_Email"'),
-    ]:  # fmt: skip
+        ('"postmark"', '" Postmark"'),
+        ('= "main"', '= "Main "'),
+        ("= 5", '= "5"'),
+        ("= true", '= "Yes"'),
+        ('["@acme.example"]', '"@ACME.example;"'),
+        ('["send_email", "check_email"]', '"check_email, Send_Email"'),
+    ]:
         sloppy = sloppy.replace(clean, typed)
     assert apply(sloppy.replace("\n", "\r\n"), "utf-8-sig") == {"unchanged"}
     with pytest.raises(CommandError, match="not UTF-8"):

@@ -15,20 +15,35 @@ def test_the_provider_gets_the_whole_mail(new_agent, provider):
     agent = new_agent(allowlist=["@example.org"])
     content = base64.b64encode(b"%PDF-1.4").decode()
     result = agent.send(
-        subject="Grüße ☕", body_text=" Hi\n", body_html='<img src="cid:logo">', reply_to="Desk <desk@example.net>",
-        cc=["cc@example.org"], bcc=["bcc@example.org"], headers={"X-Campaign": "spring"},
+        subject="Grüße ☕",
+        body_text=" Hi\n",
+        body_html='<img src="cid:logo">',
+        reply_to="Desk <desk@example.net>",
+        cc=["cc@example.org"],
+        bcc=["bcc@example.org"],
+        headers={"X-Campaign": "spring"},
         attachments=[{"filename": "a/report.pdf", "content": content}, {**FILE, "content_id": "<logo>"}],
-    )  # fmt: skip
+    )
     assert result == {
-        "ok": True, "message_id": result["message_id"], "status": "queued", "to": OWNER,
-        "cc": ["cc@example.org"], "bcc": ["bcc@example.org"], "from": FROM, "subject": "Grüße ☕",
-    }  # fmt: skip
+        "ok": True,
+        "message_id": result["message_id"],
+        "status": "queued",
+        "to": OWNER,
+        "cc": ["cc@example.org"],
+        "bcc": ["bcc@example.org"],
+        "from": FROM,
+        "subject": "Grüße ☕",
+    }
     assert provider.requests == []
     work()
     [sent] = provider.sent
     assert [sent.payload[name] for name in ("To", "Cc", "Bcc", "ReplyTo", "TextBody")] == [
-        OWNER, "cc@example.org", "bcc@example.org", "desk@example.net", " Hi\n",
-    ]  # fmt: skip
+        OWNER,
+        "cc@example.org",
+        "bcc@example.org",
+        "desk@example.net",
+        " Hi\n",
+    ]
     assert sent.headers["x-campaign"] == "spring" and sent.headers["auto-submitted"] == "auto-generated"
     report, logo = sent.payload["Attachments"]
     assert (report["Name"], report["ContentType"], report["Content"]) == (
@@ -60,9 +75,13 @@ def test_one_stranger_refuses_the_whole_call_and_is_logged(new_agent):
     details = refused(response, 403, "recipient_not_allowed")
     del details["hint"]
     assert details == {
-        "rejected_to": [], "rejected_cc": ["b@sub.example.org"], "rejected_bcc": ["c@example.edu"],
-        "owner_email_allowed": True, "power_user_email_allowed": False, "extra_allowlist_entries": ["@example.org"],
-    }  # fmt: skip
+        "rejected_to": [],
+        "rejected_cc": ["b@sub.example.org"],
+        "rejected_bcc": ["c@example.edu"],
+        "owner_email_allowed": True,
+        "power_user_email_allowed": False,
+        "extra_allowlist_entries": ["@example.org"],
+    }
     assert not OutboundMessage.objects.exists()
     [entry] = logged("email.refused")
     assert "c@example.edu" in entry.data["detail"] and "Private" not in str(entry.data)
@@ -77,19 +96,43 @@ def test_the_integrations_allowlist_binds_the_owner_too(new_agent):
 def test_each_bad_argument_is_named(new_agent):
     agent = new_agent()
     for name, value in [
-        ("to", "nobody"), ("to", 7), ("to", None), ("to", "subscriber"), ("to", [OWNER]), ("cc", {"a": 1}),
-        ("cc", [f"p{n}@example.org" for n in range(51)]), ("reply_to", f"{ADA}, {OWNER}"), ("from", OWNER),
-        ("subject", " "), ("subject", "x" * 201), ("subject", "a\u2028b"), ("subject", "a\ud800"),
-        ("body_text", "x" * 50_001), ("body_text", "a\0"), ("body_text", " \n"), ("body_html", "x" * 200_001),
-        ("send_in", 5), ("scheduled_at", "2020-01-01T00:00:00Z"), ("scheduled_at", "2999-01-01"),
-        ("headers", {"X-A": "a\r\nBcc: x@example.edu"}), ("headers", {"Bcc:": "x"}), ("headers", "X-A: 1"),
-        ("headers", {"X-A": "1", "x-a": "2"}), ("headers", {f"X-{n}": "1" for n in range(51)}),
-        ("headers", {"X-\ud800": "1"}), ("headers", {"X-A": ["1"]}), ("attachments", [FILE] * 21),
-        ("attachments", [{"filename": "a.txt"}]), ("attachments", [{**FILE, "content": "not base64!"}]),
-        ("attachments", [{**FILE, "path": "https://127.0.0.1/"}]), ("attachments", [None]), ("attachments", ["x"]),
-        ("attachments", [{**FILE, "content_type": "a\r\nb"}]), ("attachments", [{**FILE, "filename": "a.exe"}]),
+        ("to", "nobody"),
+        ("to", 7),
+        ("to", None),
+        ("to", "subscriber"),
+        ("to", [OWNER]),
+        ("cc", {"a": 1}),
+        ("cc", [f"p{n}@example.org" for n in range(51)]),
+        ("reply_to", f"{ADA}, {OWNER}"),
+        ("from", OWNER),
+        ("subject", " "),
+        ("subject", "x" * 201),
+        ("subject", "a\u2028b"),
+        ("subject", "a\ud800"),
+        ("body_text", "x" * 50_001),
+        ("body_text", "a\0"),
+        ("body_text", " \n"),
+        ("body_html", "x" * 200_001),
+        ("send_in", 5),
+        ("scheduled_at", "2020-01-01T00:00:00Z"),
+        ("scheduled_at", "2999-01-01"),
+        ("headers", {"X-A": "a\r\nBcc: x@example.edu"}),
+        ("headers", {"Bcc:": "x"}),
+        ("headers", "X-A: 1"),
+        ("headers", {"X-A": "1", "x-a": "2"}),
+        ("headers", {f"X-{n}": "1" for n in range(51)}),
+        ("headers", {"X-\ud800": "1"}),
+        ("headers", {"X-A": ["1"]}),
+        ("attachments", [FILE] * 21),
+        ("attachments", [{"filename": "a.txt"}]),
+        ("attachments", [{**FILE, "content": "not base64!"}]),
+        ("attachments", [{**FILE, "path": "https://127.0.0.1/"}]),
+        ("attachments", [None]),
+        ("attachments", ["x"]),
+        ("attachments", [{**FILE, "content_type": "a\r\nb"}]),
+        ("attachments", [{**FILE, "filename": "a.exe"}]),
         ("a\0\ud800", 1),
-    ]:  # fmt: skip
+    ]:
         details = refused(agent.try_send(**{name: value}), 400, "invalid_arguments")
         assert list(details["fields"]) == [name], (name, value, details)
     both = agent.try_send(send_in="1h", scheduled_at="2031-01-01")
@@ -103,10 +146,17 @@ def test_sloppy_arguments_are_the_same_call_as_clean_ones(new_agent):
     agent = new_agent(allowlist=["@example.org"])
     clean = agent.send(subject="S", cc=[ADA, "bo@example.org"], headers={"X-A": "1"}, attachments=[FILE])
     sloppy = agent.send(
-        to=" OWNER ", subject=" S ", cc="Ada <ADA@example.org>; bo@example.org,", bcc=None, reply_to="",
-        headers=[{"name": "X-A", "value": 1}], send_in=None, scheduled_at=" ", idempotency_key="",
+        to=" OWNER ",
+        subject=" S ",
+        cc="Ada <ADA@example.org>; bo@example.org,",
+        bcc=None,
+        reply_to="",
+        headers=[{"name": "X-A", "value": 1}],
+        send_in=None,
+        scheduled_at=" ",
+        idempotency_key="",
         attachments=[{"filename": "a.txt", "content": "data:text/plain;base64,aG\nk", "path": None}],
-    )  # fmt: skip
+    )
     assert sloppy == {**clean, "duplicate": True}
 
 

@@ -38,7 +38,8 @@ class Sent:
     @property
     def recipients(self):
         postmark = [self.payload[name].split(", ") for name in ("To", "Cc", "Bcc") if name in self.payload]
-        return sum(postmark or [self.payload.get(name, []) for name in ("to", "cc", "bcc")], [])
+        lists = postmark or [self.payload.get(name, []) for name in ("to", "cc", "bcc")]
+        return [address for addresses in lists for address in addresses]
 
     @property
     def tags(self):

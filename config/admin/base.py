@@ -1,0 +1,159 @@
+"""What the admin's pages share: who may open them, their buttons, and lists that stay quick."""
+
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass
+from typing import Any
+
+from django.contrib import admin, messages
+from django.core.exceptions import PermissionDenied
+from django.db.models import QuerySet
+from django.http import Http404, HttpRequest, HttpResponse, HttpResponseNotAllowed
+from django.shortcuts import redirect
+from django.template.response import TemplateResponse
+from django.urls import URLPattern, path
+from unfold.admin import ModelAdmin
+from unfold.paginator import InfinitePaginator
+
+from config.admin import markup, scope
+from integrations.errors import Explained, Refusal
+
+
+@dataclass(frozen=True)
+class Button:
+    """It calls the page's method of this name, which returns a sentence or raises Explained."""
+
+    name: str
+    label: str
+    tone: str = "plain"
+    # A question that the browser asks first.
+    confirm: str = ""
+
+
+class Page(ModelAdmin):
+    # Otherwise it is for admins alone, whatever permissions someone has been given.
+    for_members = False
+    operations: tuple[str, ...] = ()
+    change_form_template = "mailward/form.html"
+    # Shown above the form of a saved row, with what `panel` returns.
+    panel_template = ""
+    list_per_page = 50
+    show_facets = admin.ShowFacets.NEVER
+
+    def buttons(self, request: HttpRequest, row: Any) -> Iterable[Button]:
+        return ()
+
+    def panel(self, request: HttpRequest, row: Any) -> dict[str, Any]:
+        return {}
+
+    def _open_to(self, request: HttpRequest) -> bool:
+        return self.for_members or scope.is_admin(request)
+
+    def has_view_permission(self, request: HttpRequest, obj: Any = None) -> bool:
+        return self._open_to(request) and bool(super().has_view_permission(request, obj))
+
+    def has_add_permission(self, request: HttpRequest) -> bool:
+        return self._open_to(request) and bool(super().has_add_permission(request))
+
+    def has_change_permission(self, request: HttpRequest, obj: Any = None) -> bool:
+        return self._open_to(request) and bool(super().has_change_permission(request, obj))
+
+    def has_delete_permission(self, request: HttpRequest, obj: Any = None) -> bool:
+        return self._open_to(request) and bool(super().has_delete_permission(request, obj))
+
+    def route(self, pattern: str, view: Callable[..., HttpResponse], name: str) -> URLPattern:
+        """A view of one row, which is found within what the user may see."""
+
+        def of_row(request: HttpRequest, pk: int, **parts: Any) -> HttpResponse:
+            return view(request, self.row_or_404(request, pk), **parts)
+
+        full_name = f"{self.opts.app_label}_{self.opts.model_name}_{name}"
+        route: URLPattern = path(f"<int:pk>/{pattern}", self.admin_site.admin_view(of_row), name=full_name)
+        return route
+
+    def row_or_404(self, request: HttpRequest, pk: object) -> Any:
+        if not self.has_view_permission(request):
+            raise PermissionDenied
+        if (row := self.get_object(request, str(pk))) is None:
+            raise Http404
+        return row
+
+    def get_urls(self) -> list[URLPattern]:
+        return [self.route("do/<name>/", self._operate, "do"), *super().get_urls()]
+
+    def _operate(self, request: HttpRequest, row: Any, name: str) -> HttpResponse:
+        if request.method != "POST":
+            return HttpResponseNotAllowed(["POST"])
+        if name not in self.operations:
+            raise Http404
+        try:
+            messages.success(request, getattr(self, name)(request, row))
+        except (Explained, Refusal) as error:
+            messages.error(request, str(error))
+        return redirect(self.after_operation(row))
+
+    def after_operation(self, row: Any) -> str:
+        return markup.page_of(row)
+
+    def row_context(self, request: HttpRequest, row: Any) -> dict[str, Any]:
+        buttons = [(button, markup.page_of(row, "do", button.name)) for button in self.buttons(request, row)]
+        return {"buttons": buttons, "panel_template": self.panel_template, **self.panel(request, row)}
+
+    def render_change_form(self, request: HttpRequest, context: dict[str, Any], **options: Any) -> Any:
+        # The form has written into its own copy what was typed, saved or not.
+        saved = (row := options.get("obj")) and self.get_object(request, str(row.pk))
+        context |= {"show_save_and_add_another": False, "show_save_and_continue": False}
+        return super().render_change_form(
+            request, context | (self.row_context(request, saved) if saved else {}), **options
+        )
+
+    def render(self, request: HttpRequest, template: str, row: Any, **more: Any) -> TemplateResponse:
+        request.current_app = self.admin_site.name
+        context = {"opts": self.opts, "original": row, "title": markup.short(str(row)), **more}
+        return TemplateResponse(request, template, self.admin_site.each_context(request) | context)
+
+
+class Record(Page):
+    """A table of what has happened. It can be huge, so it is never counted or sorted, and nobody edits it."""
+
+    paginator = InfinitePaginator
+    show_full_result_count = False
+    sortable_by = ()
+    ordering = ["-pk"]
+    list_max_show_all = 0
+
+    def has_add_permission(self, request: HttpRequest) -> bool:
+        return False
+
+    def has_change_permission(self, request: HttpRequest, obj: Any = None) -> bool:
+        return False
+
+    def has_delete_permission(self, request: HttpRequest, obj: Any = None) -> bool:
+        return False
+
+    def change_view(self, request: HttpRequest, object_id: str, *args: Any, **options: Any) -> HttpResponse:
+        row = self.row_or_404(request, object_id)
+        return self.render(request, "mailward/record.html", row, **self.row_context(request, row))
+
+
+def filter_by(
+    name: str, column: str, choices: Callable[[HttpRequest], Iterable[tuple[Any, str]]]
+) -> type[admin.SimpleListFilter]:
+    """A list filter that offers, and accepts, only these choices."""
+
+    class Filter(admin.SimpleListFilter):
+        title = parameter_name = name
+
+        def lookups(self, request: HttpRequest, model_admin: Any) -> list[tuple[str, str]]:
+            return [(str(value), label) for value, label in choices(request)]
+
+        def queryset(self, request: HttpRequest, queryset: QuerySet[Any]) -> QuerySet[Any]:
+            if self.value() is None:
+                return queryset
+            known = self.value() in dict(self.lookup_choices)
+            return queryset.filter(**{column: self.value()}) if known else queryset.none()
+
+    return Filter
+
+
+by_agent = filter_by("agent", "agent_id", lambda request: scope.agents(request).values_list("pk", "name"))
+by_inbox = filter_by("inbox", "inbox_id", lambda request: scope.inboxes(request).values_list("pk", "name"))

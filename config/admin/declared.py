@@ -1,0 +1,81 @@
+"""The page of a row that the config file can also declare. Every change goes on record, with who made it."""
+
+from typing import Any
+
+from django.conf import settings
+from django.contrib import admin, messages
+from django.db import models
+from django.http import HttpRequest, HttpResponse
+from django.shortcuts import redirect
+
+from activity.log import record_change
+from config.admin import markup, scope
+from config.admin.base import Page
+from config.admin.forms import DeclaredForm, ListField
+from integrations import vault
+from integrations.fields import AllowlistField
+from integrations.models import Secret
+
+
+def hook_url(kind: str, token: Secret | None) -> str:
+    try:
+        return f"{settings.MAILWARD_PUBLIC_URL}/hooks/{kind}/{vault.read(token)}" if token else ""
+    except vault.VaultLocked as error:
+        return str(error)
+
+
+class DeclaredPage(Page):
+    search_fields = ["name"]
+
+    @admin.display(description="State", ordering="active")
+    def state(self, row: Any) -> str:
+        return markup.badge("on" if row.active else "off")
+
+    def formfield_for_dbfield(self, db_field: Any, request: HttpRequest, **options: Any) -> Any:
+        if isinstance(db_field, AllowlistField):
+            label = str(db_field.verbose_name)
+            return ListField(label=label[0].upper() + label[1:], help_text=db_field.help_text)
+        if isinstance(db_field, models.ForeignKey):  # Without the row of buttons that open pop-ups.
+            return self.formfield_for_foreignkey(db_field, request, **options)
+        return super().formfield_for_dbfield(db_field, request, **options)
+
+    def get_form(self, request: HttpRequest, obj: Any = None, change: bool = False, **options: Any) -> Any:
+        form = super().get_form(request, obj, change, **options)  # A new class each time.
+        form.request = request
+        return form
+
+    def record(self, request: HttpRequest, row: Any, changes: dict[str, Any]) -> None:
+        if changes:
+            record_change(scope.actor(request), str(self.opts.verbose_name), row.name, changes)
+
+    def save_model(self, request: HttpRequest, obj: Any, form: DeclaredForm, change: bool) -> None:
+        form.store_secrets()
+        obj.save()
+
+    def save_related(self, request: HttpRequest, form: DeclaredForm, formsets: Any, change: bool) -> None:
+        super().save_related(request, form, formsets, change)
+        form.store_grants()
+        self.record(request, form.instance, form.changes())
+
+    def response_change(self, request: HttpRequest, obj: Any) -> HttpResponse:
+        # The next step is on the row's own page: a check, a URL to copy, a key to issue.
+        messages.success(request, f"{obj.name} was saved.")
+        return redirect(markup.page_of(obj))
+
+    def response_add(self, request: HttpRequest, obj: Any, post_url_continue: Any = None) -> HttpResponse:
+        return self.response_change(request, obj)
+
+    def get_deleted_objects(self, objs: Any, request: HttpRequest) -> tuple[Any, Any, Any, Any]:
+        """In counts, because Django would load and list every mail."""
+        [row], counts, in_the_way = objs, {}, []
+        for relation in row._meta.related_objects:
+            model = relation.related_model
+            if relation.one_to_many and (count := model.objects.filter(**{relation.field.name: row}).count()):
+                counts[model._meta.verbose_name_plural] = count
+                if relation.on_delete is models.PROTECT:
+                    in_the_way.append(f"{model._meta.verbose_name_plural}: {count}. Switch it off instead.")
+        return [str(row)], counts, set(), in_the_way
+
+    def delete_model(self, request: HttpRequest, obj: Any) -> None:
+        self.record(request, obj, {"deleted": True})
+        obj.delete()

@@ -1,0 +1,120 @@
+"""The front page: what is left to set up, what has happened, and what needs a person."""
+
+from collections.abc import Iterator
+from datetime import timedelta
+from typing import Any
+
+from django.db.models import Count, Q, QuerySet
+from django.http import HttpRequest
+from django.utils import timezone
+
+from activity.models import WebhookDelivery
+from config.admin import scope
+from config.admin.markup import badge, page_of, url_of
+from config.admin.pages.integrations import exposure
+from email_tools.models import OutboundMessage, Status
+from inboxes.models import Inbox
+from integrations import heartbeats
+from integrations.models import Agent, ApiKey, Endpoint, Integration
+
+DAYS = 14
+SERIES = {
+    "sent": "email.sent",
+    "received": "message.received",
+    "bounced": "email.bounced",
+    "refused": "email.refused",
+}
+_MOST_COUNTED = 1000
+
+
+def context(request: HttpRequest, given: dict[str, Any]) -> dict[str, Any]:
+    steps = _steps(request)
+    needs = [*_mail_needs(request), *_inbox_needs(request), *_admin_needs(request)]
+    return given | {
+        "steps": [] if all(done for *_, done in steps) else steps,
+        "exposures": exposure(Integration.objects.all()) if scope.is_admin(request) else [],
+        "needs": [(badge(word), text, url) for word, text, url in needs],
+        "chart": _chart(request),
+    }
+
+
+def _steps(request: HttpRequest) -> list[tuple[str, str, bool]]:
+    receiving = [
+        ("Add an inbox", url_of(Inbox, "add"), scope.inboxes(request).exists()),
+        ("Receive a mail, or a test message", url_of(Inbox), scope.received(request).exists()),
+    ]
+    if not scope.is_admin(request):
+        return receiving if request.user.has_perm("inboxes.add_inbox") else []
+    real = Integration.objects.exclude(provider=Integration.Provider.SANDBOX)
+    left = OutboundMessage.objects.filter(status__in=[Status.SENT, Status.DELIVERED])
+    return [
+        ("Connect Postmark or Resend", url_of(Integration, "add"), real.exists()),
+        ("Create an agent", url_of(Agent, "add"), Agent.objects.exists()),
+        ("Issue it a key", url_of(ApiKey, "add"), ApiKey.objects.exists()),
+        ("Send a mail with that key", url_of(OutboundMessage), left.exists()),
+        *receiving,
+    ]
+
+
+def _counted(rows: QuerySet[Any], one: str, many: str) -> str:
+    count = rows.order_by().values("pk")[:_MOST_COUNTED].count()
+    number = f"{count}{'+' * (count == _MOST_COUNTED)}"
+    return f"{number} {one if count == 1 else many}" if count else ""
+
+
+def _mail_needs(request: HttpRequest) -> Iterator[tuple[str, str, str]]:
+    recent = Q(created_at__gt=timezone.now() - timedelta(days=DAYS), repeated_as__isnull=True)
+    mail = scope.sent(request)
+    for status, condition, one, many in (
+        (Status.PENDING_APPROVAL, Q(), "mail waits for approval", "mails wait for approval"),
+        (Status.UNKNOWN, recent, "mail may or may not have left", "mails may or may not have left"),
+        (Status.FAILED, recent, "mail could not be sent", "mails could not be sent"),
+        (Status.QUEUED, Q(reason__gt=""), "mail is held back", "mails are held back"),
+    ):
+        if text := _counted(mail.filter(condition, status=status), one, many):
+            yield status, text, f"{url_of(OutboundMessage)}?status={status}"
+
+
+def _inbox_needs(request: HttpRequest) -> Iterator[tuple[str, str, str]]:
+    for inbox in scope.inboxes(request).filter(active=True, last_error__gt="")[:10]:
+        yield "failing", f"Inbox {inbox.name}: {inbox.last_error}", page_of(inbox)
+
+
+def _admin_needs(request: HttpRequest) -> Iterator[tuple[str, str, str]]:
+    if not scope.is_admin(request):
+        return
+    retried = Q(due_at__isnull=False, answered_at__isnull=False)
+    given_up = Q(status=WebhookDelivery.Status.FAILED, created_at__gt=timezone.now() - timedelta(days=3))
+    ids = {
+        pk
+        for condition in (retried, given_up)
+        for pk in WebhookDelivery.objects.filter(condition).values_list("endpoint_id", flat=True).distinct()
+    }
+    for endpoint in Endpoint.objects.filter(pk__in=ids, active=True)[:10]:
+        yield (
+            "failing",
+            f"{endpoint.name} does not take its posts",
+            f"{url_of(WebhookDelivery)}?to={endpoint.pk}",
+        )
+    for part in heartbeats.silent():
+        yield "failing", f"No sign of life from {part}. Check that it is running.", ""
+
+
+def _chart(request: HttpRequest) -> dict[str, Any]:
+    midnight = timezone.now().replace(hour=0, minute=0, second=0, microsecond=0)
+    entries = scope.activity(request).filter(type__in=SERIES.values())
+    days = {}
+    for start in (midnight - timedelta(days=ago) for ago in reversed(range(DAYS))):
+        # A query for each day is answered from the index alone.
+        of_day = entries.filter(at__gte=start, at__lt=start + timedelta(days=1))
+        counts = dict(of_day.values_list("type").annotate(count=Count("*")))
+        days[start] = {name: counts.get(type, 0) for name, type in SERIES.items()}
+    top = max(count for counts in days.values() for count in counts.values())
+    return {
+        "top": top,
+        "totals": [(name, type, sum(day[name] for day in days.values())) for name, type in SERIES.items()],
+        "days": [
+            (start, [(name, count, count and max(100 * count // top, 2)) for name, count in counts.items()])
+            for start, counts in days.items()
+        ],
+    }

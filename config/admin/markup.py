@@ -1,0 +1,41 @@
+"""Small pieces of HTML that many pages use. What goes into them is escaped."""
+
+from django.db.models import Model
+from django.urls import reverse
+from django.utils.html import format_html
+from django.utils.safestring import SafeString
+from django.utils.text import Truncator
+
+_TONES = {
+    "good": "on delivered approved verified ok",
+    "info": "sent received queued scheduled sending fired",
+    "warn": "pending_approval approval_requested unknown deferred pending refused flagged waiting",
+    "bad": "failed bounced complained poll_failed rejected failing revoked",
+}
+_TONE_OF = {word: tone for tone, words in _TONES.items() for word in words.split()}
+
+
+def badge(word: str) -> SafeString:
+    """Of an activity type, the last part gives the colour."""
+    text = word if "." in word else word.replace("_", " ")
+    return format_html(
+        '<span class="mw-badge mw-{}">{}</span>', _TONE_OF.get(word.split(".")[-1], "plain"), text
+    )
+
+
+def short(text: str, most: int = 70) -> str:
+    return Truncator(text).chars(most)
+
+
+def url_of(model: type[Model], page: str = "changelist", *args: object) -> str:
+    return reverse(
+        f"admin:{model._meta.app_label}_{model._meta.model_name}_{page}", args=list(map(str, args))
+    )
+
+
+def page_of(row: Model, page: str = "change", *args: object) -> str:
+    return url_of(type(row), page, row.pk, *args)
+
+
+def link(url: str, text: object) -> SafeString:
+    return format_html('<a class="mw-link" href="{}">{}</a>', url, text)

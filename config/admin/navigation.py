@@ -1,0 +1,47 @@
+"""The sidebar."""
+
+from typing import Any
+
+from django.http import HttpRequest
+from django.urls import reverse
+
+from config.admin import scope
+
+# Title, icon, model, and whether members have it too.
+_GROUPS = {
+    "Emails": [
+        ("Sent", "send", "email_tools.outboundmessage", True),
+        ("Received", "inbox", "inboxes.message", True),
+        ("Activity", "history", "activity.activity", True),
+        ("Suppressions", "block", "email_tools.suppression", False),
+    ],
+    "Agents": [
+        ("Agents", "smart_toy", "integrations.agent", True),
+        ("API keys", "key", "integrations.apikey", False),
+        ("Tools", "build", "email_tools.tool", False),
+        ("Listeners", "webhook", "activity.listener", False),
+        ("Schedules", "schedule", "activity.schedule", False),
+        ("Deliveries", "outbound", "activity.webhookdelivery", False),
+    ],
+    "Settings": [
+        ("Email", "alternate_email", "integrations.integration", False),
+        ("Inboxes", "all_inbox", "inboxes.inbox", True),
+        ("Users", "group", "auth.user", False),
+    ],
+}
+
+
+def sidebar(request: HttpRequest) -> list[dict[str, Any]]:
+    home = reverse("admin:index")
+    groups: list[dict[str, Any]] = [
+        {"items": [{"title": "Overview", "icon": "dashboard", "link": home, "active": request.path == home}]}
+    ]
+    for title, entries in _GROUPS.items():
+        items = [
+            {"title": name, "icon": icon, "link": reverse(f"admin:{model.replace('.', '_')}_changelist")}
+            for name, icon, model, for_members in entries
+            if scope.is_admin(request)
+            or (for_members and request.user.has_perm(model.replace(".", ".view_")))
+        ]
+        groups += [{"title": title, "items": items}] if items else []
+    return groups

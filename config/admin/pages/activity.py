@@ -1,0 +1,74 @@
+import json
+from typing import Any
+
+from django.contrib import admin
+from django.db.models import OuterRef, QuerySet, Subquery
+from django.http import HttpRequest
+
+from activity.models import SETTINGS_CHANGED, TYPES, Activity
+from config.admin import markup, scope
+from config.admin.base import Record, by_agent, by_inbox, filter_by
+from email_tools.models import OutboundMessage
+from inboxes.models import Message
+from integrations.models import Context
+
+
+class ActivityPage(Record):
+    for_members = True
+    list_display = ["at", "kind", "who", "context", "what"]
+    list_filter = [
+        filter_by("type", "type", lambda request: [(name, name) for name in (*TYPES, SETTINGS_CHANGED)]),
+        by_agent,
+        by_inbox,
+        filter_by("context", "context", lambda request: Context.choices),
+    ]
+    panel_template = "mailward/facts.html"
+
+    def get_queryset(self, request: HttpRequest) -> QuerySet[Activity]:
+        return scope.activity(request).annotate(
+            sent_pk=Subquery(OutboundMessage.objects.filter(uid=OuterRef("mail_id")).values("pk")),
+            received_pk=Subquery(Message.objects.filter(uid=OuterRef("mail_id")).values("pk")),
+        )
+
+    def get_ordering(self, request: HttpRequest) -> list[str]:
+        return ["-at", "-pk"] if "type" in request.GET else ["-pk"]  # Each follows an index.
+
+    @admin.display(description="Type")
+    def kind(self, row: Activity) -> str:
+        return markup.badge(row.type)
+
+    @admin.display(description="Who")
+    def who(self, row: Activity) -> str:
+        return row.actor or row.data.get("agent") or row.data.get("inbox") or "-"
+
+    @admin.display(description="What")
+    def what(self, row: Any) -> str:
+        data = row.data
+        if row.type == SETTINGS_CHANGED:
+            return markup.short(f"{data['kind']} {data['name']}: {', '.join(data['changes'])}", 90)
+        words = next(
+            (data[name] for name in ("subject", "detail", "error", "schedule") if data.get(name)), "-"
+        )
+        for model, pk in ((OutboundMessage, row.sent_pk), (Message, row.received_pk)):
+            if pk:
+                return markup.link(markup.url_of(model, "change", pk), markup.short(words, 90))
+        return markup.short(words, 90)
+
+    def panel(self, request: HttpRequest, row: Activity) -> dict[str, Any]:
+        data = {name: value for name, value in row.data.items() if name != "changes"} | row.data.get(
+            "changes", {}
+        )
+        return {
+            "facts": [
+                ("Type", self.kind(row)),
+                ("Time", row.at),
+                ("What", self.what(row)),
+                ("By", row.actor),
+                ("Context", row.context),
+                ("Subscriber", row.subscriber),
+                *(
+                    (name, value if isinstance(value, str) else json.dumps(value))
+                    for name, value in data.items()
+                ),
+            ]
+        }

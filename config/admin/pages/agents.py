@@ -1,0 +1,78 @@
+from datetime import timedelta
+from typing import Any
+
+from django.contrib import admin
+from django.db.models import Count, OuterRef, QuerySet, Subquery
+from django.http import HttpRequest
+from django.utils import timezone
+
+from config.admin import markup, scope
+from config.admin.declared import DeclaredPage
+from config.admin.forms import DeclaredForm, checkboxes
+from config.declared.tables import TABLES
+from email_tools.models import OutboundMessage, Tool
+from inboxes.models import Inbox
+from integrations.models import Agent, Integration
+
+
+class AgentForm(DeclaredForm):
+    table = TABLES["agents"]
+    tools = checkboxes(Tool.objects.all())
+    inboxes = checkboxes(Inbox.objects.all(), help_text="It reads the mail of these.")
+
+
+class AgentPage(DeclaredPage):
+    for_members = True
+    form = AgentForm
+    list_display = ["name", "owner_email", "provider", "may_mail", "last_hour", "approval", "state"]
+    search_fields = ["name", "owner_email"]
+    fieldsets = [
+        ("Agent", {"fields": ["name", "owner_email", "owner", "integration", "active"]}),
+        ("Reach", {"fields": ["allowlist", "hourly_limit", "approval", "tools", "inboxes"]}),
+        ("Advanced", {"fields": ["attachment_hosts", "replies_to_automated", "duplicate_window_seconds"]}),
+    ]
+    panel_template = "mailward/agent.html"
+
+    def get_queryset(self, request: HttpRequest) -> QuerySet[Agent]:
+        since = timezone.now() - timedelta(hours=1)
+        mail = OutboundMessage.objects.filter(agent=OuterRef("pk"), notice=False, created_at__gt=since)
+        used = Subquery(mail.values("agent").annotate(count=Count("pk")).values("count"))
+        return scope.agents(request).select_related("integration").annotate(used=used)
+
+    # An allowlist is an admin's word, so members only look.
+    def has_add_permission(self, request: HttpRequest) -> bool:
+        return scope.is_admin(request)
+
+    def has_change_permission(self, request: HttpRequest, obj: Any = None) -> bool:
+        return scope.is_admin(request)
+
+    has_delete_permission = has_change_permission
+
+    def get_fieldsets(self, request: HttpRequest, obj: Any = None) -> Any:
+        if scope.is_admin(request):
+            return self.fieldsets
+        return [(None, {"fields": ["name", "owner_email", "may_mail", "approval", "state"]})]
+
+    def get_changeform_initial_data(self, request: HttpRequest) -> dict[str, Any]:
+        newest = Integration.objects.filter(active=True).order_by("pk").last()
+        return {
+            "tools": Tool.objects.all(),
+            "integration": newest,
+            "owner_email": getattr(request.user, "email", ""),
+        }
+
+    @admin.display(description="Sends through")
+    def provider(self, row: Agent) -> str:
+        return row.integration.name if row.integration else "-"
+
+    @admin.display(description="May also mail")
+    def may_mail(self, row: Agent) -> str:
+        return "anyone" if "*" in row.allowlist else markup.short(", ".join(row.allowlist), 50) or "nobody"
+
+    @admin.display(description="Last hour")
+    def last_hour(self, row: Any) -> str:
+        return f"{row.used or 0} of {row.hourly_limit}"
+
+    def panel(self, request: HttpRequest, row: Any) -> dict[str, Any]:
+        keys = row.keys.order_by("-active", "-pk")[:50] if scope.is_admin(request) else None
+        return {"agent": row, "keys": keys}

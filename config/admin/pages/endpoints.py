@@ -1,0 +1,122 @@
+"""Listeners, schedules, and the posts made to them."""
+
+import json
+from collections.abc import Iterable
+from typing import Any
+
+from django import forms
+from django.contrib import admin
+from django.db.models import QuerySet
+from django.http import HttpRequest
+from unfold import widgets
+
+from activity import delivery
+from activity.models import WebhookDelivery
+from config.admin import markup
+from config.admin.base import Button, Record, filter_by
+from config.admin.declared import DeclaredPage
+from config.admin.forms import DeclaredForm, SecretField
+from config.declared.tables import TABLES
+from inboxes.models import Inbox
+from integrations.models import Endpoint
+
+
+class EndpointForm(DeclaredForm):
+    new_secret = SecretField(
+        "Signing secret", "Your application checks each post with it. It is never shown again."
+    )
+    new_secret.widget.attrs["data-generate"] = "whsec_"
+
+
+class ScheduleForm(EndpointForm):
+    table = TABLES["schedules"]
+
+
+class ListenerForm(EndpointForm):
+    table = TABLES["listeners"]
+    inbox_id = forms.TypedChoiceField(
+        label="Inbox", coerce=int, empty_value=None, required=False, widget=widgets.UnfoldAdminSelectWidget
+    )
+
+    def __init__(self, *args: Any, **options: Any) -> None:
+        super().__init__(*args, **options)
+        choices: dict[Any, str] = {"": "Every inbox", **dict(Inbox.objects.values_list("pk", "name"))}
+        if self.instance.inbox_id:  # Or a save would widen it to every inbox.
+            choices.setdefault(self.instance.inbox_id, "A deleted inbox")
+        self.fields["inbox_id"].choices = list(choices.items())  # type: ignore[attr-defined]
+
+
+class EndpointPage(DeclaredPage):
+    panel_template = "mailward/endpoint.html"
+    list_select_related = ["agent"]
+
+    def panel(self, request: HttpRequest, row: Endpoint) -> dict[str, Any]:
+        recent = row.deliveries.order_by("-pk")[:10]
+        return {"endpoint": row, "deliveries": [(markup.badge(one.status), one) for one in recent]}
+
+
+class ListenerPage(EndpointPage):
+    form = ListenerForm
+    list_display = ["name", "event", "url", "agent", "state"]
+    fieldsets = [
+        ("Listener", {"fields": ["name", "event", "url", "new_secret", "active"]}),
+        (
+            "Filters",
+            {"fields": ["inbox_id", "senders", "subject_contains", "include_automated", "include_backfill"]},
+        ),
+        ("Run token", {"fields": ["agent", "allow_tools", "verified_only", "trust_reply_to"]}),
+    ]
+
+
+class SchedulePage(EndpointPage):
+    form = ScheduleForm
+    list_display = ["name", "cron", "timezone", "agent", "next_fire_at", "state"]
+    fields = ["name", "cron", "timezone", "agent", "prompt", "url", "new_secret", "active"]
+
+
+class DeliveryPage(Record):
+    list_display = ["created_at", "event", "to", "state", "attempts", "answered"]
+    list_filter = [
+        filter_by("to", "endpoint_id", lambda request: Endpoint.objects.values_list("pk", "name")),
+        filter_by("status", "status", lambda request: WebhookDelivery.Status.choices),
+    ]
+    panel_template = "mailward/facts.html"
+    operations = ("replay",)
+
+    def get_queryset(self, request: HttpRequest) -> QuerySet[WebhookDelivery]:
+        return WebhookDelivery.objects.prefetch_related("endpoint")
+
+    def event(self, row: WebhookDelivery) -> str:
+        return str(row.payload["type"])
+
+    def to(self, row: WebhookDelivery) -> str:
+        return row.endpoint.name
+
+    def state(self, row: WebhookDelivery) -> str:
+        return markup.badge(row.status)
+
+    @admin.display(description="Answer")
+    def answered(self, row: WebhookDelivery) -> str:
+        return markup.short(f"{row.answer_status or ''} {row.answer}".strip(), 60)
+
+    def buttons(self, request: HttpRequest, row: WebhookDelivery) -> Iterable[Button]:
+        return [Button("replay", "Replay", "primary")]
+
+    def replay(self, request: HttpRequest, row: WebhookDelivery) -> str:
+        delivery.replay(row)
+        return "It is being posted again, under the same webhook-id."
+
+    def panel(self, request: HttpRequest, row: WebhookDelivery) -> dict[str, Any]:
+        return {
+            "facts": [
+                ("Status", self.state(row)),
+                ("To", f"{row.endpoint.name} ({row.endpoint.url})"),
+                ("webhook-id", f"msg_{row.webhook_id.hex}"),
+                ("Attempts", row.attempts),
+                ("Next attempt", row.due_at),
+                ("Answered", row.answered_at),
+                ("HTTP status", row.answer_status),
+                ("Answer", row.answer),
+                ("Body", json.dumps(row.payload, indent=2, ensure_ascii=False)),
+            ]
+        }

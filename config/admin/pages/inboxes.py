@@ -1,0 +1,122 @@
+from collections.abc import Iterable
+from typing import Any
+
+from django.contrib import admin, messages
+from django.core.exceptions import PermissionDenied
+from django.db.models import QuerySet
+from django.http import HttpRequest, HttpResponse, JsonResponse
+
+from config import retention
+from config.admin import markup, scope
+from config.admin.base import Button
+from config.admin.declared import DeclaredPage, hook_url
+from config.admin.forms import DeclaredForm
+from config.admin.pages.inbox_form import LOGIN, OAUTH, POLLING, TEST_BUTTON, InboxForm
+from inboxes import push
+from inboxes.models import Inbox
+from inboxes.polling import logins, polls
+from integrations.errors import Explained
+
+# An address draws other agents' sandbox mail, and a token URL may be a private one.
+_ADMINS_ONLY = ("owner", "address", "integration", "oauth_token_url")
+
+
+class InboxPage(DeclaredPage):
+    for_members = True
+    form = InboxForm
+    change_form_template = "mailward/inbox_form.html"
+    panel_template = "mailward/inbox.html"
+    list_display = ["name", "kind", "account", "owner_name", "last_checked_at", "state"]
+    search_fields = ["name", "address", "username"]
+    operations = ("poll_now", "test_message")
+
+    def get_queryset(self, request: HttpRequest) -> QuerySet[Inbox]:
+        return scope.inboxes(request).select_related("owner")
+
+    def get_fieldsets(self, request: HttpRequest, obj: Any = None) -> Any:
+        groups = {
+            "Inbox": ["name", "kind", "integration", "new_signing_secret"],
+            "Mailbox": [*LOGIN, *OAUTH, *POLLING],
+            "Access": ["owner", "agents", "address", "trusted_authserv_id", "active"],
+        }
+        if obj and not self.has_change_permission(request, obj):
+            groups = {"Inbox": ["name", "kind", "account", "state"]}
+        hidden = () if scope.is_admin(request) else _ADMINS_ONLY
+        return [(title, {"fields": [n for n in names if n not in hidden]}) for title, names in groups.items()]
+
+    def get_changeform_initial_data(self, request: HttpRequest) -> dict[str, Any]:
+        return {"kind": Inbox.Kind.IMAP, "owner": request.user.pk}
+
+    @admin.display(description="Account")
+    def account(self, row: Inbox) -> str:
+        return row.username if row.kind == Inbox.Kind.IMAP else row.address
+
+    @admin.display(description="Owner")
+    def owner_name(self, row: Inbox) -> str:
+        return str(row.owner or "-")
+
+    @admin.display(description="State", ordering="active")
+    def state(self, row: Inbox) -> str:
+        return markup.badge("failing") if row.active and row.last_error else super().state(row)
+
+    def save_model(self, request: HttpRequest, obj: Any, form: DeclaredForm, change: bool) -> None:
+        if not change and not scope.is_admin(request):
+            obj.owner = request.user
+        super().save_model(request, obj, form, change)
+        if obj.kind == Inbox.Kind.IMAP and form.changes():
+            polls.request_poll(obj)
+
+    def delete_model(self, request: HttpRequest, obj: Inbox) -> None:
+        retention.empty(obj)
+        super().delete_model(request, obj)
+
+    def changeform_view(
+        self, request: HttpRequest, object_id: str | None = None, *args: Any, **options: Any
+    ) -> Any:
+        # Before Django opens its transaction, which must not wait for a mail server.
+        if request.method == "POST" and TEST_BUTTON in request.POST:
+            works, sentence = self._test_connection(request, object_id)
+            if request.headers.get("Accept") == "application/json":
+                return JsonResponse({"ok": works, "text": sentence})
+            messages.add_message(request, messages.SUCCESS if works else messages.ERROR, sentence)
+        response: HttpResponse = super().changeform_view(request, object_id, *args, **options)
+        return response
+
+    def _test_connection(self, request: HttpRequest, object_id: str | None) -> tuple[bool, str]:
+        row = self.row_or_404(request, object_id) if object_id else None
+        if not (self.has_change_permission(request, row) if row else self.has_add_permission(request)):
+            raise PermissionDenied
+        form = self.get_form(request, row, change=bool(row))(request.POST, instance=row)
+        for name in ("kind", *LOGIN, *OAUTH, "folder"):
+            if name in form.errors:
+                return False, f"{form[name].label}: {form.errors[name][0]}"
+        if form.instance.kind != Inbox.Kind.IMAP:
+            return False, "Only an IMAP mailbox has a connection to test."
+        try:
+            count = logins.count_messages(form.instance, form.typed)
+        except Explained as error:
+            return False, str(error)
+        return True, f"Connected. {form.instance.folder} holds {count} message{'s' * (count != 1)}."
+
+    def buttons(self, request: HttpRequest, row: Inbox) -> Iterable[Button]:
+        polled = [Button("poll_now", "Poll now")] if row.kind == Inbox.Kind.IMAP else []
+        return [*polled, Button("test_message", "Test message")]
+
+    def panel(self, request: HttpRequest, row: Inbox) -> dict[str, Any]:
+        return {
+            "inbox": row,
+            "inbound_url": "" if row.kind == Inbox.Kind.IMAP else hook_url("inbound", row.token),
+        }
+
+    def poll_now(self, request: HttpRequest, row: Inbox) -> str:
+        if not polls.mailboxes().filter(pk=row.pk).exists():
+            raise Explained("Only an IMAP mailbox that is switched on is polled.")
+        polls.request_poll(row)
+        return "A worker polls it now. Reload this page in a moment to see how it went."
+
+    def test_message(self, request: HttpRequest, row: Inbox) -> str:
+        sender = getattr(request.user, "email", "") or f"user-{request.user.pk}@mailward.invalid"
+        message = push.test_message(row, sender, scope.actor(request))
+        return markup.link(
+            markup.page_of(message), "A test message is in the inbox, and its listeners are being told."
+        )

@@ -1,0 +1,68 @@
+"""Settings → Email: the provider accounts."""
+
+from collections.abc import Iterable
+from typing import Any
+
+from django.db.models import QuerySet
+from django.http import HttpRequest
+
+from config.admin import scope
+from config.admin.base import Button
+from config.admin.declared import DeclaredPage, hook_url
+from config.admin.forms import DeclaredForm, SecretField
+from config.declared.tables import TABLES
+from email_tools import trials
+from integrations.accounts import account_of
+from integrations.addresses import ANYONE
+from integrations.models import Integration
+from integrations.providers import PROVIDERS
+
+
+def exposure(integrations: QuerySet[Integration]) -> list[tuple[Integration, list[str]]]:
+    """The accounts whose allowlist bars nobody, each with its agents that can reach anyone."""
+    real = integrations.filter(active=True).exclude(provider=Integration.Provider.SANDBOX)
+    return [
+        (row, [agent.name for agent in row.agents.all() if agent.active and ANYONE in agent.allowlist])
+        for row in real.prefetch_related("agents")
+        if not row.allowlist or ANYONE in row.allowlist
+    ]
+
+
+class IntegrationForm(DeclaredForm):
+    table = TABLES["integrations"]
+    shown_when = {
+        **dict.fromkeys(["new_api_key", "api_url"], "provider=postmark|resend"),
+        "new_signing_secret": "provider=resend",
+    }
+    new_api_key = SecretField("API key", "Postmark's server API token, or Resend's API key.")
+    new_signing_secret = SecretField(
+        "Webhook signing secret", "Resend shows it once you add the webhook. Events are refused without it."
+    )
+
+
+class IntegrationPage(DeclaredPage):
+    form = IntegrationForm
+    list_display = ["name", "provider", "from_address", "state"]
+    fieldsets = [
+        ("Account", {"fields": ["name", "provider", "from_address", "new_api_key", "new_signing_secret"]}),
+        ("Rules", {"fields": ["allowlist", "hourly_limit", "active"]}),
+        ("Advanced", {"fields": ["api_url"]}),
+    ]
+    panel_template = "mailward/integration.html"
+    operations = ("check_key", "send_test_mail")
+
+    def buttons(self, request: HttpRequest, row: Integration) -> Iterable[Button]:
+        return [] if row.provider == Integration.Provider.SANDBOX else [Button("check_key", "Check key")]
+
+    def panel(self, request: HttpRequest, row: Integration) -> dict[str, Any]:
+        real = row.provider != Integration.Provider.SANDBOX
+        return {
+            "exposures": exposure(Integration.objects.filter(pk=row.pk)),
+            "events_url": hook_url("events", row.events_token) if real else "",
+        }
+
+    def check_key(self, request: HttpRequest, row: Integration) -> str:
+        return PROVIDERS[row.provider].check_key(account_of(row))
+
+    def send_test_mail(self, request: HttpRequest, row: Integration) -> str:
+        return trials.send_test_mail(row, request.POST.get("to", ""), actor=scope.actor(request))

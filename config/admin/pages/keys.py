@@ -1,0 +1,96 @@
+"""API keys: issued here, shown once, and revoked for good."""
+
+import json
+import shlex
+from collections.abc import Iterable
+from typing import Any
+
+from django.conf import settings
+from django.contrib import admin
+from django.http import HttpRequest, HttpResponse
+
+from config.admin import markup
+from config.admin.base import Button
+from config.admin.declared import DeclaredPage
+from config.admin.forms import DeclaredForm
+from config.declared.tables import KEYS
+from integrations.credentials import generate_key
+from integrations.models import ApiKey
+
+
+class KeyForm(DeclaredForm):
+    table = KEYS
+    shown_when = {"allow_tools": "context=webhook"}
+
+    def clean_name(self) -> str:
+        # Django leaves the constraint unchecked once the agent is read-only.
+        name: str = self.cleaned_data["name"]
+        siblings = ApiKey.objects.filter(agent_id=self.instance.agent_id).exclude(pk=self.instance.pk)
+        if siblings.filter(name__iexact=name).exists():
+            self.add_error("name", "This name is taken.")
+        return name
+
+
+class KeyPage(DeclaredPage):
+    form = KeyForm
+    fields = ["agent", "name", "context", "allow_tools", "issues_tokens"]
+    list_display = ["name", "agent", "context", "issues_tokens", "created_at", "state"]
+    list_select_related = ["agent"]
+    search_fields = ["name", "agent__name"]
+    ordering = ["-active", "-pk"]
+    operations = ("revoke",)
+
+    @admin.display(description="State", ordering="active")
+    def state(self, row: ApiKey) -> str:
+        return markup.badge("on" if row.active else "revoked")
+
+    def get_readonly_fields(self, request: HttpRequest, obj: Any = None) -> list[str]:
+        return ["agent"] if obj else []
+
+    def has_delete_permission(self, request: HttpRequest, obj: Any = None) -> bool:
+        return False  # The row is what keeps the config file from reviving a revoked key.
+
+    def buttons(self, request: HttpRequest, row: ApiKey) -> Iterable[Button]:
+        question = "Revoke this key, and every token that it issued?"
+        return [Button("revoke", "Revoke", "bad", question)] if row.active else []
+
+    def revoke(self, request: HttpRequest, row: ApiKey) -> str:
+        if ApiKey.objects.filter(pk=row.pk, active=True).update(active=False):
+            self.record(request, row, {"agent": row.agent.name, "revoked": True})
+        return f"The key {row.name} is revoked."
+
+    def after_operation(self, row: ApiKey) -> str:
+        return markup.page_of(row.agent)
+
+    def save_model(self, request: HttpRequest, obj: Any, form: DeclaredForm, change: bool) -> None:
+        if change:  # Not the whole row, which may have been revoked since it was loaded.
+            obj.save(update_fields=["name", *KEYS.plain])
+        else:
+            obj.value = generate_key(obj)
+            obj.save()
+
+    def record(self, request: HttpRequest, row: ApiKey, changes: dict[str, Any]) -> None:
+        super().record(request, row, changes and {"agent": row.agent.name, **changes})
+
+    def response_add(self, request: HttpRequest, obj: Any, post_url_continue: Any = None) -> HttpResponse:
+        url, bearer = settings.MAILWARD_PUBLIC_URL, f"Bearer {obj.value}"
+        mail = json.dumps({"to": "owner", "subject": "Hello", "body_text": "My first mail."})
+        header = ["-H", f"Authorization: {bearer}"]
+        server = {"type": "http", "url": f"{url}/mcp", "headers": {"Authorization": bearer}}
+        curl = [
+            "curl",
+            f"{url}/api/v1/tools/send_email",
+            *header,
+            "-H",
+            "Content-Type: application/json",
+            "-d",
+            mail,
+        ]
+        lines = {
+            "Send a mail to the agent's owner": shlex.join(curl),
+            "Connect Claude Code over MCP": shlex.join(
+                ["claude", "mcp", "add", "--transport", "http", "mailward", f"{url}/mcp", *header]
+            ),
+            "Connect another MCP client": json.dumps({"mcpServers": {"mailward": server}}),
+        }
+        return self.render(request, "mailward/key_issued.html", obj, key=obj.value, lines=lines)

@@ -1,0 +1,70 @@
+"""What the pages of sent and received mail share."""
+
+from abc import abstractmethod
+from typing import Any
+
+from django.contrib import admin
+from django.http import HttpRequest, HttpResponse
+from django.urls import URLPattern
+
+from config.admin import markup, scope
+from config.admin.base import Record
+from email_tools import conversation
+from inboxes.models import Message
+from integrations.web import download
+
+SHOWN_CHARACTERS = 100_000
+
+
+class MailPage(Record):
+    for_members = True
+    panel_template = "mailward/mail.html"
+    # Only so that the search box is shown: each page has its own get_search_results.
+    search_fields = ["subject"]
+
+    @abstractmethod
+    def raw(self, row: Any) -> bytes: ...
+
+    @abstractmethod
+    def html_view(self, request: HttpRequest, row: Any) -> HttpResponse: ...
+
+    @abstractmethod
+    def file_view(self, request: HttpRequest, row: Any, number: int) -> HttpResponse: ...
+
+    def raw_view(self, request: HttpRequest, row: Any) -> HttpResponse:
+        return download(self.raw(row), f"{row.uid}.eml", "message/rfc822")
+
+    def get_urls(self) -> list[URLPattern]:
+        return [
+            self.route("html/", self.html_view, "html"),
+            self.route("raw/", self.raw_view, "raw"),
+            self.route("file/<int:number>/", self.file_view, "file"),
+            *super().get_urls(),
+        ]
+
+    @admin.display(description="Subject")
+    def title(self, row: conversation.Mail) -> str:
+        return markup.short(str(row))
+
+    def common(
+        self, request: HttpRequest, row: conversation.Mail, text: str, has_html: bool
+    ) -> dict[str, Any]:
+        most = conversation.MAX_ENTRIES
+        received = scope.received(request).filter(thread_id=row.thread_id).order_by("-received_at")[:most]
+        sent = scope.sent(request).filter(thread_id=row.thread_id).order_by("-created_at")[:most]
+        return {
+            "text": text[:SHOWN_CHARACTERS],
+            "text_cut": len(text) > SHOWN_CHARACTERS,
+            "html_url": markup.page_of(row, "html") if has_html else "",
+            "raw_url": markup.page_of(row, "raw"),
+            "thread": [
+                {
+                    "url": "" if mail == row else markup.page_of(mail),
+                    "subject": str(mail),
+                    "badge": markup.badge("received" if isinstance(mail, Message) else mail.status),
+                    "who": f"from {mail.from_address}" if isinstance(mail, Message) else f"to {mail.to}",
+                    "at": conversation.date_of(mail),
+                }
+                for mail in conversation.oldest_first({row, *received, *sent})
+            ],
+        }

@@ -1,0 +1,84 @@
+from typing import Any
+
+from django.contrib import admin
+from django.db.models import QuerySet
+from django.db.models.functions import Substr
+from django.http import Http404, HttpRequest, HttpResponse
+from django.template.defaultfilters import filesizeformat
+from django.utils.html import format_html_join
+
+from config.admin import markup, preview, scope
+from config.admin.base import by_inbox
+from config.admin.pages.mail import SHOWN_CHARACTERS, MailPage
+from inboxes import access, mime, search
+from inboxes.models import Content, Message
+from integrations import addresses
+from integrations.web import download
+
+
+class ReceivedPage(MailPage):
+    list_display = ["title", "from_address", "inbox_name", "marks", "received_at"]
+    list_filter = [by_inbox, "automated", "sender_verified"]
+    search_help_text = "Words, a sender or an id"
+
+    def get_queryset(self, request: HttpRequest) -> QuerySet[Message]:
+        return scope.received(request).prefetch_related("inbox")
+
+    def get_search_results(self, request: HttpRequest, queryset: Any, search_term: str) -> tuple[Any, bool]:
+        term = search_term.strip()
+        if (uid := access.parse_id(term)) != access.NO_ID:
+            return queryset.filter(uid=uid), False
+        if "@" in term[1:] and " " not in term:
+            return queryset.filter(sender=addresses.comparable(term)), False
+        return search.matching(queryset, term) if term else queryset, False
+
+    @admin.display(description="Inbox")
+    def inbox_name(self, row: Message) -> str:
+        return row.inbox.name
+
+    @admin.display(description="Status")
+    def marks(self, row: Message) -> str:
+        marks = {
+            "flagged": row.problem,
+            "automated": row.automated,
+            "verified": row.sender_verified,
+            "test": row.test,
+        }
+        words = [word for word, applies in marks.items() if applies] or ["received"]
+        return format_html_join(" ", "{}", ([markup.badge(word)] for word in words))
+
+    def panel(self, request: HttpRequest, row: Message) -> dict[str, Any]:
+        text = Content.objects.values_list(Substr("text", 1, SHOWN_CHARACTERS + 1), flat=True).get(pk=row.pk)
+        return self.common(request, row, text, bool(mime.html_body(self.raw(row))[0])) | {
+            "problem": row.problem,
+            "facts": [
+                ("Status", self.marks(row)),
+                ("From", f"{row.from_name} <{row.from_address}>" if row.from_name else row.from_address),
+                ("To", ", ".join(row.to)),
+                ("Cc", ", ".join(row.cc)),
+                ("Reply-To", row.reply_to),
+                ("Date", row.date),
+                ("Received", row.received_at),
+                ("Inbox", markup.link(markup.page_of(row.inbox), row.inbox.name)),
+                ("Id", row.uid),
+                ("Message-ID", row.internet_message_id),
+                ("Size", filesizeformat(row.size)),
+            ],
+            "files": [
+                (markup.page_of(row, "file", file["part"]), file["filename"], file["size"])
+                for file in row.attachments
+            ],
+        }
+
+    def raw(self, row: Message) -> bytes:
+        return access.raw(row)
+
+    def html_view(self, request: HttpRequest, row: Message) -> HttpResponse:
+        return preview.response(*mime.html_body(self.raw(row)))
+
+    def file_view(self, request: HttpRequest, row: Message, number: int) -> HttpResponse:
+        for file in (file for file in row.attachments if file["part"] == number):
+            return download(
+                mime.attachment_content(self.raw(row), number), file["filename"], file["content_type"]
+            )
+        raise Http404

@@ -1,0 +1,123 @@
+from collections.abc import Iterable
+from typing import Any
+
+from django.contrib import admin
+from django.db.models import Max, Q, QuerySet
+from django.http import HttpRequest, HttpResponse
+from django.shortcuts import get_object_or_404
+from django.utils.html import format_html
+
+from config.admin import markup, preview, scope
+from config.admin.base import Button, by_agent, filter_by
+from config.admin.pages.mail import MailPage
+from email_tools import approvals, tracking
+from email_tools.models import OutboundMessage, Status, Suppression
+from email_tools.outbox import changes, sandbox
+from email_tools.outbox.letters import files_of, letter_of
+from inboxes.access import NO_ID, parse_id
+from integrations import addresses
+from integrations.web import download
+
+# Sent mail has no index of words, so those are looked for in this many of the latest.
+SEARCHED = 20_000
+
+
+class SentPage(MailPage):
+    list_display = ["title", "to", "agent_name", "state", "created_at"]
+    list_filter = [filter_by("status", "status", lambda request: Status.choices), by_agent]
+    search_help_text = "Words, a recipient or an id"
+    operations = ("approve", "reject", "cancel", "send_again")
+
+    def get_queryset(self, request: HttpRequest) -> QuerySet[OutboundMessage]:
+        return scope.sent(request).prefetch_related("agent")
+
+    def get_search_results(self, request: HttpRequest, queryset: Any, search_term: str) -> tuple[Any, bool]:
+        term = search_term.strip()
+        if (uid := parse_id(term)) != NO_ID:
+            return queryset.filter(uid=uid), False
+        if "@" in term[1:] and " " not in term:
+            return queryset.filter(to=addresses.comparable(term)), False
+        if term:
+            newest = OutboundMessage.objects.aggregate(newest=Max("pk"))["newest"] or 0
+            found = [
+                Q(subject__icontains=w) | Q(text__icontains=w) | Q(to__icontains=w) for w in term.split()[:10]
+            ]
+            queryset = queryset.filter(*found, pk__gt=newest - SEARCHED)
+        return queryset, False
+
+    @admin.display(description="Agent")
+    def agent_name(self, row: OutboundMessage) -> str:
+        return row.agent.name
+
+    @admin.display(description="Status")
+    def state(self, row: OutboundMessage) -> str:
+        return markup.badge(row.status)
+
+    def buttons(self, request: HttpRequest, row: OutboundMessage) -> Iterable[Button]:
+        if row.status == Status.PENDING_APPROVAL:
+            return [Button("approve", "Approve", "primary"), Button("reject", "Reject", "bad")]
+        if row.status in (Status.FAILED, Status.UNKNOWN) and not hasattr(row, "repeated_as"):
+            question = "This mail may have been delivered already. Send a second copy?"
+            return [Button("send_again", "Send again", "primary", question * (row.status == Status.UNKNOWN))]
+        return [Button("cancel", "Cancel", "bad")] if changes.cancellable(row) else []
+
+    def approve(self, request: HttpRequest, row: OutboundMessage) -> str:
+        approvals.approve(row, actor=scope.actor(request))
+        return "Approved."
+
+    def reject(self, request: HttpRequest, row: OutboundMessage) -> str:
+        approvals.reject(row, actor=scope.actor(request))
+        return "Rejected. It will not be sent."
+
+    def cancel(self, request: HttpRequest, row: OutboundMessage) -> str:
+        changes.cancel(row, actor=scope.actor(request))
+        return "Cancelled."
+
+    def send_again(self, request: HttpRequest, row: OutboundMessage) -> str:
+        new = changes.send_again(row, actor=scope.actor(request))
+        return markup.link(markup.page_of(new), "It is queued as a new mail.")
+
+    def panel(self, request: HttpRequest, row: OutboundMessage) -> dict[str, Any]:
+        def other(mail: OutboundMessage | None) -> str:
+            return markup.link(markup.page_of(mail), mail.uid) if mail else ""
+
+        blocked = Suppression.objects.filter(address__in=row.recipients) if scope.is_admin(request) else ()
+        files = row.files.defer("content").order_by("pk")
+        outcomes = tracking.recipient_statuses(row).items() if len(row.outcomes) > 1 else ()
+        return self.common(request, row, row.text, bool(row.html)) | {
+            "problem": "" if row.status in (Status.SENT, Status.DELIVERED) else row.reason,
+            "facts": [
+                ("Status", self.state(row)),
+                ("From", row.from_address),
+                ("To", row.to),
+                ("Cc", ", ".join(row.cc)),
+                ("Bcc", ", ".join(row.bcc)),
+                ("Reply-To", row.reply_to),
+                ("Outside the allowlist", ", ".join(row.outside)),
+                *(("Recipient", format_html("{} {}", to, markup.badge(status))) for to, status in outcomes),
+                *(("Suppressed", markup.link(markup.page_of(one), one.address)) for one in blocked),
+                *(("Header", f"{name}: {value}") for name, value in row.headers.items()),
+                ("Agent", markup.link(markup.page_of(row.agent), row.agent.name)),
+                ("Context", row.context + ", with a confined token" * row.confined),
+                ("Subscriber", row.subscriber),
+                ("Scheduled for", row.scheduled_at),
+                ("Decided by", row.decided_by),
+                ("Repeats", other(row.repeats)),
+                ("Sent again as", other(getattr(row, "repeated_as", None))),
+                ("Id", row.uid),
+                ("Provider's id", row.provider_id),
+            ],
+            "files": [(markup.page_of(row, "file", file.pk), file.filename, file.size) for file in files],
+            "timeline": [(markup.badge(event.type), event) for event in tracking.timeline(row)],
+        }
+
+    def raw(self, row: OutboundMessage) -> bytes:
+        return sandbox.render(row, letter_of(row, files_of(row)))
+
+    def html_view(self, request: HttpRequest, row: OutboundMessage) -> HttpResponse:
+        inline = row.files.exclude(content_id="")
+        return preview.response(row.html, {f.content_id: (f.content_type, bytes(f.content)) for f in inline})
+
+    def file_view(self, request: HttpRequest, row: OutboundMessage, number: int) -> HttpResponse:
+        file = get_object_or_404(row.files, pk=number)
+        return download(bytes(file.content), file.filename, file.content_type)

@@ -1,0 +1,61 @@
+"""Users. Each is an admin or a member."""
+
+from typing import Any
+
+from django.contrib import admin
+from django.contrib.auth.admin import UserAdmin
+from django.contrib.auth.models import User
+from django.http import HttpRequest
+from unfold import forms
+
+from activity.log import record_change
+from config import members
+from config.admin import markup, scope
+from config.admin.base import Page
+
+_HELP = {
+    "is_superuser": (
+        "Admin",
+        "An admin can do everything. A member sees only their own inboxes, agents and mail.",
+    ),
+    "email": (
+        "Email address",
+        "A member may approve the mail of agents that have this address as their owner's.",
+    ),
+}
+
+
+class UserPage(Page, UserAdmin):  # type: ignore[type-arg, misc]
+    form = forms.UserChangeForm
+    add_form = forms.UserCreationForm
+    change_password_form = forms.AdminPasswordChangeForm
+    add_form_template = "mailward/form.html"
+    list_display = ["username", "email", "role", "last_login"]
+    list_filter = []
+    fieldsets = [(None, {"fields": ["username", "email", "password", "is_superuser", "is_active"]})]
+    add_fieldsets = [(None, {"fields": ["username", "email", "password1", "password2", "is_superuser"]})]
+
+    @admin.display(description="Role")
+    def role(self, row: User) -> str:
+        return markup.badge("off" if not row.is_active else "admin" if row.is_superuser else "member")
+
+    def formfield_for_dbfield(self, db_field: Any, request: HttpRequest, **options: Any) -> Any:
+        field: Any = super().formfield_for_dbfield(db_field, request, **options)
+        field.label, field.help_text = _HELP.get(db_field.name, (field.label, field.help_text))
+        return field
+
+    def get_readonly_fields(self, request: HttpRequest, obj: Any = None) -> list[str]:
+        return ["is_superuser", "is_active"] if obj == request.user else []  # So that an admin is left.
+
+    def has_delete_permission(self, request: HttpRequest, obj: Any = None) -> bool:
+        return False  # A user is switched off instead, and the record keeps its meaning.
+
+    def save_model(self, request: HttpRequest, obj: User, form: Any, change: bool) -> None:
+        obj.is_staff = True
+        obj.save()
+        obj.groups.add(members.ensure_group())
+        shown = [name for name in form.changed_data if not name.startswith("password") and hasattr(obj, name)]
+        if shown:
+            record_change(
+                scope.actor(request), "user", obj.username, {name: getattr(obj, name) for name in shown}
+            )

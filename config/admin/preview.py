@@ -1,0 +1,77 @@
+"""A mail's HTML, made safe for a frame: it runs nothing, loads nothing, and cannot reach the admin."""
+
+import re
+from base64 import b64encode
+from collections.abc import Mapping
+
+import nh3
+from django.http import HttpResponse
+
+_MAX_TAGS = 20_000
+_MAX_IMAGE_BYTES = 8 << 20
+_POLICY = (
+    "sandbox allow-popups allow-popups-to-escape-sandbox; "
+    "default-src 'none'; img-src data:; style-src 'unsafe-inline'; frame-ancestors 'self'"
+)
+_FRAME = """<!doctype html><style>
+body { font: 14px/1.5 sans-serif; background: #fff; overflow-wrap: anywhere } img { max-width: 100% }
+</style>"""
+_LAYOUT = {
+    "style",
+    "align",
+    "valign",
+    "width",
+    "height",
+    "bgcolor",
+    "color",
+    "colspan",
+    "rowspan",
+    "dir",
+    "alt",
+}
+# None of these can take a URL, or hide text from the person who approves a mail.
+_STYLES = {
+    *(
+        "color",
+        "background-color",
+        "font-family",
+        "font-weight",
+        "font-style",
+        "text-align",
+        "text-decoration",
+    ),
+    *("padding", "border", "border-left", "border-radius", "border-collapse", "max-width", "vertical-align"),
+}
+
+
+def response(html: str, images: Mapping[str, tuple[str, bytes]]) -> HttpResponse:
+    """`images` holds the mail's own files by Content-ID, each with its type."""
+    room = _MAX_IMAGE_BYTES
+
+    def attribute(tag: str, name: str, value: str) -> str | None:
+        nonlocal room
+        if name == "href":
+            return value if re.match(r"(?i)https?://|mailto:|tel:", value) else None
+        if name != "src":
+            return value
+        kind, content = images.get(value.removeprefix("cid:"), ("", b""))
+        if (room := room - len(content)) >= 0 and re.fullmatch(r"image/(png|jpe?g|gif|webp)", kind):
+            return f"data:{kind};base64,{b64encode(content).decode()}"
+        return value if re.match(r"data:image/(png|jpeg|gif|webp);", value) else None
+
+    clean = nh3.clean(
+        "<".join(html.split("<", _MAX_TAGS)[:_MAX_TAGS]),
+        tags=nh3.ALLOWED_TAGS | {"font"},
+        clean_content_tags={"script", "style", "title"},
+        attributes={"*": _LAYOUT, "a": {"href"}, "img": {"src"}},
+        attribute_filter=attribute,
+        filter_style_properties=_STYLES,
+        url_schemes={"http", "https", "mailto", "tel", "cid", "data"},
+        set_tag_attribute_values={"a": {"target": "_blank"}},
+    )
+    headers = {
+        "Content-Security-Policy": _POLICY,
+        "X-Frame-Options": "SAMEORIGIN",
+        "Referrer-Policy": "no-referrer",
+    }
+    return HttpResponse(_FRAME + clean, headers=headers)

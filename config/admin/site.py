@@ -1,0 +1,50 @@
+"""The admin site, and who may sign in to it."""
+
+from collections.abc import Callable
+from functools import wraps
+from typing import Any
+
+from django.contrib.auth.models import AbstractBaseUser
+from django.core.exceptions import BadRequest
+from django.http import HttpRequest, HttpResponse
+from django.shortcuts import redirect
+from unfold.forms import AuthenticationForm
+from unfold.sites import UnfoldAdminSite
+
+from config.members import GROUP
+
+
+def _may_enter(user: Any) -> bool:
+    return bool(user.is_active and (user.is_staff or user.groups.filter(name=GROUP).exists()))
+
+
+class LoginForm(AuthenticationForm):
+    error_messages = {"invalid_login": "This user name and password do not match. Both are case-sensitive."}
+
+    def confirm_login_allowed(self, user: AbstractBaseUser) -> None:
+        if not _may_enter(user):
+            raise self.get_invalid_login_error()
+
+
+class Site(UnfoldAdminSite):
+    login_form = LoginForm
+    index_title = "Overview"
+
+    def has_permission(self, request: HttpRequest) -> bool:
+        return _may_enter(request.user)
+
+    def admin_view(self, view: Callable[..., HttpResponse], cacheable: bool = False) -> Any:
+        @wraps(view)
+        def without_nul(request: HttpRequest, *args: Any, **kwargs: Any) -> HttpResponse:
+            if "%00" in request.get_full_path():  # PostgreSQL cannot even be asked about it.
+                raise BadRequest("A URL cannot hold a NUL character.")
+            return view(request, *args, **kwargs)
+
+        return super().admin_view(without_nul, cacheable)
+
+    def app_index(self, request: HttpRequest, app_label: str, extra_context: Any = None) -> HttpResponse:
+        return redirect("admin:index")
+
+
+site = Site()
+site.disable_action("delete_selected")

@@ -1,0 +1,17 @@
+"""The ready-made group of members. config.admin.scope narrows its permissions to what is a member's own."""
+
+from typing import Any
+
+from django.contrib.auth.models import Group, Permission
+
+GROUP = "Members"
+_PERMISSIONS = [
+    *(f"{verb}_inbox" for verb in ("view", "add", "change", "delete")),
+    *(f"view_{model}" for model in ("message", "outboundmessage", "agent", "activity")),
+]
+
+
+def ensure_group(**_: Any) -> Group:
+    group, _created = Group.objects.get_or_create(name=GROUP)
+    group.permissions.add(*Permission.objects.filter(codename__in=_PERMISSIONS))
+    return group

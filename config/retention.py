@@ -1,0 +1,63 @@
+"""Removes old mail in small batches, so that no other work waits for long."""
+
+import time
+from collections.abc import Callable
+from datetime import timedelta
+from typing import Any
+
+from django.db import connection, transaction
+from django.db.models import Exists, OuterRef, QuerySet
+from django.utils import timezone
+
+from activity.models import WebhookDelivery
+from email_tools.models import OutboundMessage, Status
+from inboxes.models import Inbox, Message, Notice, Pruned, ThreadKey
+from integrations.database import lock
+from integrations.lanes import stopping
+
+BATCH = 200
+_UNSETTLED = [Status.PENDING_APPROVAL, Status.SCHEDULED, Status.QUEUED, Status.SENDING]
+
+
+def in_batches(rows: QuerySet[Any], remove: Callable[[QuerySet[Any]], object] = QuerySet.delete) -> int:
+    count = 0
+    while not stopping.is_set() and (ids := list(rows.values_list("pk", flat=True)[:BATCH])):
+        with transaction.atomic():
+            remove(rows.filter(pk__in=ids).order_by().only("pk"))
+        count += len(ids)
+        if connection.vendor == "sqlite" and not connection.in_atomic_block:
+            time.sleep(0.05)  # Its writers don't queue, and need a gap to get in.
+    return count
+
+
+def prune(days: int) -> int:
+    """Remove mail older than that, and what was posted about it. Return how many mails."""
+    before = timezone.now() - timedelta(days=days)
+    in_batches(WebhookDelivery.objects.filter(created_at__lt=before, due_at__isnull=True))
+    in_batches(Notice.objects.filter(created_at__lt=before, due_at__isnull=True))
+    awaited = WebhookDelivery.objects.filter(mail_id=OuterRef("uid"), due_at__isnull=False)
+    received = Message.objects.filter(~Exists(awaited), received_at__lt=before).order_by("received_at")
+    sent = OutboundMessage.objects.filter(created_at__lt=before, due_at__isnull=True)
+    sent = sent.exclude(status__in=_UNSETTLED).exclude(left_at__gte=before).order_by("created_at")
+    return in_batches(received, _remove_received) + in_batches(sent, _remove)
+
+
+def empty(inbox: Inbox) -> None:
+    in_batches(Message.objects.filter(inbox=inbox), _remove)
+
+
+def _remove_received(messages: QuerySet[Message]) -> None:
+    pairs = list(messages.values_list("inbox_id", "identity"))
+    lock(*(f"inbox:{pk}" for pk in sorted({pk for pk, _ in pairs})))
+    Pruned.objects.bulk_create(
+        [Pruned(inbox_id=pk, identity=identity) for pk, identity in pairs], ignore_conflicts=True
+    )
+    _remove(messages)
+
+
+def _remove(mail: QuerySet[Any]) -> None:
+    threads = set(mail.values_list("thread_id", flat=True))
+    mail.delete()
+    for model in (Message, OutboundMessage):
+        threads -= set(model.objects.filter(thread_id__in=threads).values_list("thread_id", flat=True))
+    ThreadKey.objects.filter(thread_id__in=threads).delete()

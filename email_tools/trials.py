@@ -1,0 +1,52 @@
+"""An admin's test mail. It skips the outbox, so that the provider's answer can be shown at once."""
+
+from django.utils import timezone
+
+from activity.log import record
+from email_tools import recipients
+from email_tools.models import OutboundMessage
+from email_tools.outbox import sandbox
+from email_tools.outbox.letters import letter_of
+from integrations import addresses
+from integrations.accounts import account_of
+from integrations.errors import Explained
+from integrations.models import Integration
+from integrations.providers import PROVIDERS, Accepted
+
+
+def send_test_mail(integration: Integration, to: str, *, actor: str) -> str:
+    """Say what happened, or raise Explained. It is tried once."""
+    try:
+        to = addresses.parse(to)
+    except addresses.BadAddress as error:
+        raise Explained(f"Give an address for the test mail. {error}") from None
+    message = OutboundMessage(
+        integration=integration,
+        from_address=integration.from_address,
+        to=to,
+        subject="Test mail from Mailward",
+        text=f"{actor} sent this to try the integration {integration.name}. It works.",
+        created_at=timezone.now(),
+    )
+    if not integration.active:
+        raise Explained("This integration is switched off.")
+    if not recipients.account_allows(integration, to):
+        raise Explained(f"{to} is not on this integration's allowlist.")
+    if recipients.suppressed([to]):
+        raise Explained(f"Mail to {to} is suppressed after a hard bounce or a complaint.")
+    provider, letter = PROVIDERS[integration.provider], letter_of(message, [])
+    outcome = provider.send(account_of(integration), letter)
+    if not isinstance(outcome, Accepted):
+        raise Explained(outcome.reason)
+    data = {
+        "message_id": letter.id,
+        "from": message.sender,
+        "to": to,
+        "subject": message.subject,
+        "test": True,
+    }
+    record("email.sent", actor=actor, data=data)
+    if sandbox.in_use(integration):
+        sandbox.hand_over(message, letter)
+        return f"The sandbox took the mail for {to}. It sends nothing out."
+    return f"{provider.name} accepted the test mail for {to}."
