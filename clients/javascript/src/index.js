@@ -1,0 +1,3 @@
+export { Mailward } from "./client.js";
+export { Unreachable } from "./transport.js";
+export { InvalidWebhook, verifyWebhook } from "./webhooks.js";

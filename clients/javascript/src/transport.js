@@ -1,0 +1,84 @@
+// HTTP to one server.
+
+// Only these prove that nothing was sent. Where fetch gives no code, every fault may have been after sending.
+const NEVER_CONNECTED = new Set(["ECONNREFUSED", "ENOTFOUND", "EAI_AGAIN", "UND_ERR_CONNECT_TIMEOUT"]);
+
+/** No answer came from Mailward. If `maybeDone`, the call may have been carried out all the same. */
+export class Unreachable extends Error {
+  name = "Unreachable";
+
+  constructor(message, maybeDone = true) {
+    super(message);
+    this.maybeDone = maybeDone;
+  }
+}
+
+/** The result or the refusal. Anything else, such as a proxy's error page, throws. */
+export function parsed({ status, body }) {
+  let value;
+  try {
+    value = JSON.parse(new TextDecoder().decode(body));
+  } catch {
+    value = null;
+  }
+  if (status === 200 && (value?.ok || value?.tools)) return value;
+  if (status >= 400 && value?.error && value.code && value.details) return value;
+  const advice = status >= 300 && status < 400 ? " Redirects are not followed: give the final URL." : "";
+  throw new Unreachable(`The answer (HTTP ${status}) is not Mailward's.${advice}`);
+}
+
+export class Transport {
+  #key;
+  #timeout;
+  #retries;
+
+  constructor(url, key, { timeout = 60, retries = 3 } = {}) {
+    const parts = URL.canParse(url) ? new URL(url) : null;
+    if (!["http:", "https:"].includes(parts?.protocol) || parts.username || parts.password) {
+      throw new TypeError("The URL must be http(s)://host[:port][/path], without a user or password.");
+    }
+    // Checked here because fetch would quote a bad header, key and all, in its error.
+    if (typeof key !== "string" || !/^[ -~]+$/.test(key.trim())) {
+      throw new TypeError("The key must be one line of printable ASCII.");
+    }
+    this.url = parts.origin + parts.pathname.replace(/\/+$/, "");
+    this.#key = key.trim();
+    this.#timeout = timeout;
+    this.#retries = retries;
+  }
+
+  /** GET, or POST with a body. Unless `repeatable`, it is tried again only if it never connected. */
+  async request(path, { body, repeatable }) {
+    const data = JSON.stringify(body);
+    let maybeDone = false;
+    for (let attempt = 0; ; attempt++) {
+      const last = attempt >= this.#retries;
+      try {
+        const answer = await this.#once(path, data);
+        if (answer.status < 500 || last || !repeatable) return answer;
+        maybeDone = true;
+      } catch (error) {
+        maybeDone = error.maybeDone ||= maybeDone;
+        if (last || (maybeDone && !repeatable)) throw error;
+      }
+      await new Promise((resolve) => setTimeout(resolve, Math.min(500 * 2 ** attempt, 8000)));
+    }
+  }
+
+  async #once(path, data) {
+    try {
+      const response = await fetch(`${this.url}/api/v1/${path}`, {
+        method: data === undefined ? "GET" : "POST",
+        headers: { Authorization: `Bearer ${this.#key}`, "Content-Type": "application/json" },
+        body: data,
+        redirect: "manual",
+        signal: AbortSignal.timeout(Math.ceil(this.#timeout * 1000)),
+      });
+      return { status: response.status, body: new Uint8Array(await response.arrayBuffer()) };
+    } catch (error) {
+      // Only the code: the cause can quote what the other side sent.
+      const code = error.cause?.code ?? error.name;
+      throw new Unreachable(`No whole answer came from ${this.url}: ${code}`, !NEVER_CONNECTED.has(code));
+    }
+  }
+}

@@ -1,0 +1,7 @@
+"""Calls a Mailward server's email tools, and verifies its webhooks."""
+
+from .client import AsyncMailward, Mailward, Result
+from .transport import Unreachable
+from .webhooks import InvalidWebhook, verify_webhook
+
+__all__ = ["AsyncMailward", "InvalidWebhook", "Mailward", "Result", "Unreachable", "verify_webhook"]

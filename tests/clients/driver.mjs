@@ -1,0 +1,36 @@
+// Runs the JavaScript client for drivers.py: one JSON command a line in, one answer a line out.
+
+import { createInterface } from "node:readline";
+import { inspect } from "node:util";
+
+import { Mailward, verifyWebhook } from "../../clients/javascript/src/index.js";
+
+const clients = [];
+const show = (value) => inspect(value, { depth: null, showHidden: true });
+
+const commands = {
+  connect: (...args) => clients.push(new Mailward(...args)) - 1,
+  async run(number, [name, tool], args) {
+    // Awaiting `tools` would hang, or call a tool named `then`, if it looked like a promise.
+    return tool ? (await clients[number][name])[tool](...args) : clients[number][name](...args);
+  },
+  shown(url, key) {
+    const client = new Mailward(url, key);
+    return `${show(client)} ${JSON.stringify(client)} ${client.tools}`;
+  },
+  verify: (secret, headers, body) => verifyWebhook(secret, headers, Buffer.from(body)),
+  letPass(seconds) {
+    const now = performance.now.bind(performance);
+    performance.now = () => now() + seconds * 1000;
+  },
+};
+
+for await (const line of createInterface({ input: process.stdin })) {
+  const [command, ...args] = JSON.parse(line);
+  try {
+    const value = await commands[command](...args);
+    console.log(JSON.stringify(value instanceof Uint8Array ? { bytes: [...value] } : { value }));
+  } catch (error) {
+    console.log(JSON.stringify({ threw: error.name, shown: show(error), maybeDone: error.maybeDone }));
+  }
+}
