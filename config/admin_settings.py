@@ -35,7 +35,7 @@ UNFOLD = {
 }
 LOGIN_URL = "/admin/login/"
 LOGIN_REDIRECT_URL = "/admin/"
-DATETIME_FORMAT = "j M Y, H:i"
+FORMAT_MODULE_PATH = "config.formats"
 
 AUTHENTICATION_BACKENDS = ["axes.backends.AxesStandaloneBackend", "django.contrib.auth.backends.ModelBackend"]
 AUTH_PASSWORD_VALIDATORS = [

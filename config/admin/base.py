@@ -6,7 +6,6 @@ from typing import Any
 
 from django.contrib import admin, messages
 from django.core.exceptions import PermissionDenied
-from django.db.models import QuerySet
 from django.http import Http404, HttpRequest, HttpResponse, HttpResponseNotAllowed
 from django.shortcuts import redirect
 from django.template.response import TemplateResponse
@@ -15,6 +14,7 @@ from unfold.admin import ModelAdmin
 from unfold.paginator import InfinitePaginator
 
 from config.admin import markup, scope
+from config.admin.lists import Rows
 from integrations.errors import Explained, Refusal
 
 
@@ -36,6 +36,8 @@ class Page(ModelAdmin):
     change_form_template = "mailward/form.html"
     # Shown above the form of a saved row, with what `panel` returns.
     panel_template = ""
+    add_label = ""
+    when_empty = "There is nothing here yet."
     list_per_page = 50
     show_facets = admin.ShowFacets.NEVER
 
@@ -44,6 +46,13 @@ class Page(ModelAdmin):
 
     def panel(self, request: HttpRequest, row: Any) -> dict[str, Any]:
         return {}
+
+    def get_changelist(self, request: HttpRequest, **options: Any) -> type[Rows]:
+        return Rows
+
+    def lookup_allowed(self, lookup: str, value: str, request: HttpRequest | None = None) -> bool:
+        """Only a page's own filters narrow it. Django would let a URL search or probe any column."""
+        return False
 
     def _open_to(self, request: HttpRequest) -> bool:
         return self.for_members or scope.is_admin(request)
@@ -133,27 +142,3 @@ class Record(Page):
     def change_view(self, request: HttpRequest, object_id: str, *args: Any, **options: Any) -> HttpResponse:
         row = self.row_or_404(request, object_id)
         return self.render(request, "mailward/record.html", row, **self.row_context(request, row))
-
-
-def filter_by(
-    name: str, column: str, choices: Callable[[HttpRequest], Iterable[tuple[Any, str]]]
-) -> type[admin.SimpleListFilter]:
-    """A list filter that offers, and accepts, only these choices."""
-
-    class Filter(admin.SimpleListFilter):
-        title = parameter_name = name
-
-        def lookups(self, request: HttpRequest, model_admin: Any) -> list[tuple[str, str]]:
-            return [(str(value), label) for value, label in choices(request)]
-
-        def queryset(self, request: HttpRequest, queryset: QuerySet[Any]) -> QuerySet[Any]:
-            if self.value() is None:
-                return queryset
-            known = self.value() in dict(self.lookup_choices)
-            return queryset.filter(**{column: self.value()}) if known else queryset.none()
-
-    return Filter
-
-
-by_agent = filter_by("agent", "agent_id", lambda request: scope.agents(request).values_list("pk", "name"))
-by_inbox = filter_by("inbox", "inbox_id", lambda request: scope.inboxes(request).values_list("pk", "name"))

@@ -7,6 +7,8 @@ from django.contrib import admin, messages
 from django.db import models
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import redirect
+from django.utils.html import escape
+from django.utils.text import capfirst
 
 from activity.log import record_change
 from config.admin import markup, scope
@@ -32,9 +34,9 @@ class DeclaredPage(Page):
         return markup.badge("on" if row.active else "off")
 
     def formfield_for_dbfield(self, db_field: Any, request: HttpRequest, **options: Any) -> Any:
+        options["help_text"] = escape(db_field.help_text)  # Django shows it as HTML.
         if isinstance(db_field, AllowlistField):
-            label = str(db_field.verbose_name)
-            return ListField(label=label[0].upper() + label[1:], help_text=db_field.help_text)
+            return ListField(label=capfirst(db_field.verbose_name), **options)
         if isinstance(db_field, models.ForeignKey):  # Without the row of buttons that open pop-ups.
             return self.formfield_for_foreignkey(db_field, request, **options)
         return super().formfield_for_dbfield(db_field, request, **options)

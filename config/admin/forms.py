@@ -57,6 +57,8 @@ class DeclaredForm(forms.ModelForm[Any]):
                 field.widget.attrs["data-when"] = self.shown_when[name]
             if isinstance(field, SecretField) and getattr(self.instance, name.removeprefix(_NEW)):
                 field.widget.attrs["placeholder"] = "Stored. Leave it empty to keep it."
+            if isinstance(field, SecretField) and self.data.get(name):
+                field.widget.attrs["placeholder"] = "Not saved yet. Enter it again: it is never sent back."
             if name in self.table.grants and self.instance.pk:
                 self.initial[name] = list(getattr(self.instance, name).all())
 
@@ -74,7 +76,7 @@ class DeclaredForm(forms.ModelForm[Any]):
 
     def _clean_secret(self, name: str, check: Any) -> None:
         row, value = self.instance, self.cleaned_data.get(_NEW + name)
-        destinations = row.SECRET_DESTINATIONS.get(name, ())
+        destinations = self.destinations_of(name)
         moved = [field for field in destinations if self.before and self.before[field] != getattr(row, field)]
         if f"{name}_env" in self.table.unused(row):
             self._dropped += [name] if moved else []
@@ -87,6 +89,10 @@ class DeclaredForm(forms.ModelForm[Any]):
             )
         elif name in self.table.needed(row) and getattr(row, name) is None and not self.stands_in_for(name):
             raise ValidationError("This is required.")
+
+    def destinations_of(self, name: str) -> tuple[str, ...]:
+        """The fields that cannot change unless this secret is entered again."""
+        return tuple(self.instance.SECRET_DESTINATIONS.get(name, ()))
 
     def stands_in_for(self, name: str) -> bool:
         """Whether something else that was typed makes this secret needless."""

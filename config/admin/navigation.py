@@ -31,6 +31,19 @@ _GROUPS = {
 }
 
 
+def _link(model: str) -> str:
+    return reverse(f"admin:{model.replace('.', '_')}_changelist")
+
+
+def section_of(request: HttpRequest) -> dict[str, str] | None:
+    """The entry that this page is under."""
+    for group, entries in _GROUPS.items():
+        for name, _icon, model, _for_members in entries:
+            if request.path.startswith(_link(model)):
+                return {"group": group, "title": name, "link": _link(model)}
+    return None
+
+
 def sidebar(request: HttpRequest) -> list[dict[str, Any]]:
     home = reverse("admin:index")
     groups: list[dict[str, Any]] = [
@@ -38,7 +51,7 @@ def sidebar(request: HttpRequest) -> list[dict[str, Any]]:
     ]
     for title, entries in _GROUPS.items():
         items = [
-            {"title": name, "icon": icon, "link": reverse(f"admin:{model.replace('.', '_')}_changelist")}
+            {"title": name, "icon": icon, "link": _link(model)}
             for name, icon, model, for_members in entries
             if scope.is_admin(request)
             or (for_members and request.user.has_perm(model.replace(".", ".view_")))

@@ -6,11 +6,13 @@ from typing import Any
 
 from django.contrib.auth.models import AbstractBaseUser
 from django.core.exceptions import BadRequest
-from django.http import HttpRequest, HttpResponse
+from django.core.paginator import InvalidPage
+from django.http import Http404, HttpRequest, HttpResponse
 from django.shortcuts import redirect
 from unfold.forms import AuthenticationForm
 from unfold.sites import UnfoldAdminSite
 
+from config.admin import navigation
 from config.members import GROUP
 
 
@@ -41,6 +43,17 @@ class Site(UnfoldAdminSite):
             return view(request, *args, **kwargs)
 
         return super().admin_view(without_nul, cacheable)
+
+    def each_context(self, request: HttpRequest) -> Any:
+        # Unfold renders the heading with the request alone.
+        request.section = navigation.section_of(request)  # type: ignore[attr-defined]
+        return super().each_context(request)
+
+    def search(self, request: HttpRequest, extra_context: Any = None) -> Any:
+        try:
+            return super().search(request, extra_context)
+        except InvalidPage:
+            raise Http404 from None
 
     def app_index(self, request: HttpRequest, app_label: str, extra_context: Any = None) -> HttpResponse:
         return redirect("admin:index")

@@ -7,7 +7,8 @@ from django.http import HttpRequest
 
 from activity.models import SETTINGS_CHANGED, TYPES, Activity
 from config.admin import markup, scope
-from config.admin.base import Record, by_agent, by_inbox, filter_by
+from config.admin.base import Record
+from config.admin.lists import by_agent, by_inbox, filter_by
 from email_tools.models import OutboundMessage
 from inboxes.models import Message
 from integrations.models import Context
@@ -22,6 +23,7 @@ class ActivityPage(Record):
         by_inbox,
         filter_by("context", "context", lambda request: Context.choices),
     ]
+    when_empty = "Whatever an agent sends, receives or is refused will be listed here."
     panel_template = "mailward/facts.html"
 
     def get_queryset(self, request: HttpRequest) -> QuerySet[Activity]:

@@ -31,6 +31,7 @@ class AgentPage(DeclaredPage):
         ("Reach", {"fields": ["allowlist", "hourly_limit", "approval", "tools", "inboxes"]}),
         ("Advanced", {"fields": ["attachment_hosts", "replies_to_automated", "duplicate_window_seconds"]}),
     ]
+    when_empty = "An agent is what sends and reads mail, within the limits that an admin gives it."
     panel_template = "mailward/agent.html"
 
     def get_queryset(self, request: HttpRequest) -> QuerySet[Agent]:

@@ -13,9 +13,10 @@ from unfold import widgets
 from activity import delivery
 from activity.models import WebhookDelivery
 from config.admin import markup
-from config.admin.base import Button, Record, filter_by
+from config.admin.base import Button, Record
 from config.admin.declared import DeclaredPage
 from config.admin.forms import DeclaredForm, SecretField
+from config.admin.lists import filter_by
 from config.declared.tables import TABLES
 from inboxes.models import Inbox
 from integrations.models import Endpoint
@@ -51,12 +52,13 @@ class EndpointPage(DeclaredPage):
     list_select_related = ["agent"]
 
     def panel(self, request: HttpRequest, row: Endpoint) -> dict[str, Any]:
-        recent = row.deliveries.order_by("-pk")[:10]
+        recent = row.deliveries.order_by("-pk")[:5]
         return {"endpoint": row, "deliveries": [(markup.badge(one.status), one) for one in recent]}
 
 
 class ListenerPage(EndpointPage):
     form = ListenerForm
+    when_empty = "A listener posts to your application when mail arrives, or something else happens."
     list_display = ["name", "event", "url", "agent", "state"]
     fieldsets = [
         ("Listener", {"fields": ["name", "event", "url", "new_secret", "active"]}),
@@ -70,6 +72,7 @@ class ListenerPage(EndpointPage):
 
 class SchedulePage(EndpointPage):
     form = ScheduleForm
+    when_empty = "A schedule posts a prompt and a run token to your application at set times."
     list_display = ["name", "cron", "timezone", "agent", "next_fire_at", "state"]
     fields = ["name", "cron", "timezone", "agent", "prompt", "url", "new_secret", "active"]
 
@@ -81,6 +84,7 @@ class DeliveryPage(Record):
         filter_by("status", "status", lambda request: WebhookDelivery.Status.choices),
     ]
     panel_template = "mailward/facts.html"
+    when_empty = "No listener or schedule has posted anything yet."
     operations = ("replay",)
 
     def get_queryset(self, request: HttpRequest) -> QuerySet[WebhookDelivery]:

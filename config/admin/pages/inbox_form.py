@@ -91,5 +91,10 @@ class InboxForm(DeclaredForm):
             values["agents"] = [*values["agents"], *unseen]
         return super().clean() or values
 
+    def destinations_of(self, name: str) -> tuple[str, ...]:
+        # An admin may have entered a secret that opens other people's mailboxes too, as an app's does.
+        account = () if scope.is_admin(self.request) else ("username", "oauth_tenant")
+        return (*super().destinations_of(name), *(account if name != "signing_secret" else ()))
+
     def stands_in_for(self, name: str) -> bool:
         return name == "oauth_client_secret" and bool(self.cleaned_data.get("new_oauth_refresh_token"))

@@ -28,6 +28,7 @@ class InboxPage(DeclaredPage):
     panel_template = "mailward/inbox.html"
     list_display = ["name", "kind", "account", "owner_name", "last_checked_at", "state"]
     search_fields = ["name", "address", "username"]
+    when_empty = "An inbox polls an IMAP mailbox, or takes the mail that a provider posts to it."
     operations = ("poll_now", "test_message")
 
     def get_queryset(self, request: HttpRequest) -> QuerySet[Inbox]:
@@ -66,9 +67,12 @@ class InboxPage(DeclaredPage):
         if obj.kind == Inbox.Kind.IMAP and form.changes():
             polls.request_poll(obj)
 
-    def delete_model(self, request: HttpRequest, obj: Inbox) -> None:
-        retention.empty(obj)
-        super().delete_model(request, obj)
+    def delete_view(self, request: HttpRequest, object_id: str, extra_context: Any = None) -> Any:
+        # Before Django opens its transaction, which on SQLite would hold up all other work.
+        row = self.get_object(request, object_id)
+        if request.POST and row and self.has_delete_permission(request, row):
+            retention.empty(row)
+        return super().delete_view(request, object_id, extra_context)
 
     def changeform_view(
         self, request: HttpRequest, object_id: str | None = None, *args: Any, **options: Any

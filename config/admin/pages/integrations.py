@@ -48,6 +48,7 @@ class IntegrationPage(DeclaredPage):
         ("Rules", {"fields": ["allowlist", "hourly_limit", "active"]}),
         ("Advanced", {"fields": ["api_url"]}),
     ]
+    when_empty = "An integration is the Postmark or Resend account that agents send through."
     panel_template = "mailward/integration.html"
     operations = ("check_key", "send_test_mail")
 

@@ -7,6 +7,7 @@ from typing import Any
 
 from django.conf import settings
 from django.contrib import admin
+from django.db import transaction
 from django.http import HttpRequest, HttpResponse
 
 from config.admin import markup
@@ -38,6 +39,8 @@ class KeyPage(DeclaredPage):
     list_select_related = ["agent"]
     search_fields = ["name", "agent__name"]
     ordering = ["-active", "-pk"]
+    add_label = "Issue a key"
+    when_empty = "An agent needs a key to call its tools."
     operations = ("revoke",)
 
     @admin.display(description="State", ordering="active")
@@ -54,6 +57,7 @@ class KeyPage(DeclaredPage):
         question = "Revoke this key, and every token that it issued?"
         return [Button("revoke", "Revoke", "bad", question)] if row.active else []
 
+    @transaction.atomic
     def revoke(self, request: HttpRequest, row: ApiKey) -> str:
         if ApiKey.objects.filter(pk=row.pk, active=True).update(active=False):
             self.record(request, row, {"agent": row.agent.name, "revoked": True})

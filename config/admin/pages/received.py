@@ -1,24 +1,28 @@
 from typing import Any
 
 from django.contrib import admin
-from django.db.models import QuerySet
+from django.db.models import Q, QuerySet
 from django.db.models.functions import Substr
 from django.http import Http404, HttpRequest, HttpResponse
 from django.template.defaultfilters import filesizeformat
 from django.utils.html import format_html_join
 
 from config.admin import markup, preview, scope
-from config.admin.base import by_inbox
+from config.admin.lists import by_inbox, filter_among
 from config.admin.pages.mail import SHOWN_CHARACTERS, MailPage
 from inboxes import access, mime, search
 from inboxes.models import Content, Message
 from integrations import addresses
 from integrations.web import download
 
+# Each has a partial index.
+_MARKED = {"flagged": Q(problem__gt=""), "automated": Q(automated=True), "verified": Q(sender_verified=True)}
+
 
 class ReceivedPage(MailPage):
     list_display = ["title", "from_address", "inbox_name", "marks", "received_at"]
-    list_filter = [by_inbox, "automated", "sender_verified"]
+    list_filter = [by_inbox, filter_among("status", _MARKED)]
+    when_empty = "No mail has arrived yet. To try an inbox, press Test message on its page."
     search_help_text = "Words, a sender or an id"
 
     def get_queryset(self, request: HttpRequest) -> QuerySet[Message]:

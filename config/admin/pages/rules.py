@@ -4,6 +4,7 @@ from collections.abc import Iterable
 from typing import Any
 
 from django.contrib import admin
+from django.db import transaction
 from django.http import HttpRequest
 
 from activity.log import record_change
@@ -39,6 +40,7 @@ class SuppressionPage(Record):
     list_display = ["address", "why", "created_at"]
     search_fields = ["address"]
     panel_template = "mailward/facts.html"
+    when_empty = "After a hard bounce or a complaint an address is listed here, and nobody can mail it."
     operations = ("clear",)
 
     @admin.display(description="Reason")
@@ -60,6 +62,7 @@ class SuppressionPage(Record):
             ]
         }
 
+    @transaction.atomic
     def clear(self, request: HttpRequest, row: Suppression) -> str:
         record_change(scope.actor(request), "suppression", row.address, {"cleared": True})
         row.delete()

@@ -8,7 +8,8 @@ from django.shortcuts import get_object_or_404
 from django.utils.html import format_html
 
 from config.admin import markup, preview, scope
-from config.admin.base import Button, by_agent, filter_by
+from config.admin.base import Button
+from config.admin.lists import by_agent, filter_by
 from config.admin.pages.mail import MailPage
 from email_tools import approvals, tracking
 from email_tools.models import OutboundMessage, Status, Suppression
@@ -26,6 +27,7 @@ class SentPage(MailPage):
     list_display = ["title", "to", "agent_name", "state", "created_at"]
     list_filter = [filter_by("status", "status", lambda request: Status.choices), by_agent]
     search_help_text = "Words, a recipient or an id"
+    when_empty = "No agent has sent a mail yet."
     operations = ("approve", "reject", "cancel", "send_again")
 
     def get_queryset(self, request: HttpRequest) -> QuerySet[OutboundMessage]:

@@ -1,0 +1,63 @@
+"""List pages: their filters, and what a URL may ask of them."""
+
+from collections.abc import Callable, Iterable, Mapping
+from typing import Any
+
+from django.contrib import admin
+from django.contrib.admin.views.main import ORDER_VAR
+from django.db.models import Q, QuerySet
+from django.http import HttpRequest
+from unfold.views import ChangeList
+
+from config.admin import scope
+
+
+class Rows(ChangeList):
+    def get_ordering(self, request: HttpRequest, queryset: QuerySet[Any]) -> Any:
+        if self.sortable_by == ():  # Django would hide the links, but still sort for a typed URL.
+            self.params.pop(ORDER_VAR, None)
+        return super().get_ordering(request, queryset)
+
+    def get_ordering_field_columns(self) -> Any:
+        """Only an order that the user chose is marked in the headings."""
+        return super().get_ordering_field_columns() if ORDER_VAR in self.params else {}
+
+
+def _filter(
+    name: str, options: Callable[[HttpRequest], Iterable[tuple[Any, str]]], condition: Callable[[str], Q]
+) -> type[admin.SimpleListFilter]:
+    class Filter(admin.SimpleListFilter):
+        title = parameter_name = name
+
+        def lookups(self, request: HttpRequest, model_admin: Any) -> list[tuple[str, str]]:
+            return [(str(value), label) for value, label in options(request)]
+
+        def has_output(self) -> bool:
+            # Django skips a filter with no choices, and would answer it with every row.
+            return super().has_output() or self.value() is not None
+
+        def queryset(self, request: HttpRequest, queryset: QuerySet[Any]) -> QuerySet[Any]:
+            if (value := self.value()) is None:
+                return queryset
+            return (
+                queryset.filter(condition(value)) if value in dict(self.lookup_choices) else queryset.none()
+            )
+
+    return Filter
+
+
+def filter_by(
+    name: str, column: str, choices: Callable[[HttpRequest], Iterable[tuple[Any, str]]]
+) -> type[admin.SimpleListFilter]:
+    """A filter that offers, and accepts, only these values of a column."""
+    return _filter(name, choices, lambda value: Q(**{column: value}))
+
+
+def filter_among(name: str, conditions: Mapping[str, Q]) -> type[admin.SimpleListFilter]:
+    return _filter(
+        name, lambda request: [(word, word.capitalize()) for word in conditions], conditions.__getitem__
+    )
+
+
+by_agent = filter_by("agent", "agent_id", lambda request: scope.agents(request).values_list("pk", "name"))
+by_inbox = filter_by("inbox", "inbox_id", lambda request: scope.inboxes(request).values_list("pk", "name"))
