@@ -148,7 +148,10 @@ class WebhookDelivery(Leased):
     class Meta:
         verbose_name = "delivery"
         verbose_name_plural = "deliveries"
-        indexes = [due_index("delivery", "endpoint")]
+        indexes = [
+            due_index("delivery", "endpoint"),
+            models.Index(fields=["endpoint"], name="delivery_failed", condition=models.Q(status="failed")),
+        ]
 
     def __str__(self) -> str:
         return f"{self.payload['type']} {self.webhook_id}"

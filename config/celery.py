@@ -14,7 +14,7 @@ SWEEP_SECONDS = 2
 def _route(name: str, args: Any, *_: Any, **__: Any) -> dict[str, str]:
     if name == "integrations.heartbeat":
         return {"queue": args[0]}
-    return {"queue": {"email_tools": "send", "inboxes": "poll"}.get(name.partition(".")[0], "notify")}
+    return {"queue": {"email_tools": "send", "activity": "notify"}.get(name.partition(".")[0], "poll")}
 
 
 def _every(task: str, schedule: Any, expires: int) -> dict[str, Any]:
@@ -64,6 +64,7 @@ if settings.MAILWARD_REDIS_URL:
         "max_retries": 1,
     }
 else:
+    app.conf.broker_url = "folder://localhost"
     app.conf.broker_transport = "config.folder_broker:Transport"
     app.conf.broker_transport_options = {
         "folder": str(settings.MAILWARD_DATA_DIR / "broker"),

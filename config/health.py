@@ -6,6 +6,7 @@ from django.db import Error as DatabaseError
 from django.db import connection
 from django.http import HttpRequest, HttpResponseBase, JsonResponse
 
+from config.metrics import metrics
 from integrations import heartbeats
 
 Handler = Callable[[HttpRequest], HttpResponseBase]
@@ -14,8 +15,10 @@ Handler = Callable[[HttpRequest], HttpResponseBase]
 def answer_probes(get_response: Handler) -> Handler:
     """The first middleware: probes come by IP address, which the host check would refuse."""
 
+    probes: dict[str, Handler] = {"/healthz": healthz, "/metrics": metrics}
+
     def middleware(request: HttpRequest) -> HttpResponseBase:
-        return healthz(request) if request.path.rstrip("/") == "/healthz" else get_response(request)
+        return probes.get(request.path.rstrip("/"), get_response)(request)
 
     return middleware
 

@@ -1,14 +1,35 @@
-"""Removes what has expired."""
+"""Removes what has expired, what nothing points to any more, and mail past the retention time."""
 
 from datetime import timedelta
+from typing import Any
 
+from django.conf import settings
+from django.contrib.sessions.models import Session
+from django.db.models import Exists, Model, OuterRef, QuerySet
 from django.utils import timezone
 
+from config import retention
 from email_tools.models import Action
-from integrations.models import RunToken
+from integrations.models import Run, RunToken, Secret
 
 
 def tidy() -> None:
-    yesterday = timezone.now() - timedelta(days=1)
-    RunToken.objects.filter(expires_at__lt=yesterday).delete()
-    Action.objects.filter(expires_at__lt=yesterday).delete()
+    now = timezone.now()
+    yesterday = now - timedelta(days=1)
+    retention.in_batches(RunToken.objects.filter(expires_at__lt=yesterday))
+    retention.in_batches(Action.objects.filter(expires_at__lt=yesterday))
+    retention.in_batches(Session.objects.filter(expire_date__lt=now))
+    if settings.MAILWARD_RETENTION_DAYS:
+        retention.prune(settings.MAILWARD_RETENTION_DAYS)
+    # A run is kept for as long as its tokens, mail and posts are.
+    retention.in_batches(_unused(Run).filter(created_at__lt=yesterday))
+    retention.in_batches(_unused(Secret).filter(changed_at__lt=now - timedelta(minutes=10)))
+
+
+def _unused(model: type[Model]) -> QuerySet[Any]:
+    rows = model._default_manager.all()
+    for relation in model._meta.get_fields(include_hidden=True):
+        if relation.auto_created and not relation.concrete:
+            pointer: Any = relation.remote_field
+            rows = rows.filter(~Exists(pointer.model._base_manager.filter(**{pointer.name: OuterRef("pk")})))
+    return rows

@@ -18,6 +18,11 @@ logger = logging.getLogger("mailward.web")
 MIB = 1 << 20
 
 
+def bearer(request: HttpRequest) -> str:
+    scheme, _, value = request.META.get("HTTP_AUTHORIZATION", "").strip().partition(" ")
+    return str(value.strip()) if scheme.lower() == "bearer" else ""
+
+
 def read_body(request: HttpRequest, limit: int) -> bytes:
     """The request's body. One that says it is over the limit is refused unread."""
     stated = str(request.META.get("CONTENT_LENGTH") or "0")

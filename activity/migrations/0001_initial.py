@@ -239,7 +239,10 @@ class Migration(migrations.Migration):
                         condition=models.Q(("due_at__isnull", False)),
                         fields=["endpoint", "due_at"],
                         name="delivery_due",
-                    )
+                    ),
+                    models.Index(
+                        condition=models.Q(("status", "failed")), fields=["endpoint"], name="delivery_failed"
+                    ),
                 ],
             },
         ),

@@ -14,15 +14,14 @@ from integrations import credentials
 from integrations.credentials import Caller
 from integrations.database import release
 from integrations.errors import invalid
-from integrations.web import MIB, as_refusal, read_body, refusal_response, wrong_method
+from integrations.web import MIB, as_refusal, bearer, read_body, refusal_response, wrong_method
 
 MAX_BODY_BYTES = 60 * MIB
 
 
 class Bearer(BaseAuthentication):
     def authenticate(self, request: Request) -> tuple[None, Caller]:
-        scheme, _, value = request.META.get("HTTP_AUTHORIZATION", "").strip().partition(" ")
-        return None, credentials.authenticate(value.strip() if scheme.lower() == "bearer" else "")
+        return None, credentials.authenticate(bearer(request._request))
 
 
 class AlwaysJson(BaseContentNegotiation):

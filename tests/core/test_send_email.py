@@ -155,7 +155,7 @@ def test_sloppy_arguments_are_the_same_call_as_clean_ones(new_agent):
         send_in=None,
         scheduled_at=" ",
         idempotency_key="",
-        attachments=[{"filename": "a.txt", "content": "data:text/plain;base64,aG\nk", "path": None}],
+        attachments=[{"filename": "a.txt", "content": "data:text/plain;base64, aGk\n", "path": None}],
     )
     assert sloppy == {**clean, "duplicate": True}
 

@@ -1,11 +1,10 @@
-from concurrent.futures import ThreadPoolExecutor
 from datetime import UTC, datetime
 
 import pytest
-from django.db import connection
 
 from inboxes import search
 from tests.support.calls import ADA, BO, mail, refused
+from tests.support.inprocess import at_once
 
 
 def test_pages_run_from_the_newest_arrival(new_agent):
@@ -67,14 +66,8 @@ def test_parallel_callers_never_get_the_same_mail(new_agent):
     for number in range(24):
         agent.receive(mail(f"m{number}"))
 
-    def take(_):
-        try:
-            return agent.call("check_email", limit=3, mark_read=True)["messages"]
-        finally:
-            connection.close()
-
-    with ThreadPoolExecutor(8) as pool:
-        taken = [message["subject"] for page in pool.map(take, range(8)) for message in page]
+    pages = at_once([lambda: agent.call("check_email", limit=3, mark_read=True)["messages"]] * 8)
+    taken = [message["subject"] for page in pages for message in page]
     assert sorted(taken) == sorted(f"m{number}" for number in range(24))
 
 

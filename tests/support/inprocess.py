@@ -1,10 +1,12 @@
 """Mailward inside the test process: the real views and lanes, with the test as the worker and the clock."""
 
 import os
+import threading
+from concurrent.futures import ThreadPoolExecutor
 from datetime import timedelta
 from unittest import mock
 
-from django.db import models
+from django.db import connection, models
 from django.db.models import F
 from django.test import Client
 
@@ -83,6 +85,22 @@ def work():
             lane(pk).run()
     for pk in list(Endpoint.objects.values_list("pk", flat=True)):
         delivery.DeliveryLane(pk).run()
+
+
+def at_once(functions):
+    """Call each in a thread and with a connection of its own, all at one moment."""
+    start = threading.Barrier(len(functions))
+
+    def call(function):
+        try:
+            connection.ensure_connection()
+            start.wait()
+            return function()
+        finally:
+            connection.close()
+
+    with ThreadPoolExecutor(len(functions)) as threads:
+        return list(threads.map(call, functions))
 
 
 def pass_time(**duration):

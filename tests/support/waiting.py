@@ -14,10 +14,10 @@ def free_port():
             return probe.getsockname()[1]
 
 
-def until(check, what, seconds=60):
+def until(check, what, seconds=60, pause=0.1):
     """The first true result of `check`."""
     deadline = time.monotonic() + seconds
     while not (result := check()):
         assert time.monotonic() < deadline, f"gave up after {seconds} s waiting for {what}"
-        time.sleep(0.1)
+        time.sleep(pause)
     return result

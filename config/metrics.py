@@ -1,0 +1,120 @@
+"""`/metrics`, for Prometheus.
+
+Every figure is read from the database, so any web process gives the whole installation's. Only work
+that is open, and the last hour of the log, is counted: a scrape costs the same however much is stored.
+"""
+
+import hmac
+from collections.abc import Iterable, Iterator
+from datetime import datetime, timedelta
+from typing import Any
+
+from django.conf import settings
+from django.db.models import Count, Min, QuerySet
+from django.db.models.functions import Coalesce
+from django.http import HttpRequest, HttpResponse
+from django.utils import timezone
+from prometheus_client import CONTENT_TYPE_LATEST, CollectorRegistry, generate_latest
+from prometheus_client.core import GaugeMetricFamily
+from prometheus_client.registry import Collector
+
+from activity.models import TYPES, Activity, WebhookDelivery
+from email_tools.models import OutboundMessage, Status
+from email_tools.outbox.departure import ON_ITS_WAY
+from inboxes.models import Inbox, Notice
+from inboxes.polling import polls
+from integrations import heartbeats
+from integrations.errors import Refusal, not_found
+from integrations.models import Endpoint, Integration
+from integrations.web import as_refusal, bearer, refusal_response
+
+_OPEN = [Status.PENDING_APPROVAL, *ON_ITS_WAY, Status.UNKNOWN, Status.FAILED]
+
+
+def metrics(request: HttpRequest) -> HttpResponse:
+    try:
+        if not settings.MAILWARD_METRICS_TOKEN:
+            raise not_found("route", "Set MAILWARD_METRICS_TOKEN to open /metrics.")
+        given = bearer(request).encode(errors="replace")
+        if not hmac.compare_digest(given, settings.MAILWARD_METRICS_TOKEN.encode()):
+            hint = "Send `Authorization: Bearer <MAILWARD_METRICS_TOKEN>`."
+            raise Refusal("unauthenticated", "The metrics token is missing or wrong.", hint=hint)
+        registry = CollectorRegistry()
+        registry.register(_Figures())
+        return HttpResponse(generate_latest(registry), content_type=CONTENT_TYPE_LATEST)
+    except Exception as error:
+        return refusal_response(as_refusal(error))
+
+
+class _Figures(Collector):
+    def collect(self) -> Iterator[GaugeMetricFamily]:
+        silent = heartbeats.silent()
+        alive = ((part, name not in silent) for part, name in heartbeats.PARTS.items())
+        yield _gauge("up", "1 if that part gave a recent sign of life.", "part", alive)
+        yield from _sending()
+        yield from _receiving()
+        yield from _posting()
+
+
+def _gauge(name: str, about: str, label: str, values: Iterable[tuple[str, float]]) -> GaugeMetricFamily:
+    family = GaugeMetricFamily(f"mailward_{name}", about, labels=[label])
+    for key, value in values:
+        family.add_metric([key], value)
+    return family
+
+
+def _age(moment: datetime | None) -> float:
+    return round(max((timezone.now() - moment).total_seconds(), 0), 3) if moment else 0
+
+
+def _counts(rows: QuerySet[Any], column: str) -> dict[Any, int]:
+    return dict(rows.order_by().values_list(column).annotate(Count("*")))
+
+
+def _sending() -> Iterator[GaugeMetricFamily]:
+    queues: dict[str, QuerySet[Any]] = {
+        "send": OutboundMessage.objects.filter(status__in=ON_ITS_WAY),
+        "listeners": WebhookDelivery.objects.filter(endpoint__active=True),
+        "notices": Notice.objects.filter(inbox__active=True),
+    }
+    lags = (
+        (name, _age(rows.filter(due_at__isnull=False).aggregate(at=Min("due_at"))["at"]))
+        for name, rows in queues.items()
+    )
+    yield _gauge("queue_age_seconds", "How long the oldest due work has waited for a worker.", "queue", lags)
+
+    waiting = queues["send"].values_list("integration_id")
+    since = dict(waiting.annotate(at=Min(Coalesce("scheduled_at", "created_at"))))
+    ages = ((name, _age(since.get(pk))) for pk, name in Integration.objects.values_list("pk", "name"))
+    yield _gauge("unsent_age_seconds", "How late the oldest unsent mail is.", "integration", ages)
+
+    held = _counts(OutboundMessage.objects.filter(status__in=_OPEN), "status")
+    statuses = ((status.value, held.get(status, 0)) for status in _OPEN)
+    yield _gauge("outbox_mail", "Mail that has not left, or may not have.", "status", statuses)
+
+    recent = Activity.objects.filter(type__in=TYPES, at__gt=timezone.now() - timedelta(hours=1))
+    logged = _counts(recent, "type")
+    outcomes = ((name, logged.get(name, 0)) for name in TYPES)
+    yield _gauge("events_last_hour", "Entries of the activity log in the last hour.", "type", outcomes)
+
+
+def _receiving() -> Iterator[GaugeMetricFamily]:
+    due_since = Coalesce("next_poll_at", "last_checked_at", "created_at")
+    lags = ((name, _age(at)) for name, at in polls.mailboxes().values_list("name", due_since))
+    yield _gauge("poll_lag_seconds", "How long a mailbox's poll is overdue.", "inbox", lags)
+    errors = Inbox.objects.filter(active=True).values_list("name", "last_error")
+    failing = ((name, bool(error)) for name, error in errors)
+    yield _gauge("inbox_failing", "1 if the inbox has a last_error.", "inbox", failing)
+
+
+def _posting() -> Iterator[GaugeMetricFamily]:
+    retried = _counts(
+        WebhookDelivery.objects.filter(due_at__isnull=False, answered_at__isnull=False), "endpoint"
+    )
+    given_up = _counts(WebhookDelivery.objects.filter(status=WebhookDelivery.Status.FAILED), "endpoint")
+    about = "Posts whose last attempt failed: being retried, or given up."
+    family = GaugeMetricFamily("mailward_listener_failures", about, labels=["kind", "name", "state"])
+    for pk, name, schedule in Endpoint.objects.filter(active=True).values_list("pk", "name", "schedule"):
+        for state, counts in (("retrying", retried), ("given_up", given_up)):
+            family.add_metric(["schedule" if schedule else "listener", name, state], counts.get(pk, 0))
+    yield family

@@ -1,0 +1,77 @@
+from datetime import timedelta
+
+import pytest
+from django.utils import timezone
+from prometheus_client.parser import text_string_to_metric_families
+
+from inboxes.models import Inbox
+from integrations import heartbeats
+from tests.support.calls import mail, refused
+from tests.support.http import Reply
+from tests.support.inprocess import SIGNING_SECRET, apply, pass_time, work
+
+
+@pytest.fixture
+def scrape(client, settings):
+    settings.MAILWARD_METRICS_TOKEN = "token"
+
+    def read():
+        text = client.get("/metrics", headers={"Authorization": "Bearer token", "Host": "10.0.0.1"}).text
+        samples = [sample for family in text_string_to_metric_families(text) for sample in family.samples]
+        return {(s.name.removeprefix("mailward_"), *s.labels.values()): s.value for s in samples}
+
+    return read
+
+
+def test_it_is_closed_without_its_token(client, settings):
+    refused(client.get("/metrics", headers={"Authorization": "Bearer "}), 404, "not_found")
+    settings.MAILWARD_METRICS_TOKEN = "token"
+    for header in ("", "Bearer wrong", "Bearer tökén", "token"):
+        refused(client.get("/metrics", headers={"Authorization": header}), 401, "unauthenticated")
+
+
+def test_queue_age_and_outcomes(new_agent, provider, scrape):
+    agent, provider.script = new_agent(), [Reply(503)]
+    agent.send()
+    agent.send(send_in="1d")
+    pass_time(minutes=10)
+    assert scrape()["queue_age_seconds", "send"] >= 600
+    work()
+    figures = scrape()
+    assert figures["queue_age_seconds", "send"] < 600 <= figures["unsent_age_seconds", agent.name]
+    assert figures["outbox_mail", "queued"] == figures["outbox_mail", "scheduled"] == 1
+    pass_time(minutes=1)
+    work()
+    figures = scrape()
+    assert (figures["events_last_hour", "email.sent"], figures["unsent_age_seconds", agent.name]) == (1, 0)
+
+
+def test_poll_lag_and_listener_failures(new_agent, endpoint, scrape):
+    name, agent = 'a "box"', new_agent()
+    apply(
+        inboxes=[
+            {"name": name, "kind": "imap", "host": "imap.example", "username": "a", "password_env": "b"}
+        ],
+        listeners=[{"name": "app", "url": endpoint.url, "secret_env": SIGNING_SECRET}],
+    )
+    Inbox.objects.filter(name=name).update(next_poll_at=timezone.now() - timedelta(hours=1), last_error="No")
+    endpoint.routes["/"] = Reply(500)
+    agent.receive(mail())
+    work()
+    figures = scrape()
+    assert figures["poll_lag_seconds", name] >= 3600 and figures["inbox_failing", name] == 1
+    assert figures["listener_failures", "listener", "app", "retrying"] == 1
+    pass_time(days=2)
+    work()
+    assert scrape()["listener_failures", "listener", "app", "given_up"] == 1
+
+
+def test_full_health_names_what_is_down(database, client, scrape):
+    assert client.get("/healthz").status_code == 200
+    for part in ("send", "poll"):
+        heartbeats.note(part)
+    response = client.get("/healthz?full=1")
+    assert (response.status_code, response.json()["down"]) == (503, ["beat"])
+    assert (scrape()["up", "send"], scrape()["up", "beat"]) == (1, 0)
+    heartbeats.note("beat")
+    assert client.get("/healthz?full=1").status_code == 200

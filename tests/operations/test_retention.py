@@ -1,0 +1,60 @@
+from datetime import timedelta
+
+import pytest
+from django.utils import timezone
+
+from config import housekeeping, retention
+from email_tools.models import OutboundFile, OutboundMessage
+from inboxes.models import Content, Inbox, Message, Words
+from integrations.models import Run, Secret
+from tests.support.calls import ADA, mail
+from tests.support.inprocess import logged, pass_time, work
+
+
+@pytest.fixture
+def aged(new_agent, monkeypatch):
+    """An agent whose mail is 40 days old, but for one, and the raw old mails."""
+    monkeypatch.setattr(retention, "BATCH", 2)
+    agent, old = new_agent(), [mail(f"Old {number}") for number in range(5)]
+    for raw in old:
+        agent.receive(raw)
+    agent.send(attachments=[{"filename": "a.txt", "content": "aGk="}])
+    agent.send(subject="Later", send_in="50d")
+    work()
+    pass_time(days=40)
+    Message.objects.update(received_at=timezone.now() - timedelta(days=40))
+    agent.receive(mail("New"))
+    return agent, old
+
+
+def test_nothing_is_pruned_by_default(aged):
+    housekeeping.tidy()
+    assert (Message.objects.count(), OutboundMessage.objects.count()) == (6, 2)
+
+
+def test_old_mail_goes_whole_and_does_not_come_back(aged, settings):
+    (agent, old), settings.MAILWARD_RETENTION_DAYS = aged, 30
+    assert len(agent.subjects(query="old")) == 5
+    housekeeping.tidy()
+    agent.receive(old[0])
+    assert agent.subjects() == ["New"] and agent.subjects(query="old") == []
+    assert Content.objects.count() == Words.objects.count() == 1 and not OutboundFile.objects.exists()
+    assert [message.subject for message in OutboundMessage.objects.all()] == ["Later"]
+    assert len(logged("message.received")) == 6
+
+
+def test_secrets_and_runs_go_once_nothing_uses_them(new_agent, provider):
+    agent = new_agent(key={"issues_tokens": True})
+    agent.token(subscriber=ADA).send(to=ADA, send_in="1w")
+    agent.token()
+    before, its_own = Secret.objects.count(), Inbox.objects.get().token_id
+    Inbox.objects.all().delete()
+    pass_time(days=2)
+    Run.objects.update(created_at=timezone.now() - timedelta(days=2))
+    Secret.objects.update(changed_at=timezone.now() - timedelta(days=2))
+    housekeeping.tidy()
+    assert [run.subscriber for run in Run.objects.all()] == [ADA]
+    assert Secret.objects.count() < before and not Secret.objects.filter(pk=its_own).exists()
+    pass_time(days=6)
+    work()
+    assert len(provider.sent) == 1

@@ -1,0 +1,64 @@
+"""Parallel calls and workers. With TEST_POSTGRES=1 they run on PostgreSQL."""
+
+from collections import Counter
+from functools import partial
+
+import pytest
+
+from email_tools.outbox.lane import SendLane
+from tests.support.calls import ADA, letter
+from tests.support.inprocess import at_once, logged, work
+
+
+def drain(integration_id):
+    """A worker of another process, which this process's own lane knows nothing of."""
+    type("Lane", (SendLane,), {})(integration_id).run()
+
+
+@pytest.mark.parametrize("holder", ["agent", "integration", "token"])
+def test_a_limit_holds(new_agent, holder):
+    agent = new_agent(
+        {"hourly_limit": 5} if holder == "integration" else {},
+        key={"issues_tokens": True},
+        hourly_limit=5 if holder == "agent" else 100,
+    )
+    caller = agent.token(subscriber=ADA, max_sends=5) if holder == "token" else agent
+    statuses = Counter(response.status_code for response in at_once([caller.try_send] * 12))
+    assert statuses == {200: 5, 403 if holder == "token" else 429: 7}
+
+
+@pytest.mark.parametrize("key", ["k", None])
+@pytest.mark.parametrize("limit", [1, 20])
+def test_twin_calls_make_one_mail(new_agent, key, limit):
+    results = at_once([partial(new_agent(hourly_limit=limit).send, **letter(idempotency_key=key))] * 8)
+    assert len({result["message_id"] for result in results}) == len(logged("email.queued")) == 1
+    assert sum("duplicate" in result for result in results) == 7
+
+
+def test_a_mail_is_cancelled_or_sent_but_never_both(new_agent, provider):
+    agent = new_agent()
+    for _ in range(15):
+        message_id = agent.send()["message_id"]
+        cancel = partial(agent.post, "cancel_email", message_id=message_id)
+        response, _ = at_once([cancel, partial(drain, agent.row.integration_id)])
+        work()
+        left = any(sent.tags["mailward_id"] == message_id for sent in provider.sent)
+        outcome = (response.status_code, agent.status(message_id), left)
+        assert outcome in [(200, "cancelled", False), (409, "sent", True)]
+
+
+def test_several_workers_send_each_mail_once(new_agent, provider):
+    agent, provider.delay = new_agent(hourly_limit=100), 0.02
+    subjects = [agent.send()["subject"] for _ in range(100)]
+    at_once([partial(drain, agent.row.integration_id)] * 3)
+    assert sorted(sent.subject for sent in provider.sent) == sorted(subjects)
+    assert len(logged("email.sent")) == 100
+
+
+def test_several_workers_let_no_more_than_the_limit_leave(new_agent, provider):
+    agent = new_agent(hourly_limit=100)
+    for _ in range(70):
+        agent.send()
+    type(agent.row).objects.update(hourly_limit=40)
+    at_once([partial(drain, agent.row.integration_id)] * 3)
+    assert len(provider.sent) == 40
