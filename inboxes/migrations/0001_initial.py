@@ -454,6 +454,24 @@ class Migration(migrations.Migration):
             model_name="message",
             index=models.Index(fields=["sender", "id"], name="message_sender"),
         ),
+        migrations.AddIndex(
+            model_name="message",
+            index=models.Index(
+                condition=models.Q(("problem__gt", "")), fields=["id"], name="message_flagged"
+            ),
+        ),
+        migrations.AddIndex(
+            model_name="message",
+            index=models.Index(
+                condition=models.Q(("automated", True)), fields=["id"], name="message_automated"
+            ),
+        ),
+        migrations.AddIndex(
+            model_name="message",
+            index=models.Index(
+                condition=models.Q(("sender_verified", True)), fields=["id"], name="message_verified"
+            ),
+        ),
         migrations.AddConstraint(
             model_name="message",
             constraint=models.UniqueConstraint(fields=("inbox", "identity"), name="message_once"),

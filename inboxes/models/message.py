@@ -48,6 +48,10 @@ class Message(models.Model):
         indexes = [
             models.Index(fields=["inbox", "id"], name="message_arrival"),
             models.Index(fields=["sender", "id"], name="message_sender"),
+            # For the admin's filters.
+            models.Index(fields=["id"], name="message_flagged", condition=models.Q(problem__gt="")),
+            models.Index(fields=["id"], name="message_automated", condition=models.Q(automated=True)),
+            models.Index(fields=["id"], name="message_verified", condition=models.Q(sender_verified=True)),
         ]
 
     def __str__(self) -> str:
