@@ -50,10 +50,6 @@ class Page(ModelAdmin):
     def get_changelist(self, request: HttpRequest, **options: Any) -> type[Rows]:
         return Rows
 
-    def lookup_allowed(self, lookup: str, value: str, request: HttpRequest | None = None) -> bool:
-        """Only a page's own filters narrow it. Django would let a URL search or probe any column."""
-        return False
-
     def _open_to(self, request: HttpRequest) -> bool:
         return self.for_members or scope.is_admin(request)
 

@@ -1,9 +1,11 @@
 """List pages: their filters, and what a URL may ask of them."""
 
+import re
 from collections.abc import Callable, Iterable, Mapping
 from typing import Any
 
 from django.contrib import admin
+from django.contrib.admin.options import IncorrectLookupParameters
 from django.contrib.admin.views.main import ORDER_VAR
 from django.db.models import Q, QuerySet
 from django.http import HttpRequest
@@ -13,6 +15,13 @@ from config.admin import scope
 
 
 class Rows(ChangeList):
+    def get_filters(self, request: HttpRequest) -> Any:
+        # Django would let a URL search any column, by any pattern.
+        offered = {one.parameter_name for one in self.list_filter}
+        if {re.sub(r"(__id)?__exact\Z", "", name) for name in self.get_filters_params()} - offered:
+            raise IncorrectLookupParameters
+        return super().get_filters(request)
+
     def get_ordering(self, request: HttpRequest, queryset: QuerySet[Any]) -> Any:
         if self.sortable_by == ():  # Django would hide the links, but still sort for a typed URL.
             self.params.pop(ORDER_VAR, None)

@@ -14,11 +14,15 @@ from inboxes.models import Message
 from integrations.models import Context
 
 
+def _types(request: HttpRequest) -> list[tuple[str, str]]:
+    return [(name, name) for name in TYPES + [SETTINGS_CHANGED] * scope.is_admin(request)]
+
+
 class ActivityPage(Record):
     for_members = True
     list_display = ["at", "kind", "who", "context", "what"]
     list_filter = [
-        filter_by("type", "type", lambda request: [(name, name) for name in (*TYPES, SETTINGS_CHANGED)]),
+        filter_by("type", "type", _types),
         by_agent,
         by_inbox,
         filter_by("context", "context", lambda request: Context.choices),
@@ -64,12 +68,15 @@ class ActivityPage(Record):
             "facts": [
                 ("Type", self.kind(row)),
                 ("Time", row.at),
-                ("What", self.what(row)),
+                ("What", "" if row.type == SETTINGS_CHANGED else self.what(row)),
                 ("By", row.actor),
                 ("Context", row.context),
                 ("Subscriber", row.subscriber),
                 *(
-                    (name, value if isinstance(value, str) else json.dumps(value))
+                    (
+                        name.replace("_", " ").capitalize(),
+                        value if isinstance(value, str) else json.dumps(value),
+                    )
                     for name, value in data.items()
                 ),
             ]

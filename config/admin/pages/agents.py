@@ -12,7 +12,14 @@ from config.admin.forms import DeclaredForm, checkboxes
 from config.declared.tables import TABLES
 from email_tools.models import OutboundMessage, Tool
 from inboxes.models import Inbox
-from integrations.models import Agent, Integration
+from integrations.models import Agent, Approval, Integration
+
+_APPROVED_BY: dict[str, str] = {
+    Approval.NONE: "not needed",
+    Approval.CONFIRM: "it confirms",
+    Approval.HUMAN: "every mail",
+    Approval.OUTSIDE_ALLOWLIST: "outside its allowlist",
+}
 
 
 class AgentForm(DeclaredForm):
@@ -24,7 +31,7 @@ class AgentForm(DeclaredForm):
 class AgentPage(DeclaredPage):
     for_members = True
     form = AgentForm
-    list_display = ["name", "owner_email", "provider", "may_mail", "last_hour", "approval", "state"]
+    list_display = ["name", "owner_email", "provider", "may_mail", "last_hour", "approved_by", "state"]
     search_fields = ["name", "owner_email"]
     fieldsets = [
         ("Agent", {"fields": ["name", "owner_email", "owner", "integration", "active"]}),
@@ -52,7 +59,7 @@ class AgentPage(DeclaredPage):
     def get_fieldsets(self, request: HttpRequest, obj: Any = None) -> Any:
         if scope.is_admin(request):
             return self.fieldsets
-        return [(None, {"fields": ["name", "owner_email", "may_mail", "approval", "state"]})]
+        return [(None, {"fields": ["name", "owner_email", "may_mail", "approved_by", "granted", "state"]})]
 
     def get_changeform_initial_data(self, request: HttpRequest) -> dict[str, Any]:
         newest = Integration.objects.filter(active=True).order_by("pk").last()
@@ -69,6 +76,14 @@ class AgentPage(DeclaredPage):
     @admin.display(description="May also mail")
     def may_mail(self, row: Agent) -> str:
         return "anyone" if "*" in row.allowlist else markup.short(", ".join(row.allowlist), 50) or "nobody"
+
+    @admin.display(description="Approval")
+    def approved_by(self, row: Agent) -> str:
+        return _APPROVED_BY[row.approval]
+
+    @admin.display(description="Tools")
+    def granted(self, row: Agent) -> str:
+        return ", ".join(tool.name for tool in row.tools.all()) or "none"
 
     @admin.display(description="Last hour")
     def last_hour(self, row: Any) -> str:

@@ -32,6 +32,11 @@ class EndpointForm(DeclaredForm):
 class ScheduleForm(EndpointForm):
     table = TABLES["schedules"]
 
+    def __init__(self, *args: Any, **options: Any) -> None:
+        super().__init__(*args, **options)
+        self.fields["agent"].required = True
+        self.fields["prompt"].widget.attrs["rows"] = 4
+
 
 class ListenerForm(EndpointForm):
     table = TABLES["listeners"]

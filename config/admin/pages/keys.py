@@ -35,7 +35,7 @@ class KeyForm(DeclaredForm):
 class KeyPage(DeclaredPage):
     form = KeyForm
     fields = ["agent", "name", "context", "allow_tools", "issues_tokens"]
-    list_display = ["name", "agent", "context", "issues_tokens", "created_at", "state"]
+    list_display = ["name", "agent", "context", "tokens", "created_at", "state"]
     list_select_related = ["agent"]
     search_fields = ["name", "agent__name"]
     ordering = ["-active", "-pk"]
@@ -46,6 +46,10 @@ class KeyPage(DeclaredPage):
     @admin.display(description="State", ordering="active")
     def state(self, row: ApiKey) -> str:
         return markup.badge("on" if row.active else "revoked")
+
+    @admin.display(description="Issues tokens")
+    def tokens(self, row: ApiKey) -> str:
+        return "Yes" if row.issues_tokens else "No"
 
     def get_readonly_fields(self, request: HttpRequest, obj: Any = None) -> list[str]:
         return ["agent"] if obj else []

@@ -5,7 +5,8 @@ from typing import Any
 from django.contrib import admin
 from django.contrib.auth.admin import UserAdmin
 from django.contrib.auth.models import User
-from django.http import HttpRequest
+from django.http import HttpRequest, HttpResponse
+from django.urls import reverse
 from unfold import forms
 
 from activity.log import record_change
@@ -18,6 +19,7 @@ _HELP = {
         "Admin",
         "An admin can do everything. A member sees only their own inboxes, agents and mail.",
     ),
+    "is_active": ("Active", "Off keeps this user from signing in."),
     "email": (
         "Email address",
         "A member may approve the mail of agents that have this address as their owner's.",
@@ -25,19 +27,34 @@ _HELP = {
 }
 
 
+class UserForm(forms.UserChangeForm):
+    password = None  # It would show part of the hash.
+
+
 class UserPage(Page, UserAdmin):  # type: ignore[type-arg, misc]
-    form = forms.UserChangeForm
+    form = UserForm
     add_form = forms.UserCreationForm
     change_password_form = forms.AdminPasswordChangeForm
     add_form_template = "mailward/form.html"
     list_display = ["username", "email", "role", "last_login"]
     list_filter = []
-    fieldsets = [(None, {"fields": ["username", "email", "password", "is_superuser", "is_active"]})]
+    fieldsets = [(None, {"fields": ["username", "email", "password_link", "is_superuser", "is_active"]})]
     add_fieldsets = [(None, {"fields": ["username", "email", "password1", "password2", "is_superuser"]})]
 
     @admin.display(description="Role")
     def role(self, row: User) -> str:
         return markup.badge("off" if not row.is_active else "admin" if row.is_superuser else "member")
+
+    @admin.display(description="Password")
+    def password_link(self, row: User) -> str:
+        return markup.link(reverse("admin:auth_user_password_change", args=[row.pk]), "Set a new password")
+
+    def user_change_password(self, request: HttpRequest, id: str, form_url: str = "") -> HttpResponse:
+        user = self.row_or_404(request, id)
+        response = super().user_change_password(request, id, form_url)
+        if not User.objects.filter(pk=user.pk, password=user.password).exists():
+            record_change(scope.actor(request), "user", user.username, {"password": "changed"})
+        return response
 
     def formfield_for_dbfield(self, db_field: Any, request: HttpRequest, **options: Any) -> Any:
         field: Any = super().formfield_for_dbfield(db_field, request, **options)
@@ -45,7 +62,8 @@ class UserPage(Page, UserAdmin):  # type: ignore[type-arg, misc]
         return field
 
     def get_readonly_fields(self, request: HttpRequest, obj: Any = None) -> list[str]:
-        return ["is_superuser", "is_active"] if obj == request.user else []  # So that an admin is left.
+        own = ["is_superuser", "is_active"] if obj == request.user else []  # So that an admin is left.
+        return ["password_link", *own]
 
     def has_delete_permission(self, request: HttpRequest, obj: Any = None) -> bool:
         return False  # A user is switched off instead, and the record keeps its meaning.
