@@ -28,7 +28,10 @@ _UNKNOWN_TO_PYTHON = {
     "cp932": ["windows-31j", "windows-932"],
     "cp874": ["windows-874", "dos-874", "cp874"],
     "gb18030": ["gb_2312-80", "csgb2312", "windows-936"],
-    "big5hkscs": ["cn-big5", "x-x-big5"],
+    "big5hkscs": ["cn-big5", "x-x-big5", "windows-950"],
+    "cp850": ["dos-850", "windows-850"],
+    "cp866": ["dos-866", "windows-866"],
+    "utf_7": ["csunicode11utf7"],
     "iso8859_8": ["iso-8859-8-i", "iso-8859-8-e", "csiso88598i"],
     "iso8859_6": ["iso-8859-6-i", "iso-8859-6-e"],
     "iso2022_jp_ext": ["cp50220", "cp50221", "iso-2022-jp-ms"],
@@ -48,8 +51,23 @@ _CODECS = {
     for label, codec in [*aliases.items(), *((codec, codec) for codec in aliases.values())]
     if not codec.endswith("_codec") and codec not in ("rot_13", "mbcs", "tactis")
 } | {_key(label): codec for codec, labels in _UNKNOWN_TO_PYTHON.items() for label in labels}
+_JIS_RUN = re.compile(rb"\x1b(\$[@B]|\(I)([!-~]*)")
+_HIGH_BIT = bytes(byte | 0x80 for byte in range(256))
+
+
+def codec(label: str) -> str:
+    """With no label, or one that names no charset, it is UTF-8."""
+    return _CODECS.get(_key(label[:60]), "utf_8") if label else "utf_8"
 
 
 def decode(content: bytes, label: str = "") -> str:
-    """With no label, or one that names no charset, it is UTF-8."""
-    return content.decode(_CODECS.get(_key(label), "utf_8"), "replace")
+    name = codec(label)
+    if name == "iso2022_jp_ext" and len(content) < 1 << 21 and b"\x1b$(" not in content:
+        # Windows adds signs such as ① that Python has only in EUC-JP, which numbers its characters alike.
+        content, name = re.sub(rb"\x1b\([BJ]", b"", _JIS_RUN.sub(_as_euc, content)), "euc_jis_2004"
+    return content.decode(name, "replace")
+
+
+def _as_euc(run: re.Match[bytes]) -> bytes:
+    high = run[2].translate(_HIGH_BIT)
+    return b"".join(b"\x8e%c" % byte for byte in high) if run[1] == b"(I" else high

@@ -10,7 +10,8 @@ from typing import NamedTuple
 
 from lxml import etree
 
-from inboxes.mime.visibility import Look, Styles
+from inboxes.mime import attributions, css
+from inboxes.mime.visibility import GONE, Look, Styles
 from integrations.text import storable
 
 MAX_CHARACTERS = 2_000_000
@@ -47,27 +48,30 @@ class _Writer:
 
     def __init__(self, styles: Styles) -> None:
         self._styles = styles
-        self._open = [_Open("", styles.page, 0, False, "", 0)]
+        self._open = [_Open("", Look(), 0, False, "", 0)]
         self._pieces: list[str] = []
         self._words: list[str] = []
         self._lines: list[str] = []
         self._elements = 0
+        # For each open list, its next number. None is a list of bullets.
+        self._numbers: list[int | None] = [None]
+        self._marker = ""
 
     def start(self, tag: str, attributes: Mapping[str, str]) -> None:
         self._elements += 1
         if self._elements > _MAX_ELEMENTS or len(self._open) > _MAX_DEPTH:
             raise _Enough
         parent = self._open[-1]
-        look = Look(gone=True) if tag in _UNSEEN else self._styles.look(parent.look, tag, attributes)
+        look = GONE if tag in _UNSEEN else self._styles.look(parent.look, tag, attributes)
         if not look.gone:
             self._break(tag)
             if tag == "li":
-                self._pieces.append("- ")
+                self._mark_item(attributes)
             elif tag in ("td", "th"):
                 self._pieces.append(" ")
-        # A plain blockquote may be only an indent, and is what the sender wrote.
-        marks = f"{attributes.get('class', '')} {attributes.get('style', '')}" if tag == "blockquote" else ""
-        quote = tag == "blockquote" and (attributes.get("type") == "cite" or re.search("quote|solid", marks))
+        if tag in ("ol", "ul"):
+            self._numbers.append(_number(attributes.get("start", ""), 1) if tag == "ol" else None)
+        quote = tag == "blockquote" and self._is_quote(attributes)
         link = attributes.get("href", "").strip() if tag == "a" else ""
         pre = (
             parent.preformatted
@@ -77,6 +81,19 @@ class _Writer:
         self._open.append(_Open(tag, look, parent.quotes + bool(quote), pre, link, len(self._words)))
         if tag == "img" and parent.link and look.seen:  # A picture used as a button.
             self.data(attributes.get("alt", "")[:100])
+
+    def _mark_item(self, attributes: Mapping[str, str]) -> None:
+        self._marker = "- "
+        if (number := self._numbers[-1]) is not None:
+            number = _number(attributes.get("value", ""), number)
+            self._marker, self._numbers[-1] = f"{number}. ", number + 1
+
+    def _is_quote(self, attributes: Mapping[str, str]) -> bool:
+        """A plain blockquote with no attribution above it is only an indent, and what the sender wrote."""
+        marks = f"{attributes.get('class', '')} {attributes.get('style', '')}".lower()
+        if attributes.get("type", "").lower() == "cite" or re.search("quote|solid", marks):
+            return True
+        return attributions.ending([line.lstrip("> ") for line in self._lines[-2:] if line][-1:]).certain
 
     def end(self, tag: str) -> None:
         element = self._open[-1]
@@ -89,6 +106,10 @@ class _Writer:
                 self._pieces.append(f" ({target})")
         if not element.look.gone and element.tag != "br":
             self._break(element.tag)
+        if element.tag in ("ol", "ul"):
+            self._numbers.pop()
+        elif element.tag == "li":
+            self._marker = ""
         self._open.pop()
 
     def data(self, text: str) -> None:
@@ -108,13 +129,13 @@ class _Writer:
                 self._end_line(even_if_empty=True)
 
     def _end_line(self, *, even_if_empty: bool) -> None:
-        element, line = self._open[-1], _PADDING.sub("", "".join(self._pieces))
+        element, line = self._open[-1], "".join(self._pieces)
+        line = line if line.isascii() else _PADDING.sub("", line)
         line = line.rstrip() if element.preformatted else " ".join(line.split())
-        if line == "-" and not even_if_empty:  # A list item whose text is in a block of its own.
-            return
         self._pieces.clear()
         if line:
-            self._lines.append("> " * min(element.quotes, 10) + line)
+            self._lines.append("> " * min(element.quotes, 10) + self._marker + line)
+            self._marker = ""
         elif even_if_empty and self._lines and self._lines[-1]:
             self._lines.append("")
 
@@ -123,12 +144,16 @@ class _Writer:
         return "\n".join(self._lines).strip()
 
 
+def _number(value: str, default: int) -> int:
+    return int(value) if re.fullmatch(r"-?[0-9]{1,9}", value) else default
+
+
 def to_text(html: str) -> str:
     # Pictures inside the markup would use up the limit, and the parser ignores what follows </html>.
     html = re.sub(r"(?i);base64,[\w+/=\s]{1000,}+|</(?:body|html) *>", "", html)
     kept = storable(html[:MAX_CHARACTERS])
     writer, whole = _Writer(Styles(kept)), False
-    with suppress(_Enough, etree.LxmlError):
+    with suppress(_Enough, css.TooCostly, etree.LxmlError):
         parser = etree.HTMLParser(target=writer, encoding="utf-8", huge_tree=True)
         for start in range(0, len(kept), 50_000):  # In pieces, so that a limit stops the parser too.
             parser.feed(kept[start : start + 50_000].encode())

@@ -6,7 +6,7 @@ import mimetypes
 from dataclasses import dataclass, field, replace
 from datetime import datetime
 
-from inboxes.mime import body, headers, mailboxes, parts, quotes, signs
+from inboxes.mime import body, dates, headers, mailboxes, parts, quotes, signs
 from integrations.text import storable
 
 logger = logging.getLogger("mailward.mime")
@@ -86,7 +86,7 @@ def _from_headers(root: parts.Part, trusted_authserv_id: str) -> ParsedMail:
     senders = mailboxes.parse(root.header("from"))
     name, address = next((one for one in senders if one.address), senders[0] if senders else ("", ""))
     subject, message_id = headers.text(root.header("subject")), headers.own_id(root.header("message-id"))
-    to, cc, date = addresses("to"), addresses("cc"), headers.date(root.header("date"))
+    to, cc, date = addresses("to"), addresses("cc"), dates.parse(root.header("date"))
     named = [message_id, address, date.isoformat() if date else root.header("date")]
     identity = hashlib.sha256("\n".join(named).encode())
     if not message_id:
@@ -105,7 +105,7 @@ def _from_headers(root: parts.Part, trusted_authserv_id: str) -> ParsedMail:
         to=to,
         cc=cc,
         subject=subject,
-        date=date or headers.date(root.header("received").rpartition(";")[2]),
+        date=date or dates.parse(root.header("received").rpartition(";")[2]),
         automated=signs.automated(root, address or name, subject),
         sender_verified=one_sender and signs.dmarc_passed(root, address, trusted_authserv_id),
         problem="" if root.fields else "This is not a mail: it has no headers. It is kept as it came.",

@@ -13,12 +13,13 @@ MAX_MAILBOXES = 500
 _TOKEN = re.compile(
     r"""(?P<quoted>"(?:[^"\\]|\\.){0,998}+")"""
     r"|(?P<comment>\((?:[^()]|\([^()]{0,200}+\)){0,500}+\))"
-    r"|(?P<angle><[^<>]*+>?)"
+    r"|(?P<angle><++[^<>]*+>*+)"
     r"|(?P<mark>[,;:])"
-    r"|(?P<encoded>=\?[^?\s]{1,60}\?[BbQq]\?[^?]{0,998}+\?=)"
+    r"|(?P<encoded>=\?[^?\s]{1,60}+\?[BbQq]\?(?:[^?<]|\?(?!=)|<(?=[^?]{0,300}+\?=)){0,998}+\?=)"
     r"""|(?P<space>\s+)|(?P<word>[^\s"(<,;:]+|.)"""
 )
-_ADDRESS = re.compile(r'(?:"[^"]+"|[^\s@<>"]+)@[^\s@<>"]+')
+_ADDRESS = re.compile(r'(?:"[^"]+"|[^\s@<>";]+)@[^\s@<>";]+')
+_USUAL = re.compile(r'(?:"([^"\\]*+)" ?|([\w .-]*+))<([\w.+-]++@[\w.-]+\w)>|([\w.+-]++@[\w.-]+\w)')
 
 
 class Mailbox(NamedTuple):
@@ -28,16 +29,22 @@ class Mailbox(NamedTuple):
 
 
 def parse(value: str) -> list[Mailbox]:
+    if len(value) < 300 and (usual := _USUAL.fullmatch(value)):
+        return [Mailbox(headers.text(usual[1] or usual[2] or "", 500), _address(usual[3] or usual[4]))]
     found: list[Mailbox] = []
+    # With no semicolon to end a group, a colon is part of a name, as in "Shop: Orders <...>".
+    named = ";" not in value and value.endswith(">") and value.count("<") == 1
     tokens: list[tuple[str, str]] = []
     for token in _TOKEN.finditer(value[:100_000] + ";"):
         kind, text = str(token.lastgroup), token[0]
-        if kind != "mark" or (text == ":" and any(kind == "angle" for kind, _ in tokens[-3:])):
+        if len(found) >= MAX_MAILBOXES:
+            break
+        if kind != "mark" or (text == ":" and (named or any(kind == "angle" for kind, _ in tokens[-3:]))):
             tokens.append((kind, text))
             continue
         mailbox = _mailbox(tokens[:200])
         if mailbox.address:
-            found.append(mailbox)
+            found += _neighbours(tokens[:200]) or [mailbox]
         elif text == "," and mailbox.name and len(tokens) < 20:  # Doe, Jane <jane@example.org>
             tokens.append(("word", text))
             continue
@@ -53,14 +60,32 @@ def addresses(value: str) -> list[str]:
     return list(dict.fromkeys(mailbox.address for mailbox in parse(value) if mailbox.address))
 
 
+def _neighbours(tokens: list[tuple[str, str]]) -> list[Mailbox]:
+    """Addresses with only spaces between them, all bare or all in brackets."""
+    kinds = {kind for kind, _ in tokens} - {"space"}
+    found = (
+        [_mailbox([token]) for token in tokens if token[0] != "space"]
+        if kinds in ({"word"}, {"angle"})
+        else []
+    )
+    return found if all(mailbox.address for mailbox in found) else []
+
+
+def _in_brackets(text: str) -> str:
+    """Without comments, spaces, a source route or `mailto:`."""
+    text = re.sub(r'("[^"]*+")|\([^()]*+\)|\s', r"\1", text.strip("<>; \t"))
+    return _address(re.sub(r"^(?:@[^:]*|\w+):", "", text))
+
+
 def _mailbox(tokens: list[tuple[str, str]]) -> Mailbox:
-    angles = [text.strip("<>; \t").rpartition(":")[2] for kind, text in tokens if kind == "angle"]
+    angles = [text for kind, text in tokens if kind == "angle"]
     phrase = [(kind, text) for kind, text in tokens if kind not in ("angle", "comment")]
     comment = next((text[1:-1] for kind, text in tokens if kind == "comment"), "")
     if angles:
         name = _name([token for token in tokens if token[0] != "angle"])
-        return Mailbox(name, _address(re.sub(r"\([^()]*\)|\s", "", angles[-1])))
-    words = "".join(text for _, text in phrase).split()
+        return Mailbox(name, next(filter(None, map(_in_brackets, reversed(angles))), ""))
+    joined = " ".join("".join(text for _, text in phrase).split()).replace(" @ ", "@")
+    words = re.findall(r'"[^"]*+"@\S+|\S+', joined)
     if bare := next(filter(None, map(_address, reversed(words))), ""):
         rest = " ".join(word for word in words if "@" not in word).strip('"')
         return Mailbox(headers.text(rest or comment, 500), bare)
@@ -73,5 +98,9 @@ def _name(tokens: list[tuple[str, str]]) -> str:
 
 
 def _address(text: str) -> str:
-    text = storable(text).strip("'>").lower()
+    text = storable(text[:1000]).rstrip(">.")
+    if text[:1] + text[-1:] in ("''", '""', "[]"):
+        text = text[1:-1]
+    # In lower case, a Kelvin sign would become someone's k.
+    text = "\u212a".join(piece.lower() for piece in text.split("\u212a"))
     return text if len(text) <= 320 and "=?" not in text and _ADDRESS.fullmatch(text) else ""

@@ -20,6 +20,7 @@ MAX_HEADER_BYTES = 1 << 19
 
 _BLANK_LINE = re.compile(rb"\n\r?\n")
 _FIELD = re.compile(r"([!-9;-~]{1,200})[ \t]*:(.*)", re.DOTALL)
+_PATH = re.compile(r"^(?:[A-Za-z]:|[.~])?/|\.\./|\\")
 _TYPE = re.compile(r"[a-z0-9][\w.+-]{0,60}/[\w.+-]{1,120}", re.ASCII)
 
 
@@ -39,7 +40,7 @@ class Part:
         self.type = stated if _TYPE.fullmatch(stated) else default_type
         self.disposition, given = headers.with_parameters(self.header("content-disposition"))
         name = headers.text(given.get("filename") or self.parameters.get("name", ""))
-        self.filename = _plain_name(name)
+        self.filename = _plain_name(name) if name else ""
 
     def _read_fields(self, start: int) -> int:
         """Return where the body begins."""
@@ -71,11 +72,23 @@ class Part:
 
     @cached_property
     def text(self) -> str:
-        content, label = self.content, self.parameters.get("charset", "")
+        content = self.content
+        return charsets.decode(content, self.charset(content)).replace("\r\n", "\n").replace("\r", "\n")
+
+    def charset(self, content: bytes) -> str:
+        label = self.parameters.get("charset", "")
         if not label and self.type == "text/html":
             stated = re.search(rb"<meta[^>]{1,200}?charset=[\"']?([\w-]+)", content[:4000], re.IGNORECASE)
-            label = stated[1].decode() if stated else ""
-        return charsets.decode(content, label.partition(" ")[0]).replace("\r\n", "\n").replace("\r", "\n")
+            # A label that can be read as ASCII is wrong to say UTF-16.
+            label = (
+                stated[1].decode() if stated and "16" not in charsets.codec(stated[1].decode())[:6] else ""
+            )
+        return label.partition(" ")[0]
+
+    @property
+    def span(self) -> slice:
+        """Where its body is in the mail."""
+        return slice(self._start, self._end)
 
     def walk(self) -> Iterator["Part"]:
         yield self
@@ -136,8 +149,14 @@ _DELIMITER_END = re.compile(rb"(--)?[ \t\r]{0,200}(?:\n|\Z)")
 
 def _plain_name(name: str) -> str:
     """No folders, and none of the marks that turn text around to disguise an extension."""
-    name = re.sub("[\u202a-\u202e\u2066-\u2069]", "", re.split(r"[/\\]", name)[-1]).strip()
-    return name if len(name) <= 255 else f"{name[:200]}~{name[-54:]}" if name.strip(".") else ""
+    name = re.sub("[\u200e\u200f\u202a-\u202e\u2066-\u2069]", "", name)
+    if len(name) > 2 and name[0] == name[-1] and name[0] in "'\"" and name[0] not in name[1:-1]:
+        name = name[1:-1]
+    # "Invoice 03/2026.pdf" is no path.
+    name = (re.split(r"[/\\]", name)[-1] if _PATH.search(name) else name.replace("/", "_")).strip()
+    if not name.strip("."):
+        return ""
+    return name if len(name) <= 255 else f"{name[:200]}~{name[-54:]}"
 
 
 def top(raw: bytes) -> Part:

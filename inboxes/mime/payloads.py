@@ -7,7 +7,7 @@ from email.utils import quote as escape
 from typing import Any
 from urllib.parse import quote
 
-from inboxes.mime import mailboxes, transfer
+from inboxes.mime import charsets, mailboxes, parts, transfer
 from integrations.errors import Explained
 from integrations.providers import File
 from integrations.text import one_line
@@ -37,8 +37,10 @@ def from_plain_json(data: Any) -> bytes:
 
 def from_postmark(data: Any) -> bytes:
     post = _object(data)
-    if raw := _string(post, "RawEmail"):
-        return raw.encode(errors="replace")
+    if given := _string(post, "RawEmail"):
+        raw, faithful = _as_it_was_sent(given)
+        if faithful or not (post.get("TextBody") or post.get("HtmlBody")):
+            return raw
     if post.get("RecordType") not in (None, "Inbound"):
         raise BadPayload("This is a delivery event. Those go to the integration's events URL.", "RecordType")
     if not any(name in post for name in ("From", "FromFull", "Subject", "TextBody", "HtmlBody")):
@@ -61,6 +63,29 @@ def from_postmark(data: Any) -> bytes:
         for file in _objects(post, "Attachments")
     ]
     return _assemble(_merge(head, others), _string(post, "TextBody"), _string(post, "HtmlBody"), files)
+
+
+def _as_it_was_sent(given: str) -> tuple[bytes, bool]:
+    """JSON holds characters, so each 8-bit text goes back into its charset. False if bytes were lost."""
+    raw = given.encode(errors="replace")
+    if given.isascii():
+        return raw, True
+    try:
+        root = parts.tree(raw)
+    except parts.TooComplex:
+        return raw, True
+    pieces, done, faithful = [], 0, "\ufffd" not in given
+    for part in root.walk():
+        if part.type.endswith("pkcs7-mime"):  # What is inside is no range of these bytes.
+            break
+        body = b"" if part.children else part.body
+        if not body.isascii() and (codec := charsets.codec(part.charset(body))) != "utf_8":
+            try:
+                pieces += [raw[done : part.span.start], body.decode().encode(codec)]
+                done = part.span.stop
+            except UnicodeError:
+                faithful = False
+    return b"".join([*pieces, raw[done:]]), faithful
 
 
 def from_resend(post: Mapping[str, Any], files: Sequence[File]) -> bytes:

@@ -1,166 +1,210 @@
-"""What the sender newly wrote: a mail's text without the history that a mail client quotes."""
+"""What the sender newly wrote: a mail's text without the history that a mail client quotes.
+
+Losing the sender's own words is far worse than leaving history in, so whatever is in doubt stays.
+"""
 
 import re
+from dataclasses import dataclass
+
+from inboxes.mime import attributions, blocks, phrases
 
 MAX_CHARACTERS = 2000
 _MAX_READ = 200_000
+_MAX_PASSAGES = 200
 _CONTEXT_LINES = 2
+_RULE = re.compile(r"\s*[-_—=]{5,}")
+# A mailbox file's escape, or a comparison.
+_NO_QUOTE = re.compile(r">(?:From |=|\d)")
 
 
-def _pattern(text: str) -> re.Pattern[str]:
-    return re.compile(text, re.IGNORECASE)
+@dataclass
+class _Passage:
+    """Quoted lines, and the place among the sender's lines where they stood."""
 
-
-_REPLY_SUBJECT = _pattern(r"(?:\[[^\]]*\] *)?(?:re|aw|sv|antw|r|rif|res|odp|vs|ynt|vá|απ|отв) ?(?:\[\d+\])?:")
-_FORWARD_SUBJECT = _pattern(r"(?:\[[^\]]*\] *)?(?:fwd?|wg|tr|rv|i|enc|doorst|vb|vl|pd|ilt|πρθ) ?:")
-_FORWARD = _pattern(
-    r"[-_ ]*(?:(?:begin )?forwarded message|(?:anfang der )?weitergeleiteten? nachricht"
-    r"|(?:début du )?message (?:transféré|réexpédié)|(?:inicio del )?mensaje reenviado"
-    r"|(?:inizio )?messaggio inoltrato|(?:início da )?mensagem (?:re)?encaminhada|(?:begin )?doorgestuurd bericht"
-    r"|vidarebefordrat (?:meddelande|mejl)|videresendt (?:meddelelse|melding|besked)|välitetty viesti"
-    r"|wiadomość przekazana(?: dalej)?|początek przekazywanej wiadomości|přeposlaná zpráva"
-    r"|пересылаемое сообщение)[-_ :]*"
-)
-_ORIGINAL = _pattern(
-    r"[-_ ]{2,}(?:original(?: message|nachricht|-nachricht)|ursprüngliche nachricht|message d.origine"
-    r"|mensaje original|messaggio originale|mensagem original|oorspronkelijk bericht|origineel bericht"
-    r"|ursprungligt meddelande|originalmeddelande|oprindelig meddelelse|opprinnelig melding"
-    r"|alkuperäinen viesti|oryginalna wiadomość|wiadomość oryginalna|původní (?:zpráva|e-mail)"
-    r"|исходное сообщение)[-_ ]{2,}"
-)
-# The block of headers that Outlook writes above the mail it answers.
-_FROM = _pattern(r"\*?(?:from|von|de|da|van|från|fra|od|lähettäjä|feladó|de la|от|από|kimden) ?:\*? ?\S")
-_DATE = _pattern(
-    r"\*?(?:sent|date|gesendet|datum|envoyé|enviad[oa](?: el| em)?|fecha|data|inviato|verzonden|skickat|sendt|dato"
-    r"|wysłan[oe]|odesláno|lähetetty|päivämäärä|elküldve|trimis|отправлено|дата|στάλθηκε|gönderildi) ?:"
-)
-_TO_OR_SUBJECT = _pattern(
-    r"\*?(?:to|an|à|a|para|aan|till|til|do|komu|vastaanottaja|кому|subject|betreff|objet|asunto|oggetto|assunto"
-    r"|onderwerp|ämne|emne|temat|předmět|aihe|tárgy|subiect|тема|θέμα|konu) ?:"
-)
-_WROTE = _pattern(
-    r"\b(?:wrote|writes|schrieb|a écrit|escribió|ha scritto|escreveu|schreef|geschreven|skrev|kirjoitti|napisał"
-    r"|pisze|napsal|napísal|írta|a scris|написал|писал|пишет|έγραψε|yazdı)"
-)
-_DATED = re.compile(r"\d[:.]\d\d|\b(?:19|20)\d\d\b|\d/\d")
-_OPENING = _pattern(
-    r"(?:on|am|le|el|il|em|no dia|op|den|på|w dniu|dne|în|στις)\b|\d|\w{2,4}\.?,? (?:den )?\d|\w+, \d"
-)
-_RULE = re.compile(r"[-_]{5,}")
+    place: int
+    lines: list[str]
+    # The sender put it there: it is part of the new text.
+    chosen: bool
 
 
 def new_text(text: str, subject: str = "", *, answers: bool = False) -> tuple[str, bool]:
     """The new text, and whether it was cut short. `answers` says that the headers make it a reply."""
-    lines = [line.rstrip() for line in text[:_MAX_READ].split("\n")]
-    ended = False
-    if not _FORWARD_SUBJECT.match(subject):
-        kept, ended = _without_history(lines, answers or bool(_REPLY_SUBJECT.match(subject)))
-        lines = kept if any(kept) else lines
-    found = re.sub(r"\n{3,}", "\n\n", "\n".join(lines)).strip()
-    return found[:MAX_CHARACTERS], len(found) > MAX_CHARACTERS or (len(text) > _MAX_READ and not ended)
+    read = text[:_MAX_READ]
+    reply = answers or bool(phrases.REPLY_SUBJECT.match(subject))
+    whole = len(text) <= _MAX_READ
+    lines = [line.rstrip() for line in read.split("\n")]
+    if (reply or ">" in read or "---" in read) and not _is_forward(subject, read):
+        reader = _Reader(lines, subject, reply)
+        if any(kept := reader.read()):
+            lines, whole = kept, reader.ended or (whole and reader.index >= len(lines))
+    found = re.sub(r"\n\n\n+", "\n\n", "\n".join(lines)).strip()
+    return found[:MAX_CHARACTERS], len(found) > MAX_CHARACTERS or not whole
 
 
-def _without_history(lines: list[str], reply: bool) -> tuple[list[str], bool]:
-    """The lines to keep, and whether all that follows them is history."""
-    written: list[str] = []
-    # Each quoted passage, with the place in `written` where it stood.
-    passages: list[tuple[int, list[str]]] = []
-    index, size, ended = 0, 0, False
-    while index < len(lines) and size <= MAX_CHARACTERS * 2:
-        line = lines[index].strip()
-        if line.startswith(">"):
-            end = _end_of_quote(lines, index)
-            passage, index = lines[index:end], end
-            introduced = _drop_attribution(written) or _begins_with_attribution(passage)
-            if reply := reply or introduced:
-                passages.append((len(written), passage))
-            else:
-                written += passage
-            continue
-        if len(line) < 100 and _FORWARD.fullmatch(line):
-            written += lines[index:]
-            break
-        if ended := any(written) and _history_begins(lines, index, reply):
-            while written and (not written[-1] or _RULE.fullmatch(written[-1].strip())):
-                written.pop()
-            break
-        written.append(lines[index])
-        index, size = index + 1, size + len(line)
-        if line.endswith(":") and _unmarked_history_follows(written, lines[index : index + 3], reply):
-            ended = True
-            break
-    return _with_questions(written, passages), ended
+def _is_forward(subject: str, text: str) -> bool:
+    # "VS:" answers in Finnish, and forwards in Danish and Norwegian.
+    return bool(phrases.FORWARD_SUBJECT.match(subject)) or (subject[:3].upper() == "VS:" and "\nFra:" in text)
+
+
+class _Reader:
+    def __init__(self, lines: list[str], subject: str, reply: bool) -> None:
+        self.index = 0
+        # All that follows `index` is history.
+        self.ended = False
+        self._lines, self._subject, self._reply = lines, subject, reply
+        self._written: list[str] = []
+        self._passages: list[_Passage] = []
+        self._in_history = False
+
+    def read(self) -> list[str]:
+        lines, size = self._lines, 0
+        while self.index < len(lines) and not self.ended:
+            if size > MAX_CHARACTERS * 2 or len(self._passages) > _MAX_PASSAGES:
+                break
+            line = lines[self.index].strip()
+            if line.startswith(">"):
+                self._quote()
+            elif 0 < len(line) < 150 and phrases.FORWARD_LINE.fullmatch(line):
+                self._keep_the_rest()
+            elif not line or not self._heading():
+                self._written.append(lines[self.index])
+                self.index, size = self.index + 1, size + len(line)
+                if line.endswith((":", "：", "---")):
+                    self._unmarked_history()
+        return self._with_passages()
+
+    def _keep_the_rest(self) -> None:
+        self._written += self._lines[self.index :]
+        self.index = len(self._lines)
+
+    def _last_written(self) -> int:
+        """The index after the last line with text, since the last passage."""
+        end, floor = len(self._written), self._passages[-1].place if self._passages else 0
+        while end > floor and not self._written[end - 1]:
+            end -= 1
+        return end if end > floor else 0
+
+    def _attribution(self) -> tuple[int, attributions.Attribution]:
+        """Where it begins among the written lines."""
+        end, floor = self._last_written(), self._passages[-1].place if self._passages else 0
+        found = attributions.ending(self._written[max(end - 3, floor) : end])
+        return end - found.lines, found
+
+    def _introduction(self) -> str:
+        """The sender's line that announces what follows."""
+        line = self._written[end - 1] if (end := self._last_written()) else ""
+        return line if line.endswith(":") else ""
+
+    def _begin_history(self, place: int) -> None:
+        floor = self._passages[-1].place if self._passages else 0
+        del self._written[place:]
+        while len(self._written) > floor and (not self._written[-1] or _RULE.fullmatch(self._written[-1])):
+            self._written.pop()
+        self._written.append("")
+        if not self._in_history:  # The client's quote begins only here.
+            for passage in self._passages:
+                passage.chosen = True
+        self._in_history = self._reply = True
+
+    def _quote(self) -> None:
+        start, self.index = self.index, _end_of_quote(self._lines, self.index)
+        lines = self._lines[start : self.index]
+        place, attribution = self._attribution()
+        opening = [bare for line in lines[:12] if (bare := line[:400].lstrip("> \ufeff"))]
+        chosen = False
+        if attribution.lines and (attribution.certain or self._reply):
+            self._begin_history(place)
+        elif opening and phrases.FORWARD_LINE.fullmatch(opening[0]):
+            chosen = True
+        elif opening and self._opens_with_heading(opening):
+            self._begin_history(len(self._written))
+        elif _NO_QUOTE.match(lines[0]) and not (start + 1 < self.index and self._lines[start + 1]):
+            self._written.append(lines[0].removeprefix(">") if lines[0].startswith(">From") else lines[0])
+            self.index = start + 1
+            return
+        elif not self._in_history:
+            introduction = self._introduction()
+            # Perhaps an attribution in a language that we don't know. The line stays all the same.
+            foreign = attributions.has_stamp(introduction) and "@" in introduction
+            chosen = not self._reply or bool(introduction and not foreign)
+        self._passages.append(_Passage(len(self._written), lines, chosen))
+
+    def _opens_with_heading(self, lines: list[str]) -> bool:
+        """Apple Mail puts the attribution inside the quote, and others their block of headers."""
+        for found in (attributions.ending(lines[:length]) for length in (1, 2, 3)):
+            if found.certain or (found.lines and self._reply):
+                return True
+        block = blocks.at(lines, 0) if self._reply else None
+        return bool(
+            (self._reply and phrases.ORIGINAL_LINE.fullmatch(lines[0])) or (block and block.is_of_a_mail)
+        )
+
+    def _heading(self) -> bool:
+        """Deal with an "Original Message" line or a block of headers, if one begins here."""
+        lines, start = self._lines, self.index
+        if len(lines[start]) < 150 and (titled := bool(phrases.ORIGINAL_LINE.fullmatch(lines[start]))):
+            start = next((at for at in range(start + 1, min(start + 4, len(lines))) if lines[at]), start)
+        elif self._reply and (":" in lines[start][:25] or "：" in lines[start][:25]):
+            titled = False
+        else:
+            return False
+        block = blocks.at(lines, start)
+        if not (block and block.is_about(self._subject) and len(block.values) > 2):
+            # In a mail that answers nothing, or after "see this:", it is another mail that was pasted.
+            if not self._reply or not (titled or (block and block.is_of_a_mail)):
+                return False
+            if self._introduction() and block and ("subject" in block.values or not titled):
+                self._written += lines[self.index : block.end]
+                self.index = block.end
+                return True
+        end = block.end if block else self.index + 1
+        if _quote_follows(lines, end):
+            self._begin_history(len(self._written))
+            self.index = end
+        else:
+            self._end_at(len(self._written))
+        return True
+
+    def _unmarked_history(self) -> None:
+        """Some clients quote with no `>`."""
+        if self._reply and not _quote_follows(self._lines, self.index):
+            place, attribution = self._attribution()
+            if attribution.certain:
+                self._end_at(place)
+
+    def _end_at(self, place: int) -> None:
+        """Nothing marks where such history stops, so it stays if the answer may be in it or below it."""
+        above = "\n".join(self._written[:place]).strip("\n-_ ")[: MAX_CHARACTERS * 2]
+        if not above or phrases.GREETING.fullmatch(above) or phrases.ANSWERS_BELOW.search(above):
+            self._keep_the_rest()
+        else:
+            self._begin_history(place)
+            self.ended = True
+
+    def _with_passages(self) -> list[str]:
+        """Answers between quoted lines make no sense alone, so the end of each question stays."""
+        written = self._written
+        last = next((index for index in reversed(range(len(written))) if written[index]), -1)
+        answered = sum(passage.place <= last and not passage.chosen for passage in self._passages)
+        for passage in reversed(self._passages):
+            if passage.chosen:
+                written[passage.place : passage.place] = passage.lines
+            elif answered > 1 and passage.place <= last:
+                question = [line[:200] for line in passage.lines if line.strip("> ")][-_CONTEXT_LINES:]
+                written[passage.place : passage.place] = question
+        return written
+
+
+def _quote_follows(lines: list[str], start: int) -> bool:
+    return next((line.lstrip().startswith(">") for line in lines[start : start + 5] if line), False)
 
 
 def _end_of_quote(lines: list[str], start: int) -> int:
     end = start + 1
     for index in range(start + 1, len(lines)):
-        if lines[index].lstrip().startswith(">"):
+        line = lines[index]
+        if line.lstrip().startswith(">") and not (index > end and _NO_QUOTE.match(line)):
             end = index + 1
-        elif lines[index]:
+        elif line:
             break
     return end
-
-
-def _history_begins(lines: list[str], index: int, reply: bool) -> bool:
-    line = lines[index].strip()[:200].replace("\xa0", " ")
-    if _ORIGINAL.fullmatch(line):
-        return True
-    if not _FROM.match(line):
-        return False
-    below = [line.strip().replace("\xa0", " ") for line in lines[index + 1 : index + 12] if line][:6]
-    ruled = any(_RULE.fullmatch(line.strip()) for line in lines[max(index - 2, 0) : index])
-    # In a mail that answers nothing, such a block is a form's fields or a pasted mail.
-    return (reply or ruled) and any(map(_DATE.match, below)) and any(map(_TO_OR_SUBJECT.match, below))
-
-
-def _attribution_length(lines: list[str]) -> int:
-    """How many of the last lines say "On Monday, Ada wrote:". Gmail wraps that over up to three."""
-    found = 0
-    for length in range(1, min(3, len(lines)) + 1):
-        first, whole = lines[-length].strip(), " ".join(lines[-length:]).strip()
-        if not first or len(whole) > 400:
-            break
-        wrote, dated = _WROTE.search(whole), _DATED.search(whole)
-        named = whole.endswith(":") and (wrote or (dated and "@" in whole))
-        if dated and _OPENING.match(first) and (named or (wrote and "@" in whole)):
-            return length
-        if named and length == 1 and ("@" in whole or dated or (wrote and len(whole) - wrote.end() < 8)):
-            found = 1
-    return found
-
-
-def _drop_attribution(written: list[str]) -> bool:
-    end = len(written)
-    while end and not written[end - 1]:
-        end -= 1
-    length = _attribution_length(written[max(end - 3, 0) : end])
-    if length:
-        del written[end - length :]
-    return bool(length)
-
-
-def _begins_with_attribution(passage: list[str]) -> bool:
-    """Apple Mail puts that line inside the quote."""
-    lines = [bare for line in passage[:6] if (bare := line.lstrip("> "))]
-    return any(_attribution_length(lines[:length]) for length in (1, 2))
-
-
-def _unmarked_history_follows(written: list[str], following: list[str], reply: bool) -> bool:
-    """Some clients quote with no `>`. If so, drop the line that introduces the history."""
-    length = _attribution_length(written[-3:])
-    whole = " ".join(written[-length:]) if length else ""
-    marked = any(line.lstrip().startswith(">") for line in following)
-    # It must have a time or an address, or it could be a sentence of the sender's own.
-    if not (reply and _DATED.search(whole) and re.search(r"@|\d:\d\d", whole)) or marked:
-        return False
-    return any(written[:-length]) and _drop_attribution(written)
-
-
-def _with_questions(written: list[str], passages: list[tuple[int, list[str]]]) -> list[str]:
-    """Answers between quoted lines make no sense alone, so the end of each question stays."""
-    last = max((index for index, line in enumerate(written) if line), default=-1)
-    answered = [(place, passage) for place, passage in passages if place <= last]
-    for place, passage in reversed(answered) if len(answered) > 1 else ():
-        written[place:place] = [line[:200] for line in passage if line.strip("> ")][-_CONTEXT_LINES:]
-    return written

@@ -4,115 +4,133 @@ import re
 from collections.abc import Mapping
 from typing import NamedTuple
 
-_NAMED_COLOURS = {"white": "#ffffff", "black": "#000000"}
-_SELECTOR = re.compile(r"[a-z0-9]*[.#][\w-]+")
+from inboxes.mime import colours, css
+
+_USUAL_SIZE = 16.0
+_SMALLEST_SIZE = 2.5
+_FAR_AWAY = -999
+_PIXELS = {"": 1, "px": 1, "pt": 4 / 3, "pc": 16, "in": 96, "cm": 38, "mm": 3.8, "rem": 16, "vw": 10, "vh": 8}
+_LENGTH = re.compile(r"([+-]?\d{0,9}\.?\d{1,9})([a-z%]*)")
+_NO_AREA = re.compile(
+    r"rect\((?:[01](?:px)?[ ,]*){4}\)|inset\((?:50|100)%\)|circle\(0(?:px|%)?\)|scale[xy]?\(0[,)]"
+)
+_STYLING = frozenset({"style", "color", "bgcolor", "background", "hidden", "text", "size"})
 
 
 class Look(NamedTuple):
     """What an element passes on to its children. They can undo all but `gone`."""
 
+    seen: bool = True
     gone: bool = False
     invisible: bool = False
-    tiny: bool = False
-    colour: str = "#000000"
-    background: str = "#ffffff"
+    size: float = _USUAL_SIZE
+    # None is not known, or left to the mail client.
+    colour: colours.Colour | None = None
+    background: colours.Colour | None = colours.WHITE
+    matches: css.Matches = css.Matches()
 
-    @property
-    def seen(self) -> bool:
-        return not (
-            self.gone or self.invisible or self.tiny or self.colour in (self.background, "transparent")
-        )
+
+GONE = Look(seen=False, gone=True)
 
 
 class Styles:
-    """A mail's style sheets, as far as their rules name one class or id and hold on every screen."""
-
     def __init__(self, html: str) -> None:
-        self._rules: dict[str, dict[str, str]] = {}
-        self._unread_background = False
-        for piece in re.split(r"<style\b", html, maxsplit=50, flags=re.IGNORECASE)[1:]:
-            self._read(piece[:200_000].lower().partition(">")[2].partition("</style")[0])
-
-    @property
-    def page(self) -> Look:
-        return Look(background="unknown") if self._unread_background else Look()
-
-    def _read(self, sheet: str) -> None:
-        depth, selectors = 0, ""
-        for text, brace in re.findall(r"([^{}]*+)([{}]|\Z)", _uncommented(sheet).replace("<!--", "")):
-            if brace == "{":
-                depth, selectors = depth + 1, text if depth == 0 else ""
-            elif brace:
-                depth, declared = max(depth - 1, 0), _declarations(text)
-                for selector in map(str.strip, selectors.split(",")[:100]):
-                    if _SELECTOR.fullmatch(selector):
-                        self._rules.setdefault(selector, {}).update(declared)
-                    elif selector and _background(declared) not in ("", "#ffffff"):
-                        self._unread_background = True
-                selectors = ""
+        self._sheets = css.Sheets(html)
+        # Mail repeats a few styles many times.
+        self._inline: dict[str, css.Declared] = {}
 
     def look(self, parent: Look, tag: str, attributes: Mapping[str, str]) -> Look:
-        if parent.gone or not attributes:
+        """Raises css.TooCostly."""
+        if parent.gone or not (self._sheets or tag == "a" or (attributes and _STYLING & attributes.keys())):
             return parent
-        style = {"color": attributes.get("color", ""), "background-color": attributes.get("bgcolor", "")}
-        if "background" in attributes:
-            style["background-image"] = "url"
-        names = [f".{name}" for name in attributes.get("class", "").lower().split()[:20]]
-        for name in (*names, f"#{attributes.get('id', '').lower()}") if self._rules else ():
-            style |= self._rules.get(name, {}) | self._rules.get(tag + name, {})
-        style |= _declarations(_uncommented(attributes.get("style", "")[:5000].lower()))
-        visibility, size = style.get("visibility"), style.get("font-size", "")
-        return Look(
-            gone="hidden" in attributes or _gone(style),
-            invisible=parent.invisible if visibility is None else visibility in ("hidden", "collapse"),
-            tiny=_tiny(size, parent.tiny),
-            colour=_colour(style["color"]) or parent.colour,
-            background=_background(style) or parent.background,
+        matches, rules = (
+            self._sheets.match(parent.matches, tag, attributes) if self._sheets else (parent.matches, [])
         )
+        if "style" in attributes:
+            if (inline := attributes["style"]) not in self._inline:
+                self._inline[inline] = css.declarations(inline)
+            rules.append(self._inline[inline])
+        style = _from_attributes(tag, attributes)
+        for rule in rules:
+            style |= rule.usual
+        for rule in rules:
+            style |= rule.important
+        if not style:
+            return parent if matches == parent.matches else parent._replace(matches=matches)
+        if _gone(style):
+            return GONE
+        visibility, colour = style.get("visibility", "inherit"), style.get("color", "inherit")
+        invisible = parent.invisible if visibility == "inherit" else visibility in ("hidden", "collapse")
+        size = _size(style["font-size"], parent.size) if "font-size" in style else parent.size
+        ink = parent.colour if colour in ("inherit", "currentcolor", "unset") else colours.parse(colour)
+        paper = _background(style, parent.background)
+        seen = not invisible and size >= _SMALLEST_SIZE and colours.readable(ink, paper)
+        return Look(seen, False, invisible, size, ink, paper, matches)
 
 
-def _uncommented(css: str) -> str:
-    return re.sub(r"/\*.*?(?:\*/|\Z)", "", css, flags=re.DOTALL)
+def _from_attributes(tag: str, attributes: Mapping[str, str]) -> dict[str, str]:
+    """The styles of old HTML, which any rule overrides."""
+    style = {"color": "initial"} if tag == "a" and "href" in attributes else {}
+    for name in _STYLING & attributes.keys():
+        value = attributes[name][:200].strip().lower()
+        if name == "hidden":
+            style["display"] = "none"
+        elif value and (tag, name) in (("font", "color"), ("body", "text")):
+            style["color"] = value
+        elif value and name in ("bgcolor", "background"):
+            style["background" if name == "bgcolor" else "background-image"] = value
+        elif (tag, name) == ("font", "size"):
+            style["font-size"] = "medium"
+    return style
 
 
-def _declarations(css: str) -> dict[str, str]:
-    pairs = (declaration.partition(":") for declaration in css.split(";")[:100])
-    return {name.strip(): value.partition("!")[0].strip() for name, _, value in pairs}
+def _pixels(value: str, em: float = _USUAL_SIZE) -> float | None:
+    if not (found := _LENGTH.fullmatch(value)):
+        return None
+    return float(found[1]) * _PIXELS.get(found[2], em / 100 if found[2] == "%" else em)
 
 
-def _number(value: str, default: float) -> float:
-    found = re.match(r"-?\d{0,9}\.?\d{1,9}", value)
-    return float(found[0]) if found else default
-
-
-def _tiny(size: str, inherited: bool) -> bool:
-    if size.endswith(("px", "pt", "rem")) or size[:1].isalpha():
-        return inherited if size == "inherit" else _number(size, 9) <= (0.1 if size.endswith("rem") else 1)
-    return inherited or _number(size, 1) == 0
+def _size(value: str, inherited: float) -> float:
+    if value in ("inherit", "unset", "smaller", "larger"):
+        return inherited
+    size = _pixels(value, inherited)
+    return _USUAL_SIZE if size is None else inherited if size < 0 else min(size, 1000)
 
 
 def _gone(style: Mapping[str, str]) -> bool:
-    def least(*names: str) -> float:
-        return min((_number(style[name], 9) for name in names if name in style), default=9)
+    def at_most(limit: float, *names: str) -> bool:
+        lengths = (
+            _pixels(style[name], 1000 if "%" in style[name] else 16) for name in names if name in style
+        )
+        return any(length is not None and length <= limit for length in lengths)
 
-    clipped = style.get("overflow") == "hidden" and least("height", "max-height", "width", "max-width") <= 1
-    placed = style.get("position") in ("absolute", "fixed")
-    off_screen = least("text-indent", "margin-left", *(("left", "top") if placed else ())) <= -999
-    return style.get("display") == "none" or least("opacity") <= 0.01 or clipped or off_screen
+    if style.get("display") == "none":
+        return True
+    if "opacity" in style and (opacity := _pixels(style["opacity"], 1)) is not None and opacity <= 0.05:
+        return True
+    for name, value in style.items():
+        if name.startswith("overflow") and value.startswith(("hidden", "clip", "auto", "scroll")):
+            # Clipping one way clips the other too.
+            if at_most(1, "height", "max-height", "width", "max-width"):
+                return True
+        elif name in ("clip", "clip-path", "transform") and _NO_AREA.match(value):
+            return True
+        elif value[0] == "-" and at_most(_FAR_AWAY, name):
+            placed = style.get("position") in ("absolute", "fixed", "relative")
+            if name.startswith(("text-indent", "margin")) or (placed and name in ("left", "top", "right")):
+                return True
+    return False
 
 
-def _colour(value: str) -> str:
-    value = value.strip().lower()
-    if channels := re.fullmatch(r"rgba?\( *(\d{1,3})[, ]+(\d{1,3})[, ]+(\d{1,3})[,/ ]*([\d.]*) *\)", value):
-        opaque = "#" + "".join(f"{int(channel):02x}" for channel in channels.groups()[:3])
-        return opaque if _number(channels[4], 1) else "transparent"
-    if re.fullmatch(r"#[0-9a-f]{3}", value):
-        return "#" + "".join(digit * 2 for digit in value[1:])
-    return "" if value in ("inherit", "initial", "none") else _NAMED_COLOURS.get(value, value)
-
-
-def _background(style: Mapping[str, str]) -> str:
+def _background(style: Mapping[str, str], below: colours.Colour | None) -> colours.Colour | None:
     if style.get("background-image", "none") != "none":
-        return "unknown"
-    colour = _colour(style.get("background") or style.get("background-color", ""))
-    return "" if colour == "transparent" else colour
+        return None
+    if "background" not in style:
+        return below
+    value = re.sub(
+        r"\b(?:none|inherit|initial|unset|(?:no-)?repeat|scroll)\b", "", style["background"]
+    ).strip()
+    if not value:
+        return below
+    colour = colours.parse(value)
+    return colour and colours.over(colour, below)

@@ -1,0 +1,32 @@
+import hashlib
+import json
+from datetime import datetime
+from pathlib import Path
+
+import pytest
+
+from inboxes import mime
+
+FOLDER = Path(__file__).parent.parent / "mail"
+EXPECTED = json.loads((FOLDER / "expected.json").read_text(encoding="utf-8"))
+
+
+@pytest.mark.parametrize("line_end", [b"\n", b"\r\n"], ids=["LF", "CRLF"])
+@pytest.mark.parametrize("name", sorted(file.name for file in FOLDER.glob("*.eml")))
+def test_a_case_has_its_right_values(name, line_end):
+    raw = (FOLDER / name).read_bytes().replace(b"\r\n", b"\n").replace(b"\n", line_end)
+    mail = mime.parse(raw)
+    assert not mail.problem
+    for key, wanted in EXPECTED[name].items():
+        field, _, relation = key.rpartition("_")
+        if relation in ("contains", "excludes"):
+            found = [text for text in wanted if text in getattr(mail, field)]
+            assert found == (wanted if relation == "contains" else []), key
+        elif key == "date":
+            assert mail.date == datetime.fromisoformat(wanted)
+        elif key == "attachments":
+            for file, right in zip(mail.attachments, wanted, strict=True):
+                digest = hashlib.sha256(mime.attachment_content(raw, file.part)).hexdigest()
+                assert right.items() <= {"filename": file.filename, "sha256": digest}.items()
+        else:
+            assert getattr(mail, "from_address" if key == "from" else key) == wanted, key
