@@ -51,6 +51,17 @@ class Activity(models.Model):
                 fields=["inbox_id", "id"], name="activity_inbox", condition=models.Q(inbox_id__isnull=False)
             ),
             models.Index(fields=["context", "id"], name="activity_context"),
+            # For the admin: a member's chart, and the feed by type.
+            models.Index(
+                fields=["agent", "type", "at"],
+                name="activity_agent_type",
+                condition=models.Q(agent__isnull=False),
+            ),
+            models.Index(
+                fields=["inbox_id", "type", "at"],
+                name="activity_inbox_type",
+                condition=models.Q(inbox_id__isnull=False),
+            ),
         ]
 
     def __str__(self) -> str:

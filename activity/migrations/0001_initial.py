@@ -182,6 +182,16 @@ class Migration(migrations.Migration):
                         name="activity_inbox",
                     ),
                     models.Index(fields=["context", "id"], name="activity_context"),
+                    models.Index(
+                        condition=models.Q(("agent__isnull", False)),
+                        fields=["agent", "type", "at"],
+                        name="activity_agent_type",
+                    ),
+                    models.Index(
+                        condition=models.Q(("inbox_id__isnull", False)),
+                        fields=["inbox_id", "type", "at"],
+                        name="activity_inbox_type",
+                    ),
                 ],
             },
         ),

@@ -1,5 +1,6 @@
 """The front page: what is left to set up, what has happened, and what needs a person."""
 
+from collections import Counter
 from collections.abc import Iterator
 from datetime import timedelta
 from typing import Any
@@ -8,7 +9,7 @@ from django.db.models import Count, Q, QuerySet
 from django.http import HttpRequest
 from django.utils import timezone
 
-from activity.models import WebhookDelivery
+from activity.models import Activity, WebhookDelivery
 from config.admin import scope
 from config.admin.markup import badge, page_of, url_of
 from config.admin.pages.integrations import exposure
@@ -57,7 +58,7 @@ def _steps(request: HttpRequest) -> list[tuple[str, str, bool]]:
 
 
 def _counted(rows: QuerySet[Any], one: str, many: str) -> str:
-    count = rows.order_by().values("pk")[:_MOST_COUNTED].count()
+    count = rows.order_by("-pk").values("pk")[:_MOST_COUNTED].count()
     number = f"{count}{'+' * (count == _MOST_COUNTED)}"
     return f"{number} {one if count == 1 else many}" if count else ""
 
@@ -102,13 +103,17 @@ def _admin_needs(request: HttpRequest) -> Iterator[tuple[str, str, str]]:
 
 def _chart(request: HttpRequest) -> dict[str, Any]:
     midnight = timezone.now().replace(hour=0, minute=0, second=0, microsecond=0)
-    entries = scope.activity(request).filter(type__in=SERIES.values())
+    parts = scope.activity_parts(request)
     days = {}
     for start in (midnight - timedelta(days=ago) for ago in reversed(range(DAYS))):
         # A query for each day is answered from the index alone.
-        of_day = entries.filter(at__gte=start, at__lt=start + timedelta(days=1))
-        counts = dict(of_day.values_list("type").annotate(count=Count("*")))
-        days[start] = {name: counts.get(type, 0) for name, type in SERIES.items()}
+        of_day = Activity.objects.filter(
+            type__in=SERIES.values(), at__gte=start, at__lt=start + timedelta(days=1)
+        )
+        counts: Counter[str] = Counter()
+        for part in parts:
+            counts.update(dict(of_day.filter(part).values_list("type").annotate(count=Count("*"))))
+        days[start] = {name: counts[type] for name, type in SERIES.items()}
     top = max(count for counts in days.values() for count in counts.values())
     return {
         "top": top,

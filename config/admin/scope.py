@@ -45,9 +45,12 @@ def sent(request: HttpRequest) -> QuerySet[OutboundMessage]:
     return rows if is_admin(request) else rows.filter(agent_id__in=_ids(agents(request)))
 
 
-def activity(request: HttpRequest) -> QuerySet[Activity]:
+def activity_parts(request: HttpRequest) -> list[Q]:
+    """The user's entries are those that meet one of these. Each has an index, which both at once lack."""
     if is_admin(request):
-        return Activity.objects.all()
-    return Activity.objects.filter(
-        Q(agent_id__in=_ids(agents(request))) | Q(inbox_id__in=_ids(inboxes(request)))
-    )
+        return [Q()]
+    return [Q(agent_id__in=_ids(agents(request))), Q(inbox_id__in=_ids(inboxes(request)))]
+
+
+def activity(request: HttpRequest) -> QuerySet[Activity]:
+    return Activity.objects.filter(Q(*activity_parts(request), _connector=Q.OR))

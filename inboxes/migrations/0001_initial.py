@@ -457,19 +457,19 @@ class Migration(migrations.Migration):
         migrations.AddIndex(
             model_name="message",
             index=models.Index(
-                condition=models.Q(("problem__gt", "")), fields=["id"], name="message_flagged"
+                condition=models.Q(("problem__gt", "")), fields=["inbox", "id"], name="message_flagged"
             ),
         ),
         migrations.AddIndex(
             model_name="message",
             index=models.Index(
-                condition=models.Q(("automated", True)), fields=["id"], name="message_automated"
+                condition=models.Q(("automated", True)), fields=["inbox", "id"], name="message_automated"
             ),
         ),
         migrations.AddIndex(
             model_name="message",
             index=models.Index(
-                condition=models.Q(("sender_verified", True)), fields=["id"], name="message_verified"
+                condition=models.Q(("sender_verified", True)), fields=["inbox", "id"], name="message_verified"
             ),
         ),
         migrations.AddConstraint(

@@ -49,9 +49,13 @@ class Message(models.Model):
             models.Index(fields=["inbox", "id"], name="message_arrival"),
             models.Index(fields=["sender", "id"], name="message_sender"),
             # For the admin's filters.
-            models.Index(fields=["id"], name="message_flagged", condition=models.Q(problem__gt="")),
-            models.Index(fields=["id"], name="message_automated", condition=models.Q(automated=True)),
-            models.Index(fields=["id"], name="message_verified", condition=models.Q(sender_verified=True)),
+            models.Index(fields=["inbox", "id"], name="message_flagged", condition=models.Q(problem__gt="")),
+            models.Index(
+                fields=["inbox", "id"], name="message_automated", condition=models.Q(automated=True)
+            ),
+            models.Index(
+                fields=["inbox", "id"], name="message_verified", condition=models.Q(sender_verified=True)
+            ),
         ]
 
     def __str__(self) -> str:

@@ -2,13 +2,13 @@ import json
 from typing import Any
 
 from django.contrib import admin
-from django.db.models import OuterRef, QuerySet, Subquery
+from django.db.models import OuterRef, Q, QuerySet, Subquery
 from django.http import HttpRequest
 
 from activity.models import SETTINGS_CHANGED, TYPES, Activity
 from config.admin import markup, scope
 from config.admin.base import Record
-from config.admin.lists import by_agent, by_inbox, filter_by
+from config.admin.lists import Rows, by_agent, by_inbox, filter_by
 from email_tools.models import OutboundMessage
 from inboxes.models import Message
 from integrations.models import Context
@@ -16,6 +16,25 @@ from integrations.models import Context
 
 def _types(request: HttpRequest) -> list[tuple[str, str]]:
     return [(name, name) for name in TYPES + [SETTINGS_CHANGED] * scope.is_admin(request)]
+
+
+def _with_mail(entries: QuerySet[Activity]) -> QuerySet[Activity]:
+    return entries.annotate(
+        sent_pk=Subquery(OutboundMessage.objects.filter(uid=OuterRef("mail_id")).values("pk")),
+        received_pk=Subquery(Message.objects.filter(uid=OuterRef("mail_id")).values("pk")),
+    )
+
+
+class MemberFeed(Rows):
+    def get_queryset(self, request: HttpRequest, exclude_parameters: Any = None) -> QuerySet[Activity]:
+        """Only the newest of each part can be on the page, so only those are sorted."""
+        self.root_queryset = Activity.objects.all()
+        wanted = super().get_queryset(request, exclude_parameters)
+        most = min(max(self.page_num, 1), 10**9) * self.list_per_page
+        newest = [Q(pk__in=wanted.filter(part).values("pk")[:most]) for part in scope.activity_parts(request)]
+        return _with_mail(Activity.objects.filter(Q(*newest, _connector=Q.OR))).order_by(
+            *wanted.query.order_by
+        )
 
 
 class ActivityPage(Record):
@@ -31,10 +50,10 @@ class ActivityPage(Record):
     panel_template = "mailward/facts.html"
 
     def get_queryset(self, request: HttpRequest) -> QuerySet[Activity]:
-        return scope.activity(request).annotate(
-            sent_pk=Subquery(OutboundMessage.objects.filter(uid=OuterRef("mail_id")).values("pk")),
-            received_pk=Subquery(Message.objects.filter(uid=OuterRef("mail_id")).values("pk")),
-        )
+        return _with_mail(scope.activity(request))
+
+    def get_changelist(self, request: HttpRequest, **options: Any) -> type[Rows]:
+        return Rows if scope.is_admin(request) else MemberFeed
 
     def get_ordering(self, request: HttpRequest) -> list[str]:
         return ["-at", "-pk"] if "type" in request.GET else ["-pk"]  # Each follows an index.

@@ -11,12 +11,17 @@ from config.admin import markup, preview, scope
 from config.admin.lists import by_inbox, filter_among
 from config.admin.pages.mail import SHOWN_CHARACTERS, MailPage
 from inboxes import access, mime, search
-from inboxes.models import Content, Message
+from inboxes.models import Content, Inbox, Message
 from integrations import addresses
 from integrations.web import download
 
-# Each has a partial index.
-_MARKED = {"flagged": Q(problem__gt=""), "automated": Q(automated=True), "verified": Q(sender_verified=True)}
+# Each has a partial index, which begins with the inbox.
+_ANY_INBOX = Q(inbox__in=Inbox.objects.all())
+_MARKED = {
+    "flagged": _ANY_INBOX & Q(problem__gt=""),
+    "automated": _ANY_INBOX & Q(automated=True),
+    "verified": _ANY_INBOX & Q(sender_verified=True),
+}
 
 
 class ReceivedPage(MailPage):

@@ -33,6 +33,11 @@ class SentPage(MailPage):
     def get_queryset(self, request: HttpRequest) -> QuerySet[OutboundMessage]:
         return scope.sent(request).prefetch_related("agent")
 
+    def get_ordering(self, request: HttpRequest) -> list[str]:
+        # An agent's index is by time, and those of status and recipient are by id.
+        by_id = "status" in request.GET or request.GET.get("q")
+        return ["-pk"] if by_id else ["-created_at", "-pk"]
+
     def get_search_results(self, request: HttpRequest, queryset: Any, search_term: str) -> tuple[Any, bool]:
         term = search_term.strip()
         if (uid := parse_id(term)) != NO_ID:
