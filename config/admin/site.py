@@ -37,12 +37,15 @@ class Site(UnfoldAdminSite):
 
     def admin_view(self, view: Callable[..., HttpResponse], cacheable: bool = False) -> Any:
         @wraps(view)
-        def without_nul(request: HttpRequest, *args: Any, **kwargs: Any) -> HttpResponse:
+        def guarded(request: HttpRequest, *args: Any, **kwargs: Any) -> HttpResponse:
             if "%00" in request.get_full_path():  # PostgreSQL cannot even be asked about it.
                 raise BadRequest("A URL cannot hold a NUL character.")
-            return view(request, *args, **kwargs)
+            try:
+                return view(request, *args, **kwargs)
+            except OverflowError:  # Nor SQLite about a list with such an id.
+                raise BadRequest("No row has so large an id.") from None
 
-        return super().admin_view(without_nul, cacheable)
+        return super().admin_view(guarded, cacheable)
 
     def each_context(self, request: HttpRequest) -> Any:
         # Unfold renders the heading with the request alone.

@@ -4,6 +4,7 @@ from typing import Any
 
 from django.contrib import admin
 from django.contrib.auth.admin import UserAdmin
+from django.contrib.auth.forms import UserChangeForm
 from django.contrib.auth.models import User
 from django.http import HttpRequest, HttpResponse
 from django.urls import reverse
@@ -27,7 +28,7 @@ _HELP = {
 }
 
 
-class UserForm(forms.UserChangeForm):
+class UserForm(UserChangeForm):  # type: ignore[type-arg]
     password = None  # It would show part of the hash.
 
 

@@ -1,0 +1,66 @@
+from base64 import b64encode
+from dataclasses import dataclass
+
+import pytest
+from django.contrib.auth.models import User
+
+from config import members
+from email_tools.models import OutboundMessage
+from inboxes.models import Message
+from tests.admin.visitor import PASSWORD, Visitor
+from tests.support.calls import ADA, mail
+from tests.support.inprocess import SIGNING_SECRET, ClientCalls, apply, work
+
+
+@pytest.fixture
+def admin(database):
+    return Visitor(User.objects.create_superuser("admin", "admin@example.com", PASSWORD))
+
+
+@pytest.fixture
+def new_member(database):
+    def add(name):
+        user = User.objects.create_user(name, f"{name}@example.com", PASSWORD)
+        user.groups.add(members.ensure_group())
+        return Visitor(user)
+
+    return add
+
+
+@pytest.fixture
+def member(new_member):
+    return new_member("maria")
+
+
+@dataclass
+class Belongings:
+    agent: ClientCalls
+    received: Message
+    waiting: OutboundMessage
+
+
+@pytest.fixture
+def furnish(new_agent, endpoint):
+    """Give a user an agent and an inbox, with a mail and a reply that waits. Both hold the word."""
+
+    def add(visitor, word, **headers):
+        owner = {"owner": visitor.user.username}
+        agent = new_agent(inbox=owner, allowlist=["*"], approval="human", **owner)
+        hook = {"name": agent.name, "agent": agent.name, "url": endpoint.url, "secret_env": SIGNING_SECRET}
+        apply(
+            listeners=[{**hook, "inbox": agent.name}],
+            schedules=[{**hook, "cron": "0 7 1 1 *", "prompt": word}],
+        )
+        agent.receive(mail(f"Asked {word}", word, files={"a.txt": word}, **headers))
+        received = Message.objects.latest("pk")
+        reply = agent.send(
+            to=ADA,
+            subject=f"Answered {word}",
+            body_html=f"<b>{word}</b>",
+            attachments=[{"filename": "b.txt", "content": b64encode(word.encode()).decode()}],
+            in_reply_to_inbound_id=str(received.uid),
+        )
+        work()
+        return Belongings(agent, received, OutboundMessage.objects.get(uid=reply["message_id"]))
+
+    return add

@@ -1,0 +1,86 @@
+"""A person at the admin, in the test process. They fill in the forms that its pages really have."""
+
+from urllib.parse import urljoin
+
+import lxml.html
+from django.test import Client
+
+from config.admin.markup import page_of, url_of
+
+PASSWORD = "a password for tests"
+
+
+def document(response):
+    return lxml.html.fromstring(response.content.decode())
+
+
+def words(response):
+    return " ".join(document(response).body.text_content().split())
+
+
+def errors(response):
+    """What the form objects to, by field."""
+    return {name: " ".join(said) for name, said in response.context["adminform"].form.errors.items()}
+
+
+class Visitor:
+    def __init__(self, user):
+        self.user, self.client = user, Client()
+        self.client.force_login(user, "django.contrib.auth.backends.ModelBackend")
+
+    def get(self, url, **query):
+        return self.client.get(url, query)
+
+    def read(self, url, **query):
+        response = self.get(url, **query)
+        assert response.status_code == 200, url
+        return words(response)
+
+    def listed(self, model, **query):
+        response = self.get(url_of(model), **query)
+        assert response.status_code == 200
+        return list(response.context["cl"].result_list)
+
+    def values(self, url):
+        """What the page's form would post, untouched."""
+        [form] = document(self.get(url)).xpath("//form[contains(@id, '_form')]")
+        values = {}
+        for name, value in form.form_values():
+            values.setdefault(name, []).append(value)
+        return values
+
+    def submit(self, url, headers=None, /, **typed):
+        """Post the page's form with these changes. False clears a checkbox."""
+        values = {name: value for name, value in (self.values(url) | typed).items() if value is not False}
+        return self.client.post(url, values, headers=headers)
+
+    def save(self, row, **typed):
+        response = self.submit(page_of(row), **typed)
+        assert response.status_code == 302, errors(response)
+        row.refresh_from_db()
+
+    def add(self, model, **typed):
+        response = self.submit(url_of(model, "add"), **typed)
+        assert response.status_code == 302, errors(response)
+        return model.objects.latest("pk")
+
+    def buttons(self, row):
+        forms = document(self.get(page_of(row))).xpath("//form[contains(@action, '/do/')]")
+        return {form.findtext(".//button"): form.action for form in forms}
+
+    def press(self, row, label, **typed):
+        """Press a button on the row's page, and return the words of the page that follows."""
+        return words(self.client.post(self.buttons(row)[label], typed, follow=True))
+
+    def walk(self):
+        """Every page that links lead to, by URL. Each must open."""
+        pages, queue = {}, ["/admin/"]
+        for url in queue:
+            pages[url] = response = self.client.get(url, follow=True)
+            assert response.status_code == 200, url
+            if response["Content-Type"].startswith("text/html"):
+                for link in document(response).xpath("//a/@href | //iframe/@src"):
+                    target = urljoin(url, link).partition("?")[0].partition("#")[0]
+                    if target.startswith("/admin/") and target not in queue:
+                        queue.append(target)
+        return pages
