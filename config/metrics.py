@@ -68,7 +68,7 @@ def _age(moment: datetime | None) -> float:
 
 
 def _counts(rows: QuerySet[Any], column: str) -> dict[Any, int]:
-    return dict(rows.order_by().values_list(column).annotate(Count("*")))
+    return dict(rows.order_by().values_list(column).annotate(count=Count("*")))
 
 
 def _sending() -> Iterator[GaugeMetricFamily]:

@@ -148,14 +148,14 @@ def production_settings(database_url, redis_url):
 
 
 @contextmanager
-def installation(folder, stack="embedded", **settings):
+def installation(folder, stack="embedded", durable=False, **settings):
     """A Product that is not yet started. On the production stack it has `.postgres` and `.redis`."""
     if stack == "embedded":
         with Product(folder, **settings) as product:
             yield product
         return
     with (
-        Postgres() as postgres,
+        Postgres(durable) as postgres,
         Redis() as redis,
         Product(folder, **{**production_settings(postgres.url(), redis.url), **settings}) as product,
     ):

@@ -1,0 +1,108 @@
+"""Accepting calls beside a bare DRF view, and draining the outbox beside django-post_office."""
+
+import http.client
+import json
+import os
+import sys
+import time
+from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing, suppress
+from pathlib import Path
+from statistics import median
+from typing import Any
+
+from benchmarks.peers.project import peer
+from benchmarks.speed.lines import Line, faster
+from benchmarks.stage import query, stage
+from tests.support.calls import FROM, OWNER, letter
+from tests.support.providers import FakeProvider
+from tests.support.waiting import until
+
+MAILS = 1000
+CLIENTS = 8
+ROUNDS = 3
+PROVIDER_SECONDS = 0.1
+# How many sends a worker has under way for one Postmark account.
+OUR_THREADS = 32
+_QUEUE = f"""
+from post_office import mail
+one = dict(recipients=[{OWNER!r}], sender={FROM!r}, message="Hello")
+mail.send_many([dict(one, subject=f"Mail {{number}}") for number in range({MAILS})])
+"""
+
+
+def _calls_a_second(port: int, key: str, count: int) -> float:
+    headers = {"Authorization": f"Bearer {key}", "Content-Type": "application/json"}
+
+    def client(_: int) -> None:
+        with closing(http.client.HTTPConnection("127.0.0.1", port, timeout=60)) as connection:
+            for _ in range(count // CLIENTS):
+                connection.request("POST", "/api/v1/tools/send_email", json.dumps(letter()).encode(), headers)
+                response = connection.getresponse()
+                body = response.read()
+                assert response.status == 200, body
+
+    start = time.perf_counter()
+    with ThreadPoolExecutor(CLIENTS) as clients:
+        list(clients.map(client, range(CLIENTS)))
+    return count / (time.perf_counter() - start)
+
+
+def accept() -> Iterator[Line]:
+    with FakeProvider() as provider, stage() as (product, _), peer(product) as project:
+        product.web()
+        key = product.agent(provider, hourly_limit=100_000).key
+        project.command = str(Path(sys.executable).with_name("gunicorn"))
+        as_ours = ["--workers", str(min(os.cpu_count() or 1, 4)), "--threads", "32"]
+        project.start("-b", f"127.0.0.1:{project.port}", *as_ours, "django.core.wsgi:get_wsgi_application()")
+
+        def warm() -> bool:
+            with suppress(ConnectionError):
+                return all(_calls_a_second(one.port, key, 200) for one in (product, project))
+            return False
+
+        until(warm, "both servers")
+        rounds = [[_calls_a_second(one.port, key, MAILS) for one in (product, project)] for _ in range(5)]
+    ours, theirs = map(median, zip(*rounds, strict=True))
+    yield faster(
+        f"Accept `send_email`, {CLIENTS} clients", ours, "a DRF view that inserts a row", theirs, 0.4
+    )
+
+
+def _drained_a_second(provider: Any) -> float:
+    """From the provider's first request to its last answer."""
+    assert len(provider.sent) == MAILS
+    return float(MAILS / (provider.sent[-1].at - provider.sent[0].at + PROVIDER_SECONDS))
+
+
+def _our_drain(product: Any) -> float:
+    with FakeProvider(PROVIDER_SECONDS) as provider:
+        _calls_a_second(product.port, product.agent(provider, hourly_limit=MAILS).key, MAILS)
+        started = [product.start("worker"), product.start("beat")]
+        until(lambda: len(provider.sent) >= MAILS, "the outbox to drain", 300)
+        unsent = "SELECT 1 FROM email_tools_outboundmessage WHERE status <> 'sent'"
+        until(lambda: not query(product, unsent), "the answers to be stored")
+        for process in started:
+            product.kill(process)
+        return _drained_a_second(provider)
+
+
+def _their_drain(project: Any, threads: str) -> float:
+    with FakeProvider(PROVIDER_SECONDS) as provider:
+        project.env.update(PROVIDER_URL=provider.url, THREADS=threads)
+        project.run("shell", "-c", _QUEUE, check=True)
+        project.run("send_queued_mail", "--lockfile", project.folder / "lock", check=True)
+        return _drained_a_second(provider)
+
+
+def drain() -> Iterator[Line]:
+    with stage() as (product, _), peer(product) as project:
+        product.web()
+        rounds = [
+            (_our_drain(product), _their_drain(project, ""), _their_drain(project, str(OUR_THREADS)))
+            for _ in range(ROUNDS)
+        ]
+    ours, default, equal = map(median, zip(*rounds, strict=True))
+    yield faster(f"Drain {MAILS:,} mails, default settings", ours, "django-post_office", default, 3)
+    yield faster(f"The same, both with {OUR_THREADS} threads", ours, "django-post_office", equal)

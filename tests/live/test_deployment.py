@@ -1,0 +1,112 @@
+"""What docs/operations.md tells an operator to do."""
+
+import shutil
+import sqlite3
+import subprocess
+from contextlib import closing
+
+import pytest
+
+from tests.support.calls import mail
+from tests.support.needs import program
+from tests.support.product import Product, installation, production_settings
+from tests.support.services import Postgres
+
+pytestmark = pytest.mark.live
+HTTPS = {"MAILWARD_PUBLIC_URL": "https://mail.example.com"}
+
+
+def test_check_deploy_is_clean_behind_https(tmp_path):
+    with installation(tmp_path, "production", **HTTPS) as product:
+        assert "no issues" in product.run("check", "--deploy", "--fail-level", "WARNING", check=True).stdout
+
+
+@pytest.mark.parametrize(
+    ("settings", "named"),
+    [
+        ({"DATABASE_URL": "mysql://127.0.0.1/mail"}, "DATABASE_URL"),
+        ({"DATABASE_URL": "postgres://127.0.0.1/mail"}, "SECRET_KEY"),
+        ({"MAILWARD_VAULT_KEYS": "short"}, "MAILWARD_VAULT_KEYS"),
+        ({"MAILWARD_PUBLIC_URL": "mail.example.com"}, "MAILWARD_PUBLIC_URL"),
+        ({"MAILWARD_RETENTION_DAYS": "-1"}, "MAILWARD_RETENTION_DAYS"),
+        ({"MAILWARD_LEASE_SECONDS": "2"}, "MAILWARD_LEASE_SECONDS"),
+    ],
+)
+def test_a_bad_setting_stops_the_start_with_a_hint(tmp_path, settings, named):
+    done = Product(tmp_path, **settings).run("up")
+    assert done.returncode == 1 and named in done.stderr and "Traceback" not in done.stderr
+
+
+class Moved:
+    """An installation with mail in every state, and the check that another one has all of it."""
+
+    def __init__(self, product, provider):
+        self.product, self.provider = product, provider
+        web = product.web()
+        agent = self.agent = product.agent(provider)
+        self.raw = mail("Read", "Rhubarb", files={"a.txt": "Grüße"})
+        agent.receive(self.raw)
+        agent.messages(mark_read=True)
+        agent.receive(mail("Unread"))
+        self.arguments = {"subject": "Waiting", "attachments": [{"filename": "a.dat", "content": "AP8="}]}
+        self.queued = agent.send(**self.arguments)
+        self.messages = self.listed()
+        product.kill(web)
+
+    def listed(self):
+        """With times to the millisecond, which is what `dumpdata` keeps."""
+        return [
+            {**one, "received_at": one["received_at"][:23]} for one in self.agent.messages(unread_only=False)
+        ]
+
+    def check(self):
+        agent = self.agent
+        self.product.up()
+        agent.receive(self.raw)
+        assert self.listed() == self.messages and agent.subjects() == ["Unread"]
+        [found] = agent.messages(query="rhubarb", unread_only=False)
+        assert agent.call("read_attachment", id=found["attachments"][0]["id"])["text"].strip() == "Grüße"
+        assert agent.send(**self.arguments)["message_id"] == self.queued["message_id"]
+        agent.wait_for(self.queued["message_id"], "sent")
+        assert self.provider.sent[0].payload["Attachments"][0]["Content"] == "AP8="
+        assert self.provider.requests[0].headers["X-Postmark-Server-Token"] in self.product.env.values()
+        agent.receive(mail("After"))
+        agent.wait_for(agent.send()["message_id"], "sent")
+        assert agent.subjects() == ["After", "Unread"]
+
+
+def test_a_backup_of_postgresql_is_restored(tmp_path, provider):
+    with installation(tmp_path, "production") as product:
+        moved, dump = Moved(product, provider), tmp_path / "mailward.dump"
+        subprocess.run(
+            [program("pg_dump", "postgresql"), "-Fc", "-f", dump, product.postgres.url()], check=True
+        )
+        url = product.env["DATABASE_URL"] = product.postgres.new_database()
+        subprocess.run([program("pg_restore", "postgresql"), "--no-owner", "-d", url, dump], check=True)
+        moved.check()
+
+
+def test_a_backup_of_sqlite_is_restored(tmp_path, provider):
+    with installation(tmp_path) as product:
+        moved, data = Moved(product, provider), tmp_path / "data"
+        (backup := tmp_path / "backup").mkdir()
+        with closing(sqlite3.connect(data / "mailward.sqlite3")) as database:
+            database.execute("VACUUM INTO ?", [str(backup / "mailward.sqlite3")])
+        for name in ("secret_key", "vault_keys"):
+            shutil.copy(data / name, backup)
+        product.env["MAILWARD_DATA_DIR"] = str(backup)
+        moved.check()
+
+
+def test_sqlite_moves_to_postgresql(tmp_path, provider):
+    with installation(tmp_path) as product, Postgres() as postgres:
+        moved, data = Moved(product, provider), tmp_path / "data"
+        left_out = ["-e", "contenttypes", "-e", "auth.permission", "-e", "sessions"]
+        product.run(
+            "dumpdata", "--natural-foreign", *left_out, "-o", "mail.jsonl", "--format", "jsonl", check=True
+        )
+        product.env.update(production_settings(postgres.url(), ""))
+        product.env["MAILWARD_VAULT_KEYS"] = (data / "vault_keys").read_text()
+        product.run("migrate", check=True)
+        product.run("loaddata", "mail.jsonl", check=True)
+        moved.check()
