@@ -51,8 +51,6 @@ _CODECS = {
     for label, codec in [*aliases.items(), *((codec, codec) for codec in aliases.values())]
     if not codec.endswith("_codec") and codec not in ("rot_13", "mbcs", "tactis")
 } | {_key(label): codec for codec, labels in _UNKNOWN_TO_PYTHON.items() for label in labels}
-_JIS_RUN = re.compile(rb"\x1b(\$[@B]|\(I)([!-~]*)")
-_HIGH_BIT = bytes(byte | 0x80 for byte in range(256))
 
 
 def codec(label: str) -> str:
@@ -62,12 +60,8 @@ def codec(label: str) -> str:
 
 def decode(content: bytes, label: str = "") -> str:
     name = codec(label)
-    if name == "iso2022_jp_ext" and len(content) < 1 << 21 and b"\x1b$(" not in content:
-        # Windows adds signs such as ① that Python has only in EUC-JP, which numbers its characters alike.
-        content, name = re.sub(rb"\x1b\([BJ]", b"", _JIS_RUN.sub(_as_euc, content)), "euc_jis_2004"
+    if name == "iso2022_jp_ext" and b"\x1b(I" not in content:
+        # Windows adds signs such as ①. The 2004 set has them in the same places, but no half-width kana.
+        content = content.replace(b"\x1b$B", b"\x1b$(Q").replace(b"\x1b$@", b"\x1b$(Q")
+        content, name = content.replace(b"\x1b(J", b"\x1b(B"), "iso2022_jp_2004"
     return content.decode(name, "replace")
-
-
-def _as_euc(run: re.Match[bytes]) -> bytes:
-    high = run[2].translate(_HIGH_BIT)
-    return b"".join(b"\x8e%c" % byte for byte in high) if run[1] == b"(I" else high

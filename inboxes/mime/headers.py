@@ -61,7 +61,7 @@ def with_parameters(value: str) -> tuple[str, dict[str, str]]:
     first = re.split(r"[;\s(]", value, maxsplit=1)[0]
     plain: dict[str, str] = {}
     pieces: dict[str, dict[int, tuple[bool, str]]] = {}
-    for found in islice(_PARAMETER.finditer(value[len(first) : 8000]), _MAX_PARAMETERS):
+    for found in islice(_PARAMETER.finditer(value[len(first) : 4000]), _MAX_PARAMETERS):
         name, number, star, quoted, bare = found.groups("")
         piece = re.sub(r'\\([\\"])', r"\1", quoted) if "\\" in quoted else quoted or bare.strip()
         if number or star:

@@ -12,6 +12,7 @@ from integrations.text import storable
 logger = logging.getLogger("mailward.mime")
 
 _ATTACHED_MAIL = ("message/rfc822", "message/global")
+_SLICE = 1 << 20
 
 
 @dataclass(frozen=True)
@@ -114,7 +115,9 @@ def _from_headers(root: parts.Part, trusted_authserv_id: str) -> ParsedMail:
 
 def _with_body(mail: ParsedMail, root: parts.Part) -> ParsedMail:
     layout = body.layout(root)
-    text = storable(layout.text())
+    whole = layout.text()
+    # In slices, or a text full of control characters would take ten times its size.
+    text = "".join([storable(whole[at : at + _SLICE]) for at in range(0, len(whole), _SLICE)])
     new, truncated = quotes.new_text(text, mail.subject, answers=bool(mail.in_reply_to or mail.references))
     files = [_attachment(part) for part in layout.files]
     return replace(mail, text=text, new_text=new, truncated=truncated, attachments=files)
@@ -123,7 +126,7 @@ def _with_body(mail: ParsedMail, root: parts.Part) -> ParsedMail:
 def _attachment(part: parts.Part) -> Attachment:
     content, content_type, name = part.content, part.type, part.filename
     if not name and content_type in _ATTACHED_MAIL:
-        subject = headers.text(parts.top(content).header("subject"), 100)
+        subject = headers.text(parts.Part(content, 0, len(content)).header("subject"), 100)
         name = f"{subject.replace('/', '-').replace(chr(92), '-') or 'attached mail'}.eml"
     elif not name:
         stem = "invitation" if content_type == "text/calendar" else f"attachment-{part.number}"

@@ -17,8 +17,11 @@ from inboxes.mime import charsets, headers, transfer
 MAX_PARTS = 1000
 MAX_DEPTH = 30
 MAX_HEADER_BYTES = 1 << 19
+# Of a mail, and of a part within it. Any further ones are skipped.
+_MAIL_FIELDS, _PART_FIELDS = 10_000, 300
 
 _BLANK_LINE = re.compile(rb"\n\r?\n")
+_LINE_END = re.compile(r"\n(?![ \t])")
 _FIELD = re.compile(r"([!-9;-~]{1,200})[ \t]*:(.*)", re.DOTALL)
 _PATH = re.compile(r"^(?:[A-Za-z]:|[.~])?/|\.\./|\\")
 _TYPE = re.compile(r"[a-z0-9][\w.+-]{0,60}/[\w.+-]{1,120}", re.ASCII)
@@ -29,34 +32,36 @@ class TooComplex(Exception):
 
 
 class Part:
-    def __init__(self, raw: bytes, start: int, end: int, default_type: str = "text/plain") -> None:
+    def __init__(
+        self, raw: bytes, start: int, end: int, default_type: str = "text/plain", fields: int = _PART_FIELDS
+    ) -> None:
         self._raw, self._end = raw, end
         self.fields: dict[str, list[str]] = {}
         self.children: list[Part] = []
         # Its place among all the mail's parts. Stored attachments point at it, so the order must stay.
         self.number = 0
-        self._start = self._read_fields(start)
+        self._start = self._read_fields(start, fields)
         stated, self.parameters = headers.with_parameters(self.header("content-type"))
         self.type = stated if _TYPE.fullmatch(stated) else default_type
         self.disposition, given = headers.with_parameters(self.header("content-disposition"))
         name = headers.text(given.get("filename") or self.parameters.get("name", ""))
         self.filename = _plain_name(name) if name else ""
 
-    def _read_fields(self, start: int) -> int:
+    def _read_fields(self, start: int, most: int) -> int:
         """Return where the body begins."""
         raw, limit = self._raw, min(self._end, start + MAX_HEADER_BYTES)
         if raw.startswith((b"\n", b"\r\n"), start, limit):
             return raw.index(b"\n", start) + 1
         blank = _BLANK_LINE.search(raw, start, limit)
         block = charsets.decode(raw[start : blank.start() if blank else limit])
-        for index, line in enumerate(re.split(r"\r?\n(?![ \t])", block.lstrip("\ufeff"))):
+        for index, line in enumerate(_LINE_END.split(block.lstrip("\ufeff"), most)[:most]):
             if field := _FIELD.match(line):
                 value = field[2].replace("\r", "").replace("\n", "").strip()
                 self.fields.setdefault(field[1].lower(), []).append(value)
             elif index == 0 and not line.startswith(("From ", ">From ")):
                 return start
-            elif index and line and not blank:  # The blank line is missing, and this is the body.
-                return max(raw.find(line[:20].encode(), start, limit), start)
+            elif index and line.strip() and not blank:  # The blank line is missing, and this is the body.
+                return max(raw.find(line[:20].rstrip().encode(), start, limit), start)
         return blank.end() if blank else limit
 
     def header(self, name: str) -> str:
@@ -164,7 +169,7 @@ def top(raw: bytes) -> Part:
     if b"\n" not in raw[:MAX_HEADER_BYTES]:  # Classic Mac OS line ends.
         raw = raw.replace(b"\r", b"\n")
     start = len(raw[:100]) - len(raw[:100].lstrip(b"\r\n"))
-    return Part(raw, start, len(raw))
+    return Part(raw, start, len(raw), fields=_MAIL_FIELDS)
 
 
 def tree(raw: bytes) -> Part:

@@ -49,7 +49,8 @@ _LABELS = {
     "from": "from|von|absender|de|expéditeur|da|mittente|van|från|fra|frá|od|nadawca|lähettäjä|feladó|de la"
     "|от|от кого|від|από|kimden|gönderen|šalje|nuo|saatja|发件人|差出人",
     "date": "sent|sent on|date|gesendet|datum|envoyé|envoyé le|enviado|enviada|enviado el|enviado em"
-    "|enviada em|enviados|enviat|fecha|data|inviato|verzonden|verstuurd|skickat|sendt|dato|wysłano|wysłane|odesláno"
+    "|enviada em|enviados|enviat|fecha|data|inviato|verzonden|verstuurd|skickat|sendt|dato"
+    "|wysłano|wysłane|odesláno"
     "|odoslané|dátum|lähetetty|päivämäärä|päiväys|elküldve|küldve|trimis|dată|poslano|išsiųsta|saadetud"
     "|отправлено|дата|изпратено|надіслано|στάλθηκε|ημερομηνία|απεσταλμένα|gönderildi|gönderilen|tarih"
     "|发送时间|送信日時",

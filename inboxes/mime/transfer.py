@@ -43,8 +43,8 @@ def decode(content: bytes, encoding: str) -> bytes:
     if "base64" in encoding:
         return from_base64(content)
     if "quoted" in encoding:
-        return binascii.a2b_qp(re.sub(rb"=[ \t]++(?=\r?\n)", b"=", content))
-    if "uue" in encoding:
+        return binascii.a2b_qp(re.sub(rb"=[ \t]++(?=\r?\n)", b"=", content, count=500_000))
+    if "uue" in encoding and content.count(b"\n") < len(content) // 40 + 100:  # Real lines are long.
         holder = Message()
         holder["Content-Transfer-Encoding"] = "uuencode"
         holder.set_payload(content.decode("ascii", "surrogateescape"))

@@ -37,19 +37,23 @@ class Styles:
     def __init__(self, html: str) -> None:
         self._sheets = css.Sheets(html)
         # Mail repeats a few styles many times.
-        self._inline: dict[str, css.Declared] = {}
+        self._known: dict[tuple[object, ...], Look] = {}
 
     def look(self, parent: Look, tag: str, attributes: Mapping[str, str]) -> Look:
         """Raises css.TooCostly."""
         if parent.gone or not (self._sheets or tag == "a" or (attributes and _STYLING & attributes.keys())):
             return parent
+        key = (parent, tag, *attributes.items())
+        if (known := self._known.get(key)) is None:
+            known = self._known[key] = self._look(parent, tag, attributes)
+        return known
+
+    def _look(self, parent: Look, tag: str, attributes: Mapping[str, str]) -> Look:
         matches, rules = (
             self._sheets.match(parent.matches, tag, attributes) if self._sheets else (parent.matches, [])
         )
         if "style" in attributes:
-            if (inline := attributes["style"]) not in self._inline:
-                self._inline[inline] = css.declarations(inline)
-            rules.append(self._inline[inline])
+            rules.append(css.declarations(attributes["style"]))
         style = _from_attributes(tag, attributes)
         for rule in rules:
             style |= rule.usual

@@ -103,8 +103,9 @@ def test_a_plain_part_that_is_only_a_footer_gives_way_to_the_html():
     ("label", "codec", "text"),
     [
         ("iso-8859-1", "cp1252", "“5 €”"), ("us-ascii", "utf-8", "Grüße"), ("gb2312", "gbk", "朱镕基"),
-        ("Shift_JIS", "cp932", "①㈱"), ("x-sjis", "cp932", "髙"), ("euc-kr", "cp949", "똠"), ("utf8", "utf-8", "é"),
-        ("windows-874", "cp874", "ไทย"), ("iso-2022-jp", "iso2022_jp_ext", "会議 ｱｲ a\\~"), ("CP-850", "cp850", "é"),
+        ("Shift_JIS", "cp932", "①㈱"), ("x-sjis", "cp932", "髙"), ("euc-kr", "cp949", "똠"),
+        ("windows-874", "cp874", "ไทย"), ("iso-2022-jp", "iso2022_jp_ext", "会議 ｱｲ a\\~"),
+        ("CP-850", "cp850", "é"), ("utf8", "utf-8", "é"),
         ("unicode-1-1-utf-7", "utf-7", "é"), ("no-such", "utf-8", "é"), ("hex", "utf-8", "é"),
     ],
 )  # fmt: skip

@@ -12,7 +12,7 @@ ATTRIBUTIONS = [
     "On Mon, Mar 9, 2026 at 4:12\u202fPM Example Customer Help Desk <\ndesk@example.com> wrote:",
     "On Mon, Mar 9, 2026 at 4:12 PM Example Customer Help Desk <desk@example.com>\nwrote:",
     "On Mon, Mar 9, 2026 at 4:12 PM Example Customer Help Desk\n<desk@example.com> wrote:",
-    "On Mon, Mar 9, 2026 at 4:12 PM Example Customer Help Desk For Northern\nEurope <desk@example.com> wrote:",
+    "On Mon, Mar 9, 2026 at 4:12 PM Example Customer Help Desk For North\nEurope <desk@example.com> wrote:",
     "On Mon, Mar 9, 2026 at 4:12 PM Example Customer Help Desk For North\nEast <\ndesk@example.com> wrote:",
     "On Mon, 9 Mar 2026, 16:12 My Shop, <desk@example.com> wrote:",
     "On Mon, Mar 9, 2026 at 4:12 PM desk@example.com <desk@example.com> wrote:",
@@ -39,7 +39,7 @@ ATTRIBUTIONS = [
     "Am 09.03.26 um 16:12 schrieb Help Desk:",
     "Example Customer Help Desk <desk@example.com> schrieb am Mo., 9. März\n2026, 16:12:",
     "Example Customer Help Desk <desk@example.com> schrieb am Mo., 9. März 2026,\n16:12:",
-    "Example Customer Help Desk For Northern Europe <\ndesk@example.com> schrieb am Mo., 9. März 2026, 16:12:",
+    "Example Customer Help Desk For North Europe <\ndesk@example.com> schrieb am Mo., 9. März 2026, 16:12:",
     "Example Customer Help Desk For Northern Europe <desk@example.com>\nschrieb am Mo., 9. März 2026, 16:12:",
     "Help Desk <desk@example.com> hat am 09.03.2026 16:12 CET geschrieben:",
     "Le lun. 9 mars 2026 à 16:12, Help Desk <desk@example.com> a\nécrit\u00a0:",
@@ -132,8 +132,10 @@ def test_a_line_above_an_attribution_is_no_part_of_it(line, attribution):
         "*From:* Desk <desk@example.com>\n*Sent:* 09 March 2026 16:12\n*To:* Leo\n*Subject:* RE: Fitting",
         "From: Desk\nDate: Monday, 9 March 2026 at 16:12\nTo: Leo <leo@example.org>, Ada <\nada@example.org>"
         "\nCc: Bo\nSubject: Fitting",
-        'Gesendet: Montag, 09. März 2026 um 16:12 Uhr\nVon: "Desk" <desk@example.com>\nAn: Leo\nBetreff: Fitting',
-        "De\u00a0: Desk <desk@example.com>\nEnvoyé\u00a0: lundi 9 mars 2026 16:12\nÀ\u00a0: Leo\nObjet\u00a0: Fitting",
+        'Gesendet: Montag, 09. März 2026 um 16:12 Uhr\nVon: "Desk" <desk@example.com>'
+        "\nAn: Leo\nBetreff: Fitting",
+        "De\u00a0: Desk <desk@example.com>\nEnvoyé\u00a0: lundi 9 mars 2026 16:12"
+        "\nÀ\u00a0: Leo\nObjet\u00a0: Fitting",
         "De: Desk\nEnviado el: lunes, 9 de marzo de 2026 16:12\nPara: Leo\nAsunto: Fitting",
         "Da: Desk\nInviato: lunedì 9 marzo 2026 16:12\nA: Leo\nOggetto: Fitting",
         "Van: Desk\nVerzonden: maandag 9 maart 2026 16:12\nAan: Leo\nOnderwerp: Fitting",
