@@ -17,6 +17,8 @@ from config.admin import markup, scope
 from config.admin.lists import Rows
 from integrations.errors import Explained, Refusal
 
+MOST_WORDS = 10
+
 
 @dataclass(frozen=True)
 class Button:
@@ -49,6 +51,10 @@ class Page(ModelAdmin):
 
     def get_changelist(self, request: HttpRequest, **options: Any) -> type[Rows]:
         return Rows
+
+    def get_search_results(self, request: HttpRequest, queryset: Any, search_term: str) -> Any:
+        words = search_term.split()[:MOST_WORDS]  # Each is a condition, and SQLite takes only so many.
+        return super().get_search_results(request, queryset, " ".join(words))
 
     def _open_to(self, request: HttpRequest) -> bool:
         return self.for_members or scope.is_admin(request)

@@ -1,3 +1,6 @@
+import socket
+from unittest import mock
+
 import pytest
 
 from config.admin.markup import page_of, url_of
@@ -58,6 +61,13 @@ def test_a_wrong_port_is_named(member, typed, dovecot, settings):
     for port in (closed, dovecot.starttls_port):
         answer = connect(member, ADD, **typed | {"port": port})
         assert not answer["ok"] and f"port {port}. Check the port" in answer["text"]
+
+
+def test_a_host_that_does_not_exist_is_named(member):
+    login = {"host": "imap.example.invalid", "username": OWNER, "new_password": "a password"}
+    with mock.patch("socket.getaddrinfo", side_effect=socket.gaierror(socket.EAI_NONAME, "Unknown")):
+        answer = connect(member, ADD, **login)
+    assert not answer["ok"] and "imap.example.invalid" in answer["text"]
 
 
 def test_a_private_host_is_refused_unless_it_is_listed(member, typed, settings):

@@ -62,6 +62,8 @@ def test_search_and_filters_find_only_their_own(member, own, other):
     assert member.listed(Activity, agent=agent) == member.listed(Activity, inbox=inbox) == []
     assert member.listed(Activity, type="settings.changed") == []
     assert [entry.mail_id for entry in member.listed(Activity, type="message.received")] == [own.received.uid]
+    for query in ({"type": "email.approval_requested"}, {"agent": own.agent.row.pk}, {"context": "chat"}):
+        assert own.waiting.uid in {entry.mail_id for entry in member.listed(Activity, **query)}
     assert member.listed(Inbox, q=other.agent.name) == member.listed(Agent, q=other.agent.name) == []
 
 

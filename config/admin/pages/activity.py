@@ -26,12 +26,22 @@ def _with_mail(entries: QuerySet[Activity]) -> QuerySet[Activity]:
 
 
 class MemberFeed(Rows):
+    def _parts(self, request: HttpRequest) -> list[Q]:
+        """An entry is an agent's or an inbox's. A search of the wrong part would read all of it."""
+        of_agents, of_inboxes = scope.activity_parts(request)
+        type = request.GET.get("type", "")
+        if "inbox" in request.GET or type.startswith(("message.", "inbox.")):
+            return [of_inboxes]
+        if type or "agent" in request.GET or "context" in request.GET:
+            return [of_agents]
+        return [of_agents, of_inboxes]
+
     def get_queryset(self, request: HttpRequest, exclude_parameters: Any = None) -> QuerySet[Activity]:
         """Only the newest of each part can be on the page, so only those are sorted."""
         self.root_queryset = Activity.objects.all()
         wanted = super().get_queryset(request, exclude_parameters)
         most = min(max(self.page_num, 1), 10**9) * self.list_per_page
-        newest = [Q(pk__in=wanted.filter(part).values("pk")[:most]) for part in scope.activity_parts(request)]
+        newest = [Q(pk__in=wanted.filter(part).values("pk")[:most]) for part in self._parts(request)]
         return _with_mail(Activity.objects.filter(Q(*newest, _connector=Q.OR))).order_by(
             *wanted.query.order_by
         )

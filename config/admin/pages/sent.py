@@ -8,7 +8,7 @@ from django.shortcuts import get_object_or_404
 from django.utils.html import format_html
 
 from config.admin import markup, preview, scope
-from config.admin.base import Button
+from config.admin.base import MOST_WORDS, Button
 from config.admin.lists import by_agent, filter_by
 from config.admin.pages.mail import MailPage
 from email_tools import approvals, tracking
@@ -47,7 +47,8 @@ class SentPage(MailPage):
         if term:
             newest = OutboundMessage.objects.aggregate(newest=Max("pk"))["newest"] or 0
             found = [
-                Q(subject__icontains=w) | Q(text__icontains=w) | Q(to__icontains=w) for w in term.split()[:10]
+                Q(subject__icontains=w) | Q(text__icontains=w) | Q(to__icontains=w)
+                for w in term.split()[:MOST_WORDS]
             ]
             queryset = queryset.filter(*found, pk__gt=newest - SEARCHED)
         return queryset, False
