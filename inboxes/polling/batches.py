@@ -13,7 +13,7 @@ from integrations.database import release
 
 BATCH_MAILS = 200
 BATCH_BYTES = 4 << 20
-# After this many polls that failed at one mail, it stops holding up the rest.
+# After this many polls in which the server gave another mail but not this one, it stops holding up the rest.
 PATIENCE = 3
 _TOO_LARGE = "This mail is larger than 50 MiB, so only its headers were fetched. Open it in the mailbox."
 _WITHHELD = "The mail server would not give this mail's content. Open it in the mailbox."
@@ -26,10 +26,11 @@ def store_new(inbox: Inbox, cursor: Cursor, folder: imap.Folder) -> Iterator[lis
         for batch in _batches(history.new_among(inbox, cursor, folder, uids), cursor.singly_up_to):
             release()
             fetched: list[Incoming] = []
+            its_own_fault = _gives_another(cursor, folder, batch[0].uid)
             try:
                 _fetch(cursor, folder, batch, fetched)
             except (imap.MailboxError, imaplib.IMAP4.error, OSError):
-                _note_stuck(cursor, batch)
+                _note_stuck(cursor, batch, its_own_fault)
                 yield ingest(inbox, fetched)  # The cursor stays, and the next poll finds these stored.
                 raise
             yield ingest(inbox, fetched, also=partial(turns.move, cursor, uid=batch[-1].uid))
@@ -52,25 +53,33 @@ def _batches(listing: Sequence[Listed], singly_up_to: int) -> Iterator[list[List
         yield batch
 
 
-def _note_stuck(cursor: Cursor, batch: list[Listed]) -> None:
+def _note_stuck(cursor: Cursor, batch: list[Listed], its_own_fault: bool) -> None:
     """A server may hang up on one broken mail. Fetching singly finds out which it is."""
     if len(batch) > 1:
         turns.move(cursor, singly_up_to=batch[-1].uid)
     else:
         tries = cursor.stuck_tries if cursor.stuck_uid == batch[0].uid else 0
-        turns.move(cursor, stuck_uid=batch[0].uid, stuck_tries=tries + 1)
+        turns.move(cursor, stuck_uid=batch[0].uid, stuck_tries=tries + its_own_fault)
 
 
-def _hopeless(cursor: Cursor, folder: imap.Folder, listed: Listed) -> bool:
-    """Only if the server gives another mail: in an outage, every mail must wait."""
-    if listed.uid != cursor.stuck_uid or cursor.stuck_tries < PATIENCE:
+def _gives_another(cursor: Cursor, folder: imap.Folder, uid: int) -> bool:
+    """Only then does a failure count against a stuck mail: in an outage, every mail must wait."""
+    if uid != cursor.stuck_uid or uid >= folder.highest_uid:
         return False
-    return listed.uid < folder.highest_uid and bool(folder.bodies([folder.highest_uid], 1))
+    try:
+        return bool(folder.bodies([folder.highest_uid], 1))
+    except (imaplib.IMAP4.error, OSError):
+        turns.move(cursor, stuck_uid=0)  # That one may be the broken one, so the next poll begins afresh.
+        raise
+
+
+def _hopeless(cursor: Cursor, listed: Listed) -> bool:
+    return listed.uid == cursor.stuck_uid and cursor.stuck_tries >= PATIENCE
 
 
 def _fetch(cursor: Cursor, folder: imap.Folder, batch: list[Listed], fetched: list[Incoming]) -> None:
     """Add the mails to `fetched`, up to one that fails. Mail that was expunged is left out."""
-    withheld = [one for one in batch if one.empty or _hopeless(cursor, folder, one)]
+    withheld = [one for one in batch if one.empty or _hopeless(cursor, one)]
     wanted = [one.uid for one in batch if one.size <= MAX_MAIL_BYTES and one not in withheld]
     bodies = folder.bodies(wanted, MAX_MAIL_BYTES + 1)
     for listed in batch:
