@@ -1,0 +1,121 @@
+from datetime import UTC, datetime, timedelta
+
+import pytest
+
+from activity.signing import generate_secret
+from inboxes import notices
+from inboxes.models import Message, Notice
+from tests.receiving.test_push import DATE, ID, RAW, as_read
+from tests.support.calls import ADA, BO, FROM, refused
+from tests.support.http import Reply
+from tests.support.inprocess import SIGNING_SECRET, logged, pass_time, work
+from tests.support.providers import signed
+
+PATH = "/emails/receiving/mail-1"
+FIELDS = {"from": ADA, "to": [FROM], "cc": [BO], "reply_to": [BO], "subject": "Grüße", "message_id": ID}
+
+
+@pytest.fixture
+def agent(new_agent):
+    return new_agent({"provider": "resend"}, {"kind": "resend", "address": FROM})
+
+
+@pytest.fixture
+def held(provider, files):
+    """Resend has the raw mail, on another host."""
+    files.routes["/raw"] = Reply(200, RAW)
+    provider.routes[PATH] = Reply(200, FIELDS | {"raw": {"download_url": files.url + "raw"}})
+
+
+def notice(to=FROM, email_id="mail-1", type="email.received"):
+    return {"type": type, "data": {"email_id": email_id, "to": [to]}}
+
+
+def tell(agent, event):
+    assert agent.hook("inbound", *signed(SIGNING_SECRET, event)).status_code == 200
+
+
+def test_the_notice_is_stored_and_a_worker_fetches_the_mail_once(agent, new_agent, provider, files, held):
+    tell(agent, notice())
+    tell(agent, notice())
+    assert (Notice.objects.count(), provider.requests, agent.messages()) == (1, [], [])
+    work()
+    tell(agent, notice())
+    work()
+    [asked], [download] = provider.requests, files.requests
+    assert asked.headers["Authorization"].startswith("Bearer ") and "Authorization" not in download.headers
+    (raw := new_agent()).receive(RAW)
+    assert as_read(agent) == as_read(raw)
+
+
+def test_without_a_raw_mail_its_parts_give_the_same_message(agent, new_agent, provider, files):
+    headers = {"from": f'"Quill, Zoë" <{ADA}>', "date": DATE, "precedence": "bulk"}
+    file = {"id": "f", "filename": "Maße.txt", "content_type": "text/plain"}
+    parts = {"text": "Zwei Stück, bitte.", "html": None, "raw": None, "headers": headers}
+    provider.routes[PATH] = Reply(200, FIELDS | parts | {"attachments": [file]})
+    provider.routes[f"{PATH}/attachments"] = Reply(200, {"data": [file | {"download_url": files.url + "f"}]})
+    files.routes["/f"] = Reply(200, b"3 x 4\r\n")
+    tell(agent, notice())
+    work()
+    (raw := new_agent()).receive(RAW)
+    assert as_read(agent) == as_read(raw)
+
+
+def test_only_a_fresh_signature_with_the_inboxs_secret_counts(agent):
+    body, headers = signed(SIGNING_SECRET, notice())
+    for post in (
+        (body, {}),
+        (body.replace(b"mail-1", b"mail-2"), headers),
+        signed(generate_secret(), notice()),
+        signed(SIGNING_SECRET, notice(), datetime.now(UTC) - timedelta(hours=1)),
+    ):
+        refused(agent.hook("inbound", *post), 401, "unauthenticated")
+    assert not Notice.objects.exists()
+
+
+def test_other_events_are_ignored_and_a_notice_needs_an_id(agent):
+    tell(agent, notice(type="email.sent"))
+    refused(agent.hook("inbound", *signed(SIGNING_SECRET, notice(email_id=""))), 400, "invalid_arguments")
+    assert not Notice.objects.exists()
+
+
+@pytest.mark.parametrize(("status", "said"), [(503, "could not be fetched"), (401, "full access")])
+def test_a_failed_fetch_says_why_and_is_tried_again(agent, provider, held, status, said):
+    good, provider.routes[PATH] = provider.routes[PATH], Reply(status, {"message": "No"})
+    tell(agent, notice())
+    work()
+    waiting = Notice.objects.get()
+    assert waiting.due_at >= waiting.created_at + timedelta(seconds=5)
+    pass_time(seconds=6)
+    work()
+    assert said in agent.inbox.last_error and len(logged("inbox.poll_failed")) == 1
+    provider.routes[PATH] = good
+    pass_time(minutes=15)
+    work()
+    assert (agent.subjects(), agent.inbox.last_error) == (["Grüße"], "")
+
+
+def test_a_mail_that_is_gone_blocks_no_other_and_is_given_up_in_the_end(agent, held):
+    tell(agent, notice(email_id="gone"))
+    tell(agent, notice())
+    work()
+    assert agent.subjects() == ["Grüße"] and agent.inbox.last_error
+    pass_time(days=31)
+    work()
+    assert not Notice.objects.filter(due_at__isnull=False).exists()
+
+
+def test_a_mail_over_the_limit_is_listed_by_its_headers(agent, held, monkeypatch):
+    monkeypatch.setattr(notices, "MAX_MAIL_BYTES", len(RAW) - 1)
+    tell(agent, notice())
+    work()
+    assert agent.subjects() == ["Grüße"] and "larger than" in Message.objects.get().problem
+
+
+def test_a_notice_for_a_sibling_inbox_is_left_to_it(agent, new_agent):
+    sibling = new_agent(inbox={"kind": "resend", "integration": agent.name, "address": "sales@example.com"})
+    for inbox in (agent, sibling):
+        tell(inbox, notice("Sales <SALES@example.com>", "for-sales"))
+    tell(agent, notice("unknown@example.com", "for-nobody"))
+    stored = set(Notice.objects.values_list("inbox__name", "email_id"))
+    assert stored == {(sibling.name, "for-sales"), (agent.name, "for-nobody")}
