@@ -11,7 +11,6 @@ UNFOLD = {
     "SITE_SYMBOL": "mail",
     "SITE_URL": None,
     "SITE_FAVICONS": [{"rel": "icon", "type": "image/svg+xml", "href": "/static/mailward/icon.svg"}],
-    "SHOW_BACK_BUTTON": False,
     "SHOW_HISTORY": False,
     "SHOW_VIEW_ON_SITE": False,
     "STYLES": ["/static/mailward/admin.css"],

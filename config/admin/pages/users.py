@@ -29,7 +29,8 @@ _HELP = {
 
 
 class UserForm(UserChangeForm):  # type: ignore[type-arg]
-    password = None  # It would show part of the hash.
+    # It would show part of the hash.
+    password = None  # type: ignore[assignment]
 
 
 class UserPage(Page, UserAdmin):  # type: ignore[type-arg, misc]
