@@ -10,7 +10,7 @@ from django.db import transaction
 
 from activity import delivery, matching
 from activity.matching import Received
-from activity.models import SETTINGS_CHANGED, Activity, Listener
+from activity.models import SETTINGS_CHANGED, Activity
 from integrations.models import Agent
 
 logger = logging.getLogger("mailward.activity")
@@ -38,7 +38,7 @@ def record_all(entries: Sequence[Entry]) -> None:
         return
     with transaction.atomic(savepoint=False):
         Activity.objects.bulk_create([entry.activity for entry in entries])
-        listeners = list(Listener.objects.filter(active=True).order_by())
+        listeners = matching.listeners_for({entry.activity.type for entry in entries})
         delivery.queue(
             [
                 delivery.prepare(

@@ -1,5 +1,6 @@
 """Which listeners hear of an entry, and what their run token may do."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Any
 from uuid import UUID
@@ -7,6 +8,7 @@ from uuid import UUID
 from activity.models import Activity, Listener
 from integrations import addresses
 from integrations.credentials import CONFINED_SENDS
+from integrations.database import column, places
 from integrations.models import Agent, Context, Run
 
 
@@ -28,8 +30,18 @@ class Received:
         return {"new_text": self.new_text}
 
 
+def _patterns(type: str) -> tuple[str, ...]:
+    return "*", type, type.partition(".")[0] + ".*"
+
+
+def listeners_for(types: Iterable[str]) -> list[Listener]:
+    events = {pattern for type in types for pattern in _patterns(type)}
+    ids = column(f"SELECT endpoint_ptr_id FROM activity_listener WHERE event IN ({places(events)})", *events)
+    return list(Listener.objects.filter(pk__in=ids, active=True).order_by()) if ids else []
+
+
 def hears(listener: Listener, activity: Activity, received: Received | None) -> bool:
-    if listener.event not in ("*", activity.type, activity.type.partition(".")[0] + ".*"):
+    if listener.event not in _patterns(activity.type):
         return False
     if listener.inbox_id not in (None, activity.inbox_id):
         # Sent mail has no inbox. To a listener for that alone, the inbox stands for the agents that read it.

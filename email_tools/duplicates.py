@@ -11,6 +11,7 @@ from django.utils import timezone
 
 from email_tools.models import OutboundMessage, Status
 from integrations.credentials import Caller
+from integrations.database import column
 from integrations.errors import Refusal
 
 _NOT_SENT = (Status.CANCELLED, Status.FAILED)
@@ -55,16 +56,12 @@ def _from_another_attempt(caller: Caller, message: OutboundMessage) -> OutboundM
 
 
 def _with_the_same_key(caller: Caller, message: OutboundMessage, keyed: bool) -> OutboundMessage | None:
-    if message.dedupe_key is None:
-        return None
-    since = timezone.now() - timedelta(seconds=caller.agent.duplicate_window_seconds)
     # A call without a key also repeats one that had a key.
-    same = (
-        Q(dedupe_key=message.dedupe_key) if keyed else Q(fingerprint=message.fingerprint, agent=caller.agent)
-    )
-    rows = OutboundMessage.objects.filter(same, *(() if keyed else [Q(subscriber=caller.subscriber)]))
-    if not rows.exists():  # The usual case, and far cheaper than loading a row.
+    name = "dedupe_key" if keyed else "fingerprint"
+    seen = f"SELECT 1 FROM email_tools_outboundmessage WHERE {name} = %s LIMIT 1"
+    if message.dedupe_key is None or not column(seen, getattr(message, name)):
         return None
+    rows = OutboundMessage.objects.filter(**{name: getattr(message, name)})
     if keyed:
         first = rows.defer("text", "html").get()
         if first.fingerprint != message.fingerprint:
@@ -74,6 +71,8 @@ def _with_the_same_key(caller: Caller, message: OutboundMessage, keyed: bool) ->
                 hint="To retry, repeat the first call exactly. For another mail, use a new key.",
             )
         return first
+    rows = rows.filter(agent=caller.agent, subscriber=caller.subscriber)
+    since = timezone.now() - timedelta(seconds=caller.agent.duplicate_window_seconds)
     counts = Q(created_at__gt=since) & ~Q(status__in=_NOT_SENT)
     rows.filter(~counts, dedupe_key=message.dedupe_key).update(dedupe_key=None)
     # Without a subscriber, a public form and the agent's own backend are not the same caller.

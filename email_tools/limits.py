@@ -3,44 +3,81 @@
 import math
 from datetime import datetime, timedelta
 
+from django.db import connection
 from django.db.models import QuerySet
 from django.utils import timezone
 
 from email_tools.models import OutboundMessage
-from integrations.database import lock
+from integrations.database import column, lock
 from integrations.errors import Refusal
 from integrations.models import Agent, Integration, Run
 
 HOUR = timedelta(hours=1)
 REPLIES_AN_HOUR = 5
+_HIGH_LIMIT = 100
+
+
+def _hourly_limits(*holders: Agent | Integration) -> dict[Agent | Integration, int]:
+    return {holder: holder.hourly_limit for holder in holders if holder.hourly_limit is not None}
+
+
+def _column(holder: Agent | Integration) -> str:
+    return "agent_id" if isinstance(holder, Agent) else "integration_id"
 
 
 def _mail_of(holder: Agent | Integration) -> QuerySet[OutboundMessage]:
-    column = "agent_id" if isinstance(holder, Agent) else "integration_id"
-    return OutboundMessage.objects.filter(notice=False, **{column: holder.pk})
+    return OutboundMessage.objects.filter(notice=False, **{_column(holder): holder.pk})
 
 
 def _label(holder: Agent | Integration) -> str:
     return "This agent" if isinstance(holder, Agent) else "The provider account"
 
 
-def _free_at(mail: QuerySet[OutboundMessage], column: str, limit: int) -> datetime | None:
+def _free_at(mail: QuerySet[OutboundMessage], time: str, limit: int) -> datetime | None:
     """When the next place comes free, or None if one is free now."""
     now = timezone.now()
     if limit == 0:
         return now + HOUR
-    times = mail.filter(**{f"{column}__gt": now - HOUR}).order_by(f"-{column}").values_list(column, flat=True)
+    times = mail.filter(**{f"{time}__gt": now - HOUR}).order_by(f"-{time}").values_list(time, flat=True)
     return next((moment + HOUR for moment in times[limit - 1 : limit]), None)
+
+
+def _locks(message: OutboundMessage) -> list[str]:
+    limited = message.integration.hourly_limit is not None
+    return [
+        f"accept:agent:{message.agent_id}",
+        *([f"accept:integration:{message.integration_id}"] if limited else []),
+        *([f"accept:thread:{message.thread_id}"] if message.is_reply else []),
+    ]
 
 
 def hold(message: OutboundMessage) -> None:
     """Until this transaction ends, no other call takes a place that this mail's checks count."""
-    limited = message.integration.hourly_limit is not None
-    lock(
-        f"accept:agent:{message.agent_id}",
-        *([f"accept:integration:{message.integration_id}"] if limited else []),
-        *([f"accept:thread:{message.thread_id}"] if message.is_reply else []),
-    )
+    lock(*_locks(message))
+
+
+def may_share(message: OutboundMessage) -> bool:
+    """Whether only hourly limits bind this mail, and high ones."""
+    high = all(limit > _HIGH_LIMIT for limit in _hourly_limits(message.agent, message.integration).values())
+    return high and connection.vendor == "postgresql" and not (message.run_id or message.is_reply)
+
+
+def hold_shared(message: OutboundMessage) -> bool:
+    """In place of `hold` and the checks, so that a busy agent's calls need not wait for each other's commit.
+
+    True if there is a place for this mail even if every other connection to the database takes one too.
+    """
+    lock(*_locks(message), shared=True)
+    for holder, limit in _hourly_limits(message.agent, message.integration).items():
+        [most] = column(
+            "SELECT count(*) + current_setting('max_connections')::int FROM email_tools_outboundmessage "
+            f"WHERE {_column(holder)} = %s AND created_at > %s",
+            holder.pk,
+            timezone.now() - HOUR,
+        )
+        if most > limit:
+            return False
+    return True
 
 
 def check_accepting(message: OutboundMessage) -> None:
@@ -59,9 +96,8 @@ def check_accepting(message: OutboundMessage) -> None:
                 f"This thread has had {REPLIES_AN_HOUR} agent replies within the hour.",
                 hint="The other side may be a program. Stop answering, and tell the owner if it matters.",
             )
-    for holder in (message.agent, message.integration):
-        limit = holder.hourly_limit
-        if limit is not None and (free_at := _free_at(_mail_of(holder), "created_at", limit)):
+    for holder, limit in _hourly_limits(message.agent, message.integration).items():
+        if free_at := _free_at(_mail_of(holder), "created_at", limit):
             seconds = min(3600, max(1, math.ceil((free_at - timezone.now()).total_seconds())))
             raise Refusal(
                 "rate_limited",
@@ -75,8 +111,7 @@ class Departures:
     """Counts out the places for mail that leaves in this transaction."""
 
     def __init__(self, integration: Integration, agents: list[Agent]) -> None:
-        holders: list[Agent | Integration] = [integration, *sorted(agents, key=lambda agent: agent.pk)]
-        limits = {holder: holder.hourly_limit for holder in holders if holder.hourly_limit is not None}
+        limits = _hourly_limits(integration, *sorted(agents, key=lambda agent: agent.pk))
         lock(*(f"leave:{holder._meta.model_name}:{holder.pk}" for holder in limits))
         since = timezone.now() - HOUR
         self._places = {

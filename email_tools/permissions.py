@@ -1,8 +1,8 @@
 """Which tools a caller can use."""
 
-from email_tools.models import Tool
 from inboxes import access
 from integrations.credentials import Caller
+from integrations.database import column
 from integrations.errors import Refusal
 
 # These need an inbox. All others need an active integration.
@@ -10,8 +10,9 @@ READING_TOOLS = ("check_email", "read_email", "read_attachment")
 
 
 def _granted(caller: Caller) -> set[str]:
+    granted = "SELECT tool_id FROM email_tools_tool_agents WHERE agent_id = %s"
     return set(
-        Tool.objects.filter(active=True, agents=caller.agent).order_by().values_list("name", flat=True)
+        column(f"SELECT name FROM email_tools_tool WHERE active AND id IN ({granted})", caller.agent.pk)
     )
 
 

@@ -2,8 +2,9 @@
 
 from collections.abc import Collection, Iterable
 
-from email_tools.models import OutboundMessage, Suppression
+from email_tools.models import OutboundMessage
 from integrations.addresses import matches
+from integrations.database import column, places
 from integrations.errors import Refusal
 from integrations.models import Approval, Integration
 
@@ -26,7 +27,10 @@ def account_allows(integration: Integration, address: str) -> bool:
 
 def suppressed(addresses: Iterable[str]) -> set[str]:
     """For rule 3: those that bounced hard or complained."""
-    return set(Suppression.objects.filter(address__in=set(addresses)).values_list("address", flat=True))
+    asked = set(addresses)
+    return set(
+        column(f"SELECT address FROM email_tools_suppression WHERE address IN ({places(asked)})", *asked)
+    )
 
 
 def needing_approval(message: OutboundMessage) -> list[str]:

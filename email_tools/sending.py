@@ -17,6 +17,11 @@ def accept(draft: drafts.Draft) -> tuple[OutboundMessage, bool]:
         return first, True
     try:
         drafts.check(draft)
+        if limits.may_share(draft.message):
+            with transaction.atomic():
+                if limits.hold_shared(draft.message):
+                    _store(draft)
+                    return draft.message, False
         with transaction.atomic():
             limits.hold(draft.message)
             # No constraint keeps two attempts of a listener's run apart, so they look again under the lock.

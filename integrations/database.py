@@ -1,18 +1,35 @@
-"""Locks and connections, the same on SQLite and PostgreSQL."""
+"""Locks, connections and plain queries, the same on SQLite and PostgreSQL."""
 
 import hashlib
+from collections.abc import Sized
+from typing import Any
 
 from django.db import connection
 
 
-def lock(*names: str) -> None:
-    """Hold these names, taken in the order given, until the current transaction ends."""
+def lock(*names: str, shared: bool = False) -> None:
+    """Hold these names, taken in the order given, until the current transaction ends.
+
+    Shared holders keep out only those who are not.
+    """
     assert connection.in_atomic_block
     if connection.vendor == "sqlite" or not names:  # There, a transaction already excludes all others.
         return
     keys = [int.from_bytes(hashlib.sha256(name.encode()).digest()[:8], signed=True) for name in names]
+    take = "pg_advisory_xact_lock_shared(%s)" if shared else "pg_advisory_xact_lock(%s)"
+    column("SELECT " + ", ".join([take] * len(keys)), *keys)
+
+
+def column(sql: str, *arguments: Any) -> list[Any]:
+    """A query's first column. For the few that every send makes: the ORM takes longer to write them."""
     with connection.cursor() as cursor:
-        cursor.execute("SELECT " + ", ".join(["pg_advisory_xact_lock(%s)"] * len(keys)), keys)
+        cursor.execute(sql, arguments)
+        return [row[0] for row in cursor.fetchall()]
+
+
+def places(values: Sized) -> str:
+    """The placeholders of `IN (...)`."""
+    return ", ".join(["%s"] * len(values)) or "NULL"
 
 
 def release() -> None:

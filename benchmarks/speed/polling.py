@@ -19,7 +19,7 @@ _MEASURED = """
 import io, json, re, time
 from django.core.management import call_command
 start = time.perf_counter()
-call_command({command!r}, {name!r}, stdout=io.StringIO())
+call_command({command!r}, stdout=io.StringIO())
 peak = int(re.search(r"VmHWM:\\s*(\\d+)", open("/proc/self/status").read())[1])
 print(json.dumps([time.perf_counter() - start, peak * 1024 / 1e6]))
 """
@@ -32,8 +32,8 @@ def _filled(dovecot: Any, count: int) -> str:
     return user
 
 
-def _measure(project: Any, command: str, name: str) -> list[float]:
-    done = project.run("shell", "-v0", "-c", _MEASURED.format(command=command, name=name), check=True)
+def _measure(project: Any, command: str) -> list[float]:
+    done = project.run("shell", "-v0", "-c", _MEASURED.format(command=command), check=True)
     return list(json.loads(done.stdout))
 
 
@@ -41,7 +41,7 @@ def _ours(product: Any, dovecot: Any, count: int) -> list[float]:
     product.env["DATABASE_URL"] = product.postgres.new_database()
     product.run("migrate", check=True)
     product.apply(inboxes=[mailbox(product, dovecot, _filled(dovecot, count), name="box", backfill=count)])
-    figures = _measure(product, "poll", "box")
+    figures = _measure(product, "poll")
     assert query(product, "SELECT count(*) FROM inboxes_message") == [(count,)]
     return figures
 
@@ -50,7 +50,7 @@ def _theirs(product: Any, dovecot: Any, count: int) -> list[float]:
     project, login = peer(product), f"{quote(_filled(dovecot, count))}:{dovecot.password}"
     uri = f"imap+ssl://{login}@{dovecot.host}:{dovecot.port}"
     query(project, "INSERT INTO django_mailbox_mailbox (name, uri, active) VALUES ('box', %s, true)", uri)
-    figures = _measure(project, "getmail", "box")
+    figures = _measure(project, "getmail")
     assert query(project, "SELECT count(*) FROM django_mailbox_message") == [(count,)]
     return figures
 

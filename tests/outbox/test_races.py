@@ -27,8 +27,14 @@ def test_a_limit_holds(new_agent, holder):
     assert statuses == {200: 5, 403 if holder == "token" else 429: 7}
 
 
+def test_a_high_limit_holds_where_calls_begin_to_take_turns(new_agent):
+    agent = new_agent(hourly_limit=130)
+    accepted = at_once([lambda: sum(agent.try_send().status_code == 200 for _ in range(15))] * 12)
+    assert sum(accepted) == 130
+
+
 @pytest.mark.parametrize("key", ["k", None])
-@pytest.mark.parametrize("limit", [1, 20])
+@pytest.mark.parametrize("limit", [1, 20, 1000])
 def test_twin_calls_make_one_mail(new_agent, key, limit):
     results = at_once([partial(new_agent(hourly_limit=limit).send, **letter(idempotency_key=key))] * 8)
     assert len({result["message_id"] for result in results}) == len(logged("email.queued")) == 1

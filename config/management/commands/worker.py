@@ -9,7 +9,7 @@ from django.db import connection
 from config.celery import WORKER_GROUPS, app
 from config.management.base import MailwardCommand
 from config.supervisor import become_supervisor
-from integrations import heartbeats, lanes
+from integrations import heartbeats, lanes, network
 from integrations.wakeups import wake
 
 # Threads start only when needed. A send or notify task serves one integration or listener.
@@ -25,6 +25,8 @@ class Command(MailwardCommand):
     def handle(self, *args: Any, only: str | None, **options: Any) -> None:
         if only is None:
             become_supervisor([["worker", "--only", group] for group in WORKER_GROUPS])
+        # It takes long enough that a kill would often find the first mails claimed and not yet sent.
+        network.tls_context("http")
         signals.setup_logging.connect(lambda **_: None, weak=False)  # Keeps Django's logging.
         signals.task_postrun.connect(lambda **_: connection.close(), weak=False)
         signals.worker_shutting_down.connect(lambda **_: lanes.stopping.set(), weak=False)
