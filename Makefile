@@ -3,7 +3,7 @@ VENV = .venv
 BIN = $(VENV)/bin
 INSTALL = $(BIN)/pip install --quiet --disable-pip-version-check -c constraints.txt
 
-.PHONY: run test lint
+.PHONY: run test lint faults benchmark
 
 # Pass options as ARGS, such as: make run ARGS="--port 8001 --config mailward.toml"
 run: $(VENV)/.run
@@ -18,6 +18,13 @@ lint: $(VENV)/.dev
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 	$(BIN)/python -m django makemigrations --settings tests.settings --check --dry-run
+
+faults: $(VENV)/.dev
+	$(BIN)/python -m benchmarks.faults $(ARGS)
+
+benchmark: $(VENV)/.dev
+	$(INSTALL) -e '.[benchmark]'
+	$(BIN)/python -m benchmarks.speed $(ARGS)
 
 $(BIN)/pip:
 	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "Mailward needs Python 3.11 or later. Try: make run PYTHON=python3.11")'
