@@ -78,7 +78,8 @@ def _wrapped(upper: str, lower: str) -> bool:
     stamp = _STAMP.search(upper)
     if not stamp or not stamp["time"] or _prose(upper[stamp.end() :]):
         return False
-    return len(upper) + len(lower.split()[0]) >= _NARROWEST and not upper.endswith(("!", "?"))
+    full = len(upper) + len(lower.split()[0]) >= _NARROWEST
+    return bool(full or phrases.OPENING.match(upper)) and not upper.endswith(("!", "?", "."))
 
 
 def _words(text: str) -> list[str]:
@@ -92,6 +93,7 @@ def _prose(text: str) -> list[str]:
 def _certainty(line: str) -> bool | None:
     """None if it is no attribution."""
     bracketed = bool(re.search(r"@[^<>]*>+\)? ?[:：]$", line))
+    framed = _is_framed(line)
     line, addresses = _ADDRESS.subn(" ", re.sub(r'"[^"]{0,100}"', "Name", line))
     line, verbs = phrases.WROTE.subn(" | ", line, count=1)
     stamps = list(_STAMP.finditer(line))
@@ -112,12 +114,23 @@ def _certainty(line: str) -> bool | None:
             return None
         name += " ".join(leading[:-2])
     rest = f"{name} {after}"
+    if framed and len(_words(after)) <= 10 and not _personal(_words(after)[:1] + leading):
+        return True
     if _personal([*_words(before), *_words(after)]) or re.search(r"[!?]|\b[a-z]{3,}\. ", rest):
         return None
     allowed = 2 * certain + bool(addresses and verbs) if verbs else 1
     if not certain and not _names_only(f"{name} |" if name else after, bool(addresses)):
         return None
     return certain if len(_prose(rest)) <= allowed and line.rstrip()[-1:] != "." else None
+
+
+def _is_framed(line: str) -> bool:
+    """Between a full date and an address in brackets, a name may be any words."""
+    stamp, verb = _STAMP.search(line), phrases.WROTE.search(line)
+    if not (stamp and stamp["time"] and verb and stamp.end() <= verb.start()):
+        return False
+    name_follows = not line[stamp.end() : verb.start()].strip(", ")
+    return (line if name_follows else line[: verb.start()]).rstrip(" :)").endswith(">")
 
 
 def _personal(words: list[str]) -> bool:

@@ -92,8 +92,10 @@ ANSWERS_BELOW = _pattern(
     r"[^.!?\n]{0,30}\b(?:below|in-?line|in (?:red|blue|green|bold|caps)|unten|im text|in rot|ci-dessous"
     r"|en (?:rouge|bleu|rojo|azul)|abajo|sotto|in rosso|abaixo|hieronder|nedan|nedenfor|poniżej)\b"
     r"|\b(?:see (?:below|in-?line)|siehe unten|voir ci-dessous|ver abajo|vedi sotto|zie hieronder)\b"
+    r"(?! (?:for|my|our|the) (?!(?:my |our |the )?(?:answer|comment|repl|respons)))"
 )
 GREETING = _pattern(
     r"(?:hi|hello|hey|dear|good morning|hallo|guten (?:tag|morgen)|liebe[r]?|sehr geehrte[r]?|bonjour|salut"
-    r"|hola|ciao|buongiorno|olá|hoi|beste|hej|hei)\b[^,.!?]{0,30},?"
+    r"|hola|ciao|buongiorno|olá|hoi|beste|hej|hei)"
+    r"(?-i:(?: (?:[A-ZÀ-Þ][\w.-]*|all|team|there|zusammen)){0,3}) ?,?"
 )

@@ -15,6 +15,7 @@ _CONTEXT_LINES = 2
 _RULE = re.compile(r"\s*[-_—=]{5,}")
 # A mailbox file's escape, or a comparison.
 _NO_QUOTE = re.compile(r">(?:From |=|\d)")
+_OPEN_ADDRESS = re.compile(r"<[^\s<>@]++@[^\s<>]++$")
 
 
 @dataclass
@@ -62,7 +63,7 @@ class _Reader:
             if size > MAX_CHARACTERS * 2 or len(self._passages) > _MAX_PASSAGES:
                 break
             line = lines[self.index].strip()
-            if line.startswith(">"):
+            if line.startswith(">") and not self._closes_an_address(line):
                 self._quote()
             elif 0 < len(line) < 150 and phrases.FORWARD_LINE.fullmatch(line):
                 self._keep_the_rest()
@@ -72,6 +73,11 @@ class _Reader:
                 if line.endswith((":", "：", "---")):
                     self._unmarked_history()
         return self._with_passages()
+
+    def _closes_an_address(self, line: str) -> bool:
+        """Gmail may wrap its attribution just before the `>` of the address."""
+        above = self._lines[self.index - 1][-200:] if self.index else ""
+        return len(line) < 40 and line.endswith(":") and bool(_OPEN_ADDRESS.search(above)) and above[0] != ">"
 
     def _keep_the_rest(self) -> None:
         self._written += self._lines[self.index :]

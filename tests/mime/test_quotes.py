@@ -27,6 +27,11 @@ ATTRIBUTIONS = [
     "On Mon, 9 Mar 2026, Help Desk wrote:",
     "On Monday, Ada <ada@example.org> wrote:",
     "On Monday, Ada wrote:",
+    "On Mon, Mar 9, 2026 at 4:12 PM the example customer help desk team <\ndesk@example.com> wrote:",
+    "On Mon, Mar 9, 2026 at 4:12 PM Wow! Dr. med. Ada at your service <desk@example.com> wrote:",
+    "On Mon, Mar 9, 2026 at 4:12 PM Example Customer Help Desk <desk@example.com\n> wrote:",
+    "Op wo 11 mrt 2026 om 16:12 schreef Help Desk <desk@example.com\n>:",
+    "On Mon, 9 Mar 2026 16:12:00 +0100\nHelp Desk <desk@example.com> wrote:",
     "On Mon, Mar 9 at 4:12 PM, Ada wrote:",
     "---- On Mon, 09 Mar 2026 16:12:07 +0100 Help Desk <desk@example.com> wrote ---",
     "Help Desk <desk@example.com> writes:",
@@ -77,7 +82,7 @@ def test_an_attribution_goes_with_its_quote(attribution):
     assert reply(f"{OWN}\n\n{attribution}\n\n{HISTORY}") == OWN
     assert reply(f"{OWN}\n{attribution}\n{HISTORY}") == OWN
     assert reply(f"{attribution}\n{HISTORY}\n\n{OWN}") == OWN
-    inside = "".join(f"> {line}\n" for line in attribution.split("\n"))
+    inside = "".join(f"> {line}\n" for line in attribution.replace("\n>", ">").split("\n"))
     assert reply(f"Here is my answer:\n\n{inside}>\n{HISTORY}") == "Here is my answer:"
 
 
@@ -222,6 +227,11 @@ def test_answers_after_an_original_message_block_stay():
     assert reply(f"Thanks for asking.\n\n{heading}\n\n{HISTORY}\n\n{OWN}") == f"Thanks for asking.\n\n{OWN}"
     for above in ("", "Hi Ada,\n\n", "My answers are below, in red.\n\n", "Antworten siehe unten\n\n"):
         assert reply(f"{above}{heading}\n\nWhich day?\n{OWN}").endswith(OWN)
+
+
+@pytest.mark.parametrize("own", ["Hi Ada thanks", "Please see below for my address.\n1 High Street"])
+def test_a_short_answer_above_a_block_is_the_whole_answer(own):
+    assert reply(f"{own}\n\n{OUTLOOK}\n\nWhich day?") == own
 
 
 def test_answers_between_quotes_keep_their_questions():
