@@ -1,5 +1,6 @@
 """Django's settings, from the environment. docs/operations.md lists the variables."""
 
+import sys
 from pathlib import Path
 from typing import Any
 from urllib.parse import urlsplit
@@ -51,6 +52,8 @@ if _public.scheme == "https":
 if _postgres:
     # Bound on the server, a file travels as its bytes, not as hex inside the query.
     _options = {"connect_timeout": 10, "server_side_binding": True, **_postgres.get("OPTIONS", {})}
+    # Only integrations.database.rows prepares its statements: most others need a plan for their values.
+    _options["prepare_threshold"] = sys.maxsize
     if env.text("MAILWARD_COMMAND") in ("web", "worker"):
         # Many threads mostly wait for other servers, and share a few connections.
         _size = env.number("MAILWARD_DATABASE_CONNECTIONS", 8)
@@ -140,7 +143,6 @@ LOGGING: dict[str, Any] = {
         # A refusal is the API working; it is in the activity log.
         "django.request": {"level": "ERROR"},
         "gunicorn.error": {"handlers": [], "level": "WARNING", "propagate": True},
-        "gunicorn.access": {"handlers": [], "level": "WARNING", "propagate": False},
         # Commands keep their output for their result.
         "mailward": {"level": "INFO" if env.text("MAILWARD_COMMAND") in ("web", "worker") else "WARNING"},
     },

@@ -8,13 +8,20 @@ from django.db.models import QuerySet
 from django.utils import timezone
 
 from email_tools.models import OutboundMessage
-from integrations.database import column, lock
+from integrations.database import lock, rows
 from integrations.errors import Refusal
 from integrations.models import Agent, Integration, Run
 
 HOUR = timedelta(hours=1)
 REPLIES_AN_HOUR = 5
 _HIGH_LIMIT = 100
+# Ids rise with time, so two of them bound the hour's mail without counting it.
+_AT_MOST = """
+    SELECT coalesce(max(id), 0) - coalesce((
+        SELECT id FROM email_tools_outboundmessage WHERE created_at < %s ORDER BY created_at DESC LIMIT 1
+    ), 0), current_setting('max_connections')::int FROM email_tools_outboundmessage
+"""
+_CLOCK_MARGIN = timedelta(minutes=10)
 
 
 def _hourly_limits(*holders: Agent | Integration) -> dict[Agent | Integration, int]:
@@ -68,16 +75,13 @@ def hold_shared(message: OutboundMessage) -> bool:
     True if there is a place for this mail even if every other connection to the database takes one too.
     """
     lock(*_locks(message), shared=True)
-    for holder, limit in _hourly_limits(message.agent, message.integration).items():
-        [most] = column(
-            "SELECT count(*) + current_setting('max_connections')::int FROM email_tools_outboundmessage "
-            f"WHERE {_column(holder)} = %s AND created_at > %s",
-            holder.pk,
-            timezone.now() - HOUR,
-        )
-        if most > limit:
-            return False
-    return True
+    since = timezone.now() - HOUR
+    [(of_everyone, under_way)] = rows(_AT_MOST, since - _CLOCK_MARGIN)
+    return all(
+        of_everyone + under_way <= limit
+        or _mail_of(holder).filter(created_at__gt=since).count() + under_way <= limit
+        for holder, limit in _hourly_limits(message.agent, message.integration).items()
+    )
 
 
 def check_accepting(message: OutboundMessage) -> None:

@@ -8,12 +8,17 @@ from django.db import transaction
 from django.utils import timezone
 
 from integrations.errors import Refusal
+from integrations.lookups import Lookup
 from integrations.models import Agent, ApiKey, Context, Run, RunToken
 from integrations.vault import digest
 
 CONFINED_SENDS = 3
 TOKEN_SECONDS = 3600
 _TOKEN_PREFIX = "mwr_"
+_KEYS = Lookup(ApiKey.objects.select_related("agent__integration"), "digest")
+_TOKENS = Lookup(
+    RunToken.objects.select_related("run__agent__integration", "run__key", "run__endpoint"), "digest"
+)
 
 
 @dataclass(frozen=True)
@@ -61,14 +66,12 @@ def authenticate(bearer: str) -> Caller:
 
 
 def _by_key(hashed: str) -> Caller | None:
-    for key in ApiKey.objects.select_related("agent__integration").filter(digest=hashed, active=True):
-        return Caller(key.agent, key.context, key)
-    return None
+    key = _KEYS.find(hashed)
+    return Caller(key.agent, key.context, key) if key and key.active else None
 
 
 def _by_token(hashed: str) -> Caller | None:
-    tokens = RunToken.objects.select_related("run__agent__integration", "run__key", "run__endpoint")
-    for token in tokens.filter(digest=hashed, expires_at__gt=timezone.now()):
+    if (token := _TOKENS.find(hashed)) and token.expires_at > timezone.now():
         run = token.run
         issuer = run.key or run.endpoint
         closed = run.endpoint and not run.endpoint.allow_tools

@@ -20,11 +20,16 @@ def lock(*names: str, shared: bool = False) -> None:
     column("SELECT " + ", ".join([take] * len(keys)), *keys)
 
 
+def rows(sql: str, *arguments: Any) -> list[Any]:
+    """For the few look-ups that every call makes, which take longer to write and to plan than to run."""
+    with connection.cursor() as cursor, connection.wrap_database_errors:
+        if connection.vendor == "postgresql":
+            return list(cursor.cursor.execute(sql, arguments, prepare=True))
+        return list(cursor.execute(sql, arguments))
+
+
 def column(sql: str, *arguments: Any) -> list[Any]:
-    """A query's first column. For the few that every send makes: the ORM takes longer to write them."""
-    with connection.cursor() as cursor:
-        cursor.execute(sql, arguments)
-        return [row[0] for row in cursor.fetchall()]
+    return [row[0] for row in rows(sql, *arguments)]
 
 
 def places(values: Sized) -> str:

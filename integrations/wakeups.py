@@ -52,7 +52,7 @@ def _publish_forever() -> None:
         with _changed:
             _publishing = False
             _changed.notify_all()
-        time.sleep(0.05)  # Lets a burst of calls share one wake-up.
+        time.sleep(0.1)  # Lets a burst of calls share one wake-up.
 
 
 @atexit.register

@@ -2,6 +2,7 @@
 
 import uuid
 from email.utils import parseaddr
+from functools import cached_property
 
 from django.db import models
 from django.db.models import Q
@@ -117,7 +118,7 @@ class OutboundMessage(Leased):
     def recipients(self) -> list[str]:
         return list(dict.fromkeys([self.to, *self.cc, *self.bcc]))
 
-    @property
+    @cached_property
     def sender(self) -> str:
         return parseaddr(self.from_address)[1]
 

@@ -7,7 +7,7 @@ import pytest
 
 from email_tools.outbox.lane import SendLane
 from tests.support.calls import ADA, letter
-from tests.support.inprocess import at_once, logged, work
+from tests.support.inprocess import at_once, logged, pass_time, work
 
 
 def drain(integration_id):
@@ -31,6 +31,14 @@ def test_a_high_limit_holds_where_calls_begin_to_take_turns(new_agent):
     agent = new_agent(hourly_limit=130)
     accepted = at_once([lambda: sum(agent.try_send().status_code == 200 for _ in range(15))] * 12)
     assert sum(accepted) == 130
+
+
+def test_a_high_limit_counts_only_its_own_mail_of_the_last_hour(new_agent):
+    agent = new_agent(hourly_limit=120)
+    for _ in range(2):
+        assert [agent.try_send().status_code for _ in range(121)] == [200] * 120 + [429]
+        new_agent(hourly_limit=120).send()
+        pass_time(hours=2)
 
 
 @pytest.mark.parametrize("key", ["k", None])

@@ -7,9 +7,15 @@ from django.core.wsgi import get_wsgi_application
 from django.db import connection
 from django.urls import get_resolver
 from gunicorn.app.base import BaseApplication
+from gunicorn.glogging import Logger
 
 from config import environment
 from config.management.base import MailwardCommand, add_address_arguments, address
+
+
+class ErrorsOnly(Logger):
+    def access(self, *args: Any) -> None:
+        """No access log: a hook's token is in its URL."""
 
 
 class Server(BaseApplication):
@@ -45,6 +51,7 @@ class Command(MailwardCommand):
                 "timeout": 120,
                 "graceful_timeout": 35,
                 "keepalive": 5,
+                "logger_class": ErrorsOnly,
                 "logconfig_dict": settings.LOGGING,
                 "control_socket_disable": True,
             }
