@@ -7,6 +7,7 @@ from urllib.parse import urlsplit
 
 import django_stubs_ext
 from django.core.exceptions import ImproperlyConfigured
+from psycopg_pool.base import AttemptWithBackoff
 
 from config import environment as env
 from config.admin_settings import *  # noqa: F403
@@ -58,6 +59,9 @@ if _postgres:
         # Many threads mostly wait for other servers, and share a few connections.
         _size = env.number("MAILWARD_DATABASE_CONNECTIONS", 8)
         _options["pool"] = {"min_size": 1, "max_size": _size, "timeout": 15, "reconnect_timeout": 3}
+        # After a restart of the database, the pool pauses after each dead connection that it finds. Its
+        # own doubling pauses would use up a request's whole timeout, and it has no option for them.
+        AttemptWithBackoff.INITIAL_DELAY, AttemptWithBackoff.DELAY_BACKOFF = 0.1, 1
     DATABASES = {"default": {**_postgres, "OPTIONS": _options, "CONN_HEALTH_CHECKS": True}}
 else:
     _file = MAILWARD_DATA_DIR / "mailward.sqlite3"

@@ -1,5 +1,6 @@
 """When mail is to leave: `send_in` and `scheduled_at`."""
 
+import calendar
 import re
 from datetime import UTC, datetime, timedelta
 
@@ -8,7 +9,6 @@ from django.utils import timezone
 from integrations.errors import invalid
 from integrations.times import iso
 
-FURTHEST = timedelta(days=366)
 _UNITS = {
     name: seconds
     for names, seconds in (
@@ -22,12 +22,17 @@ _UNITS = {
 }
 
 
+def _a_year() -> timedelta:
+    today = timezone.now()
+    return timedelta(days=366 if calendar.isleap(today.year + (today.month > 2)) else 365)
+
+
 def parse_delay(text: str) -> timedelta:
     found = re.fullmatch(r"(?:in\s+)?([0-9]{1,12}(?:\.[0-9]{1,6})?)\s*([a-z]+)", text.strip().lower())
     if not found or found[2] not in _UNITS:
         raise ValueError("Give one number and one unit, such as 30s, 5m, 1h, 2d or 1w.")
     seconds = float(found[1]) * _UNITS[found[2]]
-    if not 0 < seconds <= FURTHEST.total_seconds():
+    if not 0 < seconds <= _a_year().total_seconds():
         raise ValueError("The delay must be more than zero and at most a year. Leave it out to send now.")
     return timedelta(seconds=seconds)
 
@@ -44,7 +49,7 @@ def parse_time(text: str) -> datetime:
 
 def leave_time(scheduled_at: datetime | None, send_in: timedelta | None) -> datetime | None:
     now = timezone.now()
-    if scheduled_at and not now < scheduled_at <= now + FURTHEST:
+    if scheduled_at and not now < scheduled_at <= now + _a_year():
         said = f"It must be in the future and within a year. It is now {iso(now.replace(microsecond=0))}."
         raise invalid({"scheduled_at": [said]})
     return now + send_in if send_in else scheduled_at

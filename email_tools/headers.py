@@ -10,7 +10,7 @@ MAX_HEADERS = 50
 MAX_VALUE = 4000
 _MAX_REFERENCES_LENGTH = 900
 
-_RESERVED = re.compile(
+RESERVED = re.compile(
     r"to|from|cc|bcc|reply-to|subject|date|message-id|content-type|content-transfer-encoding|mime-version"
     r"|sender|return-path|disposition-notification-to|return-receipt-to|errors-to|mail-followup-to"
     r"|mail-reply-to|x-smtpapi|(resent|x-mailward|x-agentheya|x-pm|x-mailgun|x-ses)-.*",
@@ -21,7 +21,7 @@ NAME = re.compile(r"[!-9;-~]{1,76}")
 
 
 def refuse_reserved(names: Iterable[str]) -> None:
-    if rejected := [name for name in names if _RESERVED.fullmatch(name)]:
+    if rejected := [name for name in names if RESERVED.fullmatch(name)]:
         raise Refusal(
             "reserved_headers",
             f"These headers cannot be set: {', '.join(rejected)}.",

@@ -66,7 +66,10 @@ def hold(message: OutboundMessage) -> None:
 def may_share(message: OutboundMessage) -> bool:
     """Whether only hourly limits bind this mail, and high ones."""
     high = all(limit > _HIGH_LIMIT for limit in _hourly_limits(message.agent, message.integration).values())
-    return high and connection.vendor == "postgresql" and not (message.run_id or message.is_reply)
+    # Inside another transaction a shared lock could not be given back, and two that went on to `hold`
+    # would wait for each other.
+    can_let_go = connection.vendor == "postgresql" and not connection.in_atomic_block
+    return high and can_let_go and not (message.run_id or message.is_reply)
 
 
 def hold_shared(message: OutboundMessage) -> bool:
@@ -117,15 +120,16 @@ class Departures:
     def __init__(self, integration: Integration, agents: list[Agent]) -> None:
         limits = _hourly_limits(integration, *sorted(agents, key=lambda agent: agent.pk))
         lock(*(f"leave:{holder._meta.model_name}:{holder.pk}" for holder in limits))
-        since = timezone.now() - HOUR
+        self._since = timezone.now() - HOUR
         self._places = {
-            holder: limit - _mail_of(holder).filter(left_at__gt=since).count()
+            holder: limit - _mail_of(holder).filter(left_at__gt=self._since).count()
             for holder, limit in limits.items()
         }
 
     def take(self, message: OutboundMessage) -> tuple[str, datetime] | None:
         """Take a place for the mail, or say why it waits and when to look again."""
-        if message.notice or message.left_at:  # A retry of what may have left keeps its place.
+        # A retry of what may have left within the hour is counted already.
+        if message.notice or (message.left_at and message.left_at > self._since):
             return None
         holders = [holder for holder in (message.agent, message.integration) if holder in self._places]
         for holder in holders:

@@ -32,8 +32,16 @@ class AlwaysJson(BaseContentNegotiation):
 def with_idempotency_key(request: Request, tool: str, arguments: Any) -> Any:
     """The arguments, with the Idempotency-Key header among them if the tool takes one."""
     key = request.META.get("HTTP_IDEMPOTENCY_KEY", "").strip()
-    if not key or tool != "send_email" or not isinstance(arguments, dict):
+    if not key or tool not in ("send_email", "confirm_action") or not isinstance(arguments, dict):
         return arguments
+    if tool == "confirm_action":
+        frozen = str(arguments.get("tool")).strip().lower()
+        inner = arguments.get("arguments")
+        return (
+            {**arguments, "arguments": with_idempotency_key(request, frozen, inner)}
+            if frozen == "send_email"
+            else arguments
+        )
     if str(arguments.get("idempotency_key") or "").strip() not in ("", key):
         raise invalid({"idempotency_key": ["It differs from the Idempotency-Key header. Give one."]})
     return {**arguments, "idempotency_key": key}

@@ -20,7 +20,7 @@ class Arguments(serializers.Serializer[Any]):
     def to_internal_value(self, data: Any) -> Any:
         if not isinstance(data, dict):
             raise ValidationError({"arguments": ["This must be a JSON object."]})
-        given = {name: value for name, value in data.items() if not self._absent(name, value)}
+        given = {name: value for name, value in data.items() if not self.absent(name, value)}
         unknown = [name for name in given if name not in self.fields]
         errors: dict[str, Any] = {name[:100]: [self._unknown(name[:100])] for name in unknown[:20]}
         try:
@@ -31,7 +31,7 @@ class Arguments(serializers.Serializer[Any]):
             raise ValidationError(errors)
         return values
 
-    def _absent(self, name: str, value: Any) -> bool:
+    def absent(self, name: str, value: Any) -> bool:
         optional = name in self.fields and not self.fields[name].required
         return value is None or (optional and isinstance(value, str) and (not value or value.isspace()))
 

@@ -2,6 +2,7 @@
 
 import base64
 import re
+from contextlib import suppress
 from typing import Any
 
 from rest_framework import serializers
@@ -11,6 +12,8 @@ from email_tools import attachments, delays, headers
 from email_tools.arguments.base import Arguments, Body, Choice, Items, Line, Parsed, identifier
 from email_tools.drafts import ALIASES
 from integrations import addresses
+from integrations.errors import Refusal
+from integrations.web import parse_json
 
 MAX_COPIES = 50
 
@@ -54,11 +57,14 @@ class Recipients(Items):
 
 
 class Header(Arguments):
-    name = Line(max_length=76)
+    name = Line(max_length=76, trim_whitespace=False)
     value = Line(max_length=headers.MAX_VALUE, required=False, trim_whitespace=False)
 
+    def absent(self, name: str, value: Any) -> bool:
+        return super().absent(name, value) and not str(value or "").strip(" \t")  # A line break is refused.
+
     def validate_name(self, name: str) -> str:
-        if not headers.NAME.fullmatch(name):
+        if not headers.NAME.fullmatch(name := name.strip()):
             raise ValidationError(
                 f"{name!r} is not a header name: use printable ASCII without space or colon."
             )
@@ -73,10 +79,13 @@ class Headers(Items):
     def to_internal_value(self, data: Any) -> Any:
         if isinstance(data, dict):
             data = [{"name": name, "value": value} for name, value in data.items()]
-        pairs = [pair for pair in super().to_internal_value(data) if "value" in pair]
+        elif not isinstance(data, list):
+            raise ValidationError('Give an object of names and values, such as {"X-Campaign": "spring"}.')
+        given = super().to_internal_value(data)
+        pairs = [pair for pair in given if "value" in pair or headers.RESERVED.fullmatch(pair["name"])]
         if len({pair["name"].lower() for pair in pairs}) < len(pairs):
             raise ValidationError("Give each header once.")
-        return {pair["name"]: pair["value"].strip() for pair in pairs}
+        return {pair["name"]: pair.get("value", "").strip() for pair in pairs}
 
 
 class Attachment(Arguments):
@@ -121,7 +130,9 @@ class SendEmail(Arguments):
     scheduled_at = Parsed(
         delays.parse_time, required=False, help_text="When to send, in ISO 8601 (UTC without an offset)."
     )
-    send_in = Parsed(delays.parse_delay, required=False, help_text="Or a delay, such as 30s, 5m, 1h, 2d, 1w.")
+    send_in = Parsed(
+        delays.parse_delay, required=False, help_text="A delay before sending, such as 30s, 5m, 1h, 2d, 1w."
+    )
     attachments = Items(child=Attachment(), required=False, max_length=attachments.MAX_FILES)
     in_reply_to_inbound_id = identifier("The id of the received mail that this answers.", required=False)
     idempotency_key = Line(max_length=256, required=False, help_text="A repeat with this key sends nothing.")
@@ -140,8 +151,11 @@ class ToolArguments(serializers.Field[Any, Any, Any, Any]):
     """Another tool's arguments, which that tool's serializer reads."""
 
     def to_internal_value(self, data: Any) -> Any:
-        if not isinstance(data, dict | str):
-            raise ValidationError("This must be an object.")
+        if isinstance(data, str):  # Models often write a nested object as a string of JSON.
+            with suppress(Refusal):
+                data = parse_json(data)
+        if not isinstance(data, dict):
+            raise ValidationError("This must be a JSON object.")
         return data
 
 

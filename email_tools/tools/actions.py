@@ -17,7 +17,6 @@ from inboxes.access import parse_id
 from integrations.credentials import Caller
 from integrations.errors import Refusal, not_found
 from integrations.times import iso
-from integrations.web import parse_json
 
 LIFETIME = timedelta(minutes=15)
 # A frozen call holds its files, so a token for untrusted input must not pile them up.
@@ -32,8 +31,7 @@ def confirm_action(caller: Caller, arguments: dict[str, Any]) -> results.Confirm
         agent=caller.agent, caller=caller.identity, tool=tool, expires_at=timezone.now() + LIFETIME
     )
     freeze = _freeze_send if tool == "send_email" else _freeze_cancel
-    # Models often write a nested object as a string of JSON.
-    preview = freeze(caller, action, parse_json(given) if isinstance(given, str) else given)
+    preview = freeze(caller, action, given)
     action.save(force_insert=True)
     return {"ok": True, "action_id": str(action.pk), "preview": preview, "expires_at": iso(action.expires_at)}
 

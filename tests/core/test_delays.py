@@ -60,3 +60,11 @@ def test_spellings_of_a_time(text):
 def test_an_unclear_time_is_refused_with_the_format(text):
     with pytest.raises(ValueError, match="ISO 8601"):
         parse_time(text)
+
+
+@pytest.mark.parametrize(("today", "days"), [("2026-12-25", 365), ("2027-03-01", 366), ("2028-03-01", 365)])
+def test_a_year_is_the_calendars(monkeypatch, today, days):
+    monkeypatch.setattr("django.utils.timezone.now", lambda: parse_time(today))
+    assert parse_delay(f"{days}d") == timedelta(days=days)
+    with pytest.raises(ValueError, match="a year"):
+        parse_delay(f"{days + 1}d")

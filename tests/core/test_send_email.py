@@ -166,6 +166,15 @@ def test_reserved_headers_are_refused_in_any_case(new_agent):
     assert refused(response, 400, "reserved_headers")["rejected_headers"] == names
 
 
+def test_a_blank_header_is_absent_unless_it_is_reserved_or_breaks_the_line(new_agent):
+    agent = new_agent()
+    agent.send(headers={"X-A": " ", "X-B": None, " X-C ": "c"})
+    assert OutboundMessage.objects.get().headers == {"X-C": "c"}
+    refused(agent.try_send(headers={"Bcc": ""}), 400, "reserved_headers")
+    for headers in ({"X-A": "\r\n"}, {"X-A\n": "a"}, "X-A: a"):
+        assert "headers" in refused(agent.try_send(headers=headers), 400, "invalid_arguments")["fields"]
+
+
 @pytest.mark.parametrize("holder", ["agent", "integration"])
 def test_the_hourly_limit_rolls(new_agent, holder):
     agent = new_agent(hourly_limit=2) if holder == "agent" else new_agent({"hourly_limit": 2})

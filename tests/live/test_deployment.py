@@ -3,6 +3,7 @@
 import shutil
 import sqlite3
 import subprocess
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
 
 import pytest
@@ -110,3 +111,14 @@ def test_sqlite_moves_to_postgresql(tmp_path, provider):
         product.run("migrate", check=True)
         product.run("loaddata", "mail.jsonl", check=True)
         moved.check()
+
+
+def test_no_call_fails_once_postgresql_is_back(tmp_path):
+    with installation(tmp_path, "production", WEB_CONCURRENCY="1") as product:
+        product.web()
+        agent = product.agent(hourly_limit=1000)
+        with ThreadPoolExecutor(16) as callers:  # They fill the pool with connections.
+            list(callers.map(lambda _: agent.send(), range(200)))
+        product.postgres.stop()
+        product.postgres.start()
+        assert [agent.try_send().status_code for _ in range(10)] == [200] * 10

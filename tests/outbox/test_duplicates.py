@@ -25,6 +25,14 @@ def test_a_key_works_as_a_header_over_mcp_too(new_agent):
     assert result["structuredContent"]["code"] == "idempotency_conflict"
 
 
+def test_a_key_works_as_a_header_of_confirm_action(new_agent):
+    agent = new_agent()
+    agent.send(idempotency_key="k")
+    call = {"tool": "send_email", "arguments": letter()}
+    response = agent.api("POST", "/api/v1/tools/confirm_action", call, Idempotency_Key="k")
+    refused(response, 409, "idempotency_conflict")
+
+
 @pytest.mark.parametrize("first_key", [None, "k"])
 def test_an_identical_call_is_a_duplicate_within_the_window(new_agent, first_key):
     agent, arguments = new_agent(), letter()

@@ -208,6 +208,19 @@ def test_no_more_than_the_limit_leaves_in_an_hour(new_agent, provider):
     assert len(provider.sent) == 4
 
 
+@pytest.mark.parametrize("kind", ["resend"])
+def test_a_late_retry_needs_a_place_in_its_own_hour(agent, provider):
+    Agent.objects.update(hourly_limit=1)
+    provider.script = [Reply(500, headers={"Retry-After": "5400"})]
+    send(agent)
+    pass_time(minutes=80)
+    send(agent)
+    later(minutes=11)
+    assert len(provider.sent) == 1
+    later(minutes=50)
+    assert len(provider.sent) == 2
+
+
 def test_a_person_can_send_failed_mail_again_once(agent, provider, kind):
     provider.script = [REFUSALS[kind]]
     send(agent, attachments=[{"filename": "a.txt", "content": "aGk="}])

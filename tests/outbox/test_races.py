@@ -41,6 +41,15 @@ def test_a_high_limit_counts_only_its_own_mail_of_the_last_hour(new_agent):
         pass_time(hours=2)
 
 
+def test_commits_near_a_high_limit_all_get_through(new_agent):
+    agent = new_agent(hourly_limit=101)
+    for _ in range(2):
+        agent.send()
+    actions = [agent.call("confirm_action", tool="send_email", arguments=letter()) for _ in range(8)]
+    results = at_once([partial(agent.call, "commit_action", action_id=one["action_id"]) for one in actions])
+    assert len({result["message_id"] for result in results}) == 8
+
+
 @pytest.mark.parametrize("key", ["k", None])
 @pytest.mark.parametrize("limit", [1, 20, 1000])
 def test_twin_calls_make_one_mail(new_agent, key, limit):
