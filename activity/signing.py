@@ -1,16 +1,10 @@
 """Signatures of our posts, as Standard Webhooks."""
 
-import base64
 import re
-import secrets
 
 from django.core.exceptions import ValidationError
 from django.utils import timezone
 from standardwebhooks import Webhook
-
-
-def generate_secret() -> str:
-    return "whsec_" + base64.b64encode(secrets.token_bytes(32)).decode()
 
 
 def validate_secret(secret: str) -> None:

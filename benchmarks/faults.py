@@ -1,6 +1,6 @@
 """Sends and receives mail while workers, Redis and PostgreSQL are killed, and counts what became of it.
 
-Run it as `make faults`. It exits with 1 if a mail was lost or duplicated.
+Run it as `make faults`. It exits with 1 if a mail was lost, duplicated or needlessly left `unknown`.
 """
 
 import argparse
@@ -124,7 +124,7 @@ class Trial:
             until(lambda: "unknown" not in self.statuses().values(), "look-ups", LOOK_UP_SECONDS, pause=1)
 
     def report(self) -> bool:
-        """Print the table, and say whether nothing was lost or duplicated."""
+        """Print the table, and say whether faults met sends, and did no harm."""
         copies, statuses = Counter(sent.subject for sent in self.provider.sent), self.statuses()
         stored = Counter(subject for (subject,) in self.query("SELECT subject FROM inboxes_message"))
         rows: list[list[Any]] = []
@@ -146,7 +146,10 @@ class Trial:
             "SELECT count(*) FROM email_tools_outboundmessage WHERE uncertain_since IS NOT NULL"
         )
         print(f"\nSends that a fault cut off before their answer was stored: {cut_off[0][0]}")
-        return not any(row[3] or row[4] for row in rows)
+        postmark, resend = rows[:2]
+        # A look-up finds what had left, and Resend's key makes a repeat safe.
+        needlessly_unknown = postmark[5] or resend[5] or resend[6]
+        return cut_off[0][0] > 0 and not needlessly_unknown and not any(row[3] or row[4] for row in rows)
 
 
 def _persist(call: Callable[[], Any]) -> Any:

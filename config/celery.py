@@ -13,7 +13,7 @@ SWEEP_SECONDS = 2
 
 def _route(name: str, args: Any, *_: Any, **__: Any) -> dict[str, str]:
     if name == "integrations.heartbeat":
-        return {"queue": args[0]}
+        return {"queue": args[0] if args[0] in WORKER_GROUPS else "notify"}
     return {"queue": {"email_tools": "send", "activity": "notify"}.get(name.partition(".")[0], "poll")}
 
 

@@ -1,13 +1,17 @@
 """The `mailward` command."""
 
+import logging
 import os
 import sys
 import tempfile
+from argparse import ArgumentParser
 from importlib import import_module
 from importlib.metadata import version
 
 from django.core.exceptions import ImproperlyConfigured
 from django.core.management import execute_from_command_line
+
+from config.management.base import add_address_arguments, address
 
 
 def main() -> None:
@@ -26,6 +30,11 @@ def main() -> None:
 
 def _run(arguments: list[str]) -> None:
     os.environ["MAILWARD_COMMAND"] = arguments[0]
+    logging.captureWarnings(True)
+    if arguments[0] == "web":  # The public URL's default, which the settings need before the command runs.
+        add_address_arguments(parser := ArgumentParser("mailward web", add_help=False))
+        given = parser.parse_known_args(arguments)[0]
+        os.environ.setdefault("MAILWARD_LISTENING_URL", f"http://{address(given.host, given.port)}")
     try:
         import_module("config.settings")
     except ImproperlyConfigured as error:

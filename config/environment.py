@@ -1,6 +1,7 @@
 """Reads settings from the environment. A bad one stops the start, with a hint."""
 
 import os
+import re
 import secrets
 import ssl
 import tempfile
@@ -42,12 +43,16 @@ def public_url(default: str) -> str:
 
 def redis_url() -> str:
     value = text("REDIS_URL")
+    if value and not re.fullmatch(
+        r"rediss?://([^/?#]*@)?([\w.-]+|\[[\w:]+\])(:\d{1,5})?(/\d*)?(\?.*)?", value
+    ):
+        raise ImproperlyConfigured(
+            "REDIS_URL must look like redis://:password@host:6379/0, with any / in the password as %2F."
+        )
     if value.startswith("rediss://") and "ssl_cert_reqs" not in value:
         # Celery checks no certificate unless it is told to.
         authority = f"&ssl_ca_certs={ca_file()}" if ca_file() else ""
         return f"{value}{'&' if '?' in value else '?'}ssl_cert_reqs=required{authority}"
-    if value and not value.startswith(("redis://", "rediss://")):
-        raise ImproperlyConfigured("REDIS_URL must look like redis://host:6379/0, or be unset.")
     return value
 
 

@@ -50,7 +50,7 @@ class _Figures(Collector):
     def collect(self) -> Iterator[GaugeMetricFamily]:
         silent = heartbeats.silent()
         alive = ((part, name not in silent) for part, name in heartbeats.PARTS.items())
-        yield _gauge("up", "1 if that part gave a recent sign of life.", "part", alive)
+        yield _gauge("up", "0 if that part is known to be down.", "part", alive)
         yield from _sending()
         yield from _receiving()
         yield from _posting()

@@ -10,7 +10,8 @@ from django.db.models import Exists, OuterRef, QuerySet
 from django.utils import timezone
 
 from activity.models import WebhookDelivery
-from email_tools.models import OutboundMessage, Status
+from email_tools.models import DeliveryEvent, OutboundMessage, Status
+from inboxes import unread
 from inboxes.models import Inbox, Message, Notice, Pruned, ThreadKey
 from integrations.database import lock
 from integrations.lanes import stopping
@@ -38,7 +39,8 @@ def prune(days: int) -> int:
     awaited = WebhookDelivery.objects.filter(mail_id=OuterRef("uid"), due_at__isnull=False)
     received = Message.objects.filter(~Exists(awaited), received_at__lt=before).order_by("received_at")
     sent = OutboundMessage.objects.filter(created_at__lt=before, due_at__isnull=True)
-    sent = sent.exclude(status__in=_UNSETTLED).exclude(left_at__gte=before).order_by("created_at")
+    news = DeliveryEvent.objects.filter(message=OuterRef("pk"), at__gte=before)
+    sent = sent.filter(~Exists(news)).exclude(status__in=_UNSETTLED).order_by("created_at")
     return in_batches(received, _remove_received) + in_batches(sent, _remove)
 
 
@@ -56,6 +58,7 @@ def _remove_received(messages: QuerySet[Message]) -> None:
 
 
 def _remove(mail: QuerySet[Any]) -> None:
+    lock(unread.REMOVAL)
     threads = set(mail.values_list("thread_id", flat=True))
     mail.delete()
     for model in (Message, OutboundMessage):

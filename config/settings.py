@@ -1,5 +1,6 @@
 """Django's settings, from the environment. docs/operations.md lists the variables."""
 
+import os
 import sys
 from pathlib import Path
 from typing import Any
@@ -26,6 +27,8 @@ MAILWARD_CA_FILE = env.ca_file()
 MAILWARD_PROVIDER_TIMEOUT = env.number("MAILWARD_PROVIDER_TIMEOUT", 30)
 MAILWARD_LEASE_SECONDS = env.number("MAILWARD_LEASE_SECONDS", 120)
 MAILWARD_RETENTION_DAYS = env.number("MAILWARD_RETENTION_DAYS", 0, least=0)
+# SQLite has one writer at a time, so more processes would only wait for each other.
+WEB_CONCURRENCY = env.number("WEB_CONCURRENCY", min(os.cpu_count() or 1, 4) if _postgres else 1)
 if MAILWARD_LEASE_SECONDS <= MAILWARD_PROVIDER_TIMEOUT:
     raise ImproperlyConfigured(
         "MAILWARD_LEASE_SECONDS must be more than MAILWARD_PROVIDER_TIMEOUT, "

@@ -14,6 +14,9 @@ from inboxes.models import Inbox, Message, Unread, UnreadMark
 from integrations.database import lock
 from integrations.models import Agent
 
+# Whoever deletes mail holds this lock, so that no row is made for a mail that is going.
+REMOVAL = "removing mail"
+
 
 def hold(agent: Agent) -> None:
     """Until this transaction ends, no other call changes what the agent has read."""
@@ -24,6 +27,7 @@ def catch_up(agent: Agent) -> None:
     if _behind(agent):
         with transaction.atomic(), connection.cursor() as cursor:
             hold(agent)
+            lock(REMOVAL, shared=True)
             for inbox_id, up_to, newest in _behind(agent):
                 cursor.execute(
                     "INSERT INTO inboxes_unread (agent_id, message_id) "

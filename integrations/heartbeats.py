@@ -15,7 +15,7 @@ logger = logging.getLogger("mailward.heartbeats")
 
 INTERVAL = 10
 SILENT_AFTER = timedelta(seconds=45)
-PARTS = {"send": "worker (send)", "poll": "worker (poll)", "beat": "beat"}
+PARTS = {"send": "worker (send)", "poll": "worker (poll)", "beat": "beat", "broker": "broker"}
 
 
 def note(part: str) -> None:
@@ -27,7 +27,9 @@ def silent() -> list[str]:
     """The names of the parts that gave no recent sign of life."""
     recent = Heartbeat.objects.filter(at__gt=timezone.now() - SILENT_AFTER)
     alive = set(recent.values_list("part", flat=True))
-    return [name for part, name in PARTS.items() if part not in alive]
+    down = [name for part, name in PARTS.items() if part not in alive]
+    # The broker's sign goes from beat to a worker, so it says nothing while one of those is down.
+    return down if down == ["broker"] else [name for name in down if name != "broker"]
 
 
 def keep_up(sign: Callable[[], None]) -> None:

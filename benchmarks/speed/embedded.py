@@ -10,7 +10,7 @@ from typing import Any
 
 from benchmarks.speed.lines import Line, within
 from benchmarks.stage import stage
-from tests.support.calls import mail
+from tests.support.calls import generate_secret, mail
 from tests.support.http import Server
 from tests.support.providers import FakeProvider
 from tests.support.waiting import until
@@ -51,7 +51,7 @@ def first_day() -> Iterator[Line]:
         agent = product.agent(provider, {"provider": "resend"}, hourly_limit=100)
         slowest = max(send_seconds(agent, provider) for _ in range(TIMES))
         yield within(f"Embedded: from call to provider, slowest of {TIMES}", slowest, 2, "s")
-        secret = product.secret("whsec_" + base64.b64encode(random.randbytes(32)).decode())
+        secret = product.secret(generate_secret())
         product.apply(listeners=[{"name": "app", "url": endpoint.url, "secret_env": secret}])
         slowest = max(_listener_seconds(agent, endpoint) for _ in range(TIMES))
         yield within(f"Embedded: from pushed mail to listener, slowest of {TIMES}", slowest, 2, "s")

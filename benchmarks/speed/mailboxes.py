@@ -31,6 +31,8 @@ def all_due() -> Iterator[Line]:
             inboxes.append(mailbox(product, dovecot, user, name=user, port=port))
         product.apply(inboxes=inboxes)
         tick = (time.time() // 60 + 1) * 60
+        if query(product, "SELECT 1 FROM inboxes_cursor"):  # A tick came while the command was ending.
+            tick -= 60
         time.sleep(max(tick - time.time(), 0))
         sends = []
         while (polled := query(product, _HEALTHY, dovecot.port)[0])[0] < MAILBOXES - HANGING:

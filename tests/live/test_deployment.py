@@ -27,6 +27,9 @@ def test_check_deploy_is_clean_behind_https(tmp_path):
     [
         ({"DATABASE_URL": "mysql://127.0.0.1/mail"}, "DATABASE_URL"),
         ({"DATABASE_URL": "postgres://127.0.0.1/mail"}, "SECRET_KEY"),
+        ({"REDIS_URL": "redis://:pass/word@127.0.0.1:1/0"}, "REDIS_URL"),
+        ({"REDIS_URL": "redis://127.0.0.1:1/x"}, "REDIS_URL"),
+        ({"WEB_CONCURRENCY": "x"}, "WEB_CONCURRENCY"),
         ({"MAILWARD_VAULT_KEYS": "short"}, "MAILWARD_VAULT_KEYS"),
         ({"MAILWARD_PUBLIC_URL": "mail.example.com"}, "MAILWARD_PUBLIC_URL"),
         ({"MAILWARD_RETENTION_DAYS": "-1"}, "MAILWARD_RETENTION_DAYS"),

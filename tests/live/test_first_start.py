@@ -58,7 +58,7 @@ def test_the_printed_lines_send_a_mail_and_read_it_back(installed, tmp_path):
 
         up.send_signal(signal.SIGINT)
         assert up.wait(60) == 0
-        assert not re.search(r'"level": "(warning|error)"|Traceback', product.log.read_text())
+        assert not re.search(r'"level": "(warning|error)"|Traceback|shutdown', product.log.read_text())
         product.log.unlink()
         product.up(first_start=True)
         assert len(paste(check)["messages"]) == 1 and "curl" not in product.log.read_text()

@@ -74,4 +74,6 @@ def test_full_health_names_what_is_down(database, client, scrape):
     assert (response.status_code, response.json()["down"]) == (503, ["beat"])
     assert (scrape()["up", "send"], scrape()["up", "beat"]) == (1, 0)
     heartbeats.note("beat")
+    assert client.get("/healthz?full=1").json()["down"] == ["broker"]
+    heartbeats.note("broker")
     assert client.get("/healthz?full=1").status_code == 200

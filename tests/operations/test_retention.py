@@ -1,14 +1,17 @@
+import threading
+import time
 from datetime import timedelta
 
 import pytest
+from django.db import transaction
 from django.utils import timezone
 
 from config import housekeeping, retention
-from email_tools.models import OutboundFile, OutboundMessage
+from email_tools.models import DeliveryEvent, OutboundFile, OutboundMessage
 from inboxes.models import Content, Inbox, Message, Words
-from integrations.models import Run, Secret
+from integrations.models import Agent, Run, Secret
 from tests.support.calls import ADA, mail
-from tests.support.inprocess import logged, pass_time, work
+from tests.support.inprocess import at_once, logged, pass_time, work
 
 
 @pytest.fixture
@@ -22,6 +25,7 @@ def aged(new_agent, monkeypatch):
     agent.send(subject="Later", send_in="50d")
     work()
     pass_time(days=40)
+    DeliveryEvent.objects.update(at=timezone.now() - timedelta(days=40))
     Message.objects.update(received_at=timezone.now() - timedelta(days=40))
     agent.receive(mail("New"))
     return agent, old
@@ -41,6 +45,26 @@ def test_old_mail_goes_whole_and_does_not_come_back(aged, settings):
     assert Content.objects.count() == Words.objects.count() == 1 and not OutboundFile.objects.exists()
     assert [message.subject for message in OutboundMessage.objects.all()] == ["Later"]
     assert len(logged("message.received")) == 6
+
+
+def test_old_mail_that_has_only_just_failed_stays(aged):
+    Agent.objects.update(active=False)
+    pass_time(days=11)
+    work()
+    retention.prune(30)
+    assert [(mail.subject, mail.status) for mail in OutboundMessage.objects.all()] == [("Later", "failed")]
+
+
+def test_an_agent_can_look_for_the_first_time_during_a_prune(aged):
+    agent, deleted = aged[0], threading.Event()
+
+    @transaction.atomic
+    def prune():
+        retention.prune(30)
+        deleted.set()
+        time.sleep(0.5)
+
+    assert at_once([prune, lambda: deleted.wait() and agent.subjects()])[1] == ["New"]
 
 
 def test_secrets_and_runs_go_once_nothing_uses_them(new_agent, provider):

@@ -5,10 +5,9 @@ from itertools import permutations
 
 import pytest
 
-from activity.signing import generate_secret
 from email_tools.models import DeliveryEvent, Suppression
 from email_tools.outbox.lane import SendLane
-from tests.support.calls import ADA, BO, OWNER, refused
+from tests.support.calls import ADA, BO, OWNER, generate_secret, refused
 from tests.support.http import Reply
 from tests.support.inprocess import SIGNING_SECRET, logged, work
 from tests.support.providers import Taken, event_for, signed

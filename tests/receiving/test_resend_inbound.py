@@ -2,11 +2,10 @@ from datetime import UTC, datetime, timedelta
 
 import pytest
 
-from activity.signing import generate_secret
 from inboxes import notices
 from inboxes.models import Message, Notice
 from tests.receiving.test_push import DATE, ID, RAW, as_read
-from tests.support.calls import ADA, BO, FROM, refused
+from tests.support.calls import ADA, BO, FROM, generate_secret, refused
 from tests.support.http import Reply
 from tests.support.inprocess import SIGNING_SECRET, logged, pass_time, work
 from tests.support.providers import signed

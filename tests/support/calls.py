@@ -1,5 +1,6 @@
 """An agent's side of the API, the same for the test client and for a running server."""
 
+import base64
 import json
 import secrets
 from dataclasses import dataclass, replace
@@ -14,6 +15,10 @@ ADA, BO = "ada@example.org", "bo@example.org"
 
 def unique(prefix="x"):
     return f"{prefix}-{secrets.token_hex(16)}"
+
+
+def generate_secret():
+    return "whsec_" + base64.b64encode(secrets.token_bytes(32)).decode()
 
 
 def letter(**arguments):

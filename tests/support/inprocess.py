@@ -12,7 +12,6 @@ from django.test import Client
 
 from activity import delivery, schedules
 from activity.models import Activity, WebhookDelivery
-from activity.signing import generate_secret
 from config.declared.file import apply_tables
 from email_tools.models import Action, OutboundMessage
 from email_tools.outbox import sweep
@@ -21,7 +20,7 @@ from email_tools.outbox.lane import SendLane
 from inboxes.models import Inbox, Notice
 from inboxes.notices import NoticeLane
 from integrations.models import Agent, Endpoint, Integration, RunToken
-from tests.support.calls import FROM, OWNER, Calls, unique
+from tests.support.calls import FROM, OWNER, Calls, generate_secret, unique
 
 SIGNING_SECRET = generate_secret()
 

@@ -6,6 +6,7 @@ from celery import signals
 from config.celery import app
 from config.management.base import MailwardCommand
 from integrations import heartbeats
+from integrations.wakeups import wake
 
 
 class Command(MailwardCommand):
@@ -14,4 +15,5 @@ class Command(MailwardCommand):
     def handle(self, *args: Any, **options: Any) -> None:
         signals.setup_logging.connect(lambda **_: None, weak=False)  # Keeps Django's logging.
         heartbeats.keep_up(partial(heartbeats.note, "beat"))
+        heartbeats.keep_up(partial(wake, "integrations.heartbeat", "broker", expires=heartbeats.INTERVAL))
         app.Beat(quiet=True, redirect_stdouts=False).run()

@@ -1,15 +1,12 @@
-import os
 from argparse import ArgumentParser
 from typing import Any
 
 from django.conf import settings
 from django.core.wsgi import get_wsgi_application
-from django.db import connection
 from django.urls import get_resolver
 from gunicorn.app.base import BaseApplication
 from gunicorn.glogging import Logger
 
-from config import environment
 from config.management.base import MailwardCommand, add_address_arguments, address
 
 
@@ -40,12 +37,10 @@ class Command(MailwardCommand):
         add_address_arguments(parser)
 
     def handle(self, *args: Any, host: str, port: int, **options: Any) -> None:
-        # SQLite has one writer at a time, so more processes would only wait for each other.
-        processes = 1 if connection.vendor == "sqlite" else min(os.cpu_count() or 1, 4)
         Server(
             {
                 "bind": address(host, port),
-                "workers": environment.number("WEB_CONCURRENCY", processes),
+                "workers": settings.WEB_CONCURRENCY,
                 "worker_class": "gthread",
                 "threads": 32,
                 "timeout": 120,

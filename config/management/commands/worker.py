@@ -1,9 +1,12 @@
 import socket
+import warnings
 from argparse import ArgumentParser
 from functools import partial
 from typing import Any
 
+import celery.apps.worker
 from celery import signals
+from celery.exceptions import SecurityWarning
 from django.db import connection
 
 from config.celery import WORKER_GROUPS, app
@@ -28,6 +31,8 @@ class Command(MailwardCommand):
         # It takes long enough that a kill would often find the first mails claimed and not yet sent.
         network.tls_context("http")
         signals.setup_logging.connect(lambda **_: None, weak=False)  # Keeps Django's logging.
+        celery.apps.worker.safe_say = lambda *_: None  # It prints past logging, and not as JSON.
+        warnings.simplefilter("ignore", SecurityWarning)  # About root and pickled tasks, which we refuse.
         signals.task_postrun.connect(lambda **_: connection.close(), weak=False)
         signals.worker_shutting_down.connect(lambda **_: lanes.stopping.set(), weak=False)
         # The sign of life goes through the broker, so it also shows that tasks get through.
