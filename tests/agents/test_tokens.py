@@ -111,3 +111,12 @@ def test_one_idempotency_key_is_each_subscribers_own(agent):
     callers = [agent, agent.token(subscriber=ADA), agent.token(subscriber=BO), agent.token(subscriber=ADA)]
     ids = [caller.call("send_email", **arguments)["message_id"] for caller in callers]
     assert len(set(ids)) == 3 and ids[1] == ids[3]
+
+
+def test_only_the_token_that_sent_a_mail_sees_its_bcc(new_agent):
+    agent = new_agent(key={"issues_tokens": True})
+    sender, later = agent.token(subscriber=ADA), agent.token(subscriber=ADA)
+    message_id = sender.send(to=ADA, bcc=[OWNER])["message_id"]
+    for caller, seen in ((sender, [ADA, OWNER]), (later, [ADA])):
+        recipients = caller.call("check_email_status", message_id=message_id)["recipients"]
+        assert [one["address"] for one in recipients] == seen

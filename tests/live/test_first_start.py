@@ -14,6 +14,7 @@ from pathlib import Path
 import pytest
 import requests
 
+from tests.support.needs import program
 from tests.support.product import Product
 from tests.support.waiting import until
 
@@ -37,6 +38,7 @@ def installed(tmp_path):
 
 
 def test_the_printed_lines_send_a_mail_and_read_it_back(installed, tmp_path):
+    program("curl", "curl")
     (folder := tmp_path / "empty").mkdir()
     (folder / "config.py").write_text("raise SystemExit('a stray file was imported')")
     with Product(folder, installed) as product:

@@ -12,6 +12,7 @@ import requests
 import tomli_w
 
 from tests.support.calls import FROM, OWNER, Calls, unique
+from tests.support.needs import program
 from tests.support.services import Postgres, Redis
 from tests.support.waiting import free_port, until
 
@@ -23,7 +24,7 @@ class Product:
     """One installation in a folder of its own. Leaving the `with` block ends all that it started."""
 
     def __init__(self, folder, command=None, **settings):
-        self.folder = Path(folder)
+        self.folder, self.ps = Path(folder), program("ps", "procps")
         self.command = str(command or Path(sys.executable).with_name("mailward"))
         self.log = self.folder / "output.log"
         self.port = free_port()
@@ -76,10 +77,9 @@ class Product:
         until(answers, "/healthz", 120)
         return process
 
-    @staticmethod
-    def family(process):
+    def family(self, process):
         """The ids of a process that we started, and of everything under it."""
-        table = subprocess.check_output(["ps", "-eo", "pid=,ppid="], text=True)
+        table = subprocess.check_output([self.ps, "-eo", "pid=,ppid="], text=True)
         parents = dict(map(int, line.split()) for line in table.splitlines())
         ids = [process.pid] if process.poll() is None else []
         for parent in ids:
