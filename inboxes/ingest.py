@@ -29,21 +29,21 @@ class Incoming:
 
 
 @dataclass(frozen=True)
-class _Parsed:
+class Parsed:
     incoming: Incoming
     mail: mime.ParsedMail
     words: str
 
 
 def ingest(
-    inbox: Inbox, batch: Sequence[Incoming], *, also: Callable[[], None] | None = None
+    inbox: Inbox, batch: Sequence[Incoming | Parsed], *, also: Callable[[], None] | None = None
 ) -> list[Message]:
     """Store, thread and log the mails that are new to the inbox, and return those.
 
     `also` runs in the same transaction. If it raises, nothing is stored.
     """
-    parsed: dict[str, _Parsed] = {}
-    for one in (_parse(inbox, incoming) for incoming in batch):
+    parsed: dict[str, Parsed] = {}
+    for one in (given if isinstance(given, Parsed) else parse(inbox, given) for given in batch):
         parsed.setdefault(one.mail.identity, one)
     with transaction.atomic():
         # One writer an inbox: a repeat finds the first copy, and ids are committed in order.
@@ -62,16 +62,17 @@ def known_identities(inbox: Inbox, identities: Sequence[str]) -> set[str]:
     return set(stored.union(pruned, all=True)) if identities else set()
 
 
-def _parse(inbox: Inbox, incoming: Incoming) -> _Parsed:
+def parse(inbox: Inbox, incoming: Incoming) -> Parsed:
+    """The part of `ingest` that needs no database, for a caller that does it ahead of time."""
     trusted = inbox.trusted_authserv_id
     if incoming.problem:
         mail = mime.parse_headers(incoming.raw, problem=incoming.problem, trusted_authserv_id=trusted)
     else:
         mail = mime.parse(incoming.raw, trusted_authserv_id=trusted)
-    return _Parsed(incoming, mail, search.index_text(mail.subject, mail.text))
+    return Parsed(incoming, mail, search.index_text(mail.subject, mail.text))
 
 
-def _store(inbox: Inbox, batch: list[_Parsed]) -> list[Message]:
+def _store(inbox: Inbox, batch: list[Parsed]) -> list[Message]:
     if not batch:
         return []
     messages = [_message(inbox, one) for one in batch]
@@ -90,7 +91,7 @@ def _store(inbox: Inbox, batch: list[_Parsed]) -> list[Message]:
     return messages
 
 
-def _message(inbox: Inbox, one: _Parsed) -> Message:
+def _message(inbox: Inbox, one: Parsed) -> Message:
     mail, now = one.mail, timezone.now()
     return Message(
         inbox=inbox,

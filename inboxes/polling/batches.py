@@ -2,11 +2,13 @@
 
 import imaplib
 from collections.abc import Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from functools import partial
+from itertools import pairwise
 
 from inboxes import imap
 from inboxes.imap.folder import Listed
-from inboxes.ingest import MAX_MAIL_BYTES, Incoming, ingest
+from inboxes.ingest import MAX_MAIL_BYTES, Incoming, Parsed, ingest, parse
 from inboxes.models import Cursor, Inbox, Message
 from inboxes.polling import history, turns
 from integrations.database import release
@@ -23,20 +25,44 @@ def store_new(inbox: Inbox, cursor: Cursor, folder: imap.Folder) -> Iterator[lis
     """Yields what each batch stored. The caller may stop between any two."""
     history.find_place(inbox, cursor, folder)
     for uids in folder.windows(cursor.uid, folder.highest_uid):
-        for batch in _batches(history.new_among(inbox, cursor, folder, uids), cursor.singly_up_to):
-            release()
-            fetched: list[Incoming] = []
-            its_own_fault = _gives_another(cursor, folder, batch[0].uid)
-            try:
-                _fetch(cursor, folder, batch, fetched)
-            except (imap.MailboxError, imaplib.IMAP4.error, OSError):
-                _note_stuck(cursor, batch, its_own_fault)
-                yield ingest(inbox, fetched)  # The cursor stays, and the next poll finds these stored.
-                raise
-            yield ingest(inbox, fetched, also=partial(turns.move, cursor, uid=batch[-1].uid))
+        listing = history.new_among(inbox, cursor, folder, uids)
+        yield from _store(inbox, cursor, folder, list(_batches(listing, cursor.singly_up_to)))
         if cursor.uid < uids[-1]:
             turns.move(cursor, uid=uids[-1])
             yield []
+
+
+def _store(
+    inbox: Inbox, cursor: Cursor, folder: imap.Folder, batches: list[list[Listed]]
+) -> Iterator[list[Message]]:
+    """While the database stores one batch, a second thread fetches and parses the next."""
+    read, ahead = partial(_read, inbox, cursor, folder), None
+    with ThreadPoolExecutor(1) as reader:
+        for batch, following in pairwise([*batches, []]):
+            release()
+            its_own_fault = _gives_another(cursor, folder, batch[0].uid)
+            parsed, error = ahead.result() if ahead else read(batch)
+            if error:
+                _note_stuck(cursor, batch, its_own_fault)
+                yield ingest(inbox, parsed)  # The cursor stays, and the next poll finds these stored.
+                raise error
+            # Not to a stuck mail, for which this thread needs the folder, nor around a large one.
+            plain = all(one.uid != cursor.stuck_uid and one.size <= BATCH_BYTES for one in batch + following)
+            ahead = reader.submit(read, following) if following and plain else None
+            yield ingest(inbox, parsed, also=partial(turns.move, cursor, uid=batch[-1].uid))
+            del parsed  # Or it would be held while the next is read.
+
+
+def _read(
+    inbox: Inbox, cursor: Cursor, folder: imap.Folder, batch: list[Listed]
+) -> tuple[list[Parsed], Exception | None]:
+    fetched: list[Incoming] = []
+    failure = None
+    try:
+        _fetch(cursor, folder, batch, fetched)
+    except (imap.MailboxError, imaplib.IMAP4.error, OSError) as error:
+        failure = error
+    return [parse(inbox, incoming) for incoming in fetched], failure
 
 
 def _batches(listing: Sequence[Listed], singly_up_to: int) -> Iterator[list[Listed]]:
