@@ -2,39 +2,24 @@
 
 import json
 import re
-import shutil
 import signal
 import stat
 import subprocess
-import sys
-import sysconfig
-import venv
-from pathlib import Path
 
 import pytest
 import requests
 
+from tests.support import wheel
 from tests.support.needs import program
-from tests.support.product import Product
+from tests.support.product import Product, installation
 from tests.support.waiting import until
 
 pytestmark = pytest.mark.live
-ROOT = Path(__file__).parents[2]
 
 
-@pytest.fixture
-def installed(tmp_path):
-    """The `mailward` command of a wheel. Its environment borrows the libraries, and not the checkout."""
-    shutil.copytree(ROOT, tmp_path / "source", ignore=shutil.ignore_patterns(".*", "mailward-data", "tests"))
-    build = [sys.executable, "-m", "build", "--wheel", "--no-isolation", "-o", tmp_path, tmp_path / "source"]
-    subprocess.run(build, check=True, capture_output=True)
-    shutil.rmtree(tmp_path / "source")
-    venv.create(tmp_path / "env")
-    [site] = (tmp_path / "env").glob("lib/*/site-packages")
-    pip = [sys.executable, "-m", "pip", "--python", tmp_path / "env/bin/python"]
-    subprocess.run([*pip, "install", "--no-deps", "--no-index", *tmp_path.glob("*.whl")], check=True)
-    (site / "libraries.pth").write_text(sysconfig.get_path("purelib"))
-    return tmp_path / "env/bin/mailward"
+@pytest.fixture(scope="module")
+def installed(tmp_path_factory):
+    return wheel.install(tmp_path_factory.mktemp("wheel"))
 
 
 def test_the_printed_lines_send_a_mail_and_read_it_back(installed, tmp_path):
@@ -64,3 +49,21 @@ def test_the_printed_lines_send_a_mail_and_read_it_back(installed, tmp_path):
         product.log.unlink()
         product.up(first_start=True)
         assert len(paste(check)["messages"]) == 1 and "curl" not in product.log.read_text()
+
+
+def test_the_wheel_brings_what_postgresql_and_redis_need(installed, tmp_path, provider):
+    with installation(tmp_path, "production", command=installed) as product:
+        product.up()
+        agent = product.agent(provider)
+        agent.wait_for(agent.send()["message_id"], "sent")
+        until(lambda: requests.get(f"{product.url}/healthz?full=1").ok, "worker and beat")
+        assert "Traceback" not in product.log.read_text()
+
+
+def test_every_module_of_the_wheel_finds_its_libraries(installed, tmp_path):
+    [site] = installed.parents[1].glob("lib/*/site-packages")
+    files = [file for top in site.iterdir() if not top.is_symlink() for file in top.rglob("*.py")]
+    modules = [".".join(file.relative_to(site).with_suffix("").parts) for file in files]
+    assert "config.celery" in modules
+    lines = [f"__import__({module.removesuffix('.__init__')!r})" for module in modules]
+    Product(tmp_path, installed).run("shell", "-c", "\n".join(lines), check=True)
