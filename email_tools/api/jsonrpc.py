@@ -14,6 +14,9 @@ from integrations.web import parse_json
 HANDSHAKE_VERSIONS = ["2025-11-25", "2025-06-18", "2025-03-26"]
 CURRENT_VERSION = "2026-07-28"
 VERSIONS = [CURRENT_VERSION, *HANDSHAKE_VERSIONS]
+# The only version with JSON-RPC batches. A request without a version header speaks it.
+BATCH_VERSION = "2025-03-26"
+MAX_BATCH_SIZE = 20
 
 PARSE_ERROR, INVALID_REQUEST, METHOD_NOT_FOUND, INVALID_PARAMS = -32700, -32600, -32601, -32602
 HEADER_MISMATCH, UNSUPPORTED_VERSION = -32020, -32022
@@ -27,6 +30,9 @@ class RpcError(Exception):
         self.status = status
         self.error = {"code": code, "message": message, **({"data": data} if data else {})}
 
+    def reply(self, id: str | int | None) -> dict[str, Any]:
+        return {"jsonrpc": "2.0", "id": id, "error": self.error}
+
 
 @dataclass(frozen=True)
 class Rpc:
@@ -36,15 +42,29 @@ class Rpc:
     params: Any
 
 
-def read(body: bytes) -> Rpc:
+def parse(body: bytes) -> Any:
     try:
-        message = parse_json(body)
+        return parse_json(body)
     except Refusal:
         raise RpcError(PARSE_ERROR, "The body is not valid JSON.") from None
-    if not isinstance(message, dict) or message.get("jsonrpc") != "2.0":
+
+
+def check_batch(messages: list[Any], headers: Mapping[str, str]) -> None:
+    """Refuse a batch as a whole, before any of its calls has run."""
+    if headers.get("MCP-Protocol-Version", BATCH_VERSION) != BATCH_VERSION:
+        raise RpcError(INVALID_REQUEST, f"Only version {BATCH_VERSION} has batches. Send one object.")
+    if not 1 <= len(messages) <= MAX_BATCH_SIZE:
+        raise RpcError(INVALID_REQUEST, f"A batch must hold 1 to {MAX_BATCH_SIZE} messages.")
+    if headers.get("Idempotency-Key"):
         raise RpcError(
-            INVALID_REQUEST, 'Send one JSON-RPC object, with "jsonrpc": "2.0". There are no batches.'
+            INVALID_REQUEST,
+            "One Idempotency-Key header cannot stand for a batch. Give each call an `idempotency_key`.",
         )
+
+
+def read(message: Any) -> Rpc:
+    if not isinstance(message, dict) or message.get("jsonrpc") != "2.0":
+        raise RpcError(INVALID_REQUEST, 'A message must be a JSON-RPC object, with "jsonrpc": "2.0".')
     if "method" not in message and {"result", "error"} & message.keys():
         return Rpc(None, "", {})
     if not isinstance(message.get("method"), str) or type(message.get("id", 0)) not in (str, int):

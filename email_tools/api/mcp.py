@@ -2,6 +2,7 @@
 
 import json
 from contextlib import suppress
+from dataclasses import dataclass
 from importlib.metadata import version
 from typing import Any
 from urllib.parse import urlsplit
@@ -28,23 +29,51 @@ _ABOUT = {
 _UNCACHED = {"ttlMs": 0, "cacheScope": "private"}
 
 
+@dataclass(frozen=True)
+class Reply:
+    status: int
+    # None for a notification, which gets no JSON-RPC reply.
+    body: dict[str, Any] | None
+
+
 class Mcp(AgentView):
     def post(self, request: Request) -> HttpResponse:
-        rpc = None
         try:
             _check_origin(request.headers.get("Origin"))
-            rpc = jsonrpc.read(self.body())
-            if rpc.id is None:
-                return HttpResponse(status=202)
-            if "arguments" in rpc.params:
-                with suppress(Refusal):  # Where the two differ, the argument stands.
-                    tool, given = str(rpc.params.get("name")), rpc.params["arguments"]
-                    rpc.params["arguments"] = with_idempotency_key(request, tool, given)
-            answer = _current if jsonrpc.is_current(rpc, request.headers) else _with_handshake
-            return JsonResponse({"jsonrpc": "2.0", "id": rpc.id, "result": answer(self.caller, rpc)})
+            content = jsonrpc.parse(self.body())
+            if isinstance(content, list):
+                return self._answer_batch(content)
         except RpcError as error:
-            body = {"jsonrpc": "2.0", "id": rpc.id if rpc else None, "error": error.error}
-            return JsonResponse(body, status=error.status)
+            return JsonResponse(error.reply(None), status=error.status)
+        reply = self._answer(content, in_batch=False)
+        if reply.body is None:
+            return HttpResponse(status=reply.status)
+        return JsonResponse(reply.body, status=reply.status)
+
+    def _answer_batch(self, messages: list[Any]) -> HttpResponse:
+        jsonrpc.check_batch(messages, self.request.headers)
+        replies = [self._answer(message, in_batch=True) for message in messages]
+        bodies = [reply.body for reply in replies if reply.body is not None]
+        return JsonResponse(bodies, safe=False) if bodies else HttpResponse(status=202)
+
+    def _answer(self, message: Any, *, in_batch: bool) -> Reply:
+        rpc = None
+        try:
+            rpc = jsonrpc.read(message)
+            if rpc.id is None:
+                return Reply(202, None)
+            if in_batch and rpc.method == "initialize":
+                raise RpcError(jsonrpc.INVALID_REQUEST, "`initialize` cannot be part of a batch.")
+            # This also checks that `params` is an object.
+            answer = _current if jsonrpc.is_current(rpc, self.request.headers) else _with_handshake
+            tool = rpc.params.get("name")
+            if isinstance(tool, str) and "arguments" in rpc.params:
+                with suppress(Refusal):  # Where the two differ, the argument stands.
+                    given = rpc.params["arguments"]
+                    rpc.params["arguments"] = with_idempotency_key(self.request, tool, given)
+            return Reply(200, {"jsonrpc": "2.0", "id": rpc.id, "result": answer(self.caller, rpc)})
+        except RpcError as error:
+            return Reply(error.status, error.reply(rpc.id if rpc else None))
 
 
 def _check_origin(origin: str | None) -> None:

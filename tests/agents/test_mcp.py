@@ -5,10 +5,12 @@ import json
 import pytest
 
 from tests.support.calls import letter
+from tests.support.inprocess import logged
 
 VERSION = "2026-07-28"
 META = {"io.modelcontextprotocol/protocolVersion": VERSION, "io.modelcontextprotocol/clientCapabilities": {}}
 CURRENT = {"MCP_Protocol_Version": VERSION, "Mcp_Method": "tools/list"}
+NOTIFICATION = {"jsonrpc": "2.0", "method": "notifications/initialized"}
 
 
 def rpc(method, **params):
@@ -20,7 +22,7 @@ def test_malformed_requests_get_the_protocols_errors(new_agent):
     future = rpc("tools/list", _meta={**META, "io.modelcontextprotocol/protocolVersion": "2099-01-01"})
     for body, headers, status, code in [
         (b"{", {}, 400, -32700),
-        ([rpc("ping")], {}, 400, -32600),
+        ([rpc("ping")], CURRENT, 400, -32600),
         ({"id": 7, "method": "ping"}, {}, 400, -32600),
         ({**rpc("ping"), "id": None}, {}, 400, -32600),
         ({**rpc("ping"), "method": 1}, {}, 400, -32600),
@@ -69,3 +71,65 @@ def test_a_refusal_is_a_result_with_the_rest_body(new_agent):
         == json.loads(result["content"][0]["text"])
         == agent.post("send_email", **arguments).json()
     )
+
+
+@pytest.mark.parametrize("params", [5, True, 1.5, "arguments", ["arguments"]])
+def test_params_that_are_no_object_are_invalid(new_agent, params):
+    response = new_agent().api("POST", "/mcp", {**rpc("tools/call"), "params": params})
+    assert (response.status_code, response.json()["id"]) == (400, 7)
+    assert response.json()["error"]["code"] == -32602
+
+
+def test_no_odd_value_in_any_place_is_a_server_error(new_agent):
+    agent = new_agent()
+    for odd in (None, True, 5, 1.5, "", "\ud800\0", [], [[]], {}, {"name": {}}):
+        messages = [
+            odd,
+            *({**rpc("ping"), member: odd} for member in ("jsonrpc", "id", "method", "params")),
+            rpc("initialize", protocolVersion=odd),
+            rpc("tools/list", _meta=odd),
+            rpc("tools/list", _meta=dict.fromkeys(META, odd)),
+            rpc("tools/call", name=odd),
+            rpc("tools/call", name="send_email", arguments=odd),
+            rpc("tools/call", name="confirm_action", arguments={"tool": odd, "arguments": odd}),
+        ]
+        for body in (*messages, messages):
+            response = agent.api("POST", "/mcp", json.dumps(body).encode())
+            assert response.status_code in (200, 400), body
+            assert b'"code": "internal_error"' not in response.content, body
+            assert b'"jsonrpc": "2.0"' in response.content, body
+
+
+@pytest.mark.parametrize("headers", [{}, {"MCP_Protocol_Version": "2025-03-26"}])
+def test_each_request_of_a_batch_gets_its_own_reply(new_agent, headers):
+    batch = [
+        {**rpc("tools/call", name="send_email", arguments=letter()), "id": "send"},
+        NOTIFICATION,
+        5,
+        {**rpc("initialize"), "id": "start"},
+        {**rpc("ping"), "params": 5},
+        {**rpc("ping"), "id": 0},
+    ]
+    sent, *errors, pong = new_agent().api("POST", "/mcp", batch, **headers).json()
+    assert (sent["id"], sent["result"]["structuredContent"]["status"]) == ("send", "queued")
+    codes = [(reply["id"], reply["error"]["code"]) for reply in errors]
+    assert codes == [(None, -32600), ("start", -32600), (7, -32602)]
+    assert pong == {"jsonrpc": "2.0", "id": 0, "result": {}}
+
+
+def test_a_batch_of_notifications_gets_no_reply(new_agent):
+    response = new_agent().api("POST", "/mcp", [NOTIFICATION, NOTIFICATION])
+    assert (response.status_code, response.content) == (202, b"")
+
+
+def test_a_refused_batch_runs_none_of_its_calls(new_agent):
+    agent, send = new_agent(), rpc("tools/call", name="send_email", arguments=letter())
+    for batch, headers in [
+        ([], {}),
+        ([send] * 21, {}),
+        ([send], {"MCP_Protocol_Version": "2025-06-18"}),
+        ([send], {"Idempotency_Key": "one for all"}),
+    ]:
+        response = agent.api("POST", "/mcp", batch, **headers)
+        assert (response.status_code, response.json()["error"]["code"]) == (400, -32600)
+    assert logged("email.queued") == []
