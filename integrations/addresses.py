@@ -15,6 +15,8 @@ _ITEM = re.compile(r'(?:"(?:[^"\\]|\\.){0,998}"|[^,;\r\n])+')
 _CONTROL = re.compile(r"[\x00-\x08\x0a-\x1f\x7f\x85\u2028\u2029\ud800-\udfff]")
 # Servers may read these as a route to another host (`a%b.example@c`), or decode them into one.
 _ROUTE = re.compile(r"[%!]|=\?")
+# The mark before an item of a pasted list. Those that an address can begin with need a space after them.
+_BULLET = re.compile(r"(?<!\S)(?:(?:[*+-]|\d{1,3}[.)])\s+|[•◦▪‣·–—]\s*)(?=\S)")
 
 
 class BadAddress(ValueError):
@@ -74,14 +76,29 @@ def split(text: str) -> list[str]:
 def parse_allowlist(entries: str | Iterable[str]) -> list[str]:
     """Entries as people paste them, in one form and without repeats."""
     texts = [entries] if isinstance(entries, str) else entries
-    items = [item for text in texts for item in split(text)]
-    words = [word for item in items for word in ([item] if "<" in item else item.split())]
-    return list(dict.fromkeys(map(_entry, words)))
+    return list(dict.fromkeys(entry for text in texts for entry in _entries(text)))
+
+
+def _entries(text: str) -> list[str]:
+    items = split(text)
+    # In a list whose bullets are stars, a lone star is most likely an empty last line.
+    star_bullets = any(re.match(r"\*\s", item) for item in items)
+    found = []
+    for item in items:
+        if item == ANYONE and not star_bullets:
+            found.append(ANYONE)
+        elif "<" in item:
+            found.append(_entry(_BULLET.sub("", item)))
+        else:
+            found += [_entry(word) for word in _BULLET.sub("", item).split()]
+    return found
 
 
 def _entry(text: str) -> str:
     if text == ANYONE:
-        return text
+        raise BadAddress(
+            "A * here could be a bullet or could mean anyone. Remove it, or, to allow anyone, write only *."
+        )
     if text.startswith(("@", "*@")):
         domain = text.partition("@")[2]
         try:
