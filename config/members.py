@@ -8,6 +8,8 @@ GROUP = "Members"
 _PERMISSIONS = [
     *(f"{verb}_inbox" for verb in ("view", "add", "change", "delete")),
     *(f"view_{model}" for model in ("message", "outboundmessage", "agent", "activity")),
+    # To approve, reject, cancel and send again. Nobody edits a mail.
+    "change_outboundmessage",
 ]
 
 

@@ -71,6 +71,10 @@ class Page(ModelAdmin):
     def has_delete_permission(self, request: HttpRequest, obj: Any = None) -> bool:
         return self._open_to(request) and bool(super().has_delete_permission(request, obj))
 
+    def may_operate(self, request: HttpRequest) -> bool:
+        """Pressing a button needs the change permission, even on a page that nobody edits."""
+        return self._open_to(request) and bool(super().has_change_permission(request))
+
     def route(self, pattern: str, view: Callable[..., HttpResponse], name: str) -> URLPattern:
         """A view of one row, which is found within what the user may see."""
 
@@ -96,6 +100,8 @@ class Page(ModelAdmin):
             return HttpResponseNotAllowed(["POST"])
         if name not in self.operations:
             raise Http404
+        if not self.may_operate(request):
+            raise PermissionDenied
         try:
             messages.success(request, getattr(self, name)(request, row))
         except (Explained, Refusal) as error:
@@ -106,7 +112,8 @@ class Page(ModelAdmin):
         return markup.page_of(row)
 
     def row_context(self, request: HttpRequest, row: Any) -> dict[str, Any]:
-        buttons = [(button, markup.page_of(row, "do", button.name)) for button in self.buttons(request, row)]
+        offered = self.buttons(request, row) if self.may_operate(request) else ()
+        buttons = [(button, markup.page_of(row, "do", button.name)) for button in offered]
         return {"buttons": buttons, "panel_template": self.panel_template, **self.panel(request, row)}
 
     def render_change_form(self, request: HttpRequest, context: dict[str, Any], **options: Any) -> Any:

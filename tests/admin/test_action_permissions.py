@@ -1,0 +1,30 @@
+"""Buttons that change something need the change permission."""
+
+from django.contrib.auth.models import Group, Permission
+from django.core.management import call_command
+
+from config import members
+from config.admin.markup import page_of
+
+
+def test_the_view_permission_presses_no_button(member, furnish):
+    own = furnish(member, "apricot")
+    member.user.groups.clear()
+    member.user.is_staff = True
+    member.user.save()
+    member.user.user_permissions.set(Permission.objects.filter(codename__startswith="view_"))
+    for row, names in (
+        (own.waiting, ["approve", "reject", "cancel", "send_again"]),
+        (own.agent.inbox, ["poll_now", "test_message"]),
+    ):
+        assert member.get(page_of(row)).status_code == 200 and member.buttons(row) == {}
+        assert {member.client.post(page_of(row, "do", name)).status_code for name in names} == {403}
+    assert own.agent.status(str(own.waiting.uid)) == "pending_approval"
+
+
+def test_migrating_lets_the_members_of_an_earlier_release_approve(member, furnish):
+    own = furnish(member, "apricot")
+    change = Permission.objects.get(codename="change_outboundmessage")
+    Group.objects.get(name=members.GROUP).permissions.remove(change)
+    call_command("migrate", verbosity=0)
+    assert "Approved" in member.press(own.waiting, "Approve")
