@@ -12,7 +12,7 @@ from django.utils.text import capfirst
 
 from activity.log import record_change
 from config.admin import markup, scope
-from config.admin.base import Page
+from config.admin.editable import EditablePage
 from config.admin.forms import DeclaredForm, ListField
 from integrations import vault
 from integrations.fields import AllowlistField
@@ -26,7 +26,7 @@ def hook_url(kind: str, token: Secret | None) -> str:
         return str(error)
 
 
-class DeclaredPage(Page):
+class DeclaredPage(EditablePage):
     search_fields = ["name"]
 
     @admin.display(description="State", ordering="active")

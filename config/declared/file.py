@@ -9,8 +9,9 @@ from django.core.exceptions import ValidationError
 from django.db import transaction
 
 from config.declared import values
-from config.declared.rows import apply_row
+from config.declared.rows import ACTOR, apply_row
 from config.declared.tables import KEYS, TABLES, Table
+from inboxes import grants
 from integrations.database import lock
 from integrations.errors import Explained
 
@@ -39,9 +40,12 @@ def apply_tables(tables: dict[str, Any]) -> list[str]:
     lock("apply")
     for name in tables.keys() - TABLES.keys():
         raise BadConfig(f"{name}: {values.unknown('table', name, TABLES)}")
-    return [
+    before = grants.snapshot()
+    lines = [
         line for name, table in TABLES.items() for line in _apply_table(table, name, tables.get(name, []))
     ]
+    # Last, so that an agent and its inbox can go to a new owner together.
+    return lines + grants.revoke_outdated(before, actor=ACTOR)
 
 
 def _apply_table(table: Table, title: str, entries: Any, above: str = "", **parent: Any) -> Iterator[str]:

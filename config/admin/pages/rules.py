@@ -9,12 +9,13 @@ from django.http import HttpRequest
 
 from activity.log import record_change
 from config.admin import markup, scope
-from config.admin.base import Button, Page, Record
+from config.admin.base import Button, Record
+from config.admin.editable import EditablePage
 from email_tools.models import Suppression, Tool
 from email_tools.registry import TOOLS
 
 
-class ToolPage(Page):
+class ToolPage(EditablePage):
     list_display = ["name", "purpose", "active"]
     list_editable = ["active"]
     fields = ["name", "purpose", "active"]
@@ -32,7 +33,7 @@ class ToolPage(Page):
 
     def save_model(self, request: HttpRequest, obj: Tool, form: Any, change: bool) -> None:
         obj.save()
-        if form.changed_data:
+        if form.has_changed():
             record_change(scope.actor(request), "tool", obj.name, {"active": obj.active})
 
 

@@ -13,7 +13,7 @@ from unfold import forms
 from activity.log import record_change
 from config import members
 from config.admin import markup, scope
-from config.admin.base import Page
+from config.admin.editable import EditablePage
 
 _HELP = {
     "is_superuser": (
@@ -33,7 +33,7 @@ class UserForm(UserChangeForm):  # type: ignore[type-arg]
     password = None  # type: ignore[assignment]
 
 
-class UserPage(Page, UserAdmin):  # type: ignore[type-arg, misc]
+class UserPage(EditablePage, UserAdmin):  # type: ignore[type-arg, misc]
     form = UserForm
     add_form = forms.UserCreationForm
     change_password_form = forms.AdminPasswordChangeForm
@@ -53,7 +53,8 @@ class UserPage(Page, UserAdmin):  # type: ignore[type-arg, misc]
 
     def user_change_password(self, request: HttpRequest, id: str, form_url: str = "") -> HttpResponse:
         user = self.row_or_404(request, id)
-        response = super().user_change_password(request, id, form_url)
+        with self.locked(request, id):  # Django saves the whole user, after the slow hashing.
+            response = super().user_change_password(request, id, form_url)
         if not User.objects.filter(pk=user.pk, password=user.password).exists():
             record_change(scope.actor(request), "user", user.username, {"password": "changed"})
         return response
