@@ -44,6 +44,7 @@ AUTH_PASSWORD_VALIDATORS = [
 ]
 # By both, so that a stranger elsewhere cannot lock the admin out.
 AXES_LOCKOUT_PARAMETERS = [["username", "ip_address"]]
+AXES_CLIENT_IP_CALLABLE = "config.client_address.client_address"
 AXES_FAILURE_LIMIT = 5
 AXES_COOLOFF_TIME = timedelta(minutes=15)
 AXES_RESET_ON_SUCCESS = True

@@ -7,7 +7,9 @@ import tempfile
 from argparse import ArgumentParser
 from importlib import import_module
 from importlib.metadata import version
+from io import TextIOWrapper
 
+import django
 from django.core.exceptions import ImproperlyConfigured
 from django.core.management import execute_from_command_line
 
@@ -15,6 +17,7 @@ from config.management.base import add_address_arguments, address
 
 
 def main() -> None:
+    _use_utf8()
     os.environ["DJANGO_SETTINGS_MODULE"] = "config.settings"
     arguments = sys.argv[1:] or ["help"]
     if arguments[0] in ("version", "--version"):
@@ -24,8 +27,19 @@ def main() -> None:
         with tempfile.TemporaryDirectory() as folder:
             os.environ["MAILWARD_DATA_DIR"] = folder
             _run(arguments)
+    elif arguments[0] == "collectstatic":
+        # Heroku and similar platforms run this while they build, when the settings may not be there yet.
+        print("There is nothing to collect: Mailward serves static files from its installed packages.")
     else:
         _run(arguments)
+
+
+def _use_utf8() -> None:
+    """In an ASCII locale, read arguments and variables as UTF-8. In any locale, never fail to print."""
+    if sys.getfilesystemencoding() == "ascii":
+        os.execv(sys.executable, [sys.executable, "-X", "utf8", *sys.argv])
+    if isinstance(sys.stdout, TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")
 
 
 def _run(arguments: list[str]) -> None:
@@ -37,6 +51,8 @@ def _run(arguments: list[str]) -> None:
         os.environ.setdefault("MAILWARD_LISTENING_URL", f"http://{address(given.host, given.port)}")
     try:
         import_module("config.settings")
+        django.setup()
+        import_module("config.startup").check(arguments[0])
     except ImproperlyConfigured as error:
         sys.exit(f"Mailward cannot start: {error}")
     execute_from_command_line(["mailward", *arguments])

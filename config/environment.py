@@ -2,10 +2,9 @@
 
 import os
 import re
-import secrets
 import ssl
-import tempfile
 from contextlib import suppress
+from ipaddress import IPv4Network, IPv6Network, ip_network
 from pathlib import Path
 from typing import Any
 from urllib.parse import urlsplit
@@ -27,6 +26,13 @@ def number(name: str, default: int, *, least: int = 1) -> int:
     if not value.isdecimal() or not least <= int(value) <= 100_000:
         raise ImproperlyConfigured(f"{name} is {value!r}. Set it to a whole number from {least} to 100000.")
     return int(value)
+
+
+def flag(name: str) -> bool:
+    value = text(name, "0").lower()
+    if value not in ("1", "true", "yes", "0", "false", "no"):
+        raise ImproperlyConfigured(f"{name} is {value!r}. Set it to 1 or 0.")
+    return value in ("1", "true", "yes")
 
 
 def public_url(default: str) -> str:
@@ -89,30 +95,24 @@ def data_folder(path: Path) -> Path:
     return path
 
 
-def key(name: str, folder: Path | None) -> str:
-    """A key from the environment or, given a folder, one that is generated once and kept there."""
-    if value := text(name):
-        return value
-    if folder is None:
-        raise ImproperlyConfigured(
-            f"{name} is required with PostgreSQL, and must be the same on every machine. Make one with: "
-            "python3 -c 'import secrets; print(secrets.token_urlsafe(50))'"
-        )
-    file = folder / name.lower().removeprefix("mailward_")
-    if not file.exists():
-        # Linked into place whole, so that processes that start together agree on one key.
-        with tempfile.NamedTemporaryFile("w", dir=folder) as draft, suppress(FileExistsError):
-            draft.write(secrets.token_urlsafe(50))
-            draft.flush()
-            os.fsync(draft.fileno())
-            os.link(draft.name, file)
-    return file.read_text().strip()
+def https_proxy() -> str:
+    if not (value := text("MAILWARD_HTTPS_PROXY")):
+        return ""
+    with suppress(ValueError):
+        url = urlsplit(value if "://" in value else f"http://{value}")
+        plain = value.isascii() and url.path in ("", "/") and not (url.query or url.fragment)
+        if url.scheme == "http" and url.hostname and url.port != 0 and plain:
+            return url.geturl()
+    raise ImproperlyConfigured(
+        "MAILWARD_HTTPS_PROXY must look like http://user:password@host:3128, with special characters in "
+        "the password percent-encoded. It begins with http:// although it carries HTTPS."
+    )
 
 
-def vault_keys(folder: Path | None) -> list[str]:
-    keys = [part.strip() for part in key("MAILWARD_VAULT_KEYS", folder).split(",") if part.strip()]
-    if not keys or min(map(len, keys)) < 32:
+def networks(name: str) -> list[IPv4Network | IPv6Network]:
+    try:
+        return [ip_network(item, strict=False) for item in items(name)]
+    except ValueError as error:
         raise ImproperlyConfigured(
-            "MAILWARD_VAULT_KEYS must be a comma-separated list of keys of 32 or more characters each."
-        )
-    return keys
+            f"{name}: {error}. List addresses or networks, such as 127.0.0.1,10.0.0.0/8."
+        ) from None

@@ -1,7 +1,11 @@
 """`/healthz`, for load balancers and monitors."""
 
+import resource
+import tempfile
 from collections.abc import Callable
+from pathlib import Path
 
+from django.conf import settings
 from django.db import Error as DatabaseError
 from django.db import connection
 from django.http import HttpRequest, HttpResponseBase, JsonResponse
@@ -10,6 +14,9 @@ from config.metrics import metrics
 from integrations import heartbeats
 
 Handler = Callable[[HttpRequest], HttpResponseBase]
+
+# A disk with less room than this counts as full.
+_ROOM_BYTES = 256 * 1024
 
 
 def answer_probes(get_response: Handler) -> Handler:
@@ -24,10 +31,38 @@ def answer_probes(get_response: Handler) -> Handler:
 
 
 def healthz(request: HttpRequest) -> JsonResponse:
+    down = []
+    if settings.MAILWARD_USES_DATA_DIR and not _has_room(settings.MAILWARD_DATA_DIR):
+        down.append("disk")
     try:
-        with connection.cursor() as cursor:
-            cursor.execute("SELECT 1")
-        down = heartbeats.silent() if request.GET.get("full", "0").lower() not in ("0", "false") else []
+        if _database_is_read_only():
+            down.append("database (read-only)")
+        if request.GET.get("full", "0").lower() not in ("0", "false"):
+            down += heartbeats.silent()
     except DatabaseError:
-        down = ["database"]
+        down.append("database")
     return JsonResponse({"ok": not down, "down": down}, status=503 if down else 200)
+
+
+def _has_room(folder: Path) -> bool:
+    """Try a write, since the figure for free space misses quotas, used-up inodes and read-only mounts."""
+    try:
+        with tempfile.TemporaryFile(dir=folder) as probe:
+            probe.write(bytes(_ROOM_BYTES))
+    except OSError:
+        return False
+    # Under `ulimit -f`, a new file can be written while the database can no longer grow.
+    limit, _ = resource.getrlimit(resource.RLIMIT_FSIZE)
+    if limit == resource.RLIM_INFINITY:
+        return True
+    return all(file.stat().st_size + _ROOM_BYTES <= limit for file in folder.glob("mailward.sqlite3*"))
+
+
+def _database_is_read_only() -> bool:
+    """Hosted PostgreSQL is often made read-only when its disk fills. Raises if there is no answer."""
+    with connection.cursor() as cursor:
+        if connection.vendor == "sqlite":
+            cursor.execute("PRAGMA query_only")
+        else:
+            cursor.execute("SELECT current_setting('transaction_read_only') = 'on'")
+        return bool(cursor.fetchone()[0])

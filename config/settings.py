@@ -1,16 +1,15 @@
 """Django's settings, from the environment. docs/operations.md lists the variables."""
 
 import os
-import sys
 from pathlib import Path
 from typing import Any
 from urllib.parse import urlsplit
 
 import django_stubs_ext
 from django.core.exceptions import ImproperlyConfigured
-from psycopg_pool.base import AttemptWithBackoff
 
 from config import environment as env
+from config import keys
 from config.admin_settings import *  # noqa: F403
 
 django_stubs_ext.monkeypatch()
@@ -19,9 +18,12 @@ MAILWARD_DATA_DIR = Path(env.text("MAILWARD_DATA_DIR", "mailward-data")).expandu
 _postgres = env.postgres()
 _folder = None if _postgres else env.data_folder(MAILWARD_DATA_DIR)
 
-SECRET_KEY = env.key("SECRET_KEY", _folder)
-MAILWARD_VAULT_KEYS = env.vault_keys(_folder)
+SECRET_KEY = keys.secret_key(_folder)
+MAILWARD_VAULT_KEYS = keys.vault_keys(_folder)
 MAILWARD_PRIVATE_HOSTS = [host.lower() for host in env.items("MAILWARD_PRIVATE_HOSTS")]
+MAILWARD_HTTPS_PROXY = env.https_proxy()
+MAILWARD_NO_PROXY = [host.lower() for host in env.items("MAILWARD_NO_PROXY")]
+MAILWARD_TRUSTED_PROXIES = env.networks("MAILWARD_TRUSTED_PROXIES")
 MAILWARD_METRICS_TOKEN = env.text("MAILWARD_METRICS_TOKEN")
 MAILWARD_CA_FILE = env.ca_file()
 MAILWARD_PROVIDER_TIMEOUT = env.number("MAILWARD_PROVIDER_TIMEOUT", 30)
@@ -56,16 +58,20 @@ if _public.scheme == "https":
 if _postgres:
     # Bound on the server, a file travels as its bytes, not as hex inside the query.
     _options = {"connect_timeout": 10, "server_side_binding": True, **_postgres.get("OPTIONS", {})}
-    # Only integrations.database.rows prepares its statements: most others need a plan for their values.
-    _options["prepare_threshold"] = sys.maxsize
     if env.text("MAILWARD_COMMAND") in ("web", "worker"):
         # Many threads mostly wait for other servers, and share a few connections.
         _size = env.number("MAILWARD_DATABASE_CONNECTIONS", 8)
         _options["pool"] = {"min_size": 1, "max_size": _size, "timeout": 15, "reconnect_timeout": 3}
-        # After a restart of the database, the pool pauses after each dead connection that it finds. Its
-        # own doubling pauses would use up a request's whole timeout, and it has no option for them.
-        AttemptWithBackoff.INITIAL_DELAY, AttemptWithBackoff.DELAY_BACKOFF = 0.1, 1
-    DATABASES = {"default": {**_postgres, "OPTIONS": _options, "CONN_HEALTH_CHECKS": True}}
+    DATABASES = {
+        "default": {
+            **_postgres,
+            "ENGINE": "config.postgresql",
+            "OPTIONS": _options,
+            # PgBouncer in transaction mode keeps no cursor, and no prepared statement, between transactions.
+            # A dump needs cursors to fit in memory, so it runs in one transaction.
+            "DISABLE_SERVER_SIDE_CURSORS": env.text("MAILWARD_COMMAND") != "dumpdata",
+        }
+    }
 else:
     _file = MAILWARD_DATA_DIR / "mailward.sqlite3"
     if not _file.exists():
@@ -85,7 +91,8 @@ else:
     }
 
 MAILWARD_REDIS_URL = env.redis_url()
-if _postgres and not MAILWARD_REDIS_URL:
+MAILWARD_USES_DATA_DIR = not (_postgres and MAILWARD_REDIS_URL)
+if MAILWARD_USES_DATA_DIR:
     env.data_folder(MAILWARD_DATA_DIR)
 
 INSTALLED_APPS = [

@@ -21,11 +21,10 @@ def lock(*names: str, shared: bool = False) -> None:
 
 
 def rows(sql: str, *arguments: Any) -> list[Any]:
-    """For the few look-ups that every call makes, which take longer to write and to plan than to run."""
-    with connection.cursor() as cursor, connection.wrap_database_errors:
-        if connection.vendor == "postgresql":
-            return list(cursor.cursor.execute(sql, arguments, prepare=True))
-        return list(cursor.execute(sql, arguments))
+    """For the few look-ups that every call makes, which take the ORM longer to write than to run."""
+    with connection.cursor() as cursor:
+        cursor.execute(sql, arguments)
+        return list(cursor.fetchall())
 
 
 def column(sql: str, *arguments: Any) -> list[Any]:

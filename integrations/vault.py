@@ -10,7 +10,16 @@ from django.db.models import Model
 from integrations.models import Secret
 from integrations.sealing import VaultLocked, seal, unseal
 
-__all__ = ["VaultLocked", "digest", "ensure_hook_token", "read", "rotate", "write", "write_declared"]
+__all__ = [
+    "VaultLocked",
+    "digest",
+    "ensure_hook_token",
+    "keys_fit",
+    "read",
+    "rotate",
+    "write",
+    "write_declared",
+]
 
 
 def digest(token: str) -> str:
@@ -50,6 +59,16 @@ def write_declared(row: Model, field: str, value: str, *, force: bool = False) -
     secret.declared = seal(digest(value).encode())
     secret.save(update_fields=["declared"])
     return True
+
+
+def keys_fit() -> bool:
+    """False if secrets are stored and the vault keys open none of them."""
+    stored = Secret.objects.values_list("sealed", flat=True)
+    for sealed in stored:
+        with suppress(VaultLocked):
+            unseal(sealed)
+            return True
+    return not stored
 
 
 def rotate() -> int:

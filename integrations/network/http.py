@@ -1,27 +1,23 @@
-"""One HTTP request, with no redirect, retry, cookie or proxy, and with caps on its time and size."""
+"""One HTTP request, with no redirect, retry or cookie, and with caps on its time and size."""
 
 import io
 import json
-import socket
-import ssl
-import time
 from collections.abc import Mapping
 from contextlib import suppress
-from contextvars import ContextVar
 from dataclasses import dataclass, field
-from functools import cache
 from http.client import HTTPException
 from typing import Any
 
 import urllib3
-from urllib3.connection import HTTPConnection, HTTPSConnection
 from urllib3.exceptions import HTTPError, InvalidHeader
+from urllib3.util import Url, parse_url
 
-from integrations.network.sockets import Cutoff, Unreachable, connect, explain, tls_context
+from integrations.network import connections
+from integrations.network.connections import Connection, Route
+from integrations.network.proxy import WRONG_LOGIN, proxy_for
+from integrations.network.sockets import Cutoff, Unreachable, explain, tls_context
 
-# A server may close an idle connection just as we write to it, and then nobody knows whether it read
-# the request. So only a connection that was in use a moment ago is used again.
-_REUSE_SECONDS = 1
+_DEFAULT_PORTS = {"http": 80, "https": 443}
 
 
 @dataclass(frozen=True)
@@ -51,72 +47,6 @@ class Response:
         return None
 
 
-@dataclass
-class _Call:
-    cutoff: Cutoff
-    public_only: bool
-    sent: bool = False
-
-
-_call: ContextVar[_Call] = ContextVar("call")
-
-
-class _Plain(HTTPConnection):
-    _used_at = 0.0
-    _pending: list[bytes]
-
-    def _new_conn(self) -> socket.socket:
-        call = _call.get()
-        connection = connect(self.host, self.port, call.cutoff.left, public_only=call.public_only)
-        call.cutoff.watch(connection)
-        self._used_at = 0.0
-        return connection
-
-    def request(self, *args: Any, **options: Any) -> None:
-        if self._used_at and time.monotonic() - self._used_at > _REUSE_SECONDS:
-            self.close()
-        if self.sock is None:
-            self.connect()
-        elif self._used_at:
-            _call.get().cutoff.watch(self.sock)
-        self._pending = []
-        super().request(*args, **options)
-        # A small request goes in one write, so that a process that dies sends all of it or nothing.
-        pending, self._pending = self._pending, []
-        for piece in [b"".join(pending)] if sum(map(len, pending)) < 1 << 20 else pending:
-            super().send(piece)
-        _call.get().sent = True
-
-    def send(self, data: Any) -> None:
-        self._pending.append(data)
-
-    def getresponse(self) -> urllib3.HTTPResponse:  # type: ignore[override]
-        response = super().getresponse()
-        self._used_at = time.monotonic()
-        return response
-
-
-class _Secure(_Plain, HTTPSConnection):
-    pass
-
-
-class _PlainPool(urllib3.HTTPConnectionPool):
-    ConnectionCls = _Plain
-
-
-class _SecurePool(urllib3.HTTPSConnectionPool):
-    ConnectionCls = _Secure
-
-
-def _new_pools(context: ssl.SSLContext) -> urllib3.PoolManager:
-    pools = urllib3.PoolManager(num_pools=100, maxsize=64, retries=False, ssl_context=context)
-    pools.pool_classes_by_scheme = {"http": _PlainPool, "https": _SecurePool}
-    return pools
-
-
-_shared_pools = cache(_new_pools)
-
-
 def request(
     method: str,
     url: str,
@@ -128,47 +58,68 @@ def request(
     public_only: bool = False,
 ) -> Response:
     """With no answer it raises Unreachable. Use `public_only` unless an admin set the URL."""
-    # A guarded request must not be handed a connection that was opened unguarded.
-    pools = (_new_pools if public_only else _shared_pools)(tls_context("http"))
-    host, port = "The server", 0
-    with Cutoff(seconds) as cutoff:
-        _call.set(call := _Call(cutoff, public_only))
-        try:
-            pool = pools.connection_from_url(url)
-            host, port = pool.host, pool.port or 0
-            answer = pools.urlopen(
-                method, url, body=body, headers={"User-Agent": "Mailward", **(headers or {})},
-                redirect=False, preload_content=False, release_conn=False, timeout=seconds,
-            )  # fmt: skip
-            response = _read(answer, max_bytes)
-            # A body of no stated length ends the same way whether it is whole or was cut off.
-            if answer.length_remaining is None and cutoff.passed:
-                raise TimeoutError
-            return response
-        except (Unreachable, HTTPError, HTTPException, OSError, ValueError) as error:
-            failure = Unreachable(explain(TimeoutError() if cutoff.passed else error, host, port))
-            failure.sent = call.sent
-            raise failure from None
-        finally:
-            if public_only:
-                pools.clear()
-
-
-def _read(answer: Any, max_bytes: int) -> Response:
-    content = io.BytesIO()
-    # Past the deadline, this call's cutoff could still shut a connection that another call has taken.
-    connection, answer._connection = answer.connection, None
     try:
+        parts = parse_url(url)
+        route = _route(parts, public_only)
+    except ValueError:
+        raise Unreachable("This is not a valid http:// or https:// URL.") from None
+    connection, sent = None, False
+    try:
+        with Cutoff(seconds) as cutoff:
+            connection = connections.take(route, cutoff)
+            connection.timeout = seconds
+            _prepare(connection, method, parts, headers or {}, body)
+            # A server may refuse a request before it has read all of it. Its answer is still to be read.
+            with suppress(BrokenPipeError, ConnectionResetError):
+                connection.flush()
+                sent = True
+            response = _read(connection, max_bytes, cutoff)
+    except (Unreachable, HTTPError, HTTPException, OSError, ValueError) as error:
+        if connection:
+            connection.close()
+        failure = Unreachable(explain(TimeoutError() if cutoff.passed else error, route.host, route.port))
+        failure.sent = sent
+        raise failure from None
+    # A guarded request checks the host's address anew each time, so its connection is not kept.
+    if sent and not (response.cut or cutoff.passed or public_only):
+        connections.give_back(connection)
+    else:
+        connection.close()
+    if route.proxy and not route.tls and response.status == 407:
+        raise Unreachable(WRONG_LOGIN)
+    return response
+
+
+def _route(url: Url, public_only: bool) -> Route:
+    if url.scheme not in _DEFAULT_PORTS or not url.host:
+        raise ValueError
+    host, port = url.host.strip("[]"), url.port or _DEFAULT_PORTS[url.scheme]
+    tls = tls_context("http") if url.scheme == "https" else None
+    return Route(host, port, tls, proxy_for(host, port), public_only)
+
+
+def _prepare(
+    connection: Connection, method: str, url: Url, headers: Mapping[str, str], body: bytes | None
+) -> None:
+    route, target = connection.route, url.request_uri
+    host = str(url.host).rstrip(".")
+    if route.port != _DEFAULT_PORTS[str(url.scheme)]:
+        host += f":{route.port}"
+    headers = {"Host": host, "User-Agent": "Mailward", **headers}
+    if route.proxy and not route.tunnelled:
+        target = f"http://{host}{target}"
+        headers = {**headers, **route.proxy.headers}
+    connection.request(method, target, body=body, headers=headers, preload_content=False)
+
+
+def _read(connection: Connection, max_bytes: int, cutoff: Cutoff) -> Response:
+    content = io.BytesIO()
+    with connection.getresponse() as answer:
         while content.tell() <= max_bytes and (chunk := answer.read(1 << 16)):
             content.write(chunk)
-    except BaseException:
-        connection.close()
-        raise
+    # A body of no stated length ends the same way whether it is whole or was cut off.
+    if answer.length_remaining is None and cutoff.passed:
+        raise TimeoutError
     cut = content.tell() > max_bytes
-    if cut or _call.get().cutoff.left < 0.1:
-        answer.close()
-        connection.close()
-    answer._connection = connection
-    answer.release_conn()
     content.truncate(min(content.tell(), max_bytes))
     return Response(answer.status, answer.headers, content.getvalue(), cut)

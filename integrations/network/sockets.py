@@ -23,7 +23,7 @@ class Unreachable(Explained):
 
 
 def tls_context(protocol: str) -> ssl.SSLContext:
-    """One for each protocol, because an HTTP client writes its own protocol's name into it."""
+    """One for each protocol, because the one for HTTP names its protocol in the handshake."""
     return _tls_context(protocol, settings.MAILWARD_CA_FILE)
 
 
@@ -32,6 +32,8 @@ def _tls_context(protocol: str, ca_file: str) -> ssl.SSLContext:
     context = ssl.create_default_context()
     for file in filter(None, (certifi.where(), ca_file)):
         context.load_verify_locations(file)
+    if protocol == "http":
+        context.set_alpn_protocols(["http/1.1"])
     return context
 
 
@@ -83,13 +85,18 @@ def _listed(host: str, port: int) -> bool:
     return any(name in settings.MAILWARD_PRIVATE_HOSTS for n in names for name in (n, f"{n}:{port}"))
 
 
-def connect(host: str, port: int, seconds: float, *, public_only: bool) -> socket.socket:
-    """Connect to the very address that was checked, so that a second look-up cannot change it."""
-    host, end = host.lower().strip("[]"), time.monotonic() + seconds
+def authority(host: str, port: int) -> str:
+    """`host:port`, with an IPv6 address in brackets."""
+    return f"[{host}]:{port}" if ":" in host else f"{host}:{port}"
+
+
+def resolve(host: str, port: int, *, public_only: bool) -> list[str]:
+    """The first few addresses of a host. With `public_only`, one private address refuses the host."""
     try:
         found = [str(entry[4][0]) for entry in socket.getaddrinfo(host, port, type=socket.SOCK_STREAM)]
-        for address in found if public_only and not _listed(host, port) else ():
-            get_ip_address(address, port, allow_loopback=False)
+        if public_only and not _listed(host, port):
+            for address in found:
+                get_ip_address(address, port, allow_loopback=False)
     except InvalidIPAddress:
         raise Unreachable(
             f"The host {host} has a private address. Only an operator can allow that, "
@@ -97,8 +104,15 @@ def connect(host: str, port: int, seconds: float, *, public_only: bool) -> socke
         ) from None
     except (OSError, UnicodeError):
         raise Unreachable(f"The host {host} was not found. Check its spelling.") from None
+    return found[:4]
+
+
+def connect(host: str, port: int, seconds: float, *, public_only: bool) -> socket.socket:
+    """Connect to the very address that was checked, so that a second look-up cannot change it."""
+    host, end = host.lower().strip("[]"), time.monotonic() + seconds
+    found = resolve(host, port, public_only=public_only)
     failure: OSError = TimeoutError()
-    for tried, address in enumerate(found := found[:4]):
+    for tried, address in enumerate(found):
         try:
             share = max(end - time.monotonic(), 0.001) / (len(found) - tried)
             connection = socket.create_connection((address, port), share)

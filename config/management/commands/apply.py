@@ -13,5 +13,11 @@ class Command(MailwardCommand):
         parser.add_argument("file", type=Path)
 
     def handle(self, *args: Any, file: Path, **options: Any) -> None:
-        for line in apply_file(file):
+        lines = apply_file(file)
+        if not lines:
+            self.stdout.write(
+                f"{file} is empty: it declares nothing, so nothing was changed. "
+                "An entry begins with a line such as [[agents]]."
+            )
+        for line in lines:
             self.stdout.write(line)

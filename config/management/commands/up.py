@@ -1,3 +1,4 @@
+import fcntl
 import os
 import socket
 from argparse import ArgumentParser
@@ -23,6 +24,8 @@ class Command(MailwardCommand):
         add_address_arguments(parser)
 
     def handle(self, *args: Any, config: Path | None, host: str, port: int, **options: Any) -> None:
+        if settings.MAILWARD_USES_DATA_DIR:
+            _lock_folder(settings.MAILWARD_DATA_DIR)
         _check_free(host, port)
         listening = os.environ["MAILWARD_LISTENING_URL"] = f"http://{address(host, port)}"
         url = environment.public_url(listening.replace("0.0.0.0", "127.0.0.1"))
@@ -44,6 +47,20 @@ class Command(MailwardCommand):
         self.stdout.write("\n\n".join(filter(None, parts)) + "\n\n")
         workers = [["worker", "--only", group] for group in WORKER_GROUPS]
         become_supervisor([["web", "--host", host, "--port", str(port)], *workers, ["beat"]])
+
+
+def _lock_folder(folder: Path) -> None:
+    """Hold the folder until this process ends. The system drops the lock even after a kill."""
+    descriptor = os.open(folder / "up.lock", os.O_RDWR | os.O_CREAT, 0o600)
+    try:
+        fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
+    except BlockingIOError:
+        raise CommandError(
+            f"Another `mailward up` is already running on the data folder {folder}. "
+            "Stop it first, or set MAILWARD_DATA_DIR to another folder."
+        ) from None
+    # The supervisor replaces this process and keeps the lock. Its children do not inherit it.
+    os.set_inheritable(descriptor, True)
 
 
 def _check_free(host: str, port: int) -> None:

@@ -1,0 +1,14 @@
+from typing import Any
+
+from django.core.management.commands import dumpdata
+from django.db import connection, transaction
+
+
+class Command(dumpdata.Command):
+    def handle(self, *args: Any, **options: Any) -> None:
+        if connection.vendor == "sqlite":  # There, a transaction would block every writer.
+            super().handle(*args, **options)
+            return
+        # Rows are streamed through server-side cursors, which PgBouncer keeps only within a transaction.
+        with transaction.atomic():
+            super().handle(*args, **options)
