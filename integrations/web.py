@@ -4,8 +4,9 @@ import json
 import logging
 from collections.abc import Callable
 from functools import wraps
-from typing import Any
+from typing import Any, NoReturn
 
+from django.conf import settings
 from django.db import InterfaceError, OperationalError
 from django.http import HttpRequest, HttpResponse, JsonResponse
 from django.utils.http import content_disposition_header
@@ -23,22 +24,38 @@ def bearer(request: HttpRequest) -> str:
     return str(value.strip()) if scheme.lower() == "bearer" else ""
 
 
+class BodyNeeded(BaseException):
+    """Asks the web server to receive the body, up to `limit` bytes, and then to run the request again.
+
+    So a view must change nothing before it reads the body. This is no Exception, because it has to pass
+    through the error handlers of the views and of Django.
+    """
+
+    def __init__(self, limit: int) -> None:
+        self.limit = limit
+
+
+class PendingBody:
+    """The `wsgi.input` of a request whose body has not been received. Django's form parsing reads it."""
+
+    def read(self, size: int = -1) -> NoReturn:
+        raise BodyNeeded(settings.DATA_UPLOAD_MAX_MEMORY_SIZE)
+
+    readline = read
+
+
 def read_body(request: HttpRequest, limit: int) -> bytes:
     """The request's body. One that says it is over the limit is refused unread."""
     stated = str(request.META.get("CONTENT_LENGTH") or "0")
-    if not stated.isdecimal() or int(stated) <= limit:
-        # Django reads nothing of a chunked body, which states no length.
-        chunked = "chunked" in request.headers.get("Transfer-Encoding", "").lower()
-        try:
-            body: bytes = request.META["wsgi.input"].read(limit + 1) if chunked else request.read()
-        except OSError:
-            body, stated = b"", "1"
-        if stated.isdecimal() and len(body) < int(stated):
-            # Part of a mail must never be stored as the mail.
-            raise Refusal("unavailable", "The request was cut short.", hint="Send it again.")
-        if len(body) <= limit:
-            return body
-    raise too_large(f"The request is larger than {limit // MIB} MiB.", limit)
+    if stated.isdecimal() and float(stated) > limit:
+        raise request_too_large(limit)
+    if isinstance(request.META["wsgi.input"], PendingBody):
+        raise BodyNeeded(limit)
+    return request.read()
+
+
+def request_too_large(limit: int) -> Refusal:
+    return too_large(f"The request is larger than {limit / MIB:g} MiB.", limit)
 
 
 def parse_json(body: bytes | str) -> Any:

@@ -12,7 +12,6 @@ from rest_framework.views import APIView
 
 from integrations import credentials
 from integrations.credentials import Caller
-from integrations.database import release
 from integrations.errors import invalid
 from integrations.web import MIB, as_refusal, bearer, read_body, refusal_response, wrong_method
 
@@ -63,9 +62,6 @@ class AgentView(APIView):
         return self.request.auth
 
     def body(self) -> bytes:
-        stated = str(self.request.META.get("CONTENT_LENGTH", ""))
-        if not stated.isdecimal() or int(stated) > MIB // 16:
-            release()  # An upload can be slow.
         return read_body(self.request._request, MAX_BODY_BYTES)
 
     def handle_exception(self, exc: Exception) -> HttpResponseBase:  # type: ignore[override]

@@ -5,14 +5,8 @@ from django.conf import settings
 from django.core.wsgi import get_wsgi_application
 from django.urls import get_resolver
 from gunicorn.app.base import BaseApplication
-from gunicorn.glogging import Logger
 
 from config.management.base import MailwardCommand, add_address_arguments, address
-
-
-class ErrorsOnly(Logger):
-    def access(self, *args: Any) -> None:
-        """No access log: a hook's token is in its URL."""
 
 
 class Server(BaseApplication):
@@ -41,12 +35,9 @@ class Command(MailwardCommand):
             {
                 "bind": address(host, port),
                 "workers": settings.WEB_CONCURRENCY,
-                "worker_class": "gthread",
-                "threads": 32,
+                "worker_class": "config.server.worker.WebWorker",
                 "timeout": 120,
                 "graceful_timeout": 35,
-                "keepalive": 5,
-                "logger_class": ErrorsOnly,
                 "logconfig_dict": settings.LOGGING,
                 "control_socket_disable": True,
             }

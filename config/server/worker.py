@@ -1,0 +1,96 @@
+"""The HTTP server of one web process, and the gunicorn worker that runs it."""
+
+import asyncio
+import os
+import resource
+import socket
+import sys
+from collections.abc import Coroutine
+from concurrent.futures import ThreadPoolExecutor
+from typing import Any
+
+from gunicorn.workers.base import Worker
+from tornado.http1connection import HTTP1Connection
+from tornado.httpserver import HTTPServer
+from tornado.httputil import HTTPConnection, HTTPServerConnectionDelegate
+from tornado.iostream import IOStream
+
+from config.server.exchange import Exchange
+from config.server.spool import DiskQuota
+from config.server.wsgi import Application
+from integrations.web import MIB
+
+THREADS = 32
+MAX_CONNECTIONS = 2000
+# For all of a request's headers, from when the connection opened or the last response ended.
+HEADER_SECONDS = 20.0
+
+
+class LimitedHTTPServer(HTTPServer):
+    """Closes new connections while MAX_CONNECTIONS are open."""
+
+    open_connections = 0
+
+    def handle_stream(self, stream: IOStream, address: tuple[Any, ...]) -> None:
+        if self.open_connections >= MAX_CONNECTIONS:
+            stream.close()
+            return
+        self.open_connections += 1
+        super().handle_stream(stream, address)
+
+    def on_close(self, server_conn: object) -> None:
+        self.open_connections -= 1
+        super().on_close(server_conn)
+
+
+class Server(HTTPServerConnectionDelegate):
+    """Serves a WSGI application on a listening socket. Create it on a running event loop."""
+
+    def __init__(self, application: Application, listener: socket.socket) -> None:
+        self.application = application
+        self.port: int = listener.getsockname()[1]
+        self.threads = ThreadPoolExecutor(THREADS, thread_name_prefix="request")
+        self.quota = DiskQuota()
+        self.stopping = False
+        self._tasks: set[asyncio.Task[None]] = set()
+        self._http = LimitedHTTPServer(
+            self,
+            idle_connection_timeout=HEADER_SECONDS,
+            max_buffer_size=MIB,
+            max_body_size=sys.maxsize,  # Each route has its own limit, which Exchange enforces.
+        )
+        listener.setblocking(False)
+        self._http.add_socket(listener)
+
+    def start_request(self, server_conn: object, request_conn: HTTPConnection) -> Exchange:
+        assert isinstance(request_conn, HTTP1Connection)
+        return Exchange(self, request_conn)
+
+    def start_task(self, work: Coroutine[Any, Any, None]) -> None:
+        task = asyncio.create_task(work)
+        self._tasks.add(task)
+        task.add_done_callback(self._tasks.discard)
+
+    async def stop(self) -> None:
+        """Accept no more connections, and finish the requests under way."""
+        self.stopping = True
+        self._http.stop()
+        while self._tasks:
+            await asyncio.wait(self._tasks)
+        await self._http.close_all_connections()
+        self.threads.shutdown()
+
+
+class WebWorker(Worker):
+    def run(self) -> None:
+        # Each connection may also have a temporary file, and the usual soft limit is 1,024 open files.
+        soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
+        resource.setrlimit(resource.RLIMIT_NOFILE, (max(soft, min(3 * MAX_CONNECTIONS, hard)), hard))
+        asyncio.run(self._serve())
+
+    async def _serve(self) -> None:
+        server = Server(self.wsgi, self.sockets[0].sock)
+        while self.alive and self.ppid == os.getppid():
+            self.notify()
+            await asyncio.sleep(0.25)
+        await server.stop()

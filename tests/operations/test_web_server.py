@@ -1,0 +1,229 @@
+"""The real web server with Django behind it, in this process, and clients that misbehave."""
+
+import asyncio
+import http.client
+import json
+import socket
+import threading
+from contextlib import ExitStack, suppress
+
+import pytest
+import requests
+from django.core.wsgi import get_wsgi_application
+from django.db import connection
+
+from config.server import exchange, spool, worker
+from inboxes.models import Message
+from integrations.web import MIB
+from tests.support.calls import letter, mail
+from tests.support.waiting import until
+
+pytestmark = pytest.mark.django_db(transaction=True)
+SEND = "/api/v1/tools/send_email"
+LARGE_FILE = 32 * MIB
+
+
+@pytest.fixture
+def agent(new_agent):
+    return new_agent()
+
+
+class Running:
+    def __init__(self):
+        self.listener = socket.create_server(("127.0.0.1", 0))
+        self.address = self.listener.getsockname()
+        self.url = f"http://127.0.0.1:{self.address[1]}"
+        self.clients = ExitStack()
+        self.django = get_wsgi_application()
+        self.loop = asyncio.new_event_loop()
+        self.thread = threading.Thread(target=self.loop.run_forever)
+        self.thread.start()
+        self.server = self.on_loop(self.start()).result()
+
+    async def start(self):
+        return worker.Server(self.application, self.listener)
+
+    def on_loop(self, work):
+        return asyncio.run_coroutine_threadsafe(work, self.loop)
+
+    def application(self, environ, start_response):
+        if environ["PATH_INFO"] == "/large-file":
+            start_response("200 OK", [])
+            return (bytes(MIB) for _ in range(LARGE_FILE // MIB))
+        try:
+            return self.django(environ, start_response)
+        finally:
+            connection.close()
+
+    def connect(self, data=b""):
+        client = self.clients.enter_context(socket.create_connection(self.address, timeout=10))
+        client.sendall(data)
+        return client
+
+    def post(self, path, key="", body=b"", **headers):
+        """Send the headers and as much of the body as is given."""
+        headers = {"Host": "localhost", "Authorization": f"Bearer {key}", **headers}
+        lines = "".join(f"{name.replace('_', '-')}: {value}\r\n" for name, value in headers.items())
+        return self.connect(f"POST {path} HTTP/1.1\r\n{lines}\r\n".encode() + body)
+
+    def healthy(self):
+        return requests.get(f"{self.url}/healthz", timeout=10).status_code == 200
+
+
+@pytest.fixture
+def web(monkeypatch):
+    monkeypatch.setattr(worker, "THREADS", 2)
+    running = Running()
+    yield running
+    running.clients.close()
+    running.on_loop(running.server.stop()).result(30)
+    running.loop.call_soon_threadsafe(running.loop.stop)
+    running.thread.join()
+    running.loop.close()
+    assert running.server.quota.used == 0
+
+
+def answer(client):
+    with http.client.HTTPResponse(client) as response:
+        response.begin()
+        return response.status, json.loads(response.read()).get("code")
+
+
+def test_more_slow_clients_than_threads_block_nobody(web, agent):
+    for _ in range(4):
+        web.post(SEND, agent.key, b"{", Content_Length=100)
+        web.post(SEND, agent.key, b"{", Content_Length=10 * MIB)
+        web.post(f"/hooks/inbound/{agent.inbound_token}", body=b"1\r\n{\r\n", Transfer_Encoding="chunked")
+        web.post(SEND, "wrong", Content_Length=MIB)
+        web.connect(b"POST /mcp HTTP/1.1\r\nHost: loc")
+        web.connect(b"GET /large-file HTTP/1.1\r\nHost: localhost\r\n\r\n")
+        web.connect()
+    assert web.healthy()
+    body = json.dumps(letter()).encode()
+    assert answer(web.post(SEND, agent.key, body, Content_Length=len(body))) == (200, None)
+
+
+@pytest.mark.parametrize("size", [100, 10 * MIB])
+@pytest.mark.parametrize("expect", [{}, {"Expect": "100-continue"}])
+def test_a_wrong_key_is_refused_without_the_body(web, size, expect):
+    client = web.post(SEND, "wrong", Content_Length=size, **expect)
+    assert client.recv(12) == b"HTTP/1.1 401"
+
+
+def test_a_body_that_is_stated_to_be_too_large_is_refused_unread(web, agent):
+    assert answer(web.post(SEND, agent.key, Content_Length=60 * MIB + 1)) == (413, "too_large")
+
+
+def test_a_client_that_sends_all_of_a_refused_body_gets_the_refusal(web):
+    client = web.post(SEND, "wrong", bytes(20 * MIB), Content_Length=20 * MIB)
+    assert answer(client) == (401, "unauthenticated")
+
+
+def test_a_chunked_body_ends_at_the_limit(web, agent, monkeypatch):
+    monkeypatch.setattr("email_tools.api.base.MAX_BODY_BYTES", MIB)
+    client = web.post(SEND, agent.key, b"200000\r\n" + bytes(2 * MIB), Transfer_Encoding="chunked")
+    assert answer(client) == (413, "too_large")
+
+
+def test_a_body_is_asked_for_once_the_key_is_good(web, agent):
+    body = json.dumps(letter()).encode()
+    client = web.post(SEND, agent.key, Content_Length=len(body), Expect="100-continue")
+    assert client.recv(100).startswith(b"HTTP/1.1 100")
+    client.sendall(body)
+    assert answer(client) == (200, None)
+
+
+@pytest.mark.parametrize("chunked", [False, True])
+def test_a_large_mail_is_stored_once_and_whole(web, agent, chunked):
+    raw = mail(body="word\n" * 100_000)
+    url = f"{web.url}/hooks/inbound/{agent.inbound_token}"
+    data = iter([raw[:1000], raw[1000:]]) if chunked else raw
+    assert requests.post(url, data, headers={"Content-Type": "message/rfc822"}, timeout=30).ok
+    assert bytes(Message.objects.get().content.raw) == raw
+
+
+@pytest.mark.parametrize("hangs_up", [False, True])
+def test_part_of_a_mail_is_never_stored(web, agent, monkeypatch, hangs_up):
+    monkeypatch.setattr(exchange, "STALL_SECONDS", 0.2)
+    path = f"/hooks/inbound/{agent.inbound_token}"
+    client = web.post(path, body=mail(), Content_Length=5000, Content_Type="message/rfc822")
+    if hangs_up:
+        client.shutdown(socket.SHUT_WR)
+        assert client.recv(100) == b""
+    else:
+        assert answer(client) == (408, "unavailable")
+    assert not Message.objects.exists()
+
+
+def test_only_a_fast_enough_transfer_keeps_its_deadline_away(monkeypatch):
+    now = 0
+    monkeypatch.setattr(exchange, "time", type("Clock", (), {"monotonic": lambda: now}))
+    trickle, steady, burst = exchange.Deadline(), exchange.Deadline(), exchange.Deadline()
+    burst.extend(100 * MIB)
+    while now < 30:
+        now += 1
+        trickle.extend(1)
+        steady.extend(exchange.MIN_BYTES_PER_SECOND)
+    assert trickle.seconds_left < 0 and burst.seconds_left < 0 < steady.seconds_left
+
+
+def test_stalled_headers_are_cut_off(monkeypatch, request):
+    monkeypatch.setattr(worker, "HEADER_SECONDS", 0.1)
+    assert request.getfixturevalue("web").connect(b"GET /healthz HTTP/1.1\r\nHo").recv(100) == b""
+
+
+def test_a_client_that_does_not_read_is_cut_off(web, monkeypatch):
+    monkeypatch.setattr(exchange, "STALL_SECONDS", 0.2)
+    client = web.connect(b"GET /large-file HTTP/1.1\r\nHost: localhost\r\n\r\n")
+    assert client.recv(12) == b"HTTP/1.1 200"
+    until(lambda: web.server.quota.used == 0, "the temporary file to go")
+    assert len(b"".join(iter(lambda: client.recv(MIB), b""))) < LARGE_FILE
+
+
+def test_a_client_that_reads_gets_all_of_a_large_file(web):
+    assert requests.get(f"{web.url}/large-file", timeout=30).content == bytes(LARGE_FILE)
+
+
+def test_a_full_quota_refuses_large_bodies_only(web, agent, monkeypatch):
+    monkeypatch.setattr(spool, "DISK_BYTES", MIB)
+    assert answer(web.post(SEND, agent.key, bytes(2 * MIB), Content_Length=2 * MIB)) == (503, "unavailable")
+    assert requests.get(f"{web.url}/large-file", timeout=30).status_code == 503
+    assert web.healthy()
+
+
+def test_connections_are_limited(web, monkeypatch):
+    monkeypatch.setattr(worker, "MAX_CONNECTIONS", 1)
+    first = web.connect()
+    assert web.connect().recv(100) == b""
+    first.close()
+
+    def accepts():
+        with suppress(requests.ConnectionError):
+            return web.healthy()
+
+    until(accepts, "a free connection")
+
+
+def test_a_form_that_comes_late_reaches_the_admin(web):
+    token = "a" * 32
+    body = f"csrfmiddlewaretoken={token}&username=&password=".encode()
+    form = {"Content_Type": "application/x-www-form-urlencoded", "Cookie": f"csrftoken={token}"}
+    client = web.post("/admin/login/", Content_Length=len(body), Expect="100-continue", **form)
+    assert client.recv(100).startswith(b"HTTP/1.1 100")
+    client.sendall(body)
+    assert client.recv(12) == b"HTTP/1.1 200"
+
+
+@pytest.mark.parametrize("length", ["-1", "ten", "1, 2"])
+def test_a_malformed_length_is_a_bad_request(web, agent, length):
+    assert web.post(SEND, agent.key, Content_Length=length).recv(12) == b"HTTP/1.1 400"
+
+
+def test_stopping_finishes_a_request_under_way(web, agent):
+    body = json.dumps(letter()).encode()
+    client = web.post(SEND, agent.key, Content_Length=len(body), Expect="100-continue")
+    client.recv(100)
+    web.on_loop(web.server.stop())
+    until(lambda: web.server.stopping, "the stop to begin")
+    client.sendall(body)
+    assert answer(client) == (200, None)
