@@ -11,7 +11,7 @@ from django.utils import timezone
 
 from activity.models import WebhookDelivery
 from email_tools.models import DeliveryEvent, OutboundMessage, Status
-from inboxes import unread
+from inboxes import identities, unread
 from inboxes.models import Inbox, Message, Notice, Pruned, ThreadKey
 from integrations.database import lock
 from integrations.lanes import stopping
@@ -49,7 +49,7 @@ def empty(inbox: Inbox) -> None:
 
 
 def _remove_received(messages: QuerySet[Message]) -> None:
-    pairs = list(messages.values_list("inbox_id", "identity"))
+    pairs = identities.present_identities(messages)
     lock(*(f"inbox:{pk}" for pk in sorted({pk for pk, _ in pairs})))
     Pruned.objects.bulk_create(
         [Pruned(inbox_id=pk, identity=identity) for pk, identity in pairs], ignore_conflicts=True

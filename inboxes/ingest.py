@@ -1,7 +1,7 @@
 """The one way in for mail, whether it was polled, pushed, handed over by the sandbox or made as a test."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from django.db import transaction
 from django.utils import timezone
@@ -9,8 +9,9 @@ from django.utils import timezone
 from activity.log import Entry, record_all
 from activity.matching import Received
 from activity.models import Activity
-from inboxes import mime, search, threads
-from inboxes.models import Content, Inbox, Message, Pruned, Words
+from inboxes import identities, mime, search, threads
+from inboxes.dkim_keys import DkimKeys
+from inboxes.models import Content, Inbox, Message, Words
 from integrations import addresses
 from integrations.database import lock
 
@@ -43,32 +44,35 @@ def ingest(
     `also` runs in the same transaction. If it raises, nothing is stored.
     """
     parsed: dict[str, Parsed] = {}
-    for one in (given if isinstance(given, Parsed) else parse(inbox, given) for given in batch):
+    keys = DkimKeys()
+    for one in (given if isinstance(given, Parsed) else parse(inbox, given, keys) for given in batch):
         parsed.setdefault(one.mail.identity, one)
+    stored_earlier = identities.stored_under_legacy_identity(inbox, [one.mail for one in parsed.values()])
     with transaction.atomic():
         # One writer an inbox: a repeat finds the first copy, and ids are committed in order.
         lock(f"inbox:{inbox.pk}")
-        known = known_identities(inbox, list(parsed))
+        known = identities.known_identities(inbox, list(parsed)) | stored_earlier
         messages = _store(inbox, [one for identity, one in parsed.items() if identity not in known])
         if also:
             also()
     return messages
 
 
-def known_identities(inbox: Inbox, identities: Sequence[str]) -> set[str]:
-    """Those of them that the inbox holds, or held until they were pruned."""
-    stored = Message.objects.filter(inbox=inbox, identity__in=identities).values_list("identity", flat=True)
-    pruned = Pruned.objects.filter(inbox=inbox, identity__in=identities).values_list("identity", flat=True)
-    return set(stored.union(pruned, all=True)) if identities else set()
+def parse(inbox: Inbox, incoming: Incoming, keys: DkimKeys | None = None) -> Parsed:
+    """The part of `ingest` that needs no database, for a caller that does it ahead of time.
 
-
-def parse(inbox: Inbox, incoming: Incoming) -> Parsed:
-    """The part of `ingest` that needs no database, for a caller that does it ahead of time."""
-    trusted = inbox.trusted_authserv_id
+    It may wait for DNS, so never call it in a transaction. Give the mails of a batch the same `keys`.
+    """
+    # Postmark adds no Authentication-Results, so any such header could be the sender's own.
+    trusted = "" if inbox.kind == Inbox.Kind.POSTMARK else inbox.trusted_authserv_id
     if incoming.problem:
         mail = mime.parse_headers(incoming.raw, problem=incoming.problem, trusted_authserv_id=trusted)
     else:
         mail = mime.parse(incoming.raw, trusted_authserv_id=trusted)
+        if inbox.verify_dkim and not mail.sender_verified:
+            signed = mime.signed_by_sender(incoming.raw, (keys or DkimKeys()).find)
+            mail = replace(mail, sender_verified=signed)
+    mail = replace(mail, identity=identities.identity_of(mail, incoming.size))
     return Parsed(incoming, mail, search.index_text(mail.subject, mail.text))
 
 

@@ -1,5 +1,6 @@
 """Mail that is posted to an inbox's URL."""
 
+import re
 from collections.abc import Mapping
 from email.utils import formatdate, make_msgid, quote
 
@@ -13,6 +14,11 @@ from integrations.signatures import provider_faults
 from integrations.web import MIB, parse_json
 
 MAX_POST_BYTES = 150 * MIB
+# How each sort of body begins, after any byte order mark and blank space.
+_LEADING = rb"(?:\xef\xbb\xbf)?\s*+"
+_MAIL_START = re.compile(_LEADING + rb"(?:>?From |\w[\w.-]{0,200}[ \t]*:)")
+_JSON_START = re.compile(_LEADING + rb"(?:\[\s*+)?\{")
+_FORM_START = re.compile(_LEADING + rb"[\w.\[\]%+&-]{1,200}=")
 
 
 def inbox_for(token: str) -> Inbox:
@@ -50,11 +56,16 @@ def _raw_mail(inbox: Inbox, content_type: str, body: bytes) -> bytes:
     try:
         if inbox.kind == Inbox.Kind.POSTMARK:
             return mime.from_postmark(parse_json(body))
-        # curl calls anything a form unless it is told otherwise, and no mail begins with a brace.
-        if content_type.endswith("json") or (content_type != "message/rfc822" and body[:1] == b"{"):
+        # The body decides before the content type, since curl calls anything a form unless told otherwise.
+        if content_type == "message/rfc822" or _MAIL_START.match(body):
+            return body
+        if content_type.endswith("json") or _JSON_START.match(body):
             return mime.from_plain_json(parse_json(body))
     except mime.BadPayload as error:
         raise invalid({error.field or "body": [str(error)]}) from None
+    if content_type == "multipart/form-data" or _FORM_START.match(body):
+        advice = "Form fields are not read. Post a whole mail, or JSON with from, to, subject and text."
+        raise invalid({"body": [advice]})
     return body
 
 

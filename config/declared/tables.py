@@ -99,7 +99,7 @@ TABLES = {
     ),
     "inboxes": Table(
         Inbox,
-        ["kind", "oauth_provider", "address", "trusted_authserv_id", *_MAILBOX, *_OAUTH],
+        ["kind", "oauth_provider", "address", "trusted_authserv_id", "verify_dkim", *_MAILBOX, *_OAUTH],
         references={"owner": ("owner_id", User), "integration": ("integration_id", Integration)},
         secrets={
             "token": fields.validate_hook_token,

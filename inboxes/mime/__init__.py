@@ -1,7 +1,8 @@
 """Reads mail as a mail client shows it. Pure functions: no database and no network."""
 
+from inboxes.mime.dkim_signatures import signed_by_sender
 from inboxes.mime.files import Unreadable, attachment_content, attachment_text
-from inboxes.mime.mail import Attachment, ParsedMail, html_body, parse, parse_headers
+from inboxes.mime.mail import Attachment, ParsedMail, html_body, legacy_identity, parse, parse_headers
 from inboxes.mime.payloads import BadPayload, from_plain_json, from_postmark, from_resend
 from inboxes.mime.quotes import new_text
 
@@ -16,7 +17,9 @@ __all__ = [
     "from_postmark",
     "from_resend",
     "html_body",
+    "legacy_identity",
     "new_text",
     "parse",
     "parse_headers",
+    "signed_by_sender",
 ]

@@ -6,11 +6,12 @@ import mimetypes
 from dataclasses import dataclass, field, replace
 from datetime import datetime
 
-from inboxes.mime import body, dates, headers, mailboxes, parts, quotes, signs
+from inboxes.mime import body, dates, headers, mailboxes, parts, quotes, signs, verification
 from integrations.text import storable
 
 logger = logging.getLogger("mailward.mime")
 
+MAX_SUBJECT_LENGTH = 2000
 _ATTACHED_MAIL = ("message/rfc822", "message/global")
 _SLICE = 1 << 20
 
@@ -28,6 +29,8 @@ class Attachment:
 class ParsedMail:
     # What two copies of a mail have in common. It is stored, so its recipe must stay.
     identity: str
+    # Set only for mail with a Message-ID and no Date: the identity under which release 0.1 stored it.
+    legacy_identity: str = ""
     message_id: str = ""
     in_reply_to: list[str] = field(default_factory=list)
     references: list[str] = field(default_factory=list)
@@ -81,36 +84,65 @@ def html_body(raw: bytes) -> tuple[str, dict[str, tuple[str, bytes]]]:
 
 
 def _from_headers(root: parts.Part, trusted_authserv_id: str) -> ParsedMail:
-    def addresses(name: str) -> list[str]:
-        return mailboxes.addresses(", ".join(root.fields[name])) if name in root.fields else []
-
     senders = mailboxes.parse(root.header("from"))
     name, address = next((one for one in senders if one.address), senders[0] if senders else ("", ""))
-    subject, message_id = headers.text(root.header("subject")), headers.own_id(root.header("message-id"))
-    to, cc, date = addresses("to"), addresses("cc"), dates.parse(root.header("date"))
+    subject = headers.text(root.header("subject"), MAX_SUBJECT_LENGTH)
+    message_id, date = headers.own_id(root.header("message-id")), dates.parse(root.header("date"))
+    to, cc, reply_to = (_address_list(root, header) for header in ("to", "cc", "reply-to"))
+    undated = bool(message_id) and not root.header("date")
     named = [message_id, address, date.isoformat() if date else root.header("date")]
     identity = hashlib.sha256("\n".join(named).encode())
-    if not message_id:
+    if not message_id or undated:
         # Without the headers that servers add on the way, and whatever the line ends.
-        identity.update("\n".join([subject, *to, "", *cc, "", *addresses("reply-to"), ""]).encode())
+        shown = [subject, *to.addresses, "", *cc.addresses, "", *reply_to.addresses, ""]
+        identity.update("\n".join(shown).encode())
         identity.update(root.body.replace(b"\r\n", b"\n").rstrip())
-    one_sender = len(senders) == len(root.fields.get("from", ())) == 1 and bool(address)
     return ParsedMail(
         identity=identity.hexdigest(),
+        legacy_identity=legacy_identity(message_id, address) if undated else "",
         message_id=message_id,
         in_reply_to=headers.message_ids(root.header("in-reply-to")),
         references=headers.message_ids(root.header("references")),
         from_address=address,
         from_name=name,
-        reply_to=next(iter(addresses("reply-to")), ""),
-        to=to,
-        cc=cc,
+        reply_to=next(iter(reply_to.addresses), ""),
+        to=to.addresses,
+        cc=cc.addresses,
         subject=subject,
         date=date or dates.parse(root.header("received").rpartition(";")[2]),
         automated=signs.automated(root, address or name, subject),
-        sender_verified=one_sender and signs.dmarc_passed(root, address, trusted_authserv_id),
-        problem="" if root.fields else "This is not a mail: it has no headers. It is kept as it came.",
+        sender_verified=verification.dmarc_passed(root, trusted_authserv_id),
+        problem=_header_problem(root, to, cc),
     )
+
+
+def legacy_identity(message_id: str, from_address: str) -> str:
+    """Release 0.1's identity for mail with no Date. It leaves out the content, so mails can share it."""
+    return hashlib.sha256(f"{message_id}\n{from_address}\n".encode()).hexdigest()
+
+
+def _address_list(root: parts.Part, name: str) -> mailboxes.AddressList:
+    if name not in root.fields:
+        return mailboxes.AddressList([])
+    return mailboxes.read(", ".join(root.fields[name]))
+
+
+def _header_problem(root: parts.Part, to: mailboxes.AddressList, cc: mailboxes.AddressList) -> str:
+    """Says what was left out of the headers, if anything."""
+    if not root.fields:
+        return "This is not a mail: it has no headers. It is kept as it came."
+    problems = [
+        f"Its {name} header is too long, so not all recipients are listed "
+        f"(at most {mailboxes.MAX_MAILBOXES})."
+        for name, recipients in (("To", to), ("Cc", cc))
+        if recipients.cut
+    ]
+    subject = root.header("subject")
+    if len(subject) > MAX_SUBJECT_LENGTH and len(headers.text(subject, len(subject))) > MAX_SUBJECT_LENGTH:
+        problems.append(f"Its subject was cut at {MAX_SUBJECT_LENGTH:,} characters.")
+    if root.headers_cut:
+        problems.append("It has too many headers, so the last ones were not read.")
+    return " ".join([*problems, "The raw mail is kept."]) if problems else ""
 
 
 def _with_body(mail: ParsedMail, root: parts.Part) -> ParsedMail:

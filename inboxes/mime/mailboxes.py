@@ -10,6 +10,8 @@ from inboxes.mime import headers
 from integrations.text import storable
 
 MAX_MAILBOXES = 500
+MAX_LENGTH = 100_000
+_MAX_TOKENS = 200
 _TOKEN = re.compile(
     r"""(?P<quoted>"(?:[^"\\]|\\.){0,998}+")"""
     r"|(?P<comment>\((?:[^()]|\([^()]{0,200}+\)){0,500}+\))"
@@ -28,23 +30,40 @@ class Mailbox(NamedTuple):
     address: str
 
 
+class AddressList(NamedTuple):
+    mailboxes: list[Mailbox]
+    # Whether the header holds more than was read.
+    cut: bool = False
+
+    @property
+    def addresses(self) -> list[str]:
+        return list(dict.fromkeys(mailbox.address for mailbox in self.mailboxes if mailbox.address))
+
+
 def parse(value: str) -> list[Mailbox]:
+    return read(value).mailboxes
+
+
+def read(value: str) -> AddressList:
     if len(value) < 300 and (usual := _USUAL.fullmatch(value)):
-        return [Mailbox(headers.text(usual[1] or usual[2] or "", 500), _address(usual[3] or usual[4]))]
+        name = headers.text(usual[1] or usual[2] or "", 500)
+        return AddressList([Mailbox(name, _address(usual[3] or usual[4]))])
     found: list[Mailbox] = []
+    cut = len(value) > MAX_LENGTH
     # With no semicolon to end a group, a colon is part of a name, as in "Shop: Orders <...>".
     named = ";" not in value and value.endswith(">") and value.count("<") == 1
     tokens: list[tuple[str, str]] = []
-    for token in _TOKEN.finditer(value[:100_000] + ";"):
+    for token in _TOKEN.finditer(value[:MAX_LENGTH] + ";"):
         kind, text = str(token.lastgroup), token[0]
-        if len(found) >= MAX_MAILBOXES:
+        if len(found) > MAX_MAILBOXES:
             break
         if kind != "mark" or (text == ":" and (named or any(kind == "angle" for kind, _ in tokens[-3:]))):
             tokens.append((kind, text))
             continue
-        mailbox = _mailbox(tokens[:200])
+        cut = cut or len(tokens) > _MAX_TOKENS
+        mailbox = _mailbox(tokens[:_MAX_TOKENS])
         if mailbox.address:
-            found += _neighbours(tokens[:200]) or [mailbox]
+            found += _neighbours(tokens[:_MAX_TOKENS]) or [mailbox]
         elif text == "," and mailbox.name and len(tokens) < 20:  # Doe, Jane <jane@example.org>
             tokens.append(("word", text))
             continue
@@ -52,12 +71,12 @@ def parse(value: str) -> list[Mailbox]:
             found.append(mailbox)
         tokens = []
     if tokens:  # An unclosed bracket took the last mark.
-        found.append(_mailbox(tokens[:200]))
-    return found[:MAX_MAILBOXES]
+        found.append(_mailbox(tokens[:_MAX_TOKENS]))
+    return AddressList(found[:MAX_MAILBOXES], cut or len(found) > MAX_MAILBOXES or len(tokens) > _MAX_TOKENS)
 
 
 def addresses(value: str) -> list[str]:
-    return list(dict.fromkeys(mailbox.address for mailbox in parse(value) if mailbox.address))
+    return read(value).addresses
 
 
 def _neighbours(tokens: list[tuple[str, str]]) -> list[Mailbox]:

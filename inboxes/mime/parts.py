@@ -37,6 +37,9 @@ class Part:
     ) -> None:
         self._raw, self._end = raw, end
         self.fields: dict[str, list[str]] = {}
+        self.fields_in_order: list[tuple[str, str]] = []
+        # Whether it has more headers than were read.
+        self.headers_cut = False
         self.children: list[Part] = []
         # Its place among all the mail's parts. Stored attachments point at it, so the order must stay.
         self.number = 0
@@ -54,14 +57,17 @@ class Part:
             return raw.index(b"\n", start) + 1
         blank = _BLANK_LINE.search(raw, start, limit)
         block = charsets.decode(raw[start : blank.start() if blank else limit])
-        for index, line in enumerate(_LINE_END.split(block.lstrip("\ufeff"), most)[:most]):
+        lines = _LINE_END.split(block.lstrip("\ufeff"), most)
+        for index, line in enumerate(lines[:most]):
             if field := _FIELD.match(line):
                 value = field[2].replace("\r", "").replace("\n", "").strip()
                 self.fields.setdefault(field[1].lower(), []).append(value)
+                self.fields_in_order.append((field[1].lower(), value))
             elif index == 0 and not line.startswith(("From ", ">From ")):
                 return start
             elif index and line.strip() and not blank:  # The blank line is missing, and this is the body.
                 return max(raw.find(line[:20].rstrip().encode(), start, limit), start)
+        self.headers_cut = len(lines) > most or (not blank and limit < self._end)
         return blank.end() if blank else limit
 
     def header(self, name: str) -> str:

@@ -1,6 +1,7 @@
 """Turns the JSON that is pushed to us into a raw mail, so that every path is read by the same parser."""
 
 import base64
+import codecs
 import re
 from collections.abc import Iterable, Mapping, Sequence
 from email.utils import quote as escape
@@ -13,6 +14,10 @@ from integrations.providers import File
 from integrations.text import one_line
 
 Headers = list[tuple[str, str]]
+
+_PLAIN_KEYS = ("from", "to", "cc", "reply_to", "subject", "text", "html", "internet_message_id")
+# More than the parser reads of any header, so that it notices the excess and flags the mail.
+_MAX_HEADER_LENGTH = mailboxes.MAX_LENGTH + 1000
 
 
 class BadPayload(Explained):
@@ -32,7 +37,14 @@ def from_plain_json(data: Any) -> bytes:
         ("Subject", _string(post, "subject")),
         ("Message-ID", _string(post, "internet_message_id")),
     ]
-    return _assemble(head, _string(post, "text"), _string(post, "html"), [])
+    text, html = _string(post, "text"), _string(post, "html")
+    unknown = [one_line(key, 50) for key in post if key not in _PLAIN_KEYS]
+    if unknown and not text.strip() and not html.strip():
+        raise BadPayload(
+            f"Put the mail's words under text or html. These keys are not read: {', '.join(unknown[:20])}.",
+            "text",
+        )
+    return _assemble(head, text, html, [])
 
 
 def from_postmark(data: Any) -> bytes:
@@ -40,7 +52,7 @@ def from_postmark(data: Any) -> bytes:
     if given := _string(post, "RawEmail"):
         raw, faithful = _as_it_was_sent(given)
         if faithful or not (post.get("TextBody") or post.get("HtmlBody")):
-            return raw
+            return _with_return_path(raw, _postmark_headers(post))
     if post.get("RecordType") not in (None, "Inbound"):
         raise BadPayload("This is a delivery event. Those go to the integration's events URL.", "RecordType")
     if not any(name in post for name in ("From", "FromFull", "Subject", "TextBody", "HtmlBody")):
@@ -50,7 +62,7 @@ def from_postmark(data: Any) -> bytes:
         ("Reply-To", _string(post, "ReplyTo")),
         *((name, _string(post, name)) for name in ("Subject", "Date")),
     ]
-    others = [(_string(one, "Name"), _string(one, "Value")) for one in _objects(post, "Headers")]
+    others = _postmark_headers(post)
     files = [
         File(
             _string(file, "Name"),
@@ -63,6 +75,28 @@ def from_postmark(data: Any) -> bytes:
         for file in _objects(post, "Attachments")
     ]
     return _assemble(_merge(head, others), _string(post, "TextBody"), _string(post, "HtmlBody"), files)
+
+
+def _postmark_headers(post: Mapping[str, Any]) -> Headers:
+    found = []
+    for header in _objects(post, "Headers"):
+        name, value = _string(header, "Name"), _string(header, "Value")
+        if name.lower() == "return-path":
+            name, value = "Return-Path", one_line(value) or "<>"
+        found.append((name, value))
+    return found
+
+
+def _with_return_path(raw: bytes, given: Headers) -> bytes:
+    """Postmark leaves Return-Path out of `RawEmail`, and an empty one is what marks many bounces."""
+    return_path = next((value for name, value in given if name == "Return-Path"), "")
+    mail = parts.top(raw)
+    if not return_path or not mail.fields or mail.header("return-path") == return_path:
+        return raw
+    line_end = "\r\n" if b"\n" in raw else "\r"
+    return f"Return-Path: {return_path}{line_end}".encode() + raw.removeprefix(codecs.BOM_UTF8).lstrip(
+        b"\r\n"
+    )
 
 
 def _as_it_was_sent(given: str) -> tuple[bytes, bool]:
@@ -180,7 +214,7 @@ def _assemble(head: Headers, text: str, html: str, files: Sequence[File]) -> byt
     if files:
         body = _multipart("mixed", [body, *map(_file, files)])
     lines = [
-        f"{name}: {one_line(value, 50_000)}\r\n"
+        f"{name}: {one_line(value, _MAX_HEADER_LENGTH)}\r\n"
         for name, value in head[:1000]
         if value and re.fullmatch(r"(?i)(?!content-|mime-version)[!-9;-~]{1,200}", name)
     ]

@@ -1,4 +1,4 @@
-"""What a mail's headers say of its sender: whether it is a program, and whether it is who it claims to be."""
+"""Tells from a mail's headers whether a program sent it."""
 
 import re
 
@@ -34,7 +34,6 @@ _AWAY_SUBJECT = re.compile(
     re.IGNORECASE,
 )
 _FAILURE = re.compile(r"deliver|fail|returned|zustell", re.IGNORECASE)
-_COMMENT_OR_QUOTED = re.compile(r'\\.|["()]|[^\\"()]+')
 
 
 def automated(mail: Part, sender: str, subject: str) -> bool:
@@ -60,31 +59,3 @@ def automated(mail: Part, sender: str, subject: str) -> bool:
 
 def _is_set(mail: Part, name: str) -> bool:
     return bool(mail.header(name)) or name.endswith("is-ndr")  # Exchange leaves that one empty.
-
-
-def dmarc_passed(mail: Part, address: str, trusted_authserv_id: str) -> bool:
-    """Only the trusted server's topmost header counts: anyone can write those below it."""
-    for value in mail.fields.get("authentication-results", ()) if trusted_authserv_id else ():
-        server, *results = _bare(value[:20_000]).lower().split(";")
-        if server.split()[:1] == [trusted_authserv_id.strip().lower()]:
-            verdicts = [re.sub(r"\s*=\s*", "=", result).split() for result in results]
-            verdicts = [words for words in verdicts if words and words[0].startswith("dmarc=")]
-            ours = {f"header.from={name}" for name in (address, address.rpartition("@")[2])}
-            return len(verdicts) == 1 and verdicts[0][0] == "dmarc=pass" and not ours.isdisjoint(verdicts[0])
-    return False
-
-
-def _bare(value: str) -> str:
-    """Without comments, and with quoted text defused. Both can echo what the sender chose."""
-    kept, depth, quoted = [], 0, False
-    for token in _COMMENT_OR_QUOTED.findall(value):
-        if token == '"' and not depth:
-            quoted = not quoted
-        elif quoted:
-            kept.append(re.sub(r"[\s;=]", "_", token))
-        elif token in "()":
-            depth = max(depth + (1 if token == "(" else -1), 0)
-            kept.append(" ")
-        elif not depth:
-            kept.append(token)
-    return "".join(kept)

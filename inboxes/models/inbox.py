@@ -42,6 +42,13 @@ class Inbox(Declared):
         blank=True,
         help_text="The name that your mail server signs Authentication-Results with, to verify senders.",
     )
+    verify_dkim = models.BooleanField(
+        "verify DKIM",
+        null=True,
+        blank=True,
+        default=False,
+        help_text="Also verify a sender whose own domain has signed the mail. Keys are looked up in DNS.",
+    )
 
     token: Secret | None = fields.secret_pointer()
     token_digest = fields.token_digest()

@@ -11,8 +11,8 @@ import hashlib
 from django.utils import timezone
 
 from inboxes import imap, mime
+from inboxes.identities import known_identities
 from inboxes.imap.folder import Listed
-from inboxes.ingest import known_identities
 from inboxes.models import Cursor, Inbox
 from inboxes.polling import turns
 
@@ -20,9 +20,17 @@ REMEMBERED = 5000
 _PRINT_BYTES = 8
 
 
+def _identified_by_headers(mail: mime.ParsedMail) -> bool:
+    """Whether it has a Message-ID and a Date. Other mail is identified by its content too."""
+    return bool(mail.message_id) and not mail.legacy_identity
+
+
 def _fingerprint(listed: Listed, mail: mime.ParsedMail) -> bytes:
-    size = "" if mail.message_id else listed.size
-    return hashlib.sha256(f"{mail.identity} {size}".encode()).digest()[:_PRINT_BYTES]
+    return _digest(mail.identity, "" if _identified_by_headers(mail) else str(listed.size))
+
+
+def _digest(identity: str, size: str) -> bytes:
+    return hashlib.sha256(f"{identity} {size}".encode()).digest()[:_PRINT_BYTES]
 
 
 def find_place(inbox: Inbox, cursor: Cursor, folder: imap.Folder) -> None:
@@ -68,10 +76,14 @@ def new_among(inbox: Inbox, cursor: Cursor, folder: imap.Folder, uids: list[int]
     stored = bytes(cursor.history)
     left_behind = {stored[at : at + _PRINT_BYTES] for at in range(0, len(stored), _PRINT_BYTES)}
     mails = {listed: mime.parse_headers(listed.head) for listed in folder.listing(uids, heads=True)}
-    known = known_identities(inbox, [mail.identity for mail in mails.values() if mail.message_id])
+    known = known_identities(
+        inbox, [mail.identity for mail in mails.values() if _identified_by_headers(mail)]
+    )
 
-    def too_old(listed: Listed) -> bool:
+    def too_old(listed: Listed, mail: mime.ParsedMail) -> bool:
         unsure = not cursor.history_complete and listed.uid <= (cursor.renumbered_up_to or 0)
+        if mail.legacy_identity and _digest(mail.legacy_identity, "") in left_behind:
+            unsure = True  # Release 0.1 gave all undated mails with this id and sender one fingerprint.
         started = cursor.started_at and cursor.started_at.replace(microsecond=0)
         return bool(unsure and listed.arrived and started and listed.arrived < started)
 
@@ -80,5 +92,5 @@ def new_among(inbox: Inbox, cursor: Cursor, folder: imap.Folder, uids: list[int]
         for listed, mail in mails.items()
         if mail.identity not in known
         and _fingerprint(listed, mail) not in left_behind
-        and not too_old(listed)
+        and not too_old(listed, mail)
     ]

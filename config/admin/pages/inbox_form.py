@@ -1,4 +1,5 @@
 import json
+import re
 from typing import Any
 
 from django import forms
@@ -8,6 +9,7 @@ from unfold import widgets
 from config.admin import scope
 from config.admin.forms import DeclaredForm, SecretField, checkboxes
 from config.declared.tables import TABLES
+from inboxes.mime import verification
 from inboxes.models import Inbox
 from integrations.models import Agent, Integration
 
@@ -52,6 +54,13 @@ class InboxForm(DeclaredForm):
         "OAuth refresh token", "Without one, a Microsoft app logs in as itself."
     )
     new_signing_secret = SecretField("Webhook signing secret", "Resend shows it once you add the webhook.")
+    # Declared here because the column is nullable, which would give a three-way menu.
+    verify_dkim = forms.BooleanField(
+        label="Verify DKIM",
+        required=False,
+        widget=widgets.UnfoldBooleanSwitchWidget,
+        help_text=Inbox._meta.get_field("verify_dkim").help_text,
+    )
     agents = checkboxes(Agent.objects.none(), help_text="These read its mail.")
 
     def __init__(self, *args: Any, **options: Any) -> None:
@@ -60,6 +69,7 @@ class InboxForm(DeclaredForm):
         if "kind" not in fields:  # It is only shown.
             return
         fields["agents"].queryset = scope.agents(self.request)
+        self._set_up_trusted_host()
         fields["oauth_provider"].label = "Login"
         fields["oauth_provider"].choices = [
             ("", "Password"),
@@ -70,6 +80,33 @@ class InboxForm(DeclaredForm):
             fields["integration"].queryset = Integration.objects.filter(provider=Integration.Provider.RESEND)
         elif self.instance.kind != Inbox.Kind.RESEND:
             fields["kind"].choices = [pair for pair in Inbox.Kind.choices if pair[0] != Inbox.Kind.RESEND]
+
+    def _set_up_trusted_host(self) -> None:
+        """An admin types any authserv-id. A member chooses a preset, or keeps what an admin typed."""
+        stored = verification.normalise_authserv_id(self.instance.trusted_authserv_id)
+        self.initial["trusted_authserv_id"] = stored
+        if scope.is_admin(self.request):
+            presets = ", ".join(verification.PRESETS)
+            self.fields["trusted_authserv_id"].help_text += f" Or *.domain, or one of: {presets}."
+            return
+        names = dict.fromkeys([*verification.PRESETS, stored])
+        self.fields["trusted_authserv_id"] = forms.ChoiceField(
+            label="Trusted mail host",
+            choices=[("", "None"), *((name, name) for name in names if name)],
+            required=False,
+            widget=widgets.UnfoldAdminSelectWidget,
+            help_text="The host that receives this inbox's mail. Its DMARC verdict verifies senders.",
+            error_messages={"invalid_choice": "Choose a listed host. Only an admin can name another."},
+        )
+
+    def clean_trusted_authserv_id(self) -> str:
+        if "trusted_authserv_id" not in self.data:
+            return str(self.instance.trusted_authserv_id)
+        value = verification.normalise_authserv_id(self.cleaned_data["trusted_authserv_id"])
+        changed = value != self.initial["trusted_authserv_id"]
+        if value and changed and not re.fullmatch(r"(\*\.)?[^\s*;,=]+", value):
+            raise ValidationError("Give one name, such as mx.example.com, *.example.com or gmail.")
+        return value
 
     def is_valid(self) -> bool:
         """A test of the connection saves nothing."""

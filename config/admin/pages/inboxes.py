@@ -38,7 +38,7 @@ class InboxPage(DeclaredPage):
         groups = {
             "Inbox": ["name", "kind", "integration", "new_signing_secret"],
             "Mailbox": [*LOGIN, *OAUTH, *POLLING],
-            "Access": ["owner", "agents", "address", "trusted_authserv_id", "active"],
+            "Access": ["owner", "agents", "address", "trusted_authserv_id", "verify_dkim", "active"],
         }
         if obj and not self.has_change_permission(request, obj):
             groups = {"Inbox": ["name", "kind", "account", "state"]}
