@@ -3,10 +3,14 @@
 import re
 from base64 import b64encode
 from collections.abc import Mapping
+from html import escape
 
 import nh3
 from django.http import HttpResponse
 
+from config.admin import review
+
+# Parsing deeply nested tags takes quadratic time.
 _MAX_TAGS = 20_000
 _MAX_IMAGE_BYTES = 8 << 20
 _POLICY = (
@@ -15,6 +19,7 @@ _POLICY = (
 )
 _FRAME = """<!doctype html><style>
 body { font: 14px/1.5 sans-serif; background: #fff; overflow-wrap: anywhere } img { max-width: 100% }
+small, sub, sup { font-size: inherit } pre { white-space: pre-wrap }
 </style>"""
 _LAYOUT = {
     "style",
@@ -29,7 +34,7 @@ _LAYOUT = {
     "dir",
     "alt",
 }
-# None of these can take a URL, or hide text from the person who approves a mail.
+# None of these can take a URL.
 _STYLES = {
     *(
         "color",
@@ -42,11 +47,14 @@ _STYLES = {
     ),
     *("padding", "border", "border-left", "border-radius", "border-collapse", "max-width", "vertical-align"),
 }
+# Without colours, sizes and fonts, nothing can blend text into its background or push it out of sight.
+_PLAIN_LAYOUT = {"align", "valign", "colspan", "rowspan", "alt"}
 
 
-def response(html: str, images: Mapping[str, tuple[str, bytes]]) -> HttpResponse:
+def response(html: str, images: Mapping[str, tuple[str, bytes]], *, styled: bool = True) -> HttpResponse:
     """`images` holds the mail's own files by Content-ID, each with its type."""
     room = _MAX_IMAGE_BYTES
+    formatted = "<".join(html.split("<", _MAX_TAGS)[:_MAX_TAGS])
 
     def attribute(tag: str, name: str, value: str) -> str | None:
         nonlocal room
@@ -60,15 +68,18 @@ def response(html: str, images: Mapping[str, tuple[str, bytes]]) -> HttpResponse
         return value if re.match(r"data:image/(png|jpeg|gif|webp);", value) else None
 
     clean = nh3.clean(
-        "<".join(html.split("<", _MAX_TAGS)[:_MAX_TAGS]),
+        formatted,
         tags=nh3.ALLOWED_TAGS | {"font"},
         clean_content_tags={"script", "style", "title"},
-        attributes={"*": _LAYOUT, "a": {"href"}, "img": {"src"}},
+        attributes={"*": _LAYOUT if styled else _PLAIN_LAYOUT, "a": {"href"}, "img": {"src"}},
         attribute_filter=attribute,
         filter_style_properties=_STYLES,
         url_schemes={"http", "https", "mailto", "tel", "cid", "data"},
         set_tag_attribute_values={"a": {"target": "_blank"}},
     )
+    if rest := html[len(formatted) :]:
+        text = escape(review.read_html(rest).text)
+        clean += f"<hr><p>This mail has too many tags, so the rest is shown as text.</p><pre>{text}</pre>"
     headers = {
         "Content-Security-Policy": _POLICY,
         "X-Frame-Options": "SAMEORIGIN",

@@ -7,12 +7,12 @@ from django.http import HttpRequest, HttpResponse
 from django.shortcuts import get_object_or_404
 from django.utils.html import format_html
 
-from config.admin import markup, preview, scope
+from config.admin import markup, preview, review, scope
 from config.admin.base import MOST_WORDS, Button
 from config.admin.lists import by_agent, filter_by
 from config.admin.pages.mail import MailPage
 from email_tools import approvals, tracking
-from email_tools.models import OutboundMessage, Status, Suppression
+from email_tools.models import OutboundFile, OutboundMessage, Status, Suppression
 from email_tools.outbox import changes, sandbox
 from email_tools.outbox.letters import files_of, letter_of
 from inboxes.access import NO_ID, parse_id
@@ -21,6 +21,11 @@ from integrations.web import download
 
 # Sent mail has no index of words, so those are looked for in this many of the latest.
 SEARCHED = 20_000
+
+
+def _label(file: OutboundFile) -> str:
+    inline = f", inline as cid:{file.content_id}" if file.content_id else ""
+    return review.reveal(f"{file.filename} ({file.content_type}{inline})")
 
 
 class SentPage(MailPage):
@@ -92,7 +97,13 @@ class SentPage(MailPage):
         blocked = Suppression.objects.filter(address__in=row.recipients) if scope.is_admin(request) else ()
         files = row.files.defer("content").order_by("pk")
         outcomes = tracking.recipient_statuses(row).items() if len(row.outcomes) > 1 else ()
+        headers = [f"{name}: {value}" for name, value in row.headers.items()]
         return self.common(request, row, row.text, bool(row.html)) | {
+            "heading": review.reveal(row.subject),
+            # Whole, however long: the approver must see all that will leave.
+            "text": review.reveal(row.text),
+            "text_cut": False,
+            "review": self._content(row, headers),
             "problem": "" if row.status in (Status.SENT, Status.DELIVERED) else row.reason,
             "facts": [
                 ("Status", self.state(row)),
@@ -104,7 +115,7 @@ class SentPage(MailPage):
                 ("Outside the allowlist", ", ".join(row.outside)),
                 *(("Recipient", format_html("{} {}", to, markup.badge(status))) for to, status in outcomes),
                 *(("Suppressed", markup.link(markup.page_of(one), one.address)) for one in blocked),
-                *(("Header", f"{name}: {value}") for name, value in row.headers.items()),
+                *(("Header", review.reveal(header)) for header in headers),
                 ("Agent", markup.link(markup.page_of(row.agent), row.agent.name)),
                 ("Context", row.context + ", with a confined token" * row.confined),
                 ("Subscriber", row.subscriber),
@@ -115,8 +126,18 @@ class SentPage(MailPage):
                 ("Id", row.uid),
                 ("Provider's id", row.provider_id),
             ],
-            "files": [(markup.page_of(row, "file", file.pk), file.filename, file.size) for file in files],
+            "files": [(markup.page_of(row, "file", file.pk), _label(file), file.size) for file in files],
             "timeline": [(markup.badge(event.type), event) for event in tracking.timeline(row)],
+        }
+
+    def _content(self, row: OutboundMessage, headers: list[str]) -> dict[str, Any]:
+        html = review.read_html(row.html)
+        urls = review.find_urls(row.html, [row.subject, row.text, *headers])
+        return {
+            "urls": [review.reveal(url) for url in urls],
+            "text": review.reveal(html.text),
+            "attributes": [review.reveal(line) for line in html.attributes],
+            "source": review.reveal(row.html),
         }
 
     def raw(self, row: OutboundMessage) -> bytes:
@@ -124,7 +145,8 @@ class SentPage(MailPage):
 
     def html_view(self, request: HttpRequest, row: OutboundMessage) -> HttpResponse:
         inline = row.files.exclude(content_id="")
-        return preview.response(row.html, {f.content_id: (f.content_type, bytes(f.content)) for f in inline})
+        images = {file.content_id: (file.content_type, bytes(file.content)) for file in inline}
+        return preview.response(row.html, images, styled=False)
 
     def file_view(self, request: HttpRequest, row: OutboundMessage, number: int) -> HttpResponse:
         file = get_object_or_404(row.files, pk=number)
