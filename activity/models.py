@@ -11,9 +11,12 @@ from integrations.models import Agent, Context, Endpoint, Leased, Run
 from integrations.models.base import due_index
 
 _EMAIL = "queued scheduled sent delivered bounced complained failed unknown cancelled refused"
+# Attachment URLs are about to be requested, whether or not that then succeeds.
+FETCH_ATTEMPTED = "email.fetch_attempted"
 # What listeners can hear of.
 TYPES = [
     *(f"email.{word}" for word in [*_EMAIL.split(), "approval_requested", "approved", "rejected"]),
+    FETCH_ATTEMPTED,
     "message.received",
     "inbox.poll_failed",
     "schedule.fired",

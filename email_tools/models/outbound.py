@@ -33,8 +33,8 @@ def _partial(name: str, *columns: str, **condition: object) -> models.Index:
 class OutboundMessage(Leased):
     """A mail that an agent sent or will send. Outside, it is known by `uid`.
 
-    What falls due at `due_at` depends on the status: an approval expires, a send begins, a lease
-    ends, or the provider is asked about it.
+    What falls due at `due_at` depends on the status: an approval expires, its attachment URLs are
+    fetched, a send begins, a lease ends, or the provider is asked about it.
     """
 
     uid = models.UUIDField("id", default=uuid.uuid4, unique=True, editable=False)
@@ -87,6 +87,8 @@ class OutboundMessage(Leased):
     # The Message-IDs that it continues, ending in the one it answers.
     references = models.JSONField(default=list)
     file_bytes = models.PositiveIntegerField(default=0)
+    # True while one of its files has a `pending_url`. The mail cannot leave until that is fetched.
+    awaits_files = models.BooleanField(null=True)
     text = models.TextField()
     html = models.TextField(blank=True)
 
@@ -134,6 +136,8 @@ class OutboundFile(models.Model):
     content_id = models.CharField(max_length=255, blank=True)
     size = models.PositiveIntegerField()
     content = models.BinaryField()
+    # Where the content will be fetched from once the mail is approved. Null when the content is here.
+    pending_url = models.TextField(null=True)
 
     def __str__(self) -> str:
         return self.filename
@@ -153,3 +157,15 @@ class DeliveryEvent(models.Model):
 
     def __str__(self) -> str:
         return self.type
+
+
+class RateWindow(models.Model):
+    """How many requests a provider account still allows, shared by all workers. See outbox.pacing."""
+
+    integration = models.OneToOneField(Integration, models.CASCADE, primary_key=True, related_name="+")
+    limit = models.PositiveIntegerField()
+    remaining = models.PositiveIntegerField()
+    resets_at = models.DateTimeField()
+
+    def __str__(self) -> str:
+        return f"{self.remaining} of {self.limit} requests left"
