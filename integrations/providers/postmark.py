@@ -33,13 +33,16 @@ _INACTIVE = re.compile(r"inactive addresses:\s*(.*?)\.?(?:\s+Inactive recipients
 # Postmark reports all of these as bounces. None means that the mail did arrive, or that it says nothing.
 _BOUNCE_TYPES = {
     **dict.fromkeys(("Transient", "DnsError", "Unknown"), "deferred"),
-    "SpamComplaint": "complained",
-    "SMTPApiError": "failed",
+    # A SpamNotification means that the mail was delivered, and then marked as spam.
+    **dict.fromkeys(("SpamComplaint", "SpamNotification"), "complained"),
+    # Postmark never sent these.
+    **dict.fromkeys(("SMTPApiError", "TemplateRenderingFailed"), "failed"),
     **dict.fromkeys(
         (
             "AutoResponder",
             "AddressChange",
             "ChallengeVerification",
+            "InboundError",
             "OpenRelayTest",
             "Subscribe",
             "Unsubscribe",
@@ -116,9 +119,13 @@ class Postmark(HttpProvider):
             )
         if not response.ok or not response.json:
             raise ProviderError(f"{self.said(account, response)} Check the API URL.")
-        return (
-            f"The key works, for the Postmark server {one_line(response.json.get('Name'), 100)}".strip() + "."
-        )
+        server = f"the Postmark server {one_line(response.json.get('Name'), 100)}".strip()
+        if one_line(response.json.get("DeliveryType")).lower() == "sandbox":
+            raise ProviderError(
+                f"The key is valid, but {server} is of the Sandbox type, which delivers nothing: its mail "
+                "only looks delivered. To send real mail, use the token of a Live server."
+            )
+        return f"The key works, for {server}."
 
     def parse_events(self, account: Account, headers: Mapping[str, str], body: bytes) -> list[Event]:
         post = posts.json_object(body)
