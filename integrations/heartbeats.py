@@ -4,8 +4,12 @@ import logging
 import threading
 import time
 from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
 from datetime import timedelta
 
+from celery import signals
+from celery.worker.request import Request
+from django.db import Error as DatabaseError
 from django.db import connection
 from django.utils import timezone
 
@@ -45,3 +49,28 @@ def keep_up(sign: Callable[[], None]) -> None:
             time.sleep(INTERVAL)
 
     threading.Thread(target=repeat, name="heartbeat", daemon=True).start()
+
+
+def record_on_arrival() -> None:
+    """Make this worker record each heartbeat task as soon as the broker delivers it.
+
+    Running the task would need a free thread, and slow mailboxes can hold them all for minutes.
+    Its arrival already shows that the worker runs and is connected to the broker.
+    """
+    # Celery's consumer thread sends the signal, and must not wait for the database.
+    writer = ThreadPoolExecutor(1, thread_name_prefix="heartbeat-writer")
+
+    def received(request: Request, **_: object) -> None:
+        if request.name == "integrations.heartbeat":
+            writer.submit(_record, *request.args)
+
+    signals.task_received.connect(received, weak=False)
+
+
+def _record(part: str) -> None:
+    try:
+        note(part)
+    except DatabaseError:
+        logger.exception("Could not record a heartbeat")
+    finally:
+        connection.close()

@@ -1,8 +1,6 @@
 from celery import shared_task
 
-from integrations import heartbeats
-
 
 @shared_task(name="integrations.heartbeat")
 def heartbeat(part: str) -> None:
-    heartbeats.note(part)
+    """Does nothing: a worker records this task on arrival. See `heartbeats.record_on_arrival`."""

@@ -37,6 +37,7 @@ class Command(MailwardCommand):
         signals.worker_shutting_down.connect(lambda **_: lanes.stopping.set(), weak=False)
         # The sign of life goes through the broker, so it also shows that tasks get through.
         heartbeats.keep_up(partial(wake, "integrations.heartbeat", only, expires=heartbeats.INTERVAL))
+        heartbeats.record_on_arrival()
         worker = app.Worker(
             hostname=f"{only}@{socket.gethostname()}",
             queues=WORKER_GROUPS[only],
