@@ -3,15 +3,19 @@
 import imaplib
 from bisect import bisect_right
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from datetime import datetime
 from typing import Any
 
-from imapclient import IMAPClient
+from inboxes.imap.connection import Connection, Fetched, FolderStatus
+from inboxes.imap.errors import Throttled
 
 # Yahoo answers for no more mails than this at once.
 WINDOW = 1000
 _HEADER_BYTES = 1 << 18
+# Halving a window down to one broken mail takes up to 11 refused commands in a row.
+_REFUSALS_BEFORE_PROBE = 12
 
 
 @dataclass(frozen=True)
@@ -26,12 +30,16 @@ class Listed:
     head: bytes = b""
 
 
+class _Refused(Exception):
+    """The server refused one FETCH, and the connection can still be used."""
+
+
 class Folder:
-    def __init__(self, client: IMAPClient, name: str) -> None:
-        self._client = client
-        found = client.select_folder(name, readonly=True)
-        self.validity: int = found.get(b"UIDVALIDITY", 0)
-        self.count: int = found.get(b"EXISTS", 0)
+    def __init__(self, connection: Connection, status: FolderStatus) -> None:
+        self._connection = connection
+        self._refusals_in_a_row = 0
+        self.validity = status.validity
+        self.count = status.count
         self.highest_uid = self._uid_of("*") if self.count else 0
 
     def uid_at(self, position: int) -> int:
@@ -39,7 +47,7 @@ class Folder:
         return self._uid_of(str(position)) if position <= self.count else self.highest_uid + 1
 
     def _uid_of(self, position: str) -> int:
-        if not (found := self._client.search(position)):
+        if not (found := self._connection.search_uids(position)):
             raise imaplib.IMAP4.abort("the folder changed while it was read")
         return int(max(found))
 
@@ -48,7 +56,8 @@ class Folder:
         start = after + 1
         while after < up_to:
             end = min(start + WINDOW - 1, up_to)
-            found = sorted(uid for uid in self._client.search(f"UID {after + 1}:{end}") if after < uid <= end)
+            listed = self._connection.search_uids(f"UID {after + 1}:{end}")
+            found = sorted({uid for uid in listed if after < uid <= end})
             for index in range(0, len(found), WINDOW):
                 yield found[index : index + WINDOW]
             after, start = end, end + 1
@@ -77,21 +86,42 @@ class Folder:
         return _content(self._fetch([uid], [f"BODY.PEEK[HEADER]<0.{_HEADER_BYTES}>"]).get(uid, {}))
 
     def holds(self, uid: int) -> bool:
-        self._client.noop()  # Lets the server tell of what was expunged.
-        return uid in self._client.search(f"UID {uid}")
+        self._connection.run("NOOP")  # Lets the server tell of what was expunged.
+        return uid in self._connection.search_uids(f"UID {uid}")
 
-    def _fetch(self, uids: Sequence[int], items: list[str]) -> dict[int, dict[bytes, Any]]:
+    def _fetch(self, uids: Sequence[int], items: list[str]) -> Fetched:
+        """One mail that is gone or broken fails the whole command, so a refused one is split in halves."""
+        if not uids:
+            return {}
+        with suppress(_Refused):
+            return self._fetch_once(uids, items)
+        if self._refusals_in_a_row >= _REFUSALS_BEFORE_PROBE:
+            self._probe(items)
+        if len(uids) == 1:
+            return {}
+        half = len(uids) // 2
+        return self._fetch(uids[:half], items) | self._fetch(uids[half:], items)
+
+    def _fetch_once(self, uids: Sequence[int], items: list[str]) -> Fetched:
         try:
-            return dict(self._client.fetch(list(uids), items))
+            found = self._connection.fetch_uids(uids, items)
         except imaplib.IMAP4.abort:
             raise
         except imaplib.IMAP4.error:
-            # One mail that is gone or broken fails the whole command.
-            self._client._imap.untagged_responses.pop("FETCH", None)
-            if len(uids) == 1:
-                return {}
-            half = len(uids) // 2
-            return self._fetch(uids[:half], items) | self._fetch(uids[half:], items)
+            self._refusals_in_a_row += 1
+            raise _Refused from None
+        self._refusals_in_a_row = 0
+        return found
+
+    def _probe(self, items: list[str]) -> None:
+        """Stop if the newest mail is refused too. A server may throttle in words that we don't know."""
+        try:
+            self._fetch_once([self.highest_uid], items)
+        except _Refused:
+            raise Throttled(
+                "The mail server refuses to give any mail. It may be throttling this account, or have a "
+                "fault. Mailward waits and then tries again."
+            ) from None
 
 
 def _content(data: dict[bytes, Any]) -> bytes:

@@ -3,7 +3,8 @@
 from dataclasses import dataclass
 from urllib.parse import urlencode
 
-from inboxes.imap.session import MailboxError
+from inboxes.imap.errors import MailboxError
+from inboxes.imap.oauth_errors import token_error
 from integrations import network
 from integrations.text import one_line
 
@@ -54,14 +55,4 @@ def tokens(grant: Grant) -> tuple[str, str]:
     answer = response.json
     if response.ok and (access := one_line(answer.get("access_token"), 50_000)):
         return access, one_line(answer.get("refresh_token"), 50_000) or grant.refresh_token
-    # Its longer description is left out, since that may quote what we sent.
-    code = one_line(answer.get("error"), 40) or f"HTTP {response.status}"
-    refused = response.status in (400, 401, 403)
-    advice = (
-        "Check the client id, the client secret and the tenant." if refused else "The next poll tries again."
-    )
-    if code == "invalid_grant":
-        advice = (
-            "The refresh token has expired or was revoked. Authorise the app again, and enter the new one."
-        )
-    raise MailboxError(f"The OAuth server gave no token ({code}). {advice}", refused=refused)
+    raise token_error(response)

@@ -2,30 +2,16 @@
 
 import imaplib
 import re
-import socket
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
 
-from imapclient import IMAPClient
-from imapclient.exceptions import CapabilityError, LoginError
-
+from inboxes.imap import refusals
+from inboxes.imap.connection import Connection, quoted
+from inboxes.imap.errors import MailboxError, detect_throttling
 from inboxes.imap.folder import Folder
 from integrations import network
-from integrations.errors import Explained
 from integrations.text import one_line
-
-CONNECT_SECONDS = 10
-READ_SECONDS = 60
-_LARGEST_LITERAL = 64 << 20
-
-
-class MailboxError(Explained):
-    """`refused` says that the login was, so that trying it often could lock the account."""
-
-    def __init__(self, sentence: str, *, refused: bool = False) -> None:
-        super().__init__(sentence)
-        self.refused = refused
 
 
 @dataclass(frozen=True)
@@ -39,63 +25,31 @@ class Login:
     access_token: str = field(default="", repr=False)
 
 
-class _Connection(imaplib.IMAP4):
-    def __init__(self, login: Login, cutoff: network.Cutoff) -> None:
-        self._login, self._cutoff = login, cutoff
-        super().__init__(login.host, login.port)
-
-    def _create_socket(self, timeout: float | None) -> socket.socket:
-        plain = network.connect(self.host, self.port, CONNECT_SECONDS, public_only=True)
-        self._cutoff.watch(plain)
-        if self._login.starttls:
-            return plain
-        return network.tls_context("imap").wrap_socket(plain, server_hostname=self.host)
-
-    def read(self, size: int) -> bytes:
-        if size > _LARGEST_LITERAL:
-            raise self.abort("it sent far more than was asked for")
-        return super().read(size)
-
-
-class _Client(IMAPClient):
-    def __init__(self, login: Login, cutoff: network.Cutoff) -> None:
-        self._connection = _Connection(login, cutoff)
-        super().__init__(login.host, login.port, ssl=not login.starttls, timeout=READ_SECONDS)
-        self.normalise_times = False
-        self._imap.debug = 0  # Or every mail is formatted for a debug log.
-
-    def _create_IMAP4(self) -> imaplib.IMAP4:
-        return self._connection
-
-
 @contextmanager
 def open_folder(login: Login, seconds: float) -> Iterator[Folder]:
     """The folder, read-only, for at most `seconds`. Faults of the server become MailboxError."""
-    client = None
+    connection = None
     with network.Cutoff(seconds) as cutoff:
         try:
-            client = _Client(login, cutoff)
+            with detect_throttling():
+                connection = Connection(login.host, login.port, cutoff, implicit_tls=not login.starttls)
             if login.starttls:
-                client.starttls(network.tls_context("imap"))
-            _log_in(client, login)
-            yield _examine(client, login)
+                _start_tls(connection, login)
+            _log_in(connection, login)
+            yield _examine(connection, login)
             with suppress(OSError, imaplib.IMAP4.error):
-                client.socket().settimeout(2)
-                client.logout()
+                connection.socket().settimeout(2)
+                connection.logout()
         except (network.Unreachable, OSError, imaplib.IMAP4.error) as error:
             cause = TimeoutError() if cutoff.passed else error
-            raise MailboxError(_explain(cause, login, greeted=client is not None)) from None
+            raise MailboxError(_explain(cause, login, greeted=connection is not None)) from None
         finally:
-            if client is not None:
+            if connection is not None:
                 with suppress(OSError):
-                    client.shutdown()
+                    connection.shutdown()
 
 
 def _explain(error: Exception, login: Login, *, greeted: bool) -> str:
-    if isinstance(error, CapabilityError):
-        return (
-            f"{login.host} offers no STARTTLS on port {login.port}, so no password was sent. Try TLS on 993."
-        )
     if greeted and isinstance(error, imaplib.IMAP4.error) and not isinstance(error.__context__, OSError):
         return f"The mail server broke off. The next poll tries again. It said: {_said(error, login)}"
     sentence = network.explain(error, login.host, login.port)
@@ -108,44 +62,60 @@ def _said(error: Exception, login: Login) -> str:
     words = re.sub(r"\bb'(.*)'", r"\1", str(error))
     secret = re.sub(r"[\W_]", "", login.password + login.access_token)
     # A server may echo our command, with the secret quoted, escaped or in base64.
-    echoed = (secret and secret in re.sub(r"[\W_]", "", words)) or re.search(r"[\w+/]{24}", words)
+    # A link to a help page is not base64, although its path can look like it.
+    without_links = re.sub(r"https?://\S+", "", words)
+    echoed = (secret and secret in re.sub(r"[\W_]", "", words)) or re.search(r"[\w+/]{24}", without_links)
     return "(left out, as it may hold the secret)" if echoed else one_line(words, 200)
 
 
-def _log_in(client: IMAPClient, login: Login) -> None:
-    both = login.username + login.password
-    try:
-        if login.access_token:
-            # After a refusal the server sends its reason, and waits for an empty line.
-            answers = iter([f"user={login.username}\1auth=Bearer {login.access_token}\1\1"])
-            client.sasl_login("XOAUTH2", lambda _: next(answers, ""))
-        elif both.isascii() and both.isprintable() and not client.has_capability("LOGINDISABLED"):
-            client.login('"{}"'.format(re.sub(r'(["\\])', r"\\\1", login.username)), login.password)
-        else:
-            client.plain_login(login.username, login.password)
-    except LoginError as error:
-        if isinstance(error.__context__, imaplib.IMAP4.abort) or "[UNAVAILABLE]" in str(error):
-            raise
-        advice = (
-            "the OAuth token. Check the user name, and that the app may use IMAP for this mailbox."
-            if login.access_token
-            else "the user name or password. Many hosts need an app password, and Microsoft 365 needs OAuth."
-        )
+def _start_tls(connection: Connection, login: Login) -> None:
+    if "STARTTLS" not in connection.capabilities:
         raise MailboxError(
-            f"The server refused {advice} It said: {_said(error, login)}", refused=True
-        ) from None
-    if client.has_capability("ID"):  # NetEase opens no folder without it.
-        with suppress(imaplib.IMAP4.error):
-            client.id_({"name": "Mailward"})
+            f"{login.host} offers no STARTTLS on port {login.port}, so no password was sent. Try TLS on 993."
+        )
+    connection.upgrade_to_tls()
 
 
-def _examine(client: IMAPClient, login: Login) -> Folder:
+def _log_in(connection: Connection, login: Login) -> None:
     try:
-        return Folder(client, login.folder)
-    except imaplib.IMAP4.abort:
-        raise
-    except imaplib.IMAP4.error:
-        names = ", ".join(one_line(str(name), 60) for _, _, name in client.list_folders()[:20])
+        with detect_throttling():
+            _authenticate(connection, login)
+    except imaplib.IMAP4.error as error:
+        answer = str(error)
+        outage = isinstance(error, imaplib.IMAP4.abort) or refusals.is_temporary(answer)
+        if outage and not refusals.known_cause(answer):
+            raise
+        advice = refusals.login_advice(answer, oauth=bool(login.access_token))
+        raise MailboxError(f"{advice} The server said: {_said(error, login)}", refused=True) from None
+    with suppress(imaplib.IMAP4.error):
+        connection.refresh_capabilities()
+        if "ID" in connection.capabilities:  # NetEase opens no folder without it.
+            connection.run("ID", '("name" "Mailward")', answered_by="ID")
+
+
+def _authenticate(connection: Connection, login: Login) -> None:
+    both = login.username + login.password
+    if login.access_token:
+        # After a refusal the server sends its reason, and waits for an empty line.
+        answers = iter([f"user={login.username}\1auth=Bearer {login.access_token}\1\1".encode()])
+        connection.authenticate("XOAUTH2", lambda _: next(answers, b""))
+    elif both.isascii() and both.isprintable() and "LOGINDISABLED" not in connection.capabilities:
+        connection.login(quoted(login.username), login.password)
+    else:
+        connection.authenticate("PLAIN", lambda _: f"\0{login.username}\0{login.password}".encode())
+
+
+def _examine(connection: Connection, login: Login) -> Folder:
+    try:
+        status = connection.examine(login.folder)
+    except imaplib.IMAP4.error as error:
+        # Microsoft accepts the login, and only now says that the mailbox is closed to it.
+        if advice := refusals.known_cause(str(error)):
+            raise MailboxError(f"{advice} The server said: {_said(error, login)}", refused=True) from None
+        if isinstance(error, imaplib.IMAP4.abort):
+            raise
+        names = ", ".join(one_line(name, 60) for name in connection.folder_names()[:20])
         raise MailboxError(
             f"The folder {login.folder!r} could not be opened. The folders are: {names}."
         ) from None
+    return Folder(connection, status)

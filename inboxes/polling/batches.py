@@ -43,7 +43,11 @@ def _store(
             its_own_fault = _gives_another(cursor, folder, batch[0].uid)
             parsed, error = ahead.result() if ahead else read(batch)
             if error:
-                _note_stuck(cursor, batch, its_own_fault)
+                if not isinstance(error, imap.Throttled):  # That is no mail's fault.
+                    if its_own_fault and isinstance(error, imap.MailboxError):
+                        # The server may have begun to refuse everything since it gave the other mail.
+                        its_own_fault = _gives_another(cursor, folder, batch[0].uid)
+                    _note_stuck(cursor, batch, its_own_fault)
                 yield ingest(inbox, parsed)  # The cursor stays, and the next poll finds these stored.
                 raise error
             # Not to a stuck mail, for which this thread needs the folder, nor around a large one.

@@ -24,6 +24,9 @@ logger = logging.getLogger("mailward.polling")
 TURN_SECONDS = 240
 DEADLINE_SECONDS = 600
 LONGEST_BACKOFF = timedelta(hours=4)
+LONGEST_THROTTLE_BACKOFF = timedelta(hours=1)
+# A server that asks for a longer wait is asked again after this long.
+LONGEST_RETRY_AFTER = timedelta(days=1)
 
 
 @dataclass
@@ -33,6 +36,9 @@ class Result:
     more: bool = False
     failed: bool = False
     login_refused: bool = False
+    throttled: bool = False
+    # The seconds that a throttling server asked us to wait.
+    retry_after: float = 0
     # For `last_error`. It is also set when the poll got through, but could not parse a mail.
     error: str = ""
 
@@ -89,6 +95,9 @@ def _read(inbox: Inbox, cursor: Cursor, progress: Callable[[int], object]) -> Re
                 if stopping.is_set() or time.monotonic() > end:
                     result.more = True
                     break
+    except imap.Throttled as error:
+        result.failed, result.error = True, str(error)
+        result.throttled, result.retry_after = True, error.retry_after
     except (imap.MailboxError, VaultLocked) as error:
         result.failed, result.error = True, str(error)
         result.login_refused = isinstance(error, imap.MailboxError) and error.refused
@@ -100,17 +109,37 @@ def _read(inbox: Inbox, cursor: Cursor, progress: Callable[[int], object]) -> Re
     return result
 
 
+def _failures_in_a_row(cursor: Cursor, result: Result) -> int:
+    if not result.failed:
+        return 0
+    if result.throttled and result.stored:
+        return 1  # The last wait was long enough to get more mail, so the next need not be longer.
+    return cursor.failures + 1
+
+
+def _next_poll_at(inbox: Inbox, result: Result, failures: int, started: datetime) -> datetime | None:
+    """None means at once."""
+    if result.more:
+        return None
+    pause, doubling = timedelta(minutes=inbox.poll_interval_minutes), 2 ** min(failures, 10)
+    if result.throttled:  # 2 minutes from now, twice as long each time, and at least what the server asks.
+        backoff = min(timedelta(minutes=doubling), LONGEST_THROTTLE_BACKOFF)
+        asked = timedelta(seconds=min(result.retry_after, LONGEST_RETRY_AFTER.total_seconds()))
+        return timezone.now() + max(pause, backoff, asked)
+    if result.login_refused:  # 10 minutes, and twice as long each time, so that we lock no account.
+        pause = max(pause, min(timedelta(minutes=5) * doubling, LONGEST_BACKOFF))
+    # On the minute, as beat ticks, or every poll would just miss its tick.
+    return started.replace(second=0, microsecond=0) + pause
+
+
 @transaction.atomic
 def _note(inbox: Inbox, cursor: Cursor, result: Result, started: datetime) -> None:
-    if result.failed or cursor.failures:
-        turns.move(cursor, failures=cursor.failures + 1 if result.failed else 0)
-    pause = timedelta(minutes=inbox.poll_interval_minutes)
-    if result.login_refused:  # 10 minutes, and twice as long each time, so that we lock no account.
-        pause = max(pause, min(timedelta(minutes=5) * 2 ** min(cursor.failures, 10), LONGEST_BACKOFF))
+    failures = _failures_in_a_row(cursor, result)
+    if failures != cursor.failures:
+        turns.move(cursor, failures=failures)
     row = Inbox.objects.filter(pk=inbox.pk)
     row.update(last_checked_at=timezone.now(), last_error=result.error)
-    # On the minute, as beat ticks, or every poll would just miss its tick.
-    next_poll_at = None if result.more else started.replace(second=0, microsecond=0) + pause
+    next_poll_at = _next_poll_at(inbox, result, failures, started)
     row.filter(next_poll_at=started).update(next_poll_at=next_poll_at)
     if result.failed and result.error != inbox.last_error:
         record("inbox.poll_failed", inbox_id=inbox.pk, data={"inbox": inbox.name, "error": result.error})

@@ -1,0 +1,55 @@
+"""What can go wrong with a mailbox, and how to recognise a server that asks us to slow down."""
+
+import imaplib
+import re
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+from integrations.errors import Explained
+
+# Only [LIMIT] is standard (RFC 5530). The rest is how Microsoft, Gmail, Yahoo and Dovecot put it.
+_THROTTLING = re.compile(
+    r"\[LIMIT\]|\[THROTTLED\]|\b(is|are|been|being) throttled|backoff time|rate.?limit|bandwidth limit"
+    r"|too many (\w+ )?(connections|requests|commands|logins)|maximum number of connections",
+    re.IGNORECASE,
+)
+_SUGGESTED_WAIT = re.compile(r"backoff time: *(\d{1,12}) *milliseconds", re.IGNORECASE)
+
+
+class MailboxError(Explained):
+    """`refused` means that the login was refused, so that trying it often could lock the account."""
+
+    def __init__(self, sentence: str, *, refused: bool = False) -> None:
+        super().__init__(sentence)
+        self.refused = refused
+
+
+class Throttled(MailboxError):
+    """The server takes no more commands for now. This says nothing about the login or about any mail."""
+
+    def __init__(self, sentence: str, *, retry_after: float = 0) -> None:
+        super().__init__(sentence)
+        # The seconds that the server asked us to wait, or 0 if it named none.
+        self.retry_after = retry_after
+
+
+def raise_if_throttled(answer: str) -> None:
+    if not _THROTTLING.search(answer):
+        return
+    wait = _SUGGESTED_WAIT.search(answer)
+    # The answer is not quoted: its figures change each time, and every new error text is a new log entry.
+    raise Throttled(
+        "The mail server is throttling this account. Mailward waits and then tries again. If this goes on, "
+        "poll less often, or close other programs that use the mailbox.",
+        retry_after=int(wait[1]) / 1000 if wait else 0,
+    ) from None
+
+
+@contextmanager
+def detect_throttling() -> Iterator[None]:
+    """Turn a NO, BAD or BYE that tells of throttling into Throttled."""
+    try:
+        yield
+    except imaplib.IMAP4.error as error:
+        raise_if_throttled(str(error))
+        raise
