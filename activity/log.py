@@ -29,8 +29,12 @@ def record(type: str, *, agent: Agent | None = None, **columns: Any) -> None:
 
 def record_change(actor: str, kind: str, name: str, changes: dict[str, Any]) -> None:
     """Log who changed which settings of a row. For a secret, say only that it changed."""
-    data = {"kind": kind, "name": name, "changes": changes}
-    Activity.objects.create(type=SETTINGS_CHANGED, actor=actor, data=data)
+    change_entry(actor, kind, name, changes).save()
+
+
+def change_entry(actor: str, kind: str, name: str, changes: dict[str, Any]) -> Activity:
+    """The unsaved entry of `record_change`, for callers that store many at once."""
+    return Activity(type=SETTINGS_CHANGED, actor=actor, data={"kind": kind, "name": name, "changes": changes})
 
 
 def record_all(entries: Sequence[Entry]) -> None:

@@ -11,6 +11,7 @@ from django.core.exceptions import ImproperlyConfigured
 from config import environment as env
 from config import keys
 from config.admin_settings import *  # noqa: F403
+from integrations.sqlite import QueuedConnection
 
 django_stubs_ext.monkeypatch()
 
@@ -85,7 +86,11 @@ else:
             "OPTIONS": {
                 "transaction_mode": "IMMEDIATE",
                 "timeout": 20,
-                "init_command": "PRAGMA journal_mode=WAL",
+                "factory": QueuedConnection,
+                # Each thread has a connection with caches of its own, so they are small: 256 KiB of pages.
+                # The operating system caches the file for all of them.
+                "init_command": "PRAGMA journal_mode=WAL; PRAGMA cache_size=-256",
+                "cached_statements": 32,
             },
         }
     }

@@ -3,6 +3,7 @@
 We cut text into words ourselves, so both databases find the same mail, and a query is never syntax.
 """
 
+import json
 import re
 import unicodedata
 from collections.abc import Iterator
@@ -68,4 +69,10 @@ def matching(messages: QuerySet[Message], query: str) -> QuerySet[Message]:
     with connection.cursor() as cursor:
         cursor.execute(f"{hits} LIMIT {_RARE + 1}", [argument])
         ids = [row[0] for row in cursor.fetchall()]
-    return messages.filter(pk__in=ids if len(ids) <= _RARE else RawSQL(hits, [argument]))
+    if len(ids) > _RARE:
+        return messages.filter(pk__in=RawSQL(hits, [argument]))
+    if connection.vendor == "sqlite":
+        # With a placeholder for each id, every number of hits would be another large statement,
+        # and each connection caches its statements.
+        return messages.filter(pk__in=RawSQL("SELECT value FROM json_each(%s)", [json.dumps(ids)]))
+    return messages.filter(pk__in=ids)

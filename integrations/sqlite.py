@@ -1,0 +1,130 @@
+"""A SQLite connection whose writers wait in a fair queue. The settings give it as sqlite3's `factory`.
+
+SQLite lets one connection write at a time. The others sleep and retry, ever less often, so under load a
+newcomer beats those who have waited longest, until they fail with "database is locked". The queue only
+decides whose turn it is. SQLite's own lock still protects the data, also from programs that do not queue.
+"""
+
+import fcntl
+import os
+import re
+import sqlite3
+import threading
+import time
+from collections import deque
+from collections.abc import Callable
+from contextlib import ExitStack
+from functools import cache, partial
+from typing import Any
+
+_WRITES = re.compile(r"\s*(BEGIN|INSERT|UPDATE|DELETE|REPLACE)\b", re.IGNORECASE)
+_POLL_SECONDS = 0.001
+
+
+class WriteQueue:
+    """Threads go first come, first served. The first thread of each process then takes turns with the
+    other processes, by two file locks, which the system frees if a process dies."""
+
+    def __init__(self, database: str) -> None:
+        self._threads: deque[threading.Event] = deque()
+        self._threads_lock = threading.Lock()
+        self._next_file = os.open(f"{database}-next.lock", os.O_RDONLY | os.O_CREAT, 0o600)
+        self._writer_file = os.open(f"{database}-writer.lock", os.O_RDONLY | os.O_CREAT, 0o600)
+
+    def wait_for_turn(self, timeout: float) -> ExitStack:
+        """Closing the result ends the turn."""
+        deadline = time.monotonic() + timeout
+        with ExitStack() as turn:
+            place = self._join()
+            turn.callback(self._leave, place)
+            if not place.wait(timeout):
+                raise sqlite3.OperationalError("database is locked")
+            # A waiting process holds the first lock, so the one that just wrote cannot go again before it.
+            _lock_file(self._next_file, deadline)
+            try:
+                turn.callback(fcntl.flock, self._writer_file, fcntl.LOCK_UN)
+                _lock_file(self._writer_file, deadline)
+            finally:
+                fcntl.flock(self._next_file, fcntl.LOCK_UN)
+            return turn.pop_all()
+
+    def _join(self) -> threading.Event:
+        place = threading.Event()
+        with self._threads_lock:
+            self._threads.append(place)
+            self._threads[0].set()
+        return place
+
+    def _leave(self, place: threading.Event) -> None:
+        with self._threads_lock:
+            self._threads.remove(place)
+            if self._threads:
+                self._threads[0].set()
+
+
+def _lock_file(file: int, deadline: float) -> None:
+    # It polls because a blocking flock has no timeout.
+    while True:
+        try:
+            fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
+            return
+        except BlockingIOError:
+            if time.monotonic() > deadline:
+                raise sqlite3.OperationalError("database is locked") from None
+            time.sleep(_POLL_SECONDS)
+
+
+@cache
+def _queue_for(database: str, process_id: int) -> WriteQueue:
+    """A forked process needs a queue of its own, as inherited files would share their locks."""
+    return WriteQueue(database)
+
+
+class QueuedConnection(sqlite3.Connection):
+    def __init__(self, database: str, *, timeout: float, **options: Any) -> None:
+        super().__init__(database, timeout=timeout, **options)
+        self._queue = _queue_for(database, os.getpid())
+        self._timeout = timeout
+        self._turn: ExitStack | None = None
+
+    def cursor(self, factory: Any = sqlite3.Cursor) -> Any:
+        return super().cursor(_queued_cursor_class(factory))
+
+    def commit(self) -> None:
+        self.run(super().commit)
+
+    def rollback(self) -> None:
+        self.run(super().rollback)
+
+    def close(self) -> None:
+        super().close()
+        self._end_turn()
+
+    def run(self, action: Callable[[], Any], sql: str = "") -> Any:
+        """A write waits for its turn, which lasts until no transaction is open."""
+        if self._turn is None and _WRITES.match(sql):
+            self._turn = self._queue.wait_for_turn(self._timeout)
+        try:
+            return action()
+        finally:
+            if self._turn is not None and not self.in_transaction:
+                self._end_turn()
+
+    def _end_turn(self) -> None:
+        if self._turn is not None:
+            self._turn.close()
+            self._turn = None
+
+
+@cache
+def _queued_cursor_class(base: Any) -> Any:
+    """Django brings its own cursor class, so ours is derived from whichever is asked for."""
+
+    class QueuedCursor(base):
+        def execute(self, sql: str, *arguments: Any) -> Any:
+            return self.connection.run(partial(super().execute, sql, *arguments), sql)
+
+        def executemany(self, sql: str, *arguments: Any) -> Any:
+            return self.connection.run(partial(super().executemany, sql, *arguments), sql)
+
+    return QueuedCursor
