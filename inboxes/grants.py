@@ -31,6 +31,10 @@ class Owners:
         return any(user.is_active and user.is_superuser for user in self.of_agent)
 
     @property
+    def same_owner(self) -> bool:
+        return any(user.pk == self.inbox_owner_id for user in self.of_agent)
+
+    @property
     def may_read(self) -> bool:
         owns_inbox = any(user.is_active and user.pk == self.inbox_owner_id for user in self.of_agent)
         return owns_inbox or self.agent_is_an_admins
@@ -65,8 +69,11 @@ def revoke_outdated(before: Snapshot, *, actor: str) -> list[str]:
 
 
 def _is_outdated(before: Owners, now: Owners) -> bool:
-    if now.may_read or not before.may_read:
+    if now.may_read:
         return False
+    if not before.may_read:
+        # An admin's grant stays, but the inbox of a user who is switched off does not follow their agent.
+        return before.same_owner and not now.same_owner
     if before.agent_is_an_admins and before.of_agent != now.of_agent:
         # The admin's own grant stands, unless it would now open one person's inbox to another.
         return bool(now.of_agent) and now.inbox_owner_id is not None

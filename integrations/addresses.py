@@ -73,6 +73,10 @@ def split(text: str) -> list[str]:
     return [item.strip() for item in _ITEM.findall(text) if item.strip()]
 
 
+def strip_bullets(text: str) -> str:
+    return _BULLET.sub("", text)
+
+
 def parse_allowlist(entries: str | Iterable[str]) -> list[str]:
     """Entries as people paste them, in one form and without repeats."""
     texts = [entries] if isinstance(entries, str) else entries
@@ -88,9 +92,9 @@ def _entries(text: str) -> list[str]:
         if item == ANYONE and not star_bullets:
             found.append(ANYONE)
         elif "<" in item:
-            found.append(_entry(_BULLET.sub("", item)))
+            found.append(_entry(strip_bullets(item)))
         else:
-            found += [_entry(word) for word in _BULLET.sub("", item).split()]
+            found += [_entry(word) for word in strip_bullets(item).split()]
     return found
 
 

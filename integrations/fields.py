@@ -60,8 +60,8 @@ class AllowlistField(models.JSONField[list[str], list[str]]):
 
 class HostsField(AllowlistField):
     def tidy(self, entries: str | list[str]) -> list[str]:
-        text = entries if isinstance(entries, str) else ",".join(entries)
-        hosts = list(dict.fromkeys(re.findall(r"[^\s,;]+", text.lower())))
+        text = entries if isinstance(entries, str) else ", ".join(entries)
+        hosts = list(dict.fromkeys(re.findall(r"[^\s,;]+", addresses.strip_bullets(text).lower())))
         for host in hosts:
             if not re.fullmatch(r"([\w.-]+|\[[0-9a-f:.]+\])(:\d{1,5})?", host):
                 raise ValidationError(f"{host[:100]!r} is not a host name such as files.example.com.")

@@ -79,11 +79,12 @@ def find_urls(html_source: str, plain_texts: Iterable[str]) -> list[str]:
     found += [url.strip("\"'") for url in _CSS_URL.findall(_CSS_ESCAPE.sub(_css_character, decoded))]
 
     listed = set(found)
-    for text in (decoded, read_html(html_source).text, *plain_texts):
+    for text in (decoded, read_html(html_source).text):
         for url in _WRITTEN_URL.findall(text):
             # The pattern also takes the punctuation that closes a sentence or a CSS url().
             if url not in listed and re.split(r"[')]", url)[0] not in listed:
                 found.append(url.rstrip(".,;')"))
+    found += [url.rstrip(".,;')") for text in plain_texts for url in _WRITTEN_URL.findall(text)]
     return list(dict.fromkeys(url.strip() for url in found if url.strip()))
 
 

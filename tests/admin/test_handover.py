@@ -101,3 +101,10 @@ def test_an_agent_that_moves_together_with_its_inbox_keeps_it(agent, rupert):
     moved = [{"name": agent.name, "owner": "rupert"}]
     apply(inboxes=moved, agents=moved)
     assert agent.row.inboxes.exists() and Listener.objects.get().active
+
+
+def test_the_inbox_of_a_user_who_was_off_already_does_not_follow_their_agent(admin, member, agent, rupert):
+    member.user.is_active = False
+    member.user.save()
+    admin.save(agent.row, owner=rupert.pk)
+    assert not agent.row.inboxes.exists()
