@@ -2,6 +2,7 @@
 
 import tomllib
 from collections.abc import Iterator
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
@@ -9,15 +10,27 @@ from django.core.exceptions import ValidationError
 from django.db import transaction
 
 from config.declared import values
+from config.declared.batch import Batch
 from config.declared.rows import ACTOR, apply_row
 from config.declared.tables import KEYS, TABLES, Table
 from inboxes import grants
 from integrations.database import lock
 from integrations.errors import Explained
+from integrations.models import Declared
 
 
 class BadConfig(Explained):
     pass
+
+
+@dataclass(frozen=True)
+class Applied:
+    """One entry of the file. `place` names it in errors, and `line` says what became of its row."""
+
+    entry: dict[str, Any]
+    row: Declared
+    place: str
+    line: str
 
 
 def apply_file(path: Path) -> list[str]:
@@ -48,7 +61,25 @@ def apply_tables(tables: dict[str, Any]) -> list[str]:
     return lines + grants.revoke_outdated(before, actor=ACTOR)
 
 
-def _apply_table(table: Table, title: str, entries: Any, above: str = "", **parent: Any) -> Iterator[str]:
+def _apply_table(table: Table, title: str, entries: Any) -> list[str]:
+    batch = Batch(table)
+    applied = list(_apply_entries(batch, title, entries))
+    batch.write()
+    # Keys come second, since a new agent has no id before it is written.
+    lines, keys = [], Batch(KEYS)
+    for one in applied:
+        lines.append(one.line)
+        its_keys = _apply_entries(keys, "agents.keys", one.entry.get("keys", []), f"{one.place}, ", one.row)
+        lines += [key.line for key in its_keys]
+    keys.write()
+    return lines
+
+
+def _apply_entries(
+    batch: Batch, title: str, entries: Any, above: str = "", agent: Declared | None = None
+) -> Iterator[Applied]:
+    table = batch.table
+    parent = {"agent": agent} if agent else {}
     if not isinstance(entries, list) or not all(isinstance(entry, dict) for entry in entries):
         raise BadConfig(f"{above}{title}: Begin each entry with [[{title}]], in double brackets.")
     seen = set()
@@ -62,16 +93,11 @@ def _apply_table(table: Table, title: str, entries: Any, above: str = "", **pare
         if name.lower() in seen:
             raise BadConfig(f"{place}: name: An earlier entry has this name.")
         seen.add(name.lower())
-        stored = table.model._default_manager.select_for_update(no_key=True).filter(
-            name__iexact=name, **parent
-        )
-        row = stored.first() or table.model(name=name, **parent)
+        row = batch.stored(name, agent) or table.model(name=name, **parent)
         try:
-            outcome = apply_row(table, row, entry)
+            outcome = apply_row(batch, row, entry)
         except ValidationError as error:
             problems = (f"{place}: {key}: {' '.join(said)}" for key, said in error.message_dict.items())
             raise BadConfig("\n".join(problems)) from None
         off = "" if row.active else " (switched off)"
-        yield f"{row._meta.verbose_name} {name}: {outcome}{off}"
-        if "keys" in entry:
-            yield from _apply_table(KEYS, "agents.keys", entry["keys"], f"{place}, ", agent=row)
+        yield Applied(entry, row, place, f"{row._meta.verbose_name} {name}: {outcome}{off}")

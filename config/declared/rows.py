@@ -6,10 +6,10 @@ from typing import Any
 
 from django.core.exceptions import NON_FIELD_ERRORS, ValidationError
 
-from activity.log import record_change
+from activity.log import change_entry
 from config.declared import values
+from config.declared.batch import Batch
 from config.declared.tables import Table
-from email_tools.models import Tool
 from inboxes.models import Inbox
 from integrations import vault
 from integrations.models import Agent, ApiKey, Declared
@@ -27,27 +27,26 @@ def _at(key: str) -> Iterator[None]:
         raise ValidationError({key: error.messages}) from None
 
 
-def apply_row(table: Table, row: Declared, entry: dict[str, Any]) -> str:
+def apply_row(batch: Batch, row: Declared, entry: dict[str, Any]) -> str:
     """Say what became of it: created, updated or unchanged. Raises ValidationError, by key."""
+    table = batch.table
     if strange := [key for key in entry if key not in table.keys]:
         raise ValidationError({key: _unknown_key(key, table) for key in strange})
     new, before, applied = row.pk is None, table.settings(row), dict(row.applied)
     if new and isinstance(row, Inbox) and "host" in entry:
         row.kind = Inbox.Kind.IMAP
-    _set_fields(table, row, entry)
+    _set_fields(batch, row, entry)
     _validate(table, row)
     after = table.settings(row)
     changes = {key: value for key, value in after.items() if new or value != before[key]}
-    changes |= dict.fromkeys(_set_secrets(table, row, entry, moved=set() if new else set(changes)), "changed")
+    changes |= dict.fromkeys(_set_secrets(batch, row, entry, moved=set() if new else set(changes)), "changed")
     if changes and isinstance(row, Inbox):
         row.next_poll_at = None
+    changes |= _set_grants(batch, row, entry, new)
+    if changes or row.applied != applied:
+        batch.save(row)
     if changes:
-        row.save()
-    changes |= _set_grants(table, row, entry, new)
-    if row.applied != applied:
-        row.save(update_fields=["applied"])
-    if changes:
-        record_change(ACTOR, str(row._meta.verbose_name), row.name, changes)
+        batch.log_entries.append(change_entry(ACTOR, str(row._meta.verbose_name), row.name, changes))
     return "created" if new else "updated" if changes else "unchanged"
 
 
@@ -57,7 +56,8 @@ def _unknown_key(key: str, table: Table) -> str:
     return values.unknown("key", key, table.keys)
 
 
-def _set_fields(table: Table, row: Declared, entry: dict[str, Any]) -> None:
+def _set_fields(batch: Batch, row: Declared, entry: dict[str, Any]) -> None:
+    table = batch.table
     # In the table's order, so that the provider or kind is set before it is asked what it uses.
     for key in ["active", *table.plain, *table.references]:
         if key not in entry or key in table.unused(row):
@@ -66,7 +66,7 @@ def _set_fields(table: Table, row: Declared, entry: dict[str, Any]) -> None:
             if key in table.references:
                 column, model = table.references[key]
                 name = values.text(entry[key])
-                setattr(row, column, values.row_named(model, name).pk if name else None)
+                setattr(row, column, batch.row_named(model, name).pk if name else None)
                 continue
             value = values.for_field(row._meta.get_field(key), entry[key])
         if key in _SWITCHES:
@@ -77,8 +77,14 @@ def _set_fields(table: Table, row: Declared, entry: dict[str, Any]) -> None:
 
 
 def _validate(table: Table, row: Declared) -> None:
+    # Django would check each reference with a query, but those that are set have just been looked up.
+    skipped = [
+        field.name
+        for field in row._meta.fields
+        if not field.editable or (field.is_relation and getattr(row, field.attname) is not None)
+    ]
     try:
-        row.clean_fields(exclude=[field.name for field in row._meta.fields if not field.editable])
+        row.clean_fields(exclude=skipped)
         row.clean()
     except ValidationError as error:
         problems = error.message_dict if hasattr(error, "error_dict") else {NON_FIELD_ERRORS: error.messages}
@@ -88,7 +94,8 @@ def _validate(table: Table, row: Declared) -> None:
         ) from None
 
 
-def _set_secrets(table: Table, row: Declared, entry: dict[str, Any], moved: set[str]) -> list[str]:
+def _set_secrets(batch: Batch, row: Declared, entry: dict[str, Any], moved: set[str]) -> list[str]:
+    table = batch.table
     changed = []
     for name, check in table.secrets.items():
         key = f"{name}_env"
@@ -99,8 +106,8 @@ def _set_secrets(table: Table, row: Declared, entry: dict[str, Any], moved: set[
                     setattr(row, name, None)
             elif entry.get(key, "") != "":
                 check(value := values.secret(entry[key]))
-                _require_unused(row, name, value)
-                changed += [name] if _write(row, name, value, force=bool(redirected)) else []
+                _require_unused(batch, row, name, value)
+                changed += [name] if _write(batch, row, name, value, force=bool(redirected)) else []
             elif redirected and getattr(row, name):
                 raise ValidationError(f"Changing {redirected[0]} needs this secret to be given again.")
     missing = [name for name in table.needed(row) if getattr(row, name) is None]
@@ -112,35 +119,41 @@ def _set_secrets(table: Table, row: Declared, entry: dict[str, Any], moved: set[
     return changed
 
 
-def _require_unused(row: Declared, name: str, value: str) -> None:
-    column = "digest" if isinstance(row, ApiKey) else f"{name}_digest"
-    if hasattr(row, column):
-        others = type(row)._default_manager.exclude(pk=row.pk)
-        if other := others.filter(**{column: vault.digest(value)}).first():
-            raise ValidationError(f"{other.name!r} has the same value. Each needs one of its own.")
+def _require_unused(batch: Batch, row: Declared, name: str, value: str) -> None:
+    other: Declared | None = None
+    if isinstance(row, ApiKey):
+        other = batch.keys_by_digest.get(vault.digest(value))
+    elif hasattr(row, f"{name}_digest"):
+        other = type(row)._default_manager.filter(**{f"{name}_digest": vault.digest(value)}).first()
+    if other and other != row:
+        raise ValidationError(f"{other.name!r} has the same value. Each needs one of its own.")
 
 
-def _write(row: Declared, name: str, value: str, *, force: bool) -> bool:
+def _write(batch: Batch, row: Declared, name: str, value: str, *, force: bool) -> bool:
     if not isinstance(row, ApiKey):
         return vault.write_declared(row, name, value, force=force)
     old, row.digest = row.digest, vault.digest(value)
+    batch.keys_by_digest.pop(old, None)
+    batch.keys_by_digest[row.digest] = row
     return old != row.digest
 
 
-def _set_grants(table: Table, row: Declared, entry: dict[str, Any], new: bool) -> dict[str, list[str]]:
+def _set_grants(batch: Batch, row: Declared, entry: dict[str, Any], new: bool) -> dict[str, list[str]]:
     changes = {}
     if new and isinstance(row, Agent) and "tools" not in entry:
-        row.tools.set(Tool.objects.all())
-        row.applied["tools"] = sorted(row.tools.values_list("pk", flat=True))
-    for key, model in table.grants.items():
+        tools = batch.grants["tools"]
+        tools.change(row, set(tools.names))
+        row.applied["tools"] = sorted(tools.names)
+    for key, model in batch.table.grants.items():
         if key in entry:
             with _at(key):
-                wanted = {values.row_named(model, name).pk for name in values.names(entry[key])}
-            granted = getattr(row, key)
-            held = set(granted.values_list("pk", flat=True))
+                wanted = {batch.row_named(model, name).pk for name in values.names(entry[key])}
+            grants = batch.grants[key]
+            held = grants.held_by(row)
             taken_away = set(row.applied.get(key, ())) - held
             row.applied[key] = sorted(wanted)
-            if wanted - taken_away != held:
-                granted.set(wanted - taken_away)
-                changes[key] = [str(grant) for grant in granted.all()]
+            granted = wanted - taken_away
+            if granted != held:
+                grants.change(row, granted)
+                changes[key] = [name for pk, name in grants.names.items() if pk in granted]
     return changes
