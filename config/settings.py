@@ -11,6 +11,7 @@ from django.core.exceptions import ImproperlyConfigured
 from config import environment as env
 from config import keys
 from config.admin_settings import *  # noqa: F403
+from config.postgresql.connection import PreparingConnection
 from integrations.sqlite import QueuedConnection
 
 django_stubs_ext.monkeypatch()
@@ -63,12 +64,13 @@ if _postgres:
         # Many threads mostly wait for other servers, and share a few connections.
         _size = env.number("MAILWARD_DATABASE_CONNECTIONS", 8)
         _options["pool"] = {"min_size": 1, "max_size": _size, "timeout": 15, "reconnect_timeout": 3}
+        _options["pool"]["connection_class"] = PreparingConnection
     DATABASES = {
         "default": {
             **_postgres,
             "ENGINE": "config.postgresql",
             "OPTIONS": _options,
-            # PgBouncer in transaction mode keeps no cursor, and no prepared statement, between transactions.
+            # PgBouncer in transaction mode keeps no cursor between transactions.
             # A dump needs cursors to fit in memory, so it runs in one transaction.
             "DISABLE_SERVER_SIDE_CURSORS": env.text("MAILWARD_COMMAND") != "dumpdata",
         }

@@ -1,7 +1,8 @@
 """Locks, connections and plain queries, the same on SQLite and PostgreSQL."""
 
 import hashlib
-from collections.abc import Sized
+from collections.abc import Iterator, Sized
+from contextlib import contextmanager
 from typing import Any
 
 from django.db import connection
@@ -21,10 +22,23 @@ def lock(*names: str, shared: bool = False) -> None:
 
 
 def rows(sql: str, *arguments: Any) -> list[Any]:
-    """For the few look-ups that every call makes, which take the ORM longer to write than to run."""
-    with connection.cursor() as cursor:
+    """For the few look-ups that every call makes, which take longer to write and to plan than to run."""
+    with connection.cursor() as cursor, _prepared(cursor.connection):
         cursor.execute(sql, arguments)
         return list(cursor.fetchall())
+
+
+@contextmanager
+def _prepared(driver_connection: Any) -> Iterator[None]:
+    """Have psycopg prepare the statements in this block, if the connection allows prepared statements."""
+    if connection.vendor == "sqlite" or driver_connection.prepare_threshold is None:
+        yield
+        return
+    usual, driver_connection.prepare_threshold = driver_connection.prepare_threshold, 0
+    try:
+        yield
+    finally:
+        driver_connection.prepare_threshold = usual
 
 
 def column(sql: str, *arguments: Any) -> list[Any]:

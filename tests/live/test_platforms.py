@@ -4,6 +4,7 @@ import os
 import re
 import signal
 import subprocess
+import sys
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from pathlib import Path
@@ -13,13 +14,28 @@ import pytest
 import requests
 
 from tests.support.calls import mail
+from tests.support.needs import program
 from tests.support.pgbouncer import pgbouncer
 from tests.support.product import ADMIN_PASSWORD, Product, installation, production_settings
 from tests.support.services import Postgres
-from tests.support.waiting import until
+from tests.support.waiting import free_port, until
 
 pytestmark = pytest.mark.live
 ROOT = Path(__file__).parents[2]
+
+
+@pytest.fixture
+def untrusted_redis(certificates):
+    """The URL of a Redis that speaks only TLS, with a certificate that Mailward has no CA for."""
+    port = free_port()
+    line = [
+        program("redis-server", "redis-server"), "--bind", "127.0.0.1", "--save", "",
+        "--port", "0", "--tls-port", str(port), "--tls-auth-clients", "no",
+        "--tls-cert-file", "server.pem", "--tls-key-file", "server.key",
+    ]  # fmt: skip
+    with subprocess.Popen(line, cwd=certificates, stdout=subprocess.DEVNULL) as server:
+        yield f"rediss://127.0.0.1:{port}"
+        server.kill()
 
 
 def test_everything_works_behind_pgbouncer_in_transaction_mode(tmp_path, provider):
@@ -48,18 +64,41 @@ def test_everything_works_behind_pgbouncer_in_transaction_mode(tmp_path, provide
         assert "Pooled" in product.run("dumpdata", "inboxes", check=True).stdout
 
 
-def test_the_procfile_runs_as_on_heroku(tmp_path, provider):
+def test_look_ups_are_prepared_only_on_a_direct_connection(tmp_path):
+    script = (
+        "from django.db import connection; from integrations.database import column; column('SELECT 42');"
+        "cursor = connection.cursor(); cursor.execute('SELECT statement FROM pg_prepared_statements');"
+        "print(cursor.fetchall())"
+    )
+    with Postgres() as postgres, pgbouncer(postgres) as pooled:
+        for url, prepared in ((postgres.url(), "[('SELECT 42',)]"), (pooled, "[]")):
+            env = {**Product(tmp_path, **production_settings(url, "")).env, "MAILWARD_COMMAND": "web"}
+            line = [
+                sys.executable,
+                "-m",
+                "django",
+                "shell",
+                "--settings=config.settings",
+                "-v0",
+                "-c",
+                script,
+            ]
+            assert subprocess.check_output(line, env=env, text=True).strip() == prepared
+
+
+def test_the_procfile_runs_as_on_heroku(tmp_path, provider, untrusted_redis):
     """Each line runs in a shell on a disk of its own, and SIGTERM goes to every process at once."""
     lines = dict(re.findall(r"(\w+): (.+)", (ROOT / "Procfile").read_text()))
+    [profile] = re.findall(r'export REDIS_URL="\$REDIS_URL.*', (ROOT / "docs/operations.md").read_text())
     with installation(tmp_path, "production", MAILWARD_PUBLIC_URL="https://mail.example.com") as product:
-        env = {**product.env, "PORT": str(product.port), "WEB_CONCURRENCY": "2"}
+        env = {**product.env, "REDIS_URL": untrusted_redis, "PORT": str(product.port), "WEB_CONCURRENCY": "2"}
         env["PATH"] = f"{Path(product.command).parent}{os.pathsep}{env['PATH']}"
         del env["MAILWARD_DATA_DIR"]
 
         def start(name):
             (disk := tmp_path / name).mkdir()
             # On Heroku the router is on another machine. Here nothing may listen beyond loopback.
-            line = lines[name].replace("0.0.0.0", "127.0.0.1")
+            line = f"{profile}; exec " + lines[name].replace("0.0.0.0", "127.0.0.1")
             dyno = subprocess.Popen(["bash", "-c", line], cwd=disk, env={**env, "DYNO": f"{name}.1"})
             product.processes.append(dyno)
             return dyno
