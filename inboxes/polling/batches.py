@@ -7,6 +7,7 @@ from functools import partial
 from itertools import pairwise
 
 from inboxes import imap
+from inboxes.dkim_keys import DkimKeys
 from inboxes.imap.folder import Listed
 from inboxes.ingest import MAX_MAIL_BYTES, Incoming, Parsed, ingest, parse
 from inboxes.models import Cursor, Inbox, Message
@@ -66,7 +67,8 @@ def _read(
         _fetch(cursor, folder, batch, fetched)
     except (imap.MailboxError, imaplib.IMAP4.error, OSError) as error:
         failure = error
-    return [parse(inbox, incoming) for incoming in fetched], failure
+    keys = DkimKeys()
+    return [parse(inbox, incoming, keys) for incoming in fetched], failure
 
 
 def _batches(listing: Sequence[Listed], singly_up_to: int) -> Iterator[list[Listed]]:

@@ -16,6 +16,7 @@ from cryptography.hazmat.primitives.serialization import Encoding, NoEncryption,
 from django.db import connections
 
 from inboxes import dkim_keys, mime
+from tests.receiving.test_polling import poll
 from tests.support.calls import ADA, mail
 
 KEY = rsa.generate_private_key(65537, 2048)
@@ -130,6 +131,20 @@ def test_mail_is_stored_unverified_when_dns_fails(new_agent, name_server, monkey
     agent = new_agent(inbox={"verify_dkim": True})
     agent.receive(signed())
     assert verified(agent) == [False] and name_server.asked[0] == "mail._domainkey.example.org."
+
+
+@pytest.mark.parametrize(("fault", "selectors"), [("", "aaa"), ("silence", "abc")])
+def test_a_polled_batch_shares_its_keys_and_its_time(
+    new_agent, dovecot, mailbox, name_server, monkeypatch, fault, selectors
+):
+    monkeypatch.setattr(dkim_keys, "BATCH_SECONDS", 0.3 if fault else 20)
+    name_server.fault = fault
+    agent = new_agent(inbox=mailbox | {"verify_dkim": True})
+    for selector in selectors:
+        dovecot.deliver(mailbox["username"], signed(mail(), selector=selector))
+    poll(agent)
+    assert verified(agent) == [not fault] * 3
+    assert name_server.asked == ["a._domainkey.example.org."]
 
 
 def test_a_damaged_signature_never_verifies_a_changed_body_or_causes_an_error(caplog):
