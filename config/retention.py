@@ -10,9 +10,11 @@ from django.db.models import Exists, OuterRef, QuerySet
 from django.utils import timezone
 
 from activity.models import WebhookDelivery
+from email_tools import threads
 from email_tools.models import DeliveryEvent, OutboundMessage, Status
 from inboxes import identities, unread
-from inboxes.models import Inbox, Message, Notice, Pruned, ThreadKey
+from inboxes.models import Inbox, Message, Notice, Pruned
+from inboxes.threads import ThreadRef
 from integrations.database import lock
 from integrations.lanes import stopping
 
@@ -50,17 +52,16 @@ def empty(inbox: Inbox) -> None:
 
 def _remove_received(messages: QuerySet[Message]) -> None:
     pairs = identities.present_identities(messages)
-    lock(*(f"inbox:{pk}" for pk in sorted({pk for pk, _ in pairs})))
+    _remove(messages)
     Pruned.objects.bulk_create(
         [Pruned(inbox_id=pk, identity=identity) for pk, identity in pairs], ignore_conflicts=True
     )
-    _remove(messages)
 
 
 def _remove(mail: QuerySet[Any]) -> None:
-    lock(unread.REMOVAL)
-    threads = set(mail.values_list("thread_id", flat=True))
+    affected = {ThreadRef(*row) for row in mail.values_list("inbox_id", "thread_id")}
+    inbox_ids = sorted({thread.inbox_id for thread in affected if thread.inbox_id is not None})
+    # Ingest takes the inbox's lock too, so no mail joins a thread while it is being removed.
+    lock(*(f"inbox:{pk}" for pk in inbox_ids), unread.REMOVAL)
     mail.delete()
-    for model in (Message, OutboundMessage):
-        threads -= set(model.objects.filter(thread_id__in=threads).values_list("thread_id", flat=True))
-    ThreadKey.objects.filter(thread_id__in=threads).delete()
+    threads.delete_empty(affected)

@@ -1,11 +1,11 @@
 """The one door to sent mail, as inboxes.access is to received mail."""
 
-from uuid import UUID
-
 from django.db.models import QuerySet
 
+from email_tools import threads
 from email_tools.models import OutboundMessage, Status
 from inboxes.access import parse_id
+from inboxes.models import Message
 from integrations.credentials import Caller
 from integrations.errors import not_found
 
@@ -26,11 +26,10 @@ def own_message(caller: Caller, public_id: str) -> OutboundMessage:
     raise not_found("sent mail", "Use a `message_id` that send_email gave you.")
 
 
-def in_thread(caller: Caller, thread_id: UUID, most: int) -> list[OutboundMessage]:
-    """The latest sent mail of a thread that the caller may read."""
-    found = (
-        _of_agent(caller).filter(thread_id=thread_id).exclude(status__in=[Status.CANCELLED, Status.FAILED])
-    )
+def in_thread(caller: Caller, received: Message, most: int) -> list[OutboundMessage]:
+    """The latest sent mail that the caller may read in a received mail's thread."""
+    found = _of_agent(caller) & threads.shown_in(received.inbox_id, received.thread_id)
+    found = found.exclude(status__in=[Status.CANCELLED, Status.FAILED])
     return [message for message in found.order_by("-pk")[:most] if _readable(caller, message)]
 
 

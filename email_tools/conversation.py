@@ -39,8 +39,9 @@ def oldest_first(thread: Iterable[Mail]) -> list[Mail]:
 
 
 def thread_for(caller: Caller, message: Message) -> list[results.ThreadEntry]:
-    received = inbound_access.messages(caller).filter(thread_id=message.thread_id).order_by("-received_at")
-    sent = access.in_thread(caller, message.thread_id, MAX_ENTRIES)
+    readable = inbound_access.messages(caller).order_by("-received_at")
+    received = readable.filter(inbox_id=message.inbox_id, thread_id=message.thread_id)
+    sent = access.in_thread(caller, message, MAX_ENTRIES)
     return [_entry(mail) for mail in oldest_first([*{message, *received[:MAX_ENTRIES]}, *sent])]
 
 

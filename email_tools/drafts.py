@@ -112,16 +112,20 @@ def _join_thread(draft: Draft) -> None:
     message = draft.message
     if "in_reply_to_inbound_id" not in draft.arguments:
         # A reply made with headers alone is still one, and the loop breaker counts it.
-        if (ids := headers.answered_ids(message.headers)) and (thread_id := threads.find(ids)):
-            message.thread_id, message.is_reply = thread_id, True
+        ids = headers.answered_ids(message.headers)
+        if not ids:
+            return
+        inbox_ids = list(access.inboxes(draft.caller).values_list("pk", flat=True))
+        if thread := threads.find(message.agent_id, inbox_ids, ids):
+            message.inbox_id, message.thread_id, message.is_reply = thread.inbox_id, thread.uid, True
             answered = access.messages(draft.caller).filter(
-                thread_id=thread_id, internet_message_id=f"<{ids[0]}>"
+                thread_id=thread.uid, internet_message_id=f"<{ids[0]}>"
             )
             _refuse_loop(message, answered.filter(automated=True).exists())
         return
     original = draft.original = access.message(draft.caller, draft.arguments["in_reply_to_inbound_id"])
     _refuse_loop(message, original.automated)
-    message.thread_id, message.is_reply = original.thread_id, True
+    message.inbox_id, message.thread_id, message.is_reply = original.inbox_id, original.thread_id, True
     if original.internet_message_id:
         message.references = [*original.references, original.internet_message_id]
 

@@ -7,7 +7,9 @@ from django.db import connection
 from django.db.models import QuerySet
 from django.utils import timezone
 
-from email_tools.models import OutboundMessage
+from email_tools import threads
+from email_tools.models import OutboundMessage, Status
+from inboxes.threads import ThreadRef
 from integrations.database import lock, rows
 from integrations.errors import Refusal
 from integrations.models import Agent, Integration, Run
@@ -96,7 +98,8 @@ def check_accepting(message: OutboundMessage) -> None:
             hint="Send nothing more in this run.",
         )
     if message.is_reply:
-        replies = OutboundMessage.objects.filter(thread_id=message.thread_id, is_reply=True)
+        in_thread = threads.written_in(ThreadRef(message.inbox_id, message.thread_id), message.agent_id)
+        replies = in_thread.filter(is_reply=True).exclude(status__in=[Status.CANCELLED, Status.FAILED])
         if _free_at(replies, "created_at", REPLIES_AN_HOUR):
             raise Refusal(
                 "loop_suspected",

@@ -51,7 +51,7 @@ def apply(integration: Integration, event: Event) -> None:
                 continue
             progress.taken(journal, message, event.provider_id, at=message.left_at)
             if event.message_id:
-                threads.remember([(event.message_id, message.sender, message.thread_id)])
+                threads.remember([(event.message_id, message)])
                 journal.change(message, due_at=None, lease=None)
             if event.type == "deferred":
                 journal.event(message, event.type, event.detail, recipient=recipient, at=event.at, key=key)

@@ -3,7 +3,7 @@
 from contextlib import suppress
 from uuid import UUID
 
-from django.db.models import Q, QuerySet
+from django.db.models import Q, QuerySet, Subquery
 
 from inboxes import mime
 from inboxes.models import Content, Inbox, Message
@@ -24,7 +24,10 @@ def messages(caller: Caller, inbox_name: str = "") -> QuerySet[Message]:
     run = caller.run
     if run and run.message_uid:
         if run.thread_id:
-            return found.filter(Q(uid=run.message_uid) | Q(thread_id=run.thread_id, sender=run.subscriber))
+            # The sender was verified by one inbox, which cannot vouch for mail in another.
+            inbox = Subquery(Message.objects.filter(uid=run.message_uid).values("inbox_id"))
+            same_thread = Q(inbox_id=inbox, thread_id=run.thread_id, sender=run.subscriber)
+            return found.filter(Q(uid=run.message_uid) | same_thread)
         return found.filter(uid=run.message_uid)
     if caller.subscriber:
         return found.filter(sender=caller.subscriber)

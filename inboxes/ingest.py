@@ -84,7 +84,7 @@ def _store(inbox: Inbox, batch: list[Parsed]) -> list[Message]:
         threads.Links(one.mail.message_id, message.sender, one.mail.in_reply_to, one.mail.references)
         for one, message in zip(batch, messages, strict=True)
     ]
-    for message, thread_id in zip(messages, threads.assign(links), strict=True):
+    for message, thread_id in zip(messages, threads.assign(inbox, links), strict=True):
         message.thread_id = thread_id
     pairs = list(zip(Message.objects.bulk_create(messages), batch, strict=True))
     Content.objects.bulk_create(

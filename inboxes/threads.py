@@ -1,11 +1,18 @@
-"""Threads, by In-Reply-To and References. A thread is only an id that its mails share."""
+"""Puts mail into threads, by In-Reply-To and References.
+
+A Message-ID links only the mail of one inbox, and mail sent by the agents that may read that inbox.
+Anyone can write any Message-ID into a header, so it must not lead from one inbox into another.
+"""
 
 import hashlib
-from collections.abc import Iterable, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass
+from typing import NamedTuple, Protocol
 from uuid import UUID, uuid4
 
-from inboxes.models import ThreadKey
+from django.db.models import Q, QuerySet
+
+from inboxes.models import Inbox, InboxThreadKey, SentThreadKey, Thread
 
 
 @dataclass(frozen=True)
@@ -20,52 +27,119 @@ class Links:
         """Nearest first."""
         return [*self.in_reply_to, *reversed(self.references)]
 
+    @property
+    def message_ids(self) -> list[str]:
+        """The mail's own and its ancestors'."""
+        return [name for name in (self.message_id, *self.ancestors) if name]
+
+
+class ThreadRef(NamedTuple):
+    """Identifies a thread. It has no inbox while it holds only the mail of the agent that started it."""
+
+    inbox_id: int | None
+    uid: UUID
+
+
+class SentMail(Protocol):
+    """What threading needs to know of an OutboundMessage, which this app may not import."""
+
+    @property
+    def agent_id(self) -> int: ...
+    @property
+    def inbox_id(self) -> int | None: ...
+    @property
+    def thread_id(self) -> UUID: ...
+    @property
+    def sender(self) -> str: ...
+
+
+class _Known(NamedTuple):
+    thread_id: UUID
+    sender: str
+
 
 def _key(message_id: str) -> UUID:
     return UUID(bytes=hashlib.sha256(message_id.strip("<> ").lower().encode()).digest()[:16])
 
 
-def assign(batch: Sequence[Links]) -> list[UUID]:
-    """Each mail's thread. Two threads are never merged, or a stranger could tie any two together."""
-    wanted = {_key(name) for links in batch for name in (links.message_id, *links.ancestors) if name}
-    known = ThreadKey.objects.in_bulk(wanted)
-    stored = set(known)
-    found = []
+def assign(inbox: Inbox, batch: Sequence[Links]) -> list[UUID]:
+    """Return the uid of each mail's thread, and store the threads and keys that are new.
+
+    Call it under the inbox's lock. Threads are never merged, or a stranger could tie any two together.
+    """
+    digests = {_key(name) for links in batch for name in links.message_ids}
+    received = _by_digest(InboxThreadKey.objects.filter(inbox=inbox, digest__in=digests))
+    sent_by_readers = SentThreadKey.objects.filter(Q(agent__inboxes=inbox) | Q(inbox_id=inbox.pk))
+    known = _by_digest(sent_by_readers.filter(digest__in=digests - received.keys())) | received
+
+    uids = []
+    new_keys: dict[UUID, _Known] = {}
     for links in batch:
-        thread_id = _thread_of(links, known)
-        found.append(thread_id)
+        uid = _thread_of(links, known)
+        uids.append(uid)
         # Ancestors too: a parent may arrive after its answer.
-        for name in filter(None, (links.message_id, *links.ancestors)):
-            sender = links.sender if name == links.message_id else ""
-            known.setdefault(_key(name), ThreadKey(id=_key(name), thread_id=thread_id, sender=sender))
-    _save(key for name, key in known.items() if name not in stored)
-    return found
+        for name in links.message_ids:
+            digest = _key(name)
+            key = known.setdefault(digest, _Known(uid, links.sender if name == links.message_id else ""))
+            if key.thread_id == uid and digest not in received:
+                new_keys[digest] = key
+
+    Thread.objects.bulk_create(
+        [Thread(inbox=inbox, uid=uid) for uid in dict.fromkeys(uids)], ignore_conflicts=True
+    )
+    InboxThreadKey.objects.bulk_create(
+        InboxThreadKey(inbox=inbox, digest=digest, thread_id=key.thread_id, sender=key.sender)
+        for digest, key in new_keys.items()
+    )
+    return uids
 
 
-def _thread_of(links: Links, known: dict[UUID, ThreadKey]) -> UUID:
+def _by_digest(keys: QuerySet[InboxThreadKey] | QuerySet[SentThreadKey]) -> dict[UUID, _Known]:
+    rows = keys.values_list("digest", "thread_id", "sender")
+    return {digest: _Known(thread_id, sender) for digest, thread_id, sender in rows}
+
+
+def _thread_of(links: Links, known: dict[UUID, _Known]) -> UUID:
     for name in links.ancestors:
         if key := known.get(_key(name)):
             return key.thread_id
     if links.message_id and (key := known.get(_key(links.message_id))):
         # Broken mailers reuse ids, and that makes no conversation between strangers.
         return key.thread_id if key.sender in ("", links.sender) else uuid4()
-    # Named after its first mail, so that two inboxes that store a thread at once agree on its id.
+    # The uid comes from the thread's first Message-ID, so anyone can bring it about in any inbox.
     first = links.ancestors[-1] if links.ancestors else links.message_id
     return UUID(bytes=hashlib.sha256(_key(first).bytes).digest()[:16], version=4) if first else uuid4()
 
 
-def find(message_ids: Sequence[str]) -> UUID | None:
-    """The thread of the first of these that we know."""
-    keys = [_key(name) for name in message_ids]
-    known = ThreadKey.objects.in_bulk(keys)
-    return next((known[key].thread_id for key in keys if key in known), None)
+def find(agent_id: int, inbox_ids: Collection[int], message_ids: Sequence[str]) -> ThreadRef | None:
+    """The thread of the first Message-ID that is known in these inboxes, or from the agent's own mail."""
+    digests = [_key(name) for name in message_ids]
+    sent = SentThreadKey.objects.filter(digest__in=digests).order_by("pk")
+    received = InboxThreadKey.objects.filter(inbox_id__in=inbox_ids, digest__in=digests)
+    best_first: list[SentThreadKey | InboxThreadKey] = [
+        *sent.filter(inbox_id__in=inbox_ids),
+        # An inbox that holds the mail goes before one where it was only referred to.
+        *sorted(received, key=lambda key: (not key.sender, key.pk)),
+        *sent.filter(agent_id=agent_id, inbox_id=None),
+    ]
+    for digest in digests:
+        for key in best_first:
+            if key.digest == digest:
+                return ThreadRef(key.inbox_id, key.thread_id)
+    return None
 
 
-def remember(sent: Iterable[tuple[str, str, UUID]]) -> None:
-    """Note the Message-ID, sender and thread of mail that we send."""
-    _save(ThreadKey(id=_key(name), sender=sender, thread_id=thread_id) for name, sender, thread_id in sent)
-
-
-def _save(keys: Iterable[ThreadKey]) -> None:
+def remember(sent: Iterable[tuple[str, SentMail]]) -> None:
+    """Store a Message-ID for each sent mail, so that an answer finds the mail's thread."""
+    keys = [
+        SentThreadKey(
+            digest=_key(message_id),
+            agent_id=mail.agent_id,
+            inbox_id=mail.inbox_id,
+            thread_id=mail.thread_id,
+            sender=mail.sender,
+        )
+        for message_id, mail in sent
+    ]
     # In one order, so that two transactions never wait for each other.
-    ThreadKey.objects.bulk_create(sorted(keys, key=lambda key: key.id), ignore_conflicts=True)
+    SentThreadKey.objects.bulk_create(sorted(keys, key=lambda key: key.digest), ignore_conflicts=True)

@@ -75,6 +75,9 @@ class OutboundMessage(Leased):
     provider_id = models.CharField(max_length=255, blank=True)
 
     thread_id = models.UUIDField(default=uuid.uuid4, db_index=True)
+    # The inbox whose thread it replies in, or null if an agent started the thread and has had no answer yet.
+    # Not a foreign key: when the inbox is deleted, the mail must not pass for one that never had an inbox.
+    inbox_id = models.BigIntegerField(null=True)
     is_reply = models.BooleanField(default=False)
     from_address = models.CharField("from", max_length=320)
     to = models.CharField(max_length=320)

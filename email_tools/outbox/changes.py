@@ -11,7 +11,8 @@ from integrations.errors import Explained, Refusal
 _WAITING = (Status.PENDING_APPROVAL, Status.SCHEDULED, Status.QUEUED)
 _KEPT_WHEN_SENT_AGAIN = (
     *("agent", "context", "subscriber", "confined", "owner_only", "notice", "outside"),
-    *("thread_id", "is_reply", "to", "cc", "bcc", "reply_to", "subject", "headers", "references"),
+    *("thread_id", "inbox_id", "is_reply"),
+    *("to", "cc", "bcc", "reply_to", "subject", "headers", "references"),
     *("file_bytes", "text", "html"),
 )
 

@@ -81,7 +81,7 @@ def _may_leave(
 def _lease(integration: Integration, messages: list[OutboundMessage]) -> None:
     now = timezone.now()
     # Before the provider is called, since an answer may come back before the call does.
-    threads.remember((message.internet_message_id, message.sender, message.thread_id) for message in messages)
+    threads.remember((message.internet_message_id, message) for message in messages)
     leases.take(
         messages,
         status=Status.SENDING,

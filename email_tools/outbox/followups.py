@@ -54,7 +54,7 @@ class FollowUpLane(Lane[OutboundMessage, Answer]):
                         progress.accepted(journal, message, answer)
                     continue
                 if answer:
-                    threads.remember([(answer, job.sender, job.thread_id)])
+                    threads.remember([(answer, job)])
                 leases.finish(job, due_at=_ask_again_at(job) if answer is None else None)
 
 

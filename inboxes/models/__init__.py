@@ -1,14 +1,18 @@
 from inboxes.models.cursor import Cursor
 from inboxes.models.inbox import Inbox
 from inboxes.models.message import Content, Message, Notice, Pruned, ThreadKey, Unread, UnreadMark, Words
+from inboxes.models.thread import InboxThreadKey, SentThreadKey, Thread
 
 __all__ = [
     "Content",
     "Cursor",
     "Inbox",
+    "InboxThreadKey",
     "Message",
     "Notice",
     "Pruned",
+    "SentThreadKey",
+    "Thread",
     "ThreadKey",
     "Unread",
     "UnreadMark",

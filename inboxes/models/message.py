@@ -16,6 +16,7 @@ class Message(models.Model):
     uid = models.UUIDField("id", default=uuid.uuid4, unique=True, editable=False)
     inbox = models.ForeignKey(Inbox, models.CASCADE, db_index=False, related_name="messages")
     identity = models.CharField(max_length=64)
+    # The uid of its Thread, which is unique only together with `inbox`.
     thread_id = models.UUIDField(db_index=True)
     received_at = models.DateTimeField(default=timezone.now, db_index=True)
     date = models.DateTimeField()
@@ -82,7 +83,10 @@ class Words(models.Model):
 
 
 class ThreadKey(models.Model):
-    """Says which thread a Message-ID belongs to, for mail in both directions."""
+    """Release 0.1's keys, which have no inbox. A migration copies them to those of inboxes.models.thread.
+
+    Nothing reads or adds them, and retention removes them with their mail.
+    """
 
     # The digest of the Message-ID, which can be of any length.
     id = models.UUIDField(primary_key=True)

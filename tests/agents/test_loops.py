@@ -19,7 +19,8 @@ def test_a_thread_takes_five_replies_an_hour_however_they_are_made(new_agent):
 
 @pytest.mark.parametrize(
     ("replies_to_automated", "headers", "mails"),
-    [(False, None, 1), (True, None, 6), (False, {"Auto-Submitted": "no"}, 6)],
+    # Each inbox has a thread of its own: the first mail, and five replies from each side.
+    [(False, None, 1), (True, None, 11), (False, {"Auto-Submitted": "no"}, 11)],
 )
 def test_two_agents_that_answer_each_other_stop_by_themselves(
     new_agent, replies_to_automated, headers, mails

@@ -151,3 +151,52 @@ def test_a_release_upgrades_whole(release, stack, tmp_path, provider, endpoint, 
         until(lambda: "From the old client" in [sent.subject for sent in provider.sent], "the last mail")
         to_others = [sent.subject for sent in provider.sent if sent.recipients != [OWNER]]
         assert to_others == [answer_as_sent.subject, bounced_as_sent.subject]
+
+
+@pytest.mark.parametrize("stack", STACKS)
+def test_released_threads_are_sorted_into_inboxes(release, stack, tmp_path, provider):
+    known = "<known@example.org>"
+    with installation(tmp_path, stack, command=release.command) as product:
+        up = product.up()
+        side, main = product.agent(provider), product.agent(provider)
+        both = product.agent(
+            provider, {"from_address": "Acme <acme@example.com>"}, inboxes=[main.name, side.name]
+        )
+        side.receive(mail("Joining", References=known))
+        main.receive(mail("Private", Message_ID=known))
+        main.receive(mail("Middle", Message_ID="<middle@example.org>", References=known))
+        [_, private] = main.messages()
+        for sender, arguments in [
+            (both, {"subject": "Reply", "in_reply_to_inbound_id": private["id"]}),
+            (main, {"subject": "By header", "headers": {"In-Reply-To": known}}),
+            (both, {"subject": "Question"}),
+        ]:
+            sender.wait_for(sender.send(**arguments)["message_id"], "sent")
+        for _ in range(3):
+            side.send(headers={"In-Reply-To": known}, send_in="1h")
+        ours = {sent.subject: sent.headers["message-id"] for sent in provider.sent}
+        up.send_signal(signal.SIGTERM)
+        assert up.wait(60) == 0
+
+        product.command = str(releases.current_command())
+        product.web()
+        main.receive(mail("To middle", In_Reply_To="<middle@example.org>"))
+        main.receive(mail("To reply", In_Reply_To=ours["Reply"]))
+        side.receive(mail("To question", In_Reply_To=ours["Question"]))
+        listed = {message["subject"]: message for message in both.messages()}
+
+        def thread(caller, subject):
+            return {
+                entry["subject"] for entry in caller.call("read_email", id=listed[subject]["id"])["thread"]
+            }
+
+        received = {"Private", "Middle", "To middle", "To reply"}
+        assert thread(both, "Private") == {*received, "Reply"}
+        assert thread(main, "Private") == {*received, "By header"}
+        assert thread(both, "Joining") == {"Joining"}
+        assert thread(both, "To question") == {"Question", "To question"}
+        assert listed["Joining"]["thread_id"] == listed["To reply"]["thread_id"] == private["thread_id"]
+        # Of the five replies that the release counted, two are in this inbox.
+        for _ in range(3):
+            main.send(in_reply_to_inbound_id=private["id"])
+        refused(main.try_send(in_reply_to_inbound_id=private["id"]), 403, "loop_suspected")

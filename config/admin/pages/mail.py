@@ -9,7 +9,7 @@ from django.urls import URLPattern
 
 from config.admin import markup, scope
 from config.admin.base import Record
-from email_tools import conversation
+from email_tools import conversation, threads
 from inboxes.models import Message
 from integrations.web import download
 
@@ -50,8 +50,9 @@ class MailPage(Record):
         self, request: HttpRequest, row: conversation.Mail, text: str, has_html: bool
     ) -> dict[str, Any]:
         most = conversation.MAX_ENTRIES
-        received = scope.received(request).filter(thread_id=row.thread_id).order_by("-received_at")[:most]
-        sent = scope.sent(request).filter(thread_id=row.thread_id).order_by("-created_at")[:most]
+        all_received, all_sent = threads.mail_around(row)
+        received = (scope.received(request) & all_received).order_by("-received_at")[:most]
+        sent = (scope.sent(request) & all_sent).order_by("-created_at")[:most]
         return {
             "text": text[:SHOWN_CHARACTERS],
             "text_cut": len(text) > SHOWN_CHARACTERS,

@@ -1,0 +1,58 @@
+"""Threads, and the Message-IDs that lead to them. See inboxes.threads for the rules."""
+
+from django.db import models
+
+from inboxes.models.inbox import Inbox
+from integrations.models import Agent
+
+
+class Thread(models.Model):
+    """A conversation in one inbox. Its mails carry this `inbox`, and this `uid` as their `thread_id`.
+
+    Two inboxes may each have a thread with the same uid, so a uid alone never identifies one.
+    """
+
+    inbox = models.ForeignKey(Inbox, models.CASCADE, db_index=False, related_name="threads")
+    uid = models.UUIDField()
+
+    class Meta:
+        constraints = [models.UniqueConstraint(fields=["inbox", "uid"], name="thread_once")]
+
+    def __str__(self) -> str:
+        return str(self.uid)
+
+
+class BaseThreadKey(models.Model):
+    """Says which thread a Message-ID belongs to."""
+
+    # Of the Message-ID, which can be of any length.
+    digest = models.UUIDField()
+    thread_id = models.UUIDField(db_index=True)
+    # Who sent the mail with that Message-ID. Empty if we only saw it referred to.
+    sender = models.CharField(max_length=320, blank=True)
+
+    class Meta:
+        abstract = True
+
+    def __str__(self) -> str:
+        return str(self.digest)
+
+
+class InboxThreadKey(BaseThreadKey):
+    """A Message-ID that a received mail has or refers to. It counts in that mail's inbox only."""
+
+    inbox = models.ForeignKey(Inbox, models.CASCADE, db_index=False, related_name="+")
+
+    class Meta:
+        constraints = [models.UniqueConstraint(fields=["inbox", "digest"], name="inbox_thread_key_once")]
+
+
+class SentThreadKey(BaseThreadKey):
+    """A Message-ID of a sent mail, ours or the provider's. It counts in the inboxes that its agent reads."""
+
+    agent = models.ForeignKey(Agent, models.CASCADE, db_index=False, related_name="+")
+    # The same as the sent mail's `inbox_id`.
+    inbox_id = models.BigIntegerField(null=True)
+
+    class Meta:
+        constraints = [models.UniqueConstraint(fields=["digest", "agent"], name="sent_thread_key_once")]
