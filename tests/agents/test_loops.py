@@ -33,7 +33,7 @@ def test_two_agents_that_answer_each_other_stop_by_themselves(
 
     ada, bo = make(ADA, BO), make(BO, ADA)
     ada.send(to=BO, headers=headers)
-    for _ in range(10):
+    for _ in range(15):
         work()
         for agent in (ada, bo):
             for message in agent.messages(mark_read=True):
