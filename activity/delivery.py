@@ -6,16 +6,20 @@ import re
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from datetime import timedelta
+from http import HTTPStatus
 from typing import Any
 
 from django.conf import settings
 from django.db import transaction
 from django.utils import timezone
 
-from activity.models import Activity, WebhookDelivery
+from activity import backoff, matching
+from activity.inbox_access import may_hear
+from activity.models import SETTINGS_CHANGED, Activity, EndpointHealth, Listener, WebhookDelivery
 from activity.signing import signed_headers
 from integrations import leases, network, vault
 from integrations.credentials import add_token
+from integrations.errors import Explained
 from integrations.lanes import Lane
 from integrations.models import Endpoint, Run
 from integrations.text import one_line
@@ -28,6 +32,8 @@ Status = WebhookDelivery.Status
 RETRY_FOR = timedelta(days=1)
 POSTS_AT_ONCE = 8
 ANSWER_SECONDS = 30
+NOT_HEARD = "Not posted: this listener may no longer hear that inbox."
+GONE = "It answered 410 Gone, which asks for no more posts."
 
 
 def prepare(endpoint: Endpoint, activity: Activity, more: dict[str, Any], run: Run | None) -> WebhookDelivery:
@@ -39,6 +45,7 @@ def prepare(endpoint: Endpoint, activity: Activity, more: dict[str, Any], run: R
         payload={"type": activity.type, "timestamp": iso(activity.at), "data": data},
         run=run,
         mail_id=activity.mail_id,
+        inbox_id=activity.inbox_id,
         due_at=activity.at,
         give_up_at=activity.at + RETRY_FOR,
     )
@@ -53,6 +60,11 @@ def queue(deliveries: Sequence[WebhookDelivery]) -> None:
 
 def replay(delivery: WebhookDelivery) -> None:
     """Post it again now, under the same webhook-id and with what is left of its sends."""
+    if not delivery.endpoint.active:
+        raise Explained(f"{delivery.endpoint.name} is switched off. Switch it on first.")
+    if not _may_post(delivery, Listener.objects.filter(pk=delivery.endpoint_id).first()):
+        raise Explained(NOT_HEARD)
+    backoff.reset(delivery.endpoint_id)
     now = timezone.now()
     WebhookDelivery.objects.filter(pk=delivery.pk).update(
         status=Status.PENDING, due_at=now, lease=None, give_up_at=now + RETRY_FOR
@@ -79,17 +91,34 @@ class Answer:
     text: str
     retry_after: float | None = None
 
+    @property
+    def ok(self) -> bool:
+        return 200 <= self.status < 300
+
 
 class DeliveryLane(Lane[Post, Answer]):
     """The posts to one endpoint."""
 
     def claim(self, under_way: Sequence[Post]) -> list[Post] | None:
         rows = WebhookDelivery.objects.filter(endpoint_id=self.key, endpoint__active=True)
+        free_slots = POSTS_AT_ONCE - len(under_way)
+        if free_slots < 1:
+            return None
         with transaction.atomic():
-            claimed = leases.claim(
-                rows.select_related("endpoint__secret", "run"), POSTS_AT_ONCE - len(under_way)
-            )
-            return [Post(delivery, _token_for(delivery)) for delivery in claimed] or None
+            due = backoff.lock_due(rows.select_related("endpoint__secret", "run"), self.key, free_slots)
+            if not due:
+                return None
+            listener = Listener.objects.filter(pk=self.key).first()
+            allowed = []
+            for delivery in due:
+                if _may_post(delivery, listener):
+                    allowed.append(delivery)
+                else:
+                    leases.finish(
+                        delivery, due_at=None, status=Status.FAILED, answer_status=None, answer=NOT_HEARD
+                    )
+            leases.take(allowed)
+            return [Post(delivery, _token_for(delivery, listener)) for delivery in allowed]
 
     def work(self, job: Post) -> Answer:
         delivery, endpoint = job.delivery, job.delivery.endpoint
@@ -106,19 +135,51 @@ class DeliveryLane(Lane[Post, Answer]):
 
     def settle(self, done: Sequence[tuple[Post, Answer]]) -> None:
         with transaction.atomic():
+            # Successes last: if any post of the batch was taken, the endpoint is not down.
+            for job, answer in done:
+                if answer.status == HTTPStatus.GONE:
+                    _switch_off(job.delivery.endpoint)
+                elif not answer.ok:
+                    backoff.record_failure(job.delivery, answer.retry_after)
+            if any(answer.ok for _, answer in done):
+                backoff.record_success(self.key)
             for job, answer in done:
                 _settle(job.delivery, answer)
 
 
-def _token_for(delivery: WebhookDelivery) -> str:
+def _may_post(delivery: WebhookDelivery, listener: Listener | None) -> bool:
+    """The inbox's owner or grants may have changed since it was queued. A schedule has no `listener`."""
+    return listener is None or delivery.inbox_id is None or may_hear(listener, delivery.inbox_id)
+
+
+def _token_for(delivery: WebhookDelivery, listener: Listener | None) -> str:
     run, endpoint = delivery.run, delivery.endpoint
-    return add_token(run)[0] if run and endpoint.allow_tools and endpoint.agent_id == run.agent_id else ""
+    if run is None or not endpoint.allow_tools or endpoint.agent_id != run.agent_id:
+        return ""
+    if listener and not matching.still_grants(listener, run, delivery.payload["data"]):
+        return ""
+    return add_token(run)[0]
+
+
+def _switch_off(endpoint: Endpoint) -> None:
+    """Standard Webhooks: a receiver that answers 410 wants no more posts."""
+    # An admin may have changed the URL while this post was under way.
+    if not Endpoint.objects.filter(pk=endpoint.pk, url=endpoint.url, active=True).update(active=False):
+        return
+    endpoint.revoke_tokens()
+    EndpointHealth.objects.update_or_create(endpoint_id=endpoint.pk, defaults={"gone_at": timezone.now()})
+    kind = "listener" if Listener.objects.filter(pk=endpoint.pk).exists() else "schedule"
+    data = {"kind": kind, "name": endpoint.name, "changes": {"active": False}, "reason": GONE}
+    Activity.objects.create(type=SETTINGS_CHANGED, actor="Mailward", data=data)
+    logger.warning("Switched off after a 410", extra={"fields": {"endpoint": endpoint.name}})
 
 
 def _settle(delivery: WebhookDelivery, answer: Answer) -> None:
     retry_at = leases.backoff(delivery.attempts, most=3600, retry_after=answer.retry_after)
-    if 200 <= answer.status < 300:
+    if answer.ok:
         status = Status.DELIVERED
+    elif answer.status == HTTPStatus.GONE:
+        status = Status.FAILED
     else:
         status = Status.PENDING if timezone.now() < delivery.give_up_at else Status.FAILED
         fields = {"endpoint": delivery.endpoint.name, "mail_id": delivery.mail_id, "status": answer.status}

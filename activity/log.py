@@ -3,12 +3,13 @@
 import logging
 from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import partial
+from functools import cache, partial
 from typing import Any
 
 from django.db import transaction
 
-from activity import delivery, matching
+from activity import delivery, matching, quota
+from activity.inbox_access import may_hear
 from activity.matching import Received
 from activity.models import SETTINGS_CHANGED, Activity
 from integrations.models import Agent
@@ -23,8 +24,14 @@ class Entry:
 
 
 def record(type: str, *, agent: Agent | None = None, **columns: Any) -> None:
-    """Log one entry. `columns` are those of Activity; `data` must hold no secret and no body."""
-    record_all([Entry(Activity(type=type, agent=agent, **columns))])
+    """Log one entry. `columns` are those of Activity; `data` must hold no secret and no body.
+
+    Refusals and poll failures are logged only up to the limit in activity.quota.
+    """
+    activity = Activity(type=type, agent=agent, **columns)
+    with transaction.atomic():
+        if quota.admit(activity):
+            record_all([Entry(activity)])
 
 
 def record_change(actor: str, kind: str, name: str, changes: dict[str, Any]) -> None:
@@ -43,6 +50,7 @@ def record_all(entries: Sequence[Entry]) -> None:
     with transaction.atomic(savepoint=False):
         Activity.objects.bulk_create([entry.activity for entry in entries])
         listeners = matching.listeners_for({entry.activity.type for entry in entries})
+        may_hear_inbox = cache(may_hear)  # A batch of mail is all of one inbox.
         delivery.queue(
             [
                 delivery.prepare(
@@ -54,6 +62,7 @@ def record_all(entries: Sequence[Entry]) -> None:
                 for entry in entries
                 for listener in listeners
                 if matching.hears(listener, entry.activity, entry.received)
+                and (entry.activity.inbox_id is None or may_hear_inbox(listener, entry.activity.inbox_id))
             ]
         )
         transaction.on_commit(partial(_write_log_lines, [entry.activity for entry in entries]))

@@ -83,3 +83,12 @@ def run_for(listener: Listener, activity: Activity, received: Received | None) -
         message_uid=activity.mail_id,
         thread_id=received.thread_id if proven else None,
     )
+
+
+def still_grants(listener: Listener, run: Run, data: dict[str, Any]) -> bool:
+    """Whether the listener's current settings would still give this run to the mail that `data` describes."""
+    if listener.verified_only and not data.get("sender_verified") and not data.get("test"):
+        return False
+    sender = addresses.comparable(data.get("from", ""))
+    serves_reply_to = bool(run.subscriber) and addresses.comparable(run.subscriber) != sender
+    return not serves_reply_to or addresses.matches(sender, listener.trust_reply_to)

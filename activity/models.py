@@ -54,6 +54,8 @@ class Activity(models.Model):
                 fields=["inbox_id", "id"], name="activity_inbox", condition=models.Q(inbox_id__isnull=False)
             ),
             models.Index(fields=["context", "id"], name="activity_context"),
+            # For erasing the words of deleted mail.
+            models.Index(fields=["mail_id"], name="activity_mail", condition=models.Q(mail_id__isnull=False)),
             # For the admin: a member's chart, and the feed by type.
             models.Index(
                 fields=["agent", "type", "at"],
@@ -76,6 +78,49 @@ class Activity(models.Model):
         super().save(**options)
 
 
+class LogQuota(models.Model):
+    """Counts an agent's refusals with one code, or an inbox's failures. See activity.quota."""
+
+    type = models.CharField(max_length=40)
+    # The agent's or inbox's.
+    name = models.CharField(max_length=100)
+    code = models.CharField(max_length=40, blank=True)
+    hour_started_at = models.DateTimeField(default=timezone.now)
+    count_this_hour = models.PositiveBigIntegerField(default=0)
+    total = models.PositiveBigIntegerField(default=0)
+
+    class Meta:
+        constraints = [models.UniqueConstraint(fields=["type", "name", "code"], name="logquota_unique")]
+
+    def __str__(self) -> str:
+        return f"{self.type} {self.name} {self.code}"
+
+
+class EndpointHealth(models.Model):
+    """Exists while a listener or schedule is failing. See activity.backoff.
+
+    It is apart from the endpoint's row, so that a worker and an admin never overwrite each other.
+    """
+
+    endpoint = models.OneToOneField(Endpoint, models.CASCADE, primary_key=True, related_name="+")
+    # Deliveries in a row whose first attempt failed.
+    failures = models.PositiveIntegerField(default=0)
+    # Set while the endpoint is paused.
+    next_probe_at = models.DateTimeField(null=True)
+    probes = models.PositiveIntegerField(default=0)
+    # When it was switched off for answering 410 Gone.
+    gone_at = models.DateTimeField(null=True)
+
+    def __str__(self) -> str:
+        return f"Health of endpoint {self.pk}"
+
+
+def _forget_failures_if_repaired(endpoint: Endpoint) -> None:
+    """An endpoint that is switched back on, or gets another URL, starts afresh."""
+    if endpoint.active and endpoint.differs_from_stored("active", "url"):
+        EndpointHealth.objects.filter(endpoint_id=endpoint.pk).delete()
+
+
 class NamedEndpoint:
     """Listeners and schedules share a table, so the database cannot keep each kind's names apart."""
 
@@ -85,6 +130,8 @@ class NamedEndpoint:
 
 
 class Listener(NamedEndpoint, Endpoint):
+    TOKEN_SETTINGS = (*Endpoint.TOKEN_SETTINGS, "inbox_id", "verified_only", "trust_reply_to")
+
     event = models.CharField(
         max_length=40, choices=[(name, name) for name in ["*", "email.*", *TYPES]], default="message.received"
     )
@@ -101,6 +148,10 @@ class Listener(NamedEndpoint, Endpoint):
 
     class Meta:
         ordering = ["name"]
+
+    def save(self, **options: Any) -> None:
+        _forget_failures_if_repaired(self)
+        super().save(**options)
 
     def clean(self) -> None:
         self.check_name()
@@ -121,6 +172,7 @@ class Schedule(NamedEndpoint, Endpoint):
         ordering = ["name"]
 
     def save(self, **options: Any) -> None:
+        _forget_failures_if_repaired(self)
         self.allow_tools = True
         stored = Schedule.objects.filter(pk=self.pk).first()
         if stored and (stored.cron, stored.timezone, stored.active) == (
@@ -152,6 +204,8 @@ class WebhookDelivery(Leased):
     payload = models.JSONField()
     run = models.ForeignKey(Run, models.SET_NULL, null=True, related_name="deliveries")
     mail_id = models.UUIDField(null=True, db_index=True)
+    # The inbox that the event is about, if any.
+    inbox_id = models.BigIntegerField(null=True, db_index=True)
     status = models.CharField(max_length=20, choices=Status, default=Status.PENDING)
     created_at = models.DateTimeField(default=timezone.now, db_index=True)
     give_up_at = models.DateTimeField()
@@ -164,6 +218,11 @@ class WebhookDelivery(Leased):
         verbose_name_plural = "deliveries"
         indexes = [
             due_index("delivery", "endpoint"),
+            models.Index(
+                fields=["endpoint", "give_up_at"],
+                name="delivery_give_up",
+                condition=models.Q(due_at__isnull=False),
+            ),
             models.Index(fields=["endpoint"], name="delivery_failed", condition=models.Q(status="failed")),
         ]
 

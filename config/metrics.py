@@ -15,10 +15,10 @@ from django.db.models.functions import Coalesce
 from django.http import HttpRequest, HttpResponse
 from django.utils import timezone
 from prometheus_client import CONTENT_TYPE_LATEST, CollectorRegistry, generate_latest
-from prometheus_client.core import GaugeMetricFamily
+from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, Metric
 from prometheus_client.registry import Collector
 
-from activity.models import TYPES, Activity, WebhookDelivery
+from activity.models import TYPES, Activity, LogQuota, WebhookDelivery
 from email_tools.models import OutboundMessage, Status
 from email_tools.outbox.departure import ON_ITS_WAY
 from inboxes.models import Inbox, Notice
@@ -47,13 +47,14 @@ def metrics(request: HttpRequest) -> HttpResponse:
 
 
 class _Figures(Collector):
-    def collect(self) -> Iterator[GaugeMetricFamily]:
+    def collect(self) -> Iterator[Metric]:
         silent = heartbeats.silent()
         alive = ((part, name not in silent) for part, name in heartbeats.PARTS.items())
         yield _gauge("up", "0 if that part is known to be down.", "part", alive)
         yield from _sending()
         yield from _receiving()
         yield from _posting()
+        yield _refusals()
 
 
 def _gauge(name: str, about: str, label: str, values: Iterable[tuple[str, float]]) -> GaugeMetricFamily:
@@ -118,3 +119,11 @@ def _posting() -> Iterator[GaugeMetricFamily]:
         for state, counts in (("retrying", retried), ("given_up", given_up)):
             family.add_metric(["schedule" if schedule else "listener", name, state], counts.get(pk, 0))
     yield family
+
+
+def _refusals() -> CounterMetricFamily:
+    about = "Refused calls of the sending tools, those left out of the activity log included."
+    family = CounterMetricFamily("mailward_refusals", about, labels=["agent", "code"])
+    for quota in LogQuota.objects.filter(type="email.refused"):
+        family.add_metric([quota.name, quota.code], quota.total)
+    return family

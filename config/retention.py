@@ -9,6 +9,7 @@ from django.db import connection, transaction
 from django.db.models import Exists, OuterRef, QuerySet
 from django.utils import timezone
 
+from activity.erasure import erase_mail
 from activity.models import WebhookDelivery
 from email_tools import threads
 from email_tools.models import DeliveryEvent, OutboundMessage, Status
@@ -38,11 +39,13 @@ def prune(days: int) -> int:
     before = timezone.now() - timedelta(days=days)
     in_batches(WebhookDelivery.objects.filter(created_at__lt=before, due_at__isnull=True))
     in_batches(Notice.objects.filter(created_at__lt=before, due_at__isnull=True))
-    awaited = WebhookDelivery.objects.filter(mail_id=OuterRef("uid"), due_at__isnull=False)
+    # Posts to an endpoint that is switched off can wait for ever, so they keep no mail.
+    pending = WebhookDelivery.objects.filter(due_at__isnull=False, endpoint__active=True)
+    awaited = pending.filter(mail_id=OuterRef("uid"))
     received = Message.objects.filter(~Exists(awaited), received_at__lt=before).order_by("received_at")
     sent = OutboundMessage.objects.filter(created_at__lt=before, due_at__isnull=True)
     news = DeliveryEvent.objects.filter(message=OuterRef("pk"), at__gte=before)
-    sent = sent.filter(~Exists(news)).exclude(status__in=_UNSETTLED).order_by("created_at")
+    sent = sent.filter(~Exists(news), ~Exists(awaited)).exclude(status__in=_UNSETTLED).order_by("created_at")
     return in_batches(received, _remove_received) + in_batches(sent, _remove)
 
 
@@ -63,5 +66,6 @@ def _remove(mail: QuerySet[Any]) -> None:
     inbox_ids = sorted({thread.inbox_id for thread in affected if thread.inbox_id is not None})
     # Ingest takes the inbox's lock too, so no mail joins a thread while it is being removed.
     lock(*(f"inbox:{pk}" for pk in inbox_ids), unread.REMOVAL)
+    erase_mail(list(mail.values_list("uid", flat=True)))
     mail.delete()
     threads.delete_empty(affected)

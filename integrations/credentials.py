@@ -74,7 +74,7 @@ def _by_token(hashed: str) -> Caller | None:
     if (token := _TOKENS.find(hashed)) and token.expires_at > timezone.now():
         run = token.run
         issuer = run.key or run.endpoint
-        closed = run.endpoint and not run.endpoint.allow_tools
+        closed = (run.endpoint and not run.endpoint.allow_tools) or (run.key and not run.key.issues_tokens)
         if issuer and issuer.active and issuer.agent_id == run.agent_id and not closed:
             return Caller(run.agent, run.context, run.key, token)
     return None

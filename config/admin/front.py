@@ -9,7 +9,7 @@ from django.db.models import Count, Q, QuerySet
 from django.http import HttpRequest
 from django.utils import timezone
 
-from activity.models import Activity, WebhookDelivery
+from activity.models import Activity, EndpointHealth, Listener, Schedule, WebhookDelivery
 from config.admin import scope
 from config.admin.markup import badge, page_of, url_of
 from config.admin.pages.integrations import exposure
@@ -97,6 +97,10 @@ def _admin_needs(request: HttpRequest) -> Iterator[tuple[str, str, str]]:
             f"{endpoint.name} does not take its posts",
             f"{url_of(WebhookDelivery)}?to={endpoint.pk}",
         )
+    gone = EndpointHealth.objects.filter(gone_at__isnull=False).values("endpoint_id")
+    for model in (Listener, Schedule):
+        for row in model.objects.filter(pk__in=gone, active=False)[:10]:
+            yield "off", f"{row.name} was switched off, because its URL answered 410 Gone", page_of(row)
     for part in heartbeats.silent():
         yield "failing", f"No sign of life from {part}. Check that it is running.", ""
 

@@ -1,6 +1,8 @@
 """What a caller proves itself with, and what issued it."""
 
-from django.db import models
+from typing import Any, ClassVar
+
+from django.db import models, transaction
 
 from integrations import fields
 from integrations.models.accounts import Agent
@@ -13,8 +15,38 @@ class Context(models.TextChoices):
     SCHEDULER = "scheduler"
 
 
-class ApiKey(Declared):
+class TokenIssuer(Declared):
+    """A key, listener or schedule. Changing a setting that its run tokens rest on revokes them for good."""
+
+    TOKEN_SETTINGS: ClassVar[tuple[str, ...]]
+    # The field of Run that points to this model.
+    RUN_FIELD: ClassVar[str]
+
+    class Meta:
+        abstract = True
+
+    def save(self, **options: Any) -> None:
+        with transaction.atomic(savepoint=False):
+            if self.differs_from_stored(*self.TOKEN_SETTINGS):
+                self.revoke_tokens()
+            super().save(**options)
+
+    def differs_from_stored(self, *names: str) -> bool:
+        if self.pk is None:
+            return False
+        stored = type(self)._default_manager.filter(pk=self.pk).values_list(*names).first()
+        return stored != tuple(getattr(self, name) for name in names)
+
+    def revoke_tokens(self) -> None:
+        RunToken.objects.filter(**{f"run__{self.RUN_FIELD}": self.pk}).delete()
+
+
+class ApiKey(TokenIssuer):
     """It is revoked when `active` is off."""
+
+    # `allow_tools` is not here, because each call of a token checks the key's current value.
+    TOKEN_SETTINGS = ("active", "issues_tokens", "agent_id", "context", "digest")
+    RUN_FIELD = "key"
 
     agent = models.ForeignKey(Agent, models.CASCADE, related_name="keys")
     digest = models.CharField(max_length=64, unique=True, editable=False)
@@ -29,11 +61,14 @@ class ApiKey(Declared):
         constraints = [unique_name("apikey", "agent")]
 
 
-class Endpoint(Declared):
+class Endpoint(TokenIssuer):
     """A URL of the host application that we post to: a listener or a schedule.
 
     It is a table of its own, here, so that the run tokens in those posts can die with it.
     """
+
+    TOKEN_SETTINGS: ClassVar[tuple[str, ...]] = ("active", "allow_tools", "agent_id", "url")
+    RUN_FIELD = "endpoint"
 
     url = models.CharField("URL", max_length=2000, validators=[fields.validate_url])
     secret: Secret | None = fields.secret_pointer()

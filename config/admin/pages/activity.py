@@ -81,6 +81,8 @@ class ActivityPage(Record):
         data = row.data
         if row.type == SETTINGS_CHANGED:
             return markup.short(f"{data['kind']} {data['name']}: {', '.join(data['changes'])}", 90)
+        if data.get("erased"):
+            return "(deleted)"
         words = next(
             (data[name] for name in ("subject", "detail", "error", "schedule") if data.get(name)), "-"
         )

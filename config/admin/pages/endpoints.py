@@ -11,7 +11,7 @@ from django.http import HttpRequest
 from unfold import widgets
 
 from activity import delivery
-from activity.models import WebhookDelivery
+from activity.models import EndpointHealth, WebhookDelivery
 from config.admin import markup
 from config.admin.base import Button, Record
 from config.admin.declared import DeclaredPage
@@ -46,7 +46,10 @@ class ListenerForm(EndpointForm):
 
     def __init__(self, *args: Any, **options: Any) -> None:
         super().__init__(*args, **options)
-        choices: dict[Any, str] = {"": "Every inbox", **dict(Inbox.objects.values_list("pk", "name"))}
+        choices: dict[Any, str] = {
+            "": "Every inbox (a member's only if the agent is granted it)",
+            **dict(Inbox.objects.values_list("pk", "name")),
+        }
         if self.instance.inbox_id:  # Or a save would widen it to every inbox.
             choices.setdefault(self.instance.inbox_id, "A deleted inbox")
         self.fields["inbox_id"].choices = list(choices.items())  # type: ignore[attr-defined]
@@ -58,7 +61,11 @@ class EndpointPage(DeclaredPage):
 
     def panel(self, request: HttpRequest, row: Endpoint) -> dict[str, Any]:
         recent = row.deliveries.order_by("-pk")[:5]
-        return {"endpoint": row, "deliveries": [(markup.badge(one.status), one) for one in recent]}
+        return {
+            "endpoint": row,
+            "health": EndpointHealth.objects.filter(endpoint_id=row.pk).first(),
+            "deliveries": [(markup.badge(one.status), one) for one in recent],
+        }
 
 
 class ListenerPage(EndpointPage):

@@ -1,0 +1,71 @@
+"""Gives stored deliveries their inbox, and erases the words of mail that was deleted earlier."""
+
+from collections import defaultdict
+
+from django.db import migrations
+from django.db.models import Exists, OuterRef, Q, Subquery
+
+BATCH = 2000
+TEXT_KEYS = ("subject", "from", "detail", "error")
+
+
+def batches(model):
+    """The table in ranges of ids, so that memory and each transaction stay small."""
+    last_id = 0
+    while ids := list(
+        model.objects.filter(pk__gt=last_id).order_by("pk").values_list("pk", flat=True)[:BATCH]
+    ):
+        yield model.objects.filter(pk__gte=ids[0], pk__lte=ids[-1])
+        last_id = ids[-1]
+
+
+def about_deleted(apps):
+    """The condition for a log entry or delivery whose mail or inbox no longer exists."""
+    received = apps.get_model("inboxes", "Message").objects.filter(uid=OuterRef("mail_id"))
+    sent = apps.get_model("email_tools", "OutboundMessage").objects.filter(uid=OuterRef("mail_id"))
+    inbox = apps.get_model("inboxes", "Inbox").objects.filter(pk=OuterRef("inbox_id"))
+    mail_deleted = Q(mail_id__isnull=False) & ~Exists(received) & ~Exists(sent)
+    return mail_deleted | (Q(inbox_id__isnull=False) & ~Exists(inbox))
+
+
+def link_and_erase_deliveries(apps, schema_editor):
+    received = apps.get_model("inboxes", "Message").objects.filter(uid=OuterRef("mail_id"))
+    # A poll failure's payload has only the name that the inbox had then. The log has its id.
+    failures = apps.get_model("activity", "Activity").objects.filter(type="inbox.poll_failed")
+    inbox_ids = {
+        data["inbox"]: pk for data, pk in failures.order_by("at").values_list("data", "inbox_id").iterator()
+    }
+    for batch in batches(apps.get_model("activity", "WebhookDelivery")):
+        batch.filter(mail_id__isnull=False).update(inbox_id=Subquery(received.values("inbox_id")))
+        by_inbox = defaultdict(list)
+        for pk, payload in batch.filter(payload__type="inbox.poll_failed").values_list("pk", "payload"):
+            by_inbox[inbox_ids.get(payload["data"]["inbox"])].append(pk)
+        for inbox_id, ids in by_inbox.items():
+            batch.filter(pk__in=ids).update(inbox_id=inbox_id)
+        batch.filter(about_deleted(apps)).delete()
+
+
+def erase_log(apps, schema_editor):
+    Activity = apps.get_model("activity", "Activity")
+    for batch in batches(Activity):
+        entries = list(batch.filter(about_deleted(apps)).only("data"))
+        for entry in entries:
+            kept = {key: value for key, value in entry.data.items() if key not in TEXT_KEYS}
+            entry.data = {**kept, "erased": True}
+        Activity.objects.bulk_update(entries, ["data"], batch_size=200)
+
+
+class Migration(migrations.Migration):
+    # Each step is safe to repeat, so an interrupted upgrade can simply be run again.
+    atomic = False
+
+    dependencies = [
+        ("activity", "0003_quotas_and_endpoint_health"),
+        ("inboxes", "0002_search_index"),
+        ("email_tools", "0002_tools"),
+    ]
+
+    operations = [
+        migrations.RunPython(link_and_erase_deliveries, migrations.RunPython.noop),
+        migrations.RunPython(erase_log, migrations.RunPython.noop),
+    ]

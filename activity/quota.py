@@ -1,0 +1,44 @@
+"""Limits how many refusals and failures are logged, since a caller can cause any number of them."""
+
+from datetime import timedelta
+
+from django.utils import timezone
+
+from activity.models import Activity, LogQuota
+from integrations.text import one_line
+
+# For each limited type: the keys of `data` that hold whom the entry is about, and its sentence.
+LIMITED_TYPES = {"email.refused": ("agent", "detail"), "inbox.poll_failed": ("inbox", "error")}
+# For each agent and refusal code, so that a flood of one kind hides no other. Or for each inbox.
+ENTRIES_PER_HOUR = 20
+
+
+def admit(activity: Activity) -> bool:
+    """Count an unsaved entry, and return whether to log it. Call this in a transaction.
+
+    The first entry over the limit is logged with a note that more follow. The first entry of the
+    next hour says how many were left out.
+    """
+    if activity.type not in LIMITED_TYPES:
+        return True
+    name_key, sentence_key = LIMITED_TYPES[activity.type]
+    data, now = activity.data, timezone.now()
+    quota, _ = LogQuota.objects.select_for_update().get_or_create(
+        type=activity.type, name=data[name_key], code=data.get("code", "")
+    )
+    # The sentence can quote what the caller sent, at any length.
+    data[sentence_key] = one_line(data[sentence_key], 1000)
+    if quota.hour_started_at <= now - timedelta(hours=1):
+        left_out = quota.count_this_hour - (ENTRIES_PER_HOUR + 1)
+        if left_out > 0:
+            data["earlier_not_logged"] = left_out
+        quota.hour_started_at, quota.count_this_hour = now, 0
+    quota.count_this_hour += 1
+    quota.total += 1
+    quota.save()
+
+    if quota.count_this_hour == ENTRIES_PER_HOUR + 1:
+        data["more_not_logged"] = True
+        note = f"More than {ENTRIES_PER_HOUR} like this within an hour: the rest are counted, but not logged."
+        data[sentence_key] = f"{note} {data[sentence_key]}"
+    return quota.count_this_hour <= ENTRIES_PER_HOUR + 1
