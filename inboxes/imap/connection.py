@@ -51,7 +51,7 @@ class Connection(imaplib.IMAP4):
         super().__init__(host, port)
         self.sock.settimeout(READ_SECONDS)
 
-    def open(self, host: str = "", port: int = imaplib.IMAP4_PORT, timeout: float | None = None) -> None:
+    def open(self, host: str = "", port: int = 143, timeout: float | None = None) -> None:
         self.host, self.port = host, port
         self.sock = network.connect(host, port, CONNECT_SECONDS, public_only=True)
         self._cutoff.watch(self.sock)
