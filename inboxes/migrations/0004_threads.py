@@ -33,7 +33,7 @@ class Migration(migrations.Migration):
             ],
             options={
                 "constraints": [
-                    models.UniqueConstraint(fields=("inbox", "digest"), name="inbox_thread_key_once")
+                    models.UniqueConstraint(fields=("digest", "inbox"), name="inbox_thread_key_once")
                 ],
             },
         ),
@@ -89,5 +89,8 @@ class Migration(migrations.Migration):
             options={
                 "constraints": [models.UniqueConstraint(fields=("inbox", "uid"), name="thread_once")],
             },
+        ),
+        migrations.AddIndex(
+            model_name="message", index=models.Index(fields=["thread_id", "inbox"], name="message_thread")
         ),
     ]

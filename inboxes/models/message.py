@@ -49,6 +49,8 @@ class Message(models.Model):
         indexes = [
             models.Index(fields=["inbox", "id"], name="message_arrival"),
             models.Index(fields=["sender", "id"], name="message_sender"),
+            # Without it, SQLite looks for a thread's mail by reading the whole inbox.
+            models.Index(fields=["thread_id", "inbox"], name="message_thread"),
             # For the admin's filters.
             models.Index(fields=["inbox", "id"], name="message_flagged", condition=models.Q(problem__gt="")),
             models.Index(

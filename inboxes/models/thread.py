@@ -44,7 +44,8 @@ class InboxThreadKey(BaseThreadKey):
     inbox = models.ForeignKey(Inbox, models.CASCADE, db_index=False, related_name="+")
 
     class Meta:
-        constraints = [models.UniqueConstraint(fields=["inbox", "digest"], name="inbox_thread_key_once")]
+        # With `inbox` first, SQLite would use this index to find a thread's keys, and be slow.
+        constraints = [models.UniqueConstraint(fields=["digest", "inbox"], name="inbox_thread_key_once")]
 
 
 class SentThreadKey(BaseThreadKey):
