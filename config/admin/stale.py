@@ -88,7 +88,7 @@ class SwitchRowForm(forms.ModelForm[Any]):
             self.fields[name].show_hidden_initial = True
 
     def _differs_from_stored(self, name: str) -> bool:
-        return bool(self[name].data) != self.initial[name]
+        return bool(self[name].data) != bool(self.initial[name])
 
     def has_changed(self) -> bool:
         return any(self._differs_from_stored(name) for name in self._switches)
