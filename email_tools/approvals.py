@@ -4,10 +4,9 @@ from django.conf import settings
 from django.utils import timezone
 
 from email_tools.models import OutboundMessage, Status
-from email_tools.outbox.entry import enter
+from email_tools.outbox.entry import enter, wake_worker
 from email_tools.outbox.journal import Journal, writing
 from integrations.errors import Explained
-from integrations.wakeups import wake
 
 
 def tell_owner(message: OutboundMessage) -> None:
@@ -47,10 +46,11 @@ def approve(message: OutboundMessage, *, actor: str) -> None:
         current, now = _undecided(journal, message, actor), timezone.now()
         leave_at = max(current.scheduled_at or now, now)
         status = Status.SCHEDULED if leave_at > now else Status.QUEUED
-        journal.change(current, status=status, due_at=leave_at)
+        # Attachment URLs are fetched at once, so that scheduled mail is ready when its time comes.
+        journal.change(current, status=status, due_at=now if current.awaits_files else leave_at)
         journal.event(current, status, "Approved by a person.")
         journal.log(current, "approved", actor=actor)
-        wake("email_tools.send", current.integration_id)
+        wake_worker(current)
 
 
 def reject(message: OutboundMessage, *, actor: str) -> None:

@@ -4,9 +4,11 @@ import mimetypes
 import time
 from dataclasses import dataclass, replace
 
+from urllib3.util import parse_url
+
+from email_tools.models import OutboundMessage
 from integrations import network
 from integrations.credentials import Caller
-from integrations.database import release
 from integrations.errors import Refusal, invalid, too_large
 from integrations.providers import File
 from integrations.web import MIB
@@ -49,25 +51,45 @@ def _unavailable(given: Given, reason: str) -> Refusal:
     )
 
 
-def check(caller: Caller, files: list[Given], body_bytes: int) -> None:
+def _room(message: OutboundMessage, files: list[Given]) -> int:
+    """How many more bytes the mail may hold."""
+    body_bytes = len(message.text.encode()) + len(message.html.encode())
+    return MAX_MAIL_BYTES - body_bytes - sum(len(given.content) for given in files)
+
+
+def check(caller: Caller, message: OutboundMessage, files: list[Given]) -> None:
+    """Every check that needs no network."""
     for given in files:
-        if given.path and caller.confined:
-            raise invalid({"attachments": ["This token cannot attach by URL. Give base64 `content`."]})
-        # A schedule's run reads strangers' mail with nobody watching, and a URL can carry data out.
-        if given.path and caller.run and caller.run.endpoint_id and not caller.agent.attachment_hosts:
-            raise _unavailable(
-                given, "A scheduled run attaches by URL only from the agent's attachment_hosts."
-            )
-    if body_bytes + sum(len(given.content) for given in files) > MAX_MAIL_BYTES:
+        if given.path:
+            _check_url(caller, given)
+    if _room(message, files) < 0:
         raise _too_large()
 
 
-def fetch(caller: Caller, files: list[Given], body_bytes: int) -> list[Given]:
+def _check_url(caller: Caller, given: Given) -> None:
+    if caller.confined:
+        raise invalid({"attachments": ["This token cannot attach by URL. Give base64 `content`."]})
+    # A schedule's run reads strangers' mail with nobody watching, and a URL can carry data out.
+    if caller.run and caller.run.endpoint_id and not caller.agent.attachment_hosts:
+        raise _unavailable(given, "A scheduled run attaches by URL only from the agent's attachment_hosts.")
+    try:
+        network.check_url(given.path, caller.agent.attachment_hosts)
+    except network.DownloadFailed as error:
+        raise _unavailable(given, str(error)) from None
+
+
+def log_data(files: list[Given]) -> dict[str, str]:
+    """What the activity log says about a fetch: only the hosts, as the rest of a URL may hold a secret."""
+    names = [(parse_url(given.path).host or "")[:255] for given in files if given.path]
+    hosts = ", ".join(dict.fromkeys(names))
+    return {"hosts": hosts, "detail": f"Attachments by URL from {hosts}."}
+
+
+def fetch(message: OutboundMessage, files: list[Given], *, seconds: float) -> list[Given]:
     """The same files, each with its content."""
-    release()
-    deadline = time.monotonic() + FETCH_SECONDS
-    room = MAX_MAIL_BYTES - body_bytes - sum(len(given.content) for given in files)
-    hosts = caller.agent.attachment_hosts
+    deadline = time.monotonic() + seconds
+    room = _room(message, files)
+    hosts = message.agent.attachment_hosts
     fetched = []
     for given in files:
         if given.path:

@@ -9,6 +9,7 @@ from email_tools.outbox.letters import letter_of
 from inboxes import access, threads
 from inboxes.models import Message
 from integrations.credentials import Caller
+from integrations.database import release
 from integrations.errors import Refusal, invalid, too_large
 from integrations.models import Approval
 from integrations.providers import PROVIDERS, OverLimit
@@ -75,8 +76,11 @@ def _without_aliases(caller: Caller, arguments: dict[str, Any]) -> dict[str, Any
     return {**arguments, **single, **lists}
 
 
-def check(draft: Draft) -> None:
-    """Refuse the mail, or complete it with its time, thread, files and first status."""
+def check(draft: Draft, *, confirming: bool = False) -> None:
+    """Refuse the mail, or complete it with its time, thread, files and first status.
+
+    `confirming` is for confirm_action, whose mail nobody has agreed to yet.
+    """
     message, arguments = draft.message, draft.arguments
     headers.refuse_reserved(message.headers)
     _check_confinement(message)
@@ -86,19 +90,29 @@ def check(draft: Draft) -> None:
     named = [*message.recipients, message.agent.owner_email, message.subscriber]  # A hint may offer these.
     recipients.check(message, recipients.suppressed(named))
 
-    body_bytes = len(message.text.encode()) + len(message.html.encode())
-    attachments.check(draft.caller, draft.files, body_bytes)
+    attachments.check(draft.caller, message, draft.files)
     _check_provider_limits(draft)
-    if any(given.path for given in draft.files):
-        limits.check_accepting(message)  # A call that would be refused anyway fetches nothing.
-        draft.files = attachments.fetch(draft.caller, draft.files, body_bytes)
-        _check_provider_limits(draft)
-    message.file_bytes = sum(len(given.content) for given in draft.files)
 
     if message.outside or message.agent.approval == Approval.HUMAN:
         message.status = Status.PENDING_APPROVAL
     else:
         message.status = Status.SCHEDULED if message.scheduled_at else Status.QUEUED
+
+    # A URL carries data out just as a mail does, so it waits for the same consent. Hosts that an admin has
+    # listed are trusted, and where there is a list, attachments.check has refused every other host.
+    awaits_consent = confirming or message.status == Status.PENDING_APPROVAL
+    may_fetch = not awaits_consent or bool(message.agent.attachment_hosts)
+    if may_fetch and any(given.path for given in draft.files):
+        _fetch_files(draft)
+    message.file_bytes = sum(len(given.content) for given in draft.files)
+
+
+def _fetch_files(draft: Draft) -> None:
+    limits.check_accepting(draft.message)  # A call that would be refused anyway fetches nothing.
+    limits.count_fetch(draft.message, attachments.log_data(draft.files))
+    release()
+    draft.files = attachments.fetch(draft.message, draft.files, seconds=attachments.FETCH_SECONDS)
+    _check_provider_limits(draft)
 
 
 def _check_confinement(message: OutboundMessage) -> None:

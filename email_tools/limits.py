@@ -2,11 +2,14 @@
 
 import math
 from datetime import datetime, timedelta
+from typing import Any
 
-from django.db import connection
+from django.db import connection, transaction
 from django.db.models import QuerySet
 from django.utils import timezone
 
+from activity.log import record
+from activity.models import FETCH_ATTEMPTED, Activity
 from email_tools import threads
 from email_tools.models import OutboundMessage, Status
 from inboxes.threads import ThreadRef
@@ -42,7 +45,7 @@ def _label(holder: Agent | Integration) -> str:
     return "This agent" if isinstance(holder, Agent) else "The provider account"
 
 
-def _free_at(mail: QuerySet[OutboundMessage], time: str, limit: int) -> datetime | None:
+def _free_at(mail: QuerySet[Any], time: str, limit: int) -> datetime | None:
     """When the next place comes free, or None if one is free now."""
     now = timezone.now()
     if limit == 0:
@@ -108,13 +111,40 @@ def check_accepting(message: OutboundMessage) -> None:
             )
     for holder, limit in _hourly_limits(message.agent, message.integration).items():
         if free_at := _free_at(_mail_of(holder), "created_at", limit):
-            seconds = min(3600, max(1, math.ceil((free_at - timezone.now()).total_seconds())))
-            raise Refusal(
-                "rate_limited",
-                f"{_label(holder)} has reached its limit of {limit} mails an hour.",
-                hint=f"Nothing was sent. Try again in {seconds} seconds.",
-                retry_after=seconds,
-            )
+            raise _rate_limited(f"{_label(holder)} has reached its limit of {limit} mails an hour.", free_at)
+
+
+def count_fetch(message: OutboundMessage, log_data: dict[str, str]) -> None:
+    """Log a call that is about to fetch attachment URLs, or refuse it if the hour's fetches are used up.
+
+    The log entries are the count. Each is committed before its fetch, so a call that then fails counts too.
+    """
+    limits = _hourly_limits(message.agent, message.integration)
+    # An entry with a mail is a worker's fetch after approval, and that mail has been counted already.
+    calls = Activity.objects.filter(type=FETCH_ATTEMPTED, mail_id__isnull=True)
+    with transaction.atomic(durable=True):
+        lock(*(f"fetch:{holder._meta.model_name}:{holder.pk}" for holder in limits))
+        for holder, limit in limits.items():
+            if isinstance(holder, Agent):
+                counted = calls.filter(agent=holder)
+            else:
+                counted = calls.filter(agent__integration=holder)
+            if free_at := _free_at(counted, "at", limit):
+                error = f"{_label(holder)} has reached its limit of {limit} calls an hour that attach by URL."
+                raise _rate_limited(error, free_at)
+        record(
+            FETCH_ATTEMPTED,
+            agent=message.agent,
+            context=message.context,
+            subscriber=message.subscriber,
+            data={"agent": message.agent.name, **log_data},
+        )
+
+
+def _rate_limited(error: str, free_at: datetime) -> Refusal:
+    seconds = min(3600, max(1, math.ceil((free_at - timezone.now()).total_seconds())))
+    hint = f"Nothing was sent. Try again in {seconds} seconds."
+    return Refusal("rate_limited", error, hint=hint, retry_after=seconds)
 
 
 class Departures:

@@ -13,10 +13,31 @@ from integrations.models import Run
 
 def accept(draft: drafts.Draft) -> tuple[OutboundMessage, bool]:
     """The stored mail, and whether an earlier call had already made it."""
-    if first := draft.earlier():
+    if first := prepare(draft):
         return first, True
+    return commit(draft)
+
+
+def prepare(draft: drafts.Draft) -> OutboundMessage | None:
+    """Check the draft and fetch its files, or return the earlier mail that it repeats.
+
+    Call it outside any transaction: a fetch is slow, and must stay counted if the call is then refused.
+    """
+    if first := draft.earlier():
+        return first
     try:
         drafts.check(draft)
+    except Refusal:
+        # A twin of this call may have taken the last place in the meantime.
+        if first := draft.earlier():
+            return first
+        raise
+    return None
+
+
+def commit(draft: drafts.Draft) -> tuple[OutboundMessage, bool]:
+    """Store a prepared draft. The result is that of `accept`."""
+    try:
         if limits.may_share(draft.message):
             with transaction.atomic():
                 if limits.hold_shared(draft.message):
@@ -39,7 +60,7 @@ def accept(draft: drafts.Draft) -> tuple[OutboundMessage, bool]:
 
 def _store(draft: drafts.Draft) -> None:
     message = draft.message
-    enter(message, [given.file for given in draft.files])
+    enter(message, draft.files)
     if message.run_id:
         Run.objects.filter(pk=message.run_id).update(sends=F("sends") + 1)
     if draft.original:

@@ -1,6 +1,7 @@
 from celery import shared_task
 
 from email_tools.outbox import sweep as sweeping
+from email_tools.outbox.fetching import FetchLane
 from email_tools.outbox.followups import FollowUpLane
 from email_tools.outbox.lane import SendLane
 
@@ -13,6 +14,11 @@ def sweep() -> None:
 @shared_task(name="email_tools.send")
 def send(integration_id: int) -> None:
     SendLane(integration_id).run()
+
+
+@shared_task(name="email_tools.fetch")
+def fetch(integration_id: int) -> None:
+    FetchLane(integration_id).run()
 
 
 @shared_task(name="email_tools.follow_up")

@@ -35,6 +35,8 @@ class Lane(ABC, Generic[Job, Result]):
 
     def __init__(self, key: int) -> None:
         self.key = key
+        # `claim` sets this to be called again after so many seconds, even if nothing else happens.
+        self.claim_again_in: float | None = None
 
     @abstractmethod
     def claim(self, under_way: Sequence[Job]) -> list[Job] | None:
@@ -79,15 +81,16 @@ class Lane(ABC, Generic[Job, Result]):
         if jobs == []:  # It dealt with rows that need no outside party, and more may be due.
             return True
         with self._guard:
-            if not under_way and not nudged.is_set():
+            if not under_way and not nudged.is_set() and self.claim_again_in is None:
                 del self._running[type(self), self.key]
                 return False
         if not nudged.is_set():
             release()
-            nudged.wait()
+            nudged.wait(self.claim_again_in)
         return True
 
     def _claim(self, under_way: Sequence[Job]) -> list[Job] | None:
+        self.claim_again_in = None
         try:
             return None if stopping.is_set() else self.claim(under_way)
         except Exception:

@@ -2,10 +2,10 @@
 
 from email_tools import recipients
 from email_tools.models import OutboundMessage, Status
-from email_tools.outbox.departure import objection
+from email_tools.outbox.departure import agents_that_may_send, objection
 from email_tools.outbox.entry import enter
 from email_tools.outbox.journal import writing
-from email_tools.outbox.letters import files_of
+from email_tools.outbox.letters import attachments_of
 from integrations.errors import Explained, Refusal
 
 _WAITING = (Status.PENDING_APPROVAL, Status.SCHEDULED, Status.QUEUED)
@@ -60,7 +60,8 @@ def send_again(message: OutboundMessage, *, actor: str) -> OutboundMessage:
             decided_by=actor,
             **{name: getattr(old, name) for name in _KEPT_WHEN_SENT_AGAIN},
         )
-        if reason := objection(new, recipients.suppressed(new.recipients)):
+        may_send = new.agent_id in agents_that_may_send([new.agent_id])
+        if reason := objection(new, recipients.suppressed(new.recipients), may_send=may_send):
             raise Explained(reason)
-        enter(new, files_of(old), actor=actor)
+        enter(new, attachments_of(old), actor=actor)
     return new

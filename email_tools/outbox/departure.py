@@ -1,55 +1,69 @@
 """The last check of due mail, and its claim under a lease."""
 
 from collections.abc import Collection
+from datetime import datetime
 
-from django.db.models import Exists, OuterRef
+from django.db.models import QuerySet
 from django.db.models.functions import Coalesce
 from django.utils import timezone
 
 from email_tools import recipients
 from email_tools.limits import Departures
-from email_tools.models import OutboundMessage, Status, Tool
+from email_tools.models import OutboundMessage, Status
 from email_tools.outbox import setbacks
 from email_tools.outbox.journal import Journal, writing
 from inboxes import threads
 from integrations import leases
+from integrations.database import column, places
 from integrations.errors import Refusal
 from integrations.models import Agent, Approval, Integration
 
 ON_ITS_WAY = [Status.SCHEDULED, Status.QUEUED, Status.SENDING]
 
 
-def claim(integration: Integration, places: int, room: float) -> list[OutboundMessage] | None:
-    """Lease up to `places` due mails, until their files fill `room` bytes. None if none is due."""
+def _ready_to_send(integration: Integration) -> QuerySet[OutboundMessage]:
+    rows = OutboundMessage.objects.filter(integration=integration, status__in=ON_ITS_WAY)
+    return rows.exclude(awaits_files=True)
+
+
+def has_mail_due(integration: Integration, *, by: datetime) -> bool:
+    return _ready_to_send(integration).filter(due_at__lte=by).exists()
+
+
+def claim(integration: Integration, count: int, room: float) -> list[OutboundMessage] | None:
+    """Lease up to `count` due mails, until their files fill `room` bytes. None if none is due."""
     with writing() as journal:
-        rows = OutboundMessage.objects.filter(integration=integration, status__in=ON_ITS_WAY)
-        if not (due := leases.lock_due(rows, places)):
+        if not (due := leases.lock_due(_ready_to_send(integration), count)):
             return None
-        agents = _agents({message.agent_id for message in due})
+        agents = Agent.objects.order_by().in_bulk({message.agent_id for message in due})
+        senders = agents_that_may_send(agents.keys())
         suppressions = recipients.suppressed(address for message in due for address in message.recipients)
         departures = Departures(integration, list(agents.values()))
         leaving = []
         for message in due:
             message.agent, message.integration = agents[message.agent_id], integration
-            if room > 0 and _may_leave(journal, message, suppressions, departures):
+            may_send = message.agent_id in senders
+            if room > 0 and _may_leave(journal, message, suppressions, departures, may_send=may_send):
                 leaving.append(message)
                 room -= message.file_bytes
         _lease(integration, leaving)
     return leaving
 
 
-def _agents(ids: Collection[int]) -> dict[int, Agent]:
-    may_send = Tool.objects.filter(name="send_email", active=True, agents=OuterRef("pk"))
-    return dict(Agent.objects.annotate(may_send=Exists(may_send)).order_by().in_bulk(ids))
+def agents_that_may_send(ids: Collection[int]) -> set[int]:
+    """Those of these agents that have the send_email tool, if it is switched on."""
+    tool = "SELECT id FROM email_tools_tool WHERE active AND name = 'send_email'"
+    granted = f"SELECT agent_id FROM email_tools_tool_agents WHERE tool_id IN ({tool})"
+    return set(column(f"{granted} AND agent_id IN ({places(ids)})", *ids))
 
 
-def objection(message: OutboundMessage, suppressions: Collection[str]) -> str:
-    """Why the rules no longer let this mail leave, if they don't."""
+def objection(message: OutboundMessage, suppressions: Collection[str], *, may_send: bool) -> str:
+    """Why the rules no longer let this mail leave, if they don't. See `agents_that_may_send`."""
     if not message.integration.active:
         return "The integration is switched off."
     if not message.agent.active:
         return "The agent is switched off."
-    if not getattr(message.agent, "may_send", True) and not message.notice:
+    if not may_send and not message.notice:
         return "The agent no longer has the send_email tool."
     if message.agent.approval == Approval.HUMAN and not (message.decided_by or message.notice):
         return "The agent's mail now needs a person's approval, which this one was never given."
@@ -65,11 +79,16 @@ def objection(message: OutboundMessage, suppressions: Collection[str]) -> str:
 
 
 def _may_leave(
-    journal: Journal, message: OutboundMessage, suppressions: Collection[str], departures: Departures
+    journal: Journal,
+    message: OutboundMessage,
+    suppressions: Collection[str],
+    departures: Departures,
+    *,
+    may_send: bool,
 ) -> bool:
     if message.status == Status.SENDING:
         setbacks.take_over(journal, message)
-    elif reason := setbacks.why_not_repeat(message) or objection(message, suppressions):
+    elif reason := setbacks.why_not_repeat(message) or objection(message, suppressions, may_send=may_send):
         setbacks.give_up(journal, message, reason)
     elif waiting := departures.take(message):
         setbacks.wait(journal, message, *waiting)

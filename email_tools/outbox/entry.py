@@ -6,20 +6,21 @@ from datetime import timedelta
 from django.utils import timezone
 
 from activity.log import record_all
+from email_tools.attachments import Given
 from email_tools.models import OutboundFile, OutboundMessage, Status
 from email_tools.outbox.journal import entry_for
-from integrations.providers import File
 from integrations.wakeups import wake
 
 APPROVAL_TIME = timedelta(days=7)
 
 
-def enter(message: OutboundMessage, files: Sequence[File] = (), *, actor: str = "") -> None:
+def enter(message: OutboundMessage, files: Sequence[Given] = (), *, actor: str = "") -> None:
     """Call it in a transaction, with the mail's first status set."""
     now = message.created_at = timezone.now()
     message.first_status = message.status
     waits = message.status == Status.PENDING_APPROVAL
     message.due_at = now + APPROVAL_TIME if waits else message.scheduled_at or now
+    message.awaits_files = any(file.path for file in files)
     message.save(force_insert=True)
     for file in files:
         OutboundFile.objects.create(
@@ -29,7 +30,13 @@ def enter(message: OutboundMessage, files: Sequence[File] = (), *, actor: str = 
             content_id=file.content_id,
             size=len(file.content),
             content=file.content,
+            pending_url=file.path or None,
         )
     record_all([entry_for(message, "approval_requested" if waits else message.status, actor=actor)])
     if message.status == Status.QUEUED:
-        wake("email_tools.send", message.integration_id)
+        wake_worker(message)
+
+
+def wake_worker(message: OutboundMessage) -> None:
+    """Start the next step for a mail that may leave: fetching its attachments, or sending it."""
+    wake("email_tools.fetch" if message.awaits_files else "email_tools.send", message.integration_id)

@@ -4,15 +4,17 @@ import logging
 from collections.abc import Sequence
 from datetime import datetime, timedelta
 
+from django.db import transaction
 from django.utils import timezone
 
 from email_tools.models import OutboundMessage, Status
-from email_tools.outbox import progress
+from email_tools.outbox import departure, pacing, progress
 from email_tools.outbox.journal import writing
 from inboxes import threads
 from integrations import leases
 from integrations.accounts import account_of
 from integrations.lanes import Lane
+from integrations.models import Integration
 from integrations.providers import PROVIDERS, Accepted, ProviderError
 from integrations.vault import VaultLocked
 
@@ -34,7 +36,18 @@ class FollowUpLane(Lane[OutboundMessage, Answer]):
         rows = rows.select_related("integration__api_key", "integration__signing_secret").defer(
             "text", "html"
         )
-        return leases.claim(rows, QUESTIONS_AT_ONCE - len(under_way)) or None
+        places = QUESTIONS_AT_ONCE - len(under_way)
+        integration = Integration.objects.get(pk=self.key)
+        with transaction.atomic():
+            window = pacing.lock_window(integration)
+            if window is None:
+                return leases.claim(rows, places) or None
+            # A question counts against the provider's rate limit like a send, and sends go first.
+            if departure.has_mail_due(integration, by=window.resets_at):
+                return None
+            claimed = leases.claim(rows, min(places, window.remaining))
+            pacing.spend(window, len(claimed))
+        return claimed or None
 
     def work(self, job: OutboundMessage) -> Answer:
         provider = PROVIDERS[job.integration.provider]

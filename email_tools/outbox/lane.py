@@ -3,13 +3,13 @@
 import logging
 from collections.abc import Sequence
 from dataclasses import dataclass
-from datetime import timedelta
+from datetime import datetime
 
 from django.db import transaction
 from django.utils import timezone
 
 from email_tools.models import OutboundMessage, Status
-from email_tools.outbox import departure, progress, sandbox, setbacks
+from email_tools.outbox import departure, pacing, progress, sandbox, setbacks
 from email_tools.outbox.journal import Journal, writing
 from email_tools.outbox.letters import files_of, letter_of
 from integrations.accounts import account_of
@@ -23,7 +23,8 @@ logger = logging.getLogger("mailward.outbox")
 
 # No further mail begins while the files under way hold this much.
 FILE_BYTES_AT_ONCE = 16 * MIB
-LONGEST_THROTTLE = 60
+# A lane waits out a shorter pause itself, since beat's sweep would come too late to keep up the pace.
+LONGEST_WAIT_SECONDS = 2
 
 
 @dataclass(frozen=True)
@@ -41,15 +42,30 @@ class SendLane(Lane[Send, Outcome]):
         integration = Integration.objects.select_related("api_key", "signing_secret").get(pk=self.key)
         places = PROVIDERS[integration.provider].concurrency - len(under_way)
         room = FILE_BYTES_AT_ONCE - sum(job.message.file_bytes for job in under_way)
-        paused = integration.paused_until and integration.paused_until > timezone.now()
-        if places <= 0 or room <= 0 or paused:
+        if places <= 0 or room <= 0:
+            return None
+        if integration.paused_until and integration.paused_until > timezone.now():
+            self._resume_at(integration, integration.paused_until)
             return None
         # Once the claim is committed, nothing that can fail may come before the provider's call.
         with transaction.atomic():
+            window = pacing.lock_window(integration)
+            if window:
+                if window.remaining == 0:
+                    self._resume_at(integration, window.resets_at)
+                    return None
+                places = min(places, window.remaining)
             claimed = departure.claim(integration, places, room)
             if claimed is None:
                 return None
+            if window:
+                pacing.spend(window, len(claimed))
             return [Send(message, letter_of(message, files_of(message))) for message in claimed]
+
+    def _resume_at(self, integration: Integration, moment: datetime) -> None:
+        seconds = (moment - timezone.now()).total_seconds()
+        if seconds <= LONGEST_WAIT_SECONDS and departure.has_mail_due(integration, by=moment):
+            self.claim_again_in = max(seconds, 0)
 
     def work(self, job: Send) -> Outcome:
         try:
@@ -68,10 +84,8 @@ class SendLane(Lane[Send, Outcome]):
             for job, outcome in done:
                 if message := current.get(job.message.pk):
                     _settle(journal, message, job, outcome)
-        waits = [o.retry_after or 1 for _, o in done if isinstance(o, Deferred) and o.throttled]
-        if waits:
-            until = timezone.now() + timedelta(seconds=min(max(waits), LONGEST_THROTTLE))
-            Integration.objects.filter(pk=self.key).update(paused_until=until)
+        first_job, _ = done[0]
+        pacing.learn(first_job.integration, [outcome for _, outcome in done])
 
 
 def _settle(journal: Journal, message: OutboundMessage, job: Send, outcome: Outcome) -> None:

@@ -1,13 +1,23 @@
 """A stored mail as a provider is given it. It depends on the row alone, so every attempt is the same."""
 
 from email_tools import headers
+from email_tools.attachments import Given
 from email_tools.models import OutboundMessage
 from integrations.providers import File, Letter
 
 
+def attachments_of(message: OutboundMessage) -> list[Given]:
+    """All of its attachments. One that is not fetched yet has a `path` and no content."""
+    stored = message.files.order_by("pk") if message.file_bytes or message.awaits_files else ()
+    return [
+        Given(file.filename, file.content_type, file.content_id, bytes(file.content), file.pending_url or "")
+        for file in stored
+    ]
+
+
 def files_of(message: OutboundMessage) -> list[File]:
-    stored = message.files.order_by("pk") if message.file_bytes else ()
-    return [File(file.filename, file.content_type, file.content_id, bytes(file.content)) for file in stored]
+    """The attachments whose content is here."""
+    return [given.file for given in attachments_of(message) if not given.path]
 
 
 def letter_of(message: OutboundMessage, files: list[File]) -> Letter:

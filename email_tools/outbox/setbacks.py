@@ -6,6 +6,7 @@ from datetime import datetime, timedelta
 from django.utils import timezone
 
 from email_tools.models import OutboundMessage, Status
+from email_tools.outbox import pacing
 from email_tools.outbox.journal import Journal
 from integrations import leases
 from integrations.models import Integration
@@ -69,8 +70,25 @@ def settle(journal: Journal, message: OutboundMessage, outcome: Refused | Deferr
         journal.change(message, left_at=None)
         if timezone.now() > (message.first_attempt_at or message.created_at) + RETRY_FOR:
             return give_up(journal, message, f"Not taken within 24 hours. {outcome.reason}")
+    if isinstance(outcome, Deferred) and outcome.throttled:
+        return _wait_out_throttling(journal, message, outcome)
     until = leases.backoff(message.attempts, most=LONGEST_PAUSE, retry_after=outcome.retry_after)
     return wait(journal, message, outcome.reason, until)
+
+
+def _wait_out_throttling(journal: Journal, message: OutboundMessage, outcome: Deferred) -> None:
+    """The account was too busy, which says nothing about this mail, so the attempt is not counted."""
+    if outcome.reason != message.reason:
+        journal.event(message, "deferred", outcome.reason)
+    seconds = min(pacing.throttle_seconds(outcome), RETRY_FOR.total_seconds())
+    journal.change(
+        message,
+        status=Status.QUEUED,
+        reason=outcome.reason,
+        due_at=timezone.now() + timedelta(seconds=seconds),
+        lease=None,
+        attempts=message.attempts - 1,
+    )
 
 
 def take_over(journal: Journal, message: OutboundMessage) -> None:

@@ -9,10 +9,13 @@ from integrations.wakeups import wake
 
 def sweep() -> None:
     due = leases.due(OutboundMessage.objects.all())
-    for integration_id, status in due.values_list("integration_id", "status").distinct():
+    kinds = due.values_list("integration_id", "status", "awaits_files").distinct()
+    for integration_id, status, awaits_files in kinds:
         if status == Status.PENDING_APPROVAL:
             with writing() as journal:
                 for message in journal.lock(due.filter(integration_id=integration_id, status=status)):
                     journal.end(message, Status.CANCELLED, "Nobody approved it within 7 days.")
+        elif awaits_files:
+            wake("email_tools.fetch", integration_id)
         else:
             wake("email_tools.send" if status in ON_ITS_WAY else "email_tools.follow_up", integration_id)

@@ -7,12 +7,13 @@ from typing import Any, cast
 from django.db import transaction
 from django.utils import timezone
 
-from email_tools import access, drafts, limits, permissions, results
+from email_tools import access, drafts, limits, permissions, results, sending
 from email_tools.arguments.base import read
 from email_tools.arguments.sending import SendEmail, SentMail
+from email_tools.attachments import Given
 from email_tools.models import Action
 from email_tools.outbox import changes
-from email_tools.tools.sending import cancel_email, send_email
+from email_tools.tools.sending import cancel_email, sent_result
 from inboxes.access import parse_id
 from integrations.credentials import Caller
 from integrations.errors import Refusal, not_found
@@ -50,26 +51,39 @@ def _check_open_actions(caller: Caller) -> None:
 def _freeze_send(caller: Caller, action: Action, given: Any) -> dict[str, Any]:
     draft = drafts.draft(caller, read(SendEmail, given))
     message, values = draft.message, draft.arguments
-    drafts.check(draft)
+    drafts.check(draft, confirming=True)
     if not draft.earlier():
         limits.check_accepting(message)
-    # What the preview shows is what is sent: aliases are resolved and URLs fetched.
+    # What the preview shows is what is sent: aliases are resolved, and listed hosts' URLs fetched.
     frozen = {name: value for name, value in values.items() if value and name != "attachments"}
     if "scheduled_at" in values:
         frozen["scheduled_at"] = iso(values["scheduled_at"])
     if "send_in" in values:
         frozen["send_in"] = f"{values['send_in'].total_seconds():f}".rstrip("0").rstrip(".") + "s"
-    files = [
-        {"filename": file.filename, "content_type": file.content_type, "content_id": file.content_id or None}
-        for file in draft.files
-    ]
-    pairs = list(zip(files, (given.content for given in draft.files), strict=True))
     action.fingerprint = message.fingerprint
-    action.arguments = frozen | {
-        "attachments": [{**file, "content": base64.b64encode(content).decode()} for file, content in pairs]
+    action.arguments = frozen | {"attachments": [_frozen_file(file) for file in draft.files]}
+    shown = [_previewed_file(file) for file in draft.files]
+    return {"tool": action.tool, "from": message.from_address, **frozen, "attachments": shown}
+
+
+def _names_of(file: Given) -> dict[str, Any]:
+    return {
+        "filename": file.filename,
+        "content_type": file.content_type,
+        "content_id": file.content_id or None,
     }
-    sized = [{**file, "size": len(content)} for file, content in pairs]
-    return {"tool": action.tool, "from": message.from_address, **frozen, "attachments": sized}
+
+
+def _frozen_file(file: Given) -> dict[str, Any]:
+    if file.path:
+        return {**_names_of(file), "path": file.path}
+    return {**_names_of(file), "content": base64.b64encode(file.content).decode()}
+
+
+def _previewed_file(file: Given) -> dict[str, Any]:
+    if file.path:
+        return {**_names_of(file), "size": None, "path": file.path}
+    return {**_names_of(file), "size": len(file.content)}
 
 
 def _freeze_cancel(caller: Caller, action: Action, given: Any) -> dict[str, Any]:
@@ -79,24 +93,55 @@ def _freeze_cancel(caller: Caller, action: Action, given: Any) -> dict[str, Any]
     return {"tool": action.tool, **action.arguments, "to": message.to, "subject": message.subject}
 
 
-@transaction.atomic
 def commit_action(caller: Caller, arguments: dict[str, Any]) -> results.Sent | results.Cancelled:
-    mine = Action.objects.select_for_update().filter(agent=caller.agent, caller=caller.identity)
+    mine = Action.objects.filter(agent=caller.agent, caller=caller.identity)
     action = mine.filter(pk=parse_id(arguments["action_id"])).first()
     if action is None:
         raise not_found("action", "Use an `action_id` that confirm_action gave to this same key or token.")
     if action.result is None:
-        if action.expires_at <= timezone.now():
-            raise Refusal(
-                "action_expired",
-                "This action was not committed within 15 minutes.",
-                hint="Call confirm_action again, and commit the new action.",
-            )
-        permissions.require(caller, action.tool)
-        if action.tool == "send_email":
-            action.result = send_email(caller, read(SendEmail, action.arguments), action.fingerprint)
-        else:
-            action.result = cancel_email(caller, action.arguments)
-        action.arguments = {}
-        action.save(update_fields=["result", "arguments"])
+        try:
+            _run(caller, action)
+        except Refusal:
+            # A parallel commit of this action may have taken the last place. Its result is then ours too.
+            if not mine.filter(pk=action.pk, result__isnull=False).exists():
+                raise
+        action.refresh_from_db(fields=["result"])
     return cast("results.Sent | results.Cancelled", action.result)
+
+
+def _run(caller: Caller, action: Action) -> None:
+    """Run the frozen call and store its result, unless a parallel commit does so first."""
+    if action.expires_at <= timezone.now():
+        raise Refusal(
+            "action_expired",
+            "This action was not committed within 15 minutes.",
+            hint="Call confirm_action again, and commit the new action.",
+        )
+    permissions.require(caller, action.tool)
+    if action.tool == "send_email":
+        _commit_send(caller, action)
+    else:
+        _commit_cancel(caller, action)
+
+
+def _commit_send(caller: Caller, action: Action) -> None:
+    draft = drafts.draft(caller, read(SendEmail, action.arguments), action.fingerprint)
+    earlier = sending.prepare(draft)  # It may fetch URLs, so it comes before the lock.
+    with transaction.atomic():
+        if _lock_if_open(action):
+            message, duplicate = (earlier, True) if earlier else sending.commit(draft)
+            _close(action, sent_result(message, duplicate=duplicate))
+
+
+def _commit_cancel(caller: Caller, action: Action) -> None:
+    with transaction.atomic():
+        if _lock_if_open(action):
+            _close(action, cancel_email(caller, action.arguments))
+
+
+def _lock_if_open(action: Action) -> bool:
+    return Action.objects.select_for_update().filter(pk=action.pk, result__isnull=True).exists()
+
+
+def _close(action: Action, result: results.Sent | results.Cancelled) -> None:
+    Action.objects.filter(pk=action.pk).update(result=result, arguments={})

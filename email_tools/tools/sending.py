@@ -3,13 +3,18 @@
 from typing import Any
 
 from email_tools import access, drafts, results, sending, tracking
+from email_tools.models import OutboundMessage
 from email_tools.outbox import changes
 from integrations.credentials import Caller
 from integrations.times import iso
 
 
-def send_email(caller: Caller, arguments: dict[str, Any], fingerprint: str = "") -> results.Sent:
-    message, duplicate = sending.accept(drafts.draft(caller, arguments, fingerprint))
+def send_email(caller: Caller, arguments: dict[str, Any]) -> results.Sent:
+    message, duplicate = sending.accept(drafts.draft(caller, arguments))
+    return sent_result(message, duplicate=duplicate)
+
+
+def sent_result(message: OutboundMessage, *, duplicate: bool) -> results.Sent:
     result: results.Sent = {
         "ok": True,
         "message_id": str(message.uid),

@@ -25,7 +25,7 @@ def download(url: str, *, max_bytes: int, deadline: float, hosts: Sequence[str] 
     """The file at a public HTTPS URL. `deadline` is monotonic time, and `hosts` bind every hop."""
     try:
         for _ in range(MAX_REDIRECTS + 1):
-            _check(url, hosts)
+            check_url(url, hosts)
             seconds = max(deadline - time.monotonic(), 0.001)
             response = request("GET", url, seconds=seconds, max_bytes=max_bytes, public_only=True)
             if response.status in (301, 302, 303, 307, 308) and "Location" in response.headers:
@@ -43,8 +43,12 @@ def download(url: str, *, max_bytes: int, deadline: float, hosts: Sequence[str] 
     raise DownloadFailed(f"It was redirected more than {MAX_REDIRECTS} times.")
 
 
-def _check(url: str, hosts: Sequence[str]) -> None:
-    parts = parse_url(url)  # The parser that the request will use.
+def check_url(url: str, hosts: Sequence[str]) -> None:
+    """Raise DownloadFailed for what can be told from the URL alone. Not even its host name is looked up."""
+    try:
+        parts = parse_url(url)  # The parser that the request will use.
+    except ValueError:
+        raise DownloadFailed("This is not a valid URL.") from None
     if parts.scheme != "https" or not parts.host:
         raise DownloadFailed("Only https:// URLs are fetched, after a redirect too.")
     if parts.auth:

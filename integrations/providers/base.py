@@ -34,6 +34,8 @@ class Provider(ABC):
     # Sending the same letter again within a day makes no second mail.
     idempotent = False
     replaces_message_id = False
+    # Its answers carry a RateLimit, by which the outbox paces the account.
+    announces_rate_limit = False
     # How many sends one worker has under way for one account.
     concurrency = 8
 

@@ -1,5 +1,6 @@
 """Resend. It remembers an Idempotency-Key for 24 hours, so a retry under it is safe."""
 
+import math
 import mimetypes
 from base64 import b64encode
 from collections.abc import Mapping
@@ -22,6 +23,7 @@ from integrations.providers.types import (
     Outcome,
     OverLimit,
     ProviderError,
+    RateLimit,
     Refused,
     Uncertain,
 )
@@ -36,6 +38,20 @@ _EVENT_TYPES = {
     "email.failed": "failed",
     "email.suppressed": "failed",
 }
+_HIGHEST_RATE_LIMIT = 1_000_000
+
+
+def read_rate_limit(headers: Mapping[str, str]) -> RateLimit | None:
+    """None if a header is missing or makes no sense."""
+    try:
+        limit = int(headers["ratelimit-limit"])
+        remaining = int(headers["ratelimit-remaining"])
+        reset_seconds = float(headers["ratelimit-reset"])
+    except (KeyError, ValueError):
+        return None
+    if not 1 <= limit <= _HIGHEST_RATE_LIMIT or not math.isfinite(reset_seconds):
+        return None
+    return RateLimit(limit, min(max(remaining, 0), limit), max(reset_seconds, 0))
 
 
 class Resend(HttpProvider):
@@ -43,6 +59,7 @@ class Resend(HttpProvider):
     api_url = "https://api.resend.com/"
     idempotent = True
     replaces_message_id = True
+    announces_rate_limit = True
     max_encoded_bytes = 40_000_000
     refused_extensions = """
         adp app asp bas bat cer chm cmd com cpl crt csh der exe fxp gadget hlp hta inf ins isp its js jse
@@ -83,7 +100,7 @@ class Resend(HttpProvider):
     def outcome(self, account: Account, response: Response) -> Outcome:
         if response.ok:
             if provider_id := one_line(response.json.get("id"), 255):
-                return Accepted(provider_id)
+                return Accepted(provider_id, rate_limit=read_rate_limit(response.headers))
             return Uncertain("Resend's answer could not be read. The mail may have gone out.")
         said, name = self.said(account, response), one_line(response.json.get("name"))
         if response.status == 409:
@@ -92,7 +109,14 @@ class Resend(HttpProvider):
         if response.status in (400, 413, 422, 451) and not bad_key:
             return Refused(said)
         advice = " Check the integration's API key." if bad_key else ""
-        return Deferred(said + advice, response.retry_after, throttled=response.status == 429)
+        out_of_quota = response.status == 429 and name.endswith("quota_exceeded")
+        return Deferred(
+            said + advice,
+            response.retry_after,
+            throttled=response.status == 429 and not out_of_quota,
+            out_of_quota=out_of_quota,
+            rate_limit=read_rate_limit(response.headers),
+        )
 
     def real_message_id(self, account: Account, provider_id: str) -> str | None:
         response = self.get(account, f"emails/{quote(provider_id, safe='')}")

@@ -38,10 +38,20 @@ class Letter:
 
 
 @dataclass(frozen=True)
+class RateLimit:
+    """What an answer's headers say about the account's current rate-limit window."""
+
+    limit: int
+    remaining: int
+    reset_seconds: float
+
+
+@dataclass(frozen=True)
 class Accepted:
     provider_id: str
     # Recipients that the provider dropped, each with its reason.
     rejected: Mapping[str, str] = field(default_factory=dict)
+    rate_limit: RateLimit | None = None
 
 
 @dataclass(frozen=True)
@@ -53,11 +63,15 @@ class Refused:
 
 @dataclass(frozen=True)
 class Deferred:
-    """It was surely not taken. `throttled` says that the whole account should pause."""
+    """It was surely not taken."""
 
     reason: str
     retry_after: float | None = None
+    # Too many requests in a short time. The account pauses, and it is not a failed attempt of this mail.
     throttled: bool = False
+    # The day's or month's mail is used up. The account pauses, and the mail backs off as usual.
+    out_of_quota: bool = False
+    rate_limit: RateLimit | None = None
 
 
 @dataclass(frozen=True)

@@ -13,8 +13,9 @@ from django.test import Client
 from activity import delivery, schedules
 from activity.models import Activity, WebhookDelivery
 from config.declared.file import apply_tables
-from email_tools.models import Action, OutboundMessage
+from email_tools.models import Action, OutboundMessage, RateWindow
 from email_tools.outbox import sweep
+from email_tools.outbox.fetching import FetchLane
 from email_tools.outbox.followups import FollowUpLane
 from email_tools.outbox.lane import SendLane
 from inboxes.models import Inbox, Notice
@@ -79,7 +80,12 @@ def work():
     """Do all that is due, as beat and the workers would."""
     sweep.sweep()
     schedules.fire_due()
-    for lane, model in ((SendLane, Integration), (FollowUpLane, Integration), (NoticeLane, Inbox)):
+    for lane, model in (
+        (FetchLane, Integration),
+        (SendLane, Integration),
+        (FollowUpLane, Integration),
+        (NoticeLane, Inbox),
+    ):
         for pk in list(model.objects.values_list("pk", flat=True)):
             lane(pk).run()
     for pk in list(Endpoint.objects.values_list("pk", flat=True)):
@@ -104,7 +110,7 @@ def at_once(functions):
 
 def pass_time(**duration):
     """Let time pass, by moving the stored times of work and of credentials back."""
-    for model in (OutboundMessage, WebhookDelivery, Notice, Action, RunToken, Integration):
+    for model in (OutboundMessage, WebhookDelivery, Notice, Action, RunToken, Integration, RateWindow):
         times = [field.name for field in model._meta.fields if isinstance(field, models.DateTimeField)]
         model.objects.update(**{name: F(name) - timedelta(**duration) for name in times})
 

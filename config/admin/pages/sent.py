@@ -126,7 +126,14 @@ class SentPage(MailPage):
                 ("Id", row.uid),
                 ("Provider's id", row.provider_id),
             ],
-            "files": [(markup.page_of(row, "file", file.pk), _label(file), file.size) for file in files],
+            "files": [
+                (markup.page_of(row, "file", file.pk), _label(file), file.size)
+                for file in files
+                if not file.pending_url
+            ],
+            "pending_files": [
+                (_label(file), review.reveal(file.pending_url)) for file in files if file.pending_url
+            ],
             "timeline": [(markup.badge(event.type), event) for event in tracking.timeline(row)],
         }
 
@@ -144,10 +151,10 @@ class SentPage(MailPage):
         return sandbox.render(row, letter_of(row, files_of(row)))
 
     def html_view(self, request: HttpRequest, row: OutboundMessage) -> HttpResponse:
-        inline = row.files.exclude(content_id="")
+        inline = row.files.filter(pending_url=None).exclude(content_id="")
         images = {file.content_id: (file.content_type, bytes(file.content)) for file in inline}
         return preview.response(row.html, images, styled=False)
 
     def file_view(self, request: HttpRequest, row: OutboundMessage, number: int) -> HttpResponse:
-        file = get_object_or_404(row.files, pk=number)
+        file = get_object_or_404(row.files, pk=number, pending_url=None)
         return download(bytes(file.content), file.filename, file.content_type)

@@ -1,0 +1,118 @@
+"""Fetches the attachment URLs of mail that a person has approved, so that it can then be sent.
+
+The mail stays `queued` or `scheduled` meanwhile, and can still be cancelled. `awaits_files` keeps the
+send lane away from it. Nothing has gone to the provider yet, so a dead worker's fetch is simply repeated.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from django.conf import settings
+from django.utils import timezone
+
+from activity.log import record_all
+from email_tools import attachments, recipients
+from email_tools.attachments import Given
+from email_tools.models import OutboundMessage, Status
+from email_tools.outbox import departure
+from email_tools.outbox.journal import Journal, entry_for, writing
+from email_tools.outbox.letters import attachments_of, letter_of
+from integrations import leases
+from integrations.errors import Refusal
+from integrations.lanes import Lane
+from integrations.providers import PROVIDERS, OverLimit
+from integrations.wakeups import wake
+
+# Each may hold 40 MiB in memory.
+FETCHES_AT_ONCE = 2
+# Only a dead worker causes another attempt. The cap stops a file that kills every worker that takes it.
+MAX_ATTEMPTS = 3
+
+
+@dataclass(frozen=True)
+class Fetch:
+    message: OutboundMessage
+    files: list[Given]
+
+
+@dataclass(frozen=True)
+class Fetched:
+    files: list[Given]
+
+
+@dataclass(frozen=True)
+class FetchFailed:
+    reason: str
+
+
+class FetchLane(Lane[Fetch, Fetched | FetchFailed]):
+    def claim(self, under_way: Sequence[Fetch]) -> list[Fetch] | None:
+        places = FETCHES_AT_ONCE - len(under_way)
+        if places <= 0:
+            return None
+        rows = OutboundMessage.objects.filter(
+            integration_id=self.key, awaits_files=True, status__in=[Status.QUEUED, Status.SCHEDULED]
+        )
+        with writing() as journal:
+            due = leases.lock_due(rows.select_related("agent", "integration"), places)
+            if not due:
+                return None
+            jobs = []
+            for message in due:
+                if reason := _why_not_fetch(message):
+                    journal.end(message, Status.FAILED, reason)
+                else:
+                    jobs.append(Fetch(message, attachments_of(message)))
+            leases.take([job.message for job in jobs])
+            record_all(
+                [entry_for(job.message, "fetch_attempted", **attachments.log_data(job.files)) for job in jobs]
+            )
+        return jobs
+
+    def work(self, job: Fetch) -> Fetched | FetchFailed:
+        message = job.message
+        # It must end within the lease, or another worker would start the same fetch.
+        seconds = min(attachments.FETCH_SECONDS, settings.MAILWARD_LEASE_SECONDS * 0.9)
+        try:
+            files = attachments.fetch(message, job.files, seconds=seconds)
+            letter = letter_of(message, [given.file for given in files])
+            PROVIDERS[message.integration.provider].check_limits(letter)
+        except (Refusal, OverLimit) as error:
+            return FetchFailed(str(error))
+        return Fetched(files)
+
+    def settle(self, done: Sequence[tuple[Fetch, Fetched | FetchFailed]]) -> None:
+        for job, result in done:
+            # The lease is gone if the mail was cancelled, or taken over, during the fetch.
+            still_ours = OutboundMessage.objects.filter(pk=job.message.pk, lease=job.message.lease)
+            with writing() as journal:
+                for message in journal.lock(still_ours):
+                    if isinstance(result, Fetched):
+                        _store(journal, message, result.files)
+                    else:
+                        journal.end(message, Status.FAILED, result.reason)
+
+
+def _why_not_fetch(message: OutboundMessage) -> str:
+    """A URL carries data out as the mail does, so the same rules are checked again first."""
+    if message.attempts >= MAX_ATTEMPTS:
+        return f"A worker stopped {MAX_ATTEMPTS} times while it fetched this mail's attachments."
+    may_send = message.agent_id in departure.agents_that_may_send([message.agent_id])
+    return departure.objection(message, recipients.suppressed(message.recipients), may_send=may_send)
+
+
+def _store(journal: Journal, message: OutboundMessage, files: list[Given]) -> None:
+    for row, given in zip(message.files.defer("content").order_by("pk"), files, strict=True):
+        if row.pending_url:
+            row.content, row.size, row.pending_url = given.content, len(given.content), None
+            row.save(update_fields=["content", "size", "pending_url"])
+    now = timezone.now()
+    journal.change(
+        message,
+        awaits_files=False,
+        file_bytes=sum(len(given.content) for given in files),
+        due_at=max(message.scheduled_at or now, now),
+        lease=None,
+        attempts=0,  # From here on it counts attempts to send.
+    )
+    wake("email_tools.send", message.integration_id)
