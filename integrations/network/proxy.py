@@ -62,4 +62,4 @@ def proxy_for(host: str, port: int) -> Proxy | None:
     url = urlsplit(settings.MAILWARD_HTTPS_PROXY)
     # As Latin-1, which is how `make_headers` turns the text back into the same bytes.
     login = unquote(f"{url.username}:{url.password or ''}", "latin-1") if url.username else ""
-    return Proxy(url.hostname, url.port or 80, login)
+    return Proxy(str(url.hostname), url.port or 80, login)
