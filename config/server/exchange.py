@@ -158,9 +158,11 @@ class Exchange(HTTPMessageDelegate):
         # A POST has had its effect by now, so a full disk must not lose its answer. Only GETs give files.
         quota = self.server.quota if self.line.method == "GET" else None
         content = self.cleanup.enter_context(closing(Spool(quota)))
+        is_probe = environ["PATH_INFO"].rstrip("/") == "/healthz"
+        threads = self.server.health_threads if is_probe else self.server.threads
         try:
             return await asyncio.get_running_loop().run_in_executor(
-                self.server.threads, wsgi.call, self.server.application, environ, content
+                threads, wsgi.call, self.server.application, environ, content
             )
         except OSError as error:
             raise _no_room(error) from None

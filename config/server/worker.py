@@ -1,7 +1,9 @@
 """The HTTP server of one web process, and the gunicorn worker that runs it."""
 
 import asyncio
+import ctypes
 import os
+import platform
 import resource
 import socket
 import sys
@@ -50,6 +52,8 @@ class Server(HTTPServerConnectionDelegate):
         self.application = application
         self.port: int = listener.getsockname()[1]
         self.threads = ThreadPoolExecutor(THREADS, thread_name_prefix="request")
+        # /healthz does not queue behind other requests, or a busy process would be taken for dead.
+        self.health_threads = ThreadPoolExecutor(2, thread_name_prefix="health")
         self.quota = DiskQuota()
         self.stopping = False
         self._tasks: set[asyncio.Task[None]] = set()
@@ -79,13 +83,13 @@ class Server(HTTPServerConnectionDelegate):
             await asyncio.wait(self._tasks)
         await self._http.close_all_connections()
         self.threads.shutdown()
+        self.health_threads.shutdown()
 
 
 class WebWorker(Worker):
     def run(self) -> None:
-        # Each connection may also have a temporary file, and the usual soft limit is 1,024 open files.
-        soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
-        resource.setrlimit(resource.RLIMIT_NOFILE, (max(soft, min(3 * MAX_CONNECTIONS, hard)), hard))
+        _raise_open_file_limit()
+        _return_freed_memory()
         asyncio.run(self._serve())
 
     async def _serve(self) -> None:
@@ -94,3 +98,21 @@ class WebWorker(Worker):
             self.notify()
             await asyncio.sleep(0.25)
         await server.stop()
+
+
+def _raise_open_file_limit() -> None:
+    """Each connection may also have a temporary file, and the usual soft limit is 1,024 open files."""
+    soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
+    resource.setrlimit(resource.RLIMIT_NOFILE, (max(soft, min(3 * MAX_CONNECTIONS, hard)), hard))
+
+
+def _return_freed_memory() -> None:
+    """By default glibc gives threads their own heaps, and each stays as large as its largest request was.
+
+    Use two heaps, and give large blocks back to the system as soon as they are freed. See mallopt(3).
+    """
+    if platform.libc_ver()[0] == "glibc":
+        m_mmap_threshold, m_arena_max = -3, -8
+        libc = ctypes.CDLL(None)
+        libc.mallopt(m_arena_max, 2)
+        libc.mallopt(m_mmap_threshold, MIB // 2)

@@ -103,6 +103,16 @@ def test_more_slow_clients_than_threads_block_nobody(web, agent):
     assert answer(web.post(SEND, agent.key, body, Content_Length=len(body))) == (200, None)
 
 
+def test_healthz_answers_while_all_threads_are_busy(web):
+    done = threading.Event()
+    for _ in range(worker.THREADS):
+        web.server.threads.submit(done.wait)
+    try:
+        assert web.healthy()
+    finally:
+        done.set()
+
+
 @pytest.mark.parametrize("size", [100, 10 * MIB])
 @pytest.mark.parametrize("expect", [{}, {"Expect": "100-continue"}])
 def test_a_wrong_key_is_refused_without_the_body(web, size, expect):
