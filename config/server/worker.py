@@ -25,7 +25,8 @@ from integrations.web import MIB
 THREADS = 32
 MAX_CONNECTIONS = 2000
 # For all of a request's headers, from when the connection opened or the last response ended.
-HEADER_SECONDS = 20.0
+# Heroku's router reuses a connection for up to 90 idle seconds, and a request fails if we close it first.
+HEADER_SECONDS = 95.0
 
 
 class LimitedHTTPServer(HTTPServer):
