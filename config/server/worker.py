@@ -64,6 +64,8 @@ class Server(HTTPServerConnectionDelegate):
             max_buffer_size=MIB,
             max_body_size=sys.maxsize,  # Each route has its own limit, which Exchange enforces.
         )
+        # Or the system would buffer megabytes for a slow reader, whose progress would then show too late.
+        listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NOTSENT_LOWAT, MIB // 8)
         listener.setblocking(False)
         self._http.add_socket(listener)
 

@@ -1,11 +1,12 @@
 """Calls Django for one request, in a request thread, and collects its whole response."""
 
+import re
 import sys
 from collections.abc import Callable
 from contextlib import closing
 from dataclasses import dataclass
 from typing import Any
-from urllib.parse import unquote, urlsplit
+from urllib.parse import unquote
 
 from django.db import close_old_connections
 from tornado.httputil import HTTPHeaders, RequestStartLine
@@ -28,8 +29,7 @@ class Response:
 def build_environ(line: RequestStartLine, headers: HTTPHeaders, client: str, port: int) -> dict[str, Any]:
     """The WSGI environment of PEP 3333, without the body."""
     path, _, query = line.path.partition("?")
-    if not path.startswith("/"):  # A proxy may send the whole URL.
-        path = urlsplit(path).path
+    path = re.sub(r"^https?://[^/]*", "", path)  # A proxy may send the whole URL.
     local_https = client in ("127.0.0.1", "::1") and headers.get("X-Forwarded-Proto") == "https"
     environ: dict[str, Any] = {
         "REQUEST_METHOD": line.method,

@@ -237,3 +237,8 @@ def test_stopping_finishes_a_request_under_way(web, agent):
     until(lambda: web.server.stopping, "the stop to begin")
     client.sendall(body)
     assert answer(client) == (200, None)
+
+
+@pytest.mark.parametrize("target", ["http://localhost/healthz", "http://[malformed/healthz"])
+def test_a_whole_url_as_the_target_is_read_for_its_path(web, target):
+    assert answer(web.connect(f"GET {target} HTTP/1.1\r\nHost: localhost\r\n\r\n".encode())) == (200, None)
