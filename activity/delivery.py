@@ -127,7 +127,13 @@ class DeliveryLane(Lane[Post, Answer]):
         try:
             headers = signed_headers(vault.read(endpoint.secret), f"msg_{delivery.webhook_id.hex}", body)
             response = network.request(
-                "POST", endpoint.url, body=body.encode(), headers=headers, seconds=seconds, max_bytes=2000
+                "POST",
+                endpoint.url,
+                body=body.encode(),
+                headers=headers,
+                seconds=seconds,
+                max_bytes=2000,
+                public_only=False,
             )
         except (network.Unreachable, vault.VaultLocked) as error:
             return Answer(0, str(error))

@@ -49,6 +49,7 @@ def tokens(grant: Grant) -> tuple[str, str]:
             body=urlencode({name: value for name, value in form.items() if value}).encode(),
             seconds=SECONDS,
             max_bytes=1 << 18,
+            public_only=False,  # Only an admin can set the token URL.
         )
     except network.Unreachable as error:
         raise MailboxError(f"No OAuth token could be fetched. {error}") from None

@@ -55,7 +55,7 @@ def request(
     max_bytes: int,
     headers: Mapping[str, str] | None = None,
     body: bytes | None = None,
-    public_only: bool = False,
+    public_only: bool,
 ) -> Response:
     """With no answer it raises Unreachable. Use `public_only` unless an admin set the URL."""
     try:

@@ -162,6 +162,7 @@ class HttpProvider(Provider):
             body=body,
             seconds=timeout + max(upload, 0),
             max_bytes=max_bytes,
+            public_only=False,  # Only an admin can set the API URL.
         )
 
     def get(self, account: Account, path: str, max_bytes: int = 1 << 20) -> network.Response:

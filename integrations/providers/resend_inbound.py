@@ -82,7 +82,9 @@ def _download(account: Account, url: object, max_bytes: int, deadline: float) ->
     if not url.startswith(f"{base.scheme}://{base.netloc}/"):
         return network.download(url, max_bytes=max_bytes, deadline=deadline)
     # On the host that the admin named, which may be private.
-    response = network.request("GET", url, seconds=max(deadline - time.monotonic(), 1), max_bytes=max_bytes)
+    response = network.request(
+        "GET", url, seconds=max(deadline - time.monotonic(), 1), max_bytes=max_bytes, public_only=False
+    )
     if response.status != 200:
         raise ProviderError(_RESEND.said(account, response))
     if response.cut:

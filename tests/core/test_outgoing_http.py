@@ -13,7 +13,8 @@ from tests.support.proxy import Proxy
 
 
 def post(url, **options):
-    return network.request("POST", url, **{"seconds": 5, "max_bytes": 100, "body": b"words", **options})
+    usual = {"seconds": 5, "max_bytes": 100, "body": b"words", "public_only": False}
+    return network.request("POST", url, **{**usual, **options})
 
 
 def download(url):
