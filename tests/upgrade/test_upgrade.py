@@ -183,7 +183,7 @@ def test_released_threads_are_sorted_into_inboxes(release, stack, tmp_path, prov
         main.receive(mail("To middle", In_Reply_To="<middle@example.org>"))
         main.receive(mail("To reply", In_Reply_To=ours["Reply"]))
         side.receive(mail("To question", In_Reply_To=ours["Question"]))
-        listed = {message["subject"]: message for message in both.messages()}
+        listed = {message["subject"]: message for message in both.messages(unread_only=False)}
 
         def thread(caller, subject):
             return {
