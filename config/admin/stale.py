@@ -88,14 +88,14 @@ class SwitchRowForm(forms.ModelForm[Any]):
             self.fields[name].show_hidden_initial = True
 
     def _differs_from_stored(self, name: str) -> bool:
-        return bool(self[name].data) != bool(self.initial[name])
+        return bool(self[name].data) != bool(self[name].initial)
 
     def has_changed(self) -> bool:
         return any(self._differs_from_stored(name) for name in self._switches)
 
     def clean(self) -> dict[str, Any] | None:
         for name in self._switches:
-            stored = self.initial[name]
+            stored = self[name].initial
             opened_with = self.data.get(self.add_initial_prefix(name), str(stored))
             if opened_with != str(stored) and self._differs_from_stored(name):
                 state = "on" if stored else "off"
