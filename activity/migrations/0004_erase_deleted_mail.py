@@ -1,6 +1,8 @@
 """Gives stored deliveries their inbox, and erases the words of mail that was deleted earlier."""
 
 from collections import defaultdict
+from collections.abc import Iterator
+from typing import Any
 
 from django.db import migrations
 from django.db.models import Exists, OuterRef, Q, Subquery
@@ -9,7 +11,7 @@ BATCH = 2000
 TEXT_KEYS = ("subject", "from", "detail", "error")
 
 
-def batches(model):
+def batches(model: Any) -> Iterator[Any]:
     """The table in ranges of ids, so that memory and each transaction stay small."""
     last_id = 0
     while ids := list(
@@ -19,16 +21,16 @@ def batches(model):
         last_id = ids[-1]
 
 
-def about_deleted(apps):
+def about_deleted(apps: Any) -> Q:
     """The condition for a log entry or delivery whose mail or inbox no longer exists."""
     received = apps.get_model("inboxes", "Message").objects.filter(uid=OuterRef("mail_id"))
     sent = apps.get_model("email_tools", "OutboundMessage").objects.filter(uid=OuterRef("mail_id"))
     inbox = apps.get_model("inboxes", "Inbox").objects.filter(pk=OuterRef("inbox_id"))
-    mail_deleted = Q(mail_id__isnull=False) & ~Exists(received) & ~Exists(sent)
-    return mail_deleted | (Q(inbox_id__isnull=False) & ~Exists(inbox))
+    mail_deleted = Q(~Exists(received), ~Exists(sent), mail_id__isnull=False)
+    return mail_deleted | Q(~Exists(inbox), inbox_id__isnull=False)
 
 
-def link_and_erase_deliveries(apps, schema_editor):
+def link_and_erase_deliveries(apps: Any, schema_editor: Any) -> None:
     received = apps.get_model("inboxes", "Message").objects.filter(uid=OuterRef("mail_id"))
     # A poll failure's payload has only the name that the inbox had then. The log has its id.
     failures = apps.get_model("activity", "Activity").objects.filter(type="inbox.poll_failed")
@@ -45,7 +47,7 @@ def link_and_erase_deliveries(apps, schema_editor):
         batch.filter(about_deleted(apps)).delete()
 
 
-def erase_log(apps, schema_editor):
+def erase_log(apps: Any, schema_editor: Any) -> None:
     Activity = apps.get_model("activity", "Activity")
     for batch in batches(Activity):
         entries = list(batch.filter(about_deleted(apps)).only("data"))
