@@ -8,10 +8,11 @@ from typing import Any
 
 from django.db import transaction
 
-from activity import delivery, matching, quota
-from activity.inbox_access import may_hear
-from activity.matching import Received
+from activity import quota
 from activity.models import SETTINGS_CHANGED, Activity
+from activity.webhooks import delivery, matching
+from activity.webhooks.inbox_access import may_hear
+from activity.webhooks.matching import Received
 from integrations.models import Agent
 
 logger = logging.getLogger("mailward.activity")

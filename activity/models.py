@@ -97,7 +97,7 @@ class LogQuota(models.Model):
 
 
 class EndpointHealth(models.Model):
-    """Exists while a listener or schedule is failing. See activity.backoff.
+    """Exists while a listener or schedule is failing. See activity.webhooks.backoff.
 
     It is apart from the endpoint's row, so that a worker and an admin never overwrite each other.
     """

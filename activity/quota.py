@@ -5,7 +5,7 @@ from datetime import timedelta
 from django.utils import timezone
 
 from activity.models import Activity, LogQuota
-from integrations.text import one_line
+from integrations.lib.text import one_line
 
 # For each limited type: the keys of `data` that hold whom the entry is about, and its sentence.
 LIMITED_TYPES = {"email.refused": ("agent", "detail"), "inbox.poll_failed": ("inbox", "error")}

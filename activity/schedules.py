@@ -3,11 +3,12 @@
 from django.db import transaction
 from django.utils import timezone
 
-from activity import cron, delivery
+from activity import cron
 from activity.log import Entry, record_all
 from activity.models import Activity, Schedule
+from activity.webhooks import delivery
+from integrations.lib.times import iso
 from integrations.models import Context, Run
-from integrations.times import iso
 
 
 def fire_due() -> None:

@@ -1,6 +1,7 @@
 from celery import shared_task
 
-from activity import delivery, schedules
+from activity import schedules
+from activity.webhooks import delivery
 
 
 @shared_task(name="activity.sweep")

@@ -11,7 +11,7 @@ from pathlib import Path
 import atheris
 
 with atheris.instrument_imports(include=["inboxes"]):
-    from tests.mime import promises, test_html, test_quotes
+    from tests.inboxes.mime import promises, test_html, test_quotes
 
 CASES = Path(__file__).parent.parent / "tests" / "mail"
 

@@ -11,7 +11,7 @@ class ProjectConfig(AppConfig):
     def ready(self) -> None:
         # Every process may wake a worker, so each needs the Celery app.
         import_module("config.celery")
-        import_module("config.checks")
+        import_module("config.ops.checks")
         # By then Django has made the permissions of every other app.
-        members = import_module("config.members")
+        members = import_module("config.provisioning.members")
         post_migrate.connect(members.ensure_group, sender=apps.get_app_config("email_tools"))

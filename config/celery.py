@@ -65,7 +65,7 @@ if settings.MAILWARD_REDIS_URL:
     }
 else:
     app.conf.broker_url = "folder://localhost"
-    app.conf.broker_transport = "config.folder_broker:Transport"
+    app.conf.broker_transport = "config.ops.folder_broker:Transport"
     app.conf.broker_transport_options = {
         "folder": str(settings.MAILWARD_DATA_DIR / "broker"),
         "polling_interval": 0.05,

@@ -52,7 +52,7 @@ def _run(arguments: list[str]) -> None:
     try:
         import_module("config.settings")
         django.setup()
-        import_module("config.startup").check(arguments[0])
+        import_module("config.ops.startup").check(arguments[0])
     except ImproperlyConfigured as error:
         sys.exit(f"Mailward cannot start: {error}")
     execute_from_command_line(["mailward", *arguments])

@@ -4,9 +4,9 @@ from django.views.decorators.csrf import csrf_exempt
 from django.views.generic import RedirectView
 
 from config.admin import site
-from inboxes.views import inbound
-from integrations.errors import not_found
-from integrations.web import refusal_response
+from inboxes.inbound.views import inbound
+from integrations.lib.errors import not_found
+from integrations.lib.http import refusal_response
 
 
 @csrf_exempt

@@ -6,8 +6,8 @@ from email_tools import threads
 from email_tools.models import OutboundMessage, Status
 from inboxes.access import parse_id
 from inboxes.models import Message
-from integrations.credentials import Caller
-from integrations.errors import not_found
+from integrations.auth.credentials import Caller
+from integrations.lib.errors import not_found
 
 
 def _of_agent(caller: Caller) -> QuerySet[OutboundMessage]:

@@ -3,13 +3,14 @@
 from collections.abc import Iterable
 from datetime import datetime
 
-from email_tools import access, results
+from email_tools import access
 from email_tools.models import OutboundMessage
+from email_tools.tools import results
 from inboxes import access as inbound_access
 from inboxes import mime
 from inboxes.models import Message
-from integrations.credentials import Caller
-from integrations.times import iso
+from integrations.auth.credentials import Caller
+from integrations.lib.times import iso
 
 # The latest this many in each direction.
 MAX_ENTRIES = 50

@@ -2,8 +2,8 @@ from celery import shared_task
 
 from email_tools.outbox import sweep as sweeping
 from email_tools.outbox.fetching import FetchLane
-from email_tools.outbox.followups import FollowUpLane
-from email_tools.outbox.lane import SendLane
+from email_tools.outbox.reconcile import FollowUpLane
+from email_tools.outbox.worker import SendLane
 
 
 @shared_task(name="email_tools.sweep")

@@ -7,8 +7,8 @@ from django.db.models import Q, QuerySet, Subquery
 
 from inboxes import mime
 from inboxes.models import Content, Inbox, Message
-from integrations.credentials import Caller
-from integrations.errors import not_found
+from integrations.auth.credentials import Caller
+from integrations.lib.errors import not_found
 
 NO_ID = UUID(int=0)
 

@@ -7,13 +7,13 @@ from django.db import transaction
 from django.utils import timezone
 
 from activity.log import Entry, record_all
-from activity.matching import Received
 from activity.models import Activity
+from activity.webhooks.matching import Received
 from inboxes import identities, mime, search, threads
 from inboxes.dkim_keys import DkimKeys
 from inboxes.models import Content, Inbox, Message, Words
-from integrations import addresses
-from integrations.database import lock
+from integrations.lib import addresses
+from integrations.lib.db import lock
 
 MAX_MAIL_BYTES = 50 << 20
 

@@ -11,7 +11,7 @@ from django.db.models import F, OuterRef, QuerySet, Subquery
 from django.db.models.functions import Coalesce
 
 from inboxes.models import Inbox, Message, Unread, UnreadMark
-from integrations.database import lock
+from integrations.lib.db import lock
 from integrations.models import Agent
 
 # Whoever deletes mail holds this lock, so that no row is made for a mail that is going.

@@ -9,7 +9,7 @@ from urllib.parse import urlsplit
 from django.core.exceptions import ValidationError
 from django.db import models
 
-from integrations import addresses
+from integrations.lib import addresses
 
 
 def secret_pointer() -> Any:

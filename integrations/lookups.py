@@ -9,7 +9,7 @@ from typing import Any, Generic, TypeVar
 
 from django.db.models import Model, QuerySet, query
 
-from integrations.database import rows
+from integrations.lib.db import rows
 
 Row = TypeVar("Row", bound=Model)
 _populators: Any = query.get_related_populators  # django-stubs describes a later Django's.

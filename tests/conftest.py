@@ -3,7 +3,12 @@ import os
 import pytest
 from hypothesis import HealthCheck, settings
 
-pytest_plugins = ["tests.support.network_fixtures", "tests.support.fixtures"]
+pytest_plugins = [
+    "tests.support.network_fixtures",
+    "tests.support.fixtures",
+    "tests.support.admin_fixtures",
+    "tests.support.listener_fixtures",
+]
 
 settings.register_profile(
     "seeded", derandomize=True, deadline=None, database=None, suppress_health_check=list(HealthCheck)

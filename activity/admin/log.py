@@ -6,11 +6,11 @@ from django.db.models import OuterRef, Q, QuerySet, Subquery
 from django.http import HttpRequest
 
 from activity.models import SETTINGS_CHANGED, TYPES, Activity
-from config.admin import markup, scope
-from config.admin.base import Record
-from config.admin.lists import Rows, by_agent, by_inbox, filter_by
 from email_tools.models import OutboundMessage
 from inboxes.models import Message
+from integrations.admin import markup, scope
+from integrations.admin.base import Record
+from integrations.admin.lists import Rows, by_agent, by_inbox, filter_by
 from integrations.models import Context
 
 

@@ -11,7 +11,7 @@ from django.db.models import QuerySet
 from django.utils import timezone
 
 from activity.models import EndpointHealth, WebhookDelivery
-from integrations import leases
+from integrations.queue import leases
 
 FAILURES_BEFORE_PAUSE = 10
 # Also the longest that a backlog waits after its endpoint has recovered.

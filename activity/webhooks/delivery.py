@@ -13,18 +13,19 @@ from django.conf import settings
 from django.db import transaction
 from django.utils import timezone
 
-from activity import backoff, matching
-from activity.inbox_access import may_hear
 from activity.models import SETTINGS_CHANGED, Activity, EndpointHealth, Listener, WebhookDelivery
-from activity.signing import signed_headers
-from integrations import leases, network, vault
-from integrations.credentials import add_token
-from integrations.errors import Explained
-from integrations.lanes import Lane
+from activity.webhooks import backoff, matching
+from activity.webhooks.inbox_access import may_hear
+from activity.webhooks.signing import signed_headers
+from integrations import network, vault
+from integrations.auth.credentials import add_token
+from integrations.lib.errors import Explained
+from integrations.lib.text import one_line
+from integrations.lib.times import iso
 from integrations.models import Endpoint, Run
-from integrations.text import one_line
-from integrations.times import iso
-from integrations.wakeups import wake
+from integrations.queue import leases
+from integrations.queue.dispatcher import Lane
+from integrations.queue.wakeups import wake
 
 logger = logging.getLogger("mailward.delivery")
 

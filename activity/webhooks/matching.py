@@ -6,9 +6,9 @@ from typing import Any
 from uuid import UUID
 
 from activity.models import Activity, Listener
-from integrations import addresses
-from integrations.credentials import CONFINED_SENDS
-from integrations.database import column, places
+from integrations.auth.credentials import CONFINED_SENDS
+from integrations.lib import addresses
+from integrations.lib.db import column, places
 from integrations.models import Agent, Context, Run
 
 

@@ -2,22 +2,15 @@
 
 from django.contrib.auth.models import User
 
+from activity.admin import log
 from activity.models import Activity, Listener, Schedule, WebhookDelivery
-from config.admin.pages import (
-    activity,
-    agents,
-    endpoints,
-    inboxes,
-    integrations,
-    keys,
-    received,
-    rules,
-    sent,
-    users,
-)
+from config.admin import users
 from config.admin.site import site
+from email_tools.admin import agents, received, rules, sent
 from email_tools.models import OutboundMessage, Suppression, Tool
+from inboxes.admin import endpoints, inboxes
 from inboxes.models import Inbox, Message
+from integrations.admin import integrations, keys
 from integrations.models import Agent, ApiKey, Integration
 
 site.register(Integration, integrations.IntegrationPage)
@@ -28,7 +21,7 @@ site.register(Suppression, rules.SuppressionPage)
 site.register(Inbox, inboxes.InboxPage)
 site.register(Message, received.ReceivedPage)
 site.register(OutboundMessage, sent.SentPage)
-site.register(Activity, activity.ActivityPage)
+site.register(Activity, log.ActivityPage)
 site.register(Listener, endpoints.ListenerPage)
 site.register(Schedule, endpoints.SchedulePage)
 site.register(WebhookDelivery, endpoints.DeliveryPage)

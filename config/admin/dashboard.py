@@ -10,13 +10,13 @@ from django.http import HttpRequest
 from django.utils import timezone
 
 from activity.models import Activity, EndpointHealth, Listener, Schedule, WebhookDelivery
-from config.admin import scope
-from config.admin.markup import badge, page_of, url_of
-from config.admin.pages.integrations import exposure
 from email_tools.models import OutboundMessage, Status
 from inboxes.models import Inbox
-from integrations import heartbeats
+from integrations.admin import scope
+from integrations.admin.integrations import exposure
+from integrations.admin.markup import badge, page_of, url_of
 from integrations.models import Agent, ApiKey, Endpoint, Integration
+from integrations.queue import heartbeats
 
 DAYS = 14
 SERIES = {

@@ -5,7 +5,7 @@ from typing import Any
 from django.http import HttpRequest
 from django.urls import reverse
 
-from config.admin import scope
+from integrations.admin import scope
 
 # Title, icon, model, and whether members have it too.
 _GROUPS = {

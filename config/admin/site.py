@@ -13,7 +13,7 @@ from unfold.forms import AuthenticationForm
 from unfold.sites import UnfoldAdminSite
 
 from config.admin import navigation
-from config.members import GROUP
+from config.provisioning.members import GROUP
 
 
 def _may_enter(user: Any) -> bool:

@@ -11,9 +11,9 @@ from django.urls import reverse
 from unfold import forms
 
 from activity.log import record_change
-from config import members
-from config.admin import markup, scope
-from config.admin.editable import EditablePage
+from config.provisioning import members
+from integrations.admin import markup, scope
+from integrations.admin.editable import EditablePage
 
 _HELP = {
     "is_superuser": (

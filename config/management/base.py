@@ -7,7 +7,7 @@ from django.core.management import BaseCommand, CommandError
 from django.db import OperationalError, ProgrammingError, connection
 from django.db.migrations.executor import MigrationExecutor
 
-from integrations.errors import Explained
+from integrations.lib.errors import Explained
 
 
 class MailwardCommand(BaseCommand):

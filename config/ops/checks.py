@@ -6,7 +6,7 @@ from django.conf import settings
 from django.core import checks
 from django.db import connection
 
-from config import environment
+from config.settings import environment
 
 TAG = "mailward"
 

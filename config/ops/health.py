@@ -10,8 +10,8 @@ from django.db import Error as DatabaseError
 from django.db import connection
 from django.http import HttpRequest, HttpResponseBase, JsonResponse
 
-from config.metrics import metrics
-from integrations import heartbeats
+from config.ops.metrics import metrics
+from integrations.queue import heartbeats
 
 Handler = Callable[[HttpRequest], HttpResponseBase]
 

@@ -8,7 +8,7 @@ from django.contrib.sessions.models import Session
 from django.db.models import Exists, Model, OuterRef, QuerySet
 from django.utils import timezone
 
-from config import retention
+from config.ops import retention
 from email_tools.models import Action
 from integrations.models import Run, RunToken, Secret
 

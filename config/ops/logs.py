@@ -8,7 +8,7 @@ from datetime import UTC, datetime
 
 from django.db import OperationalError
 
-from integrations.errors import Explained
+from integrations.lib.errors import Explained
 
 _HOOK_TOKEN = re.compile(r"(/hooks/+\w+/+)\S+", re.IGNORECASE)
 _URL_PASSWORD = re.compile(r"(://[^/\s:@]*:)[^/\s]+@")

@@ -20,13 +20,13 @@ from prometheus_client.registry import Collector
 
 from activity.models import TYPES, Activity, LogQuota, WebhookDelivery
 from email_tools.models import OutboundMessage, Status
-from email_tools.outbox.departure import ON_ITS_WAY
+from email_tools.outbox.claim import ON_ITS_WAY
 from inboxes.models import Inbox, Notice
-from inboxes.polling import polls
-from integrations import heartbeats
-from integrations.errors import Refusal, not_found
+from inboxes.sync import polls
+from integrations.lib.errors import Refusal, not_found
+from integrations.lib.http import as_refusal, bearer, refusal_response
 from integrations.models import Endpoint, Integration
-from integrations.web import as_refusal, bearer, refusal_response
+from integrations.queue import heartbeats
 
 _OPEN = [Status.PENDING_APPROVAL, *ON_ITS_WAY, Status.UNKNOWN, Status.FAILED]
 

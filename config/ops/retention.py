@@ -16,8 +16,8 @@ from email_tools.models import DeliveryEvent, OutboundMessage, Status
 from inboxes import identities, unread
 from inboxes.models import Inbox, Message, Notice, Pruned
 from inboxes.threads import ThreadRef
-from integrations.database import lock
-from integrations.lanes import stopping
+from integrations.lib.db import lock
+from integrations.queue.dispatcher import stopping
 
 BATCH = 200
 _UNSETTLED = [Status.PENDING_APPROVAL, Status.SCHEDULED, Status.QUEUED, Status.SENDING]

@@ -7,7 +7,8 @@ from django.core.checks import run_checks
 from django.core.exceptions import ImproperlyConfigured
 from django.db import DatabaseError, connection
 
-from config import checks, environment, keys
+from config.ops import checks
+from config.settings import environment, keys
 from integrations import vault
 
 logger = logging.getLogger("mailward.startup")

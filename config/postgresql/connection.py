@@ -17,6 +17,6 @@ class PreparingConnection(psycopg.Connection[Any]):
         connection = super().connect(*args, **options)
         # At login a pooler announces a process id of its own making, so that cancel requests come to it.
         if connection.execute("SELECT pg_backend_pid()").fetchone() == (connection.info.backend_pid,):
-            # Never reached: most queries need a plan for their own values. See integrations.database.rows.
+            # Never reached: most queries need a plan for their own values. See integrations.lib.db.rows.
             connection.prepare_threshold = sys.maxsize
         return connection

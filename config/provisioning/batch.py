@@ -10,8 +10,8 @@ from typing import Any
 from django.db import connection
 
 from activity.models import Activity
-from config.declared import values
-from config.declared.tables import Table
+from config.provisioning import values
+from config.provisioning.tables import Table
 from integrations.models import Agent, ApiKey, Declared
 
 _ROWS_PER_INSERT = 500

@@ -9,13 +9,13 @@ from typing import Any
 from django.core.exceptions import ValidationError
 from django.db import transaction
 
-from config.declared import values
-from config.declared.batch import Batch
-from config.declared.rows import ACTOR, apply_row
-from config.declared.tables import KEYS, TABLES, Table
+from config.provisioning import values
+from config.provisioning.batch import Batch
+from config.provisioning.rows import ACTOR, apply_row
+from config.provisioning.tables import KEYS, TABLES, Table
 from inboxes import grants
-from integrations.database import lock
-from integrations.errors import Explained
+from integrations.lib.db import lock
+from integrations.lib.errors import Explained
 from integrations.models import Declared
 
 

@@ -5,10 +5,10 @@ import secrets
 
 from django.contrib.auth.models import User
 
-from config import environment
-from config.declared.file import apply_tables
-from integrations.credentials import generate_key
-from integrations.errors import Explained
+from config.provisioning.file import apply_tables
+from config.settings import environment
+from integrations.auth.credentials import generate_key
+from integrations.lib.errors import Explained
 from integrations.models import Agent, ApiKey, Integration
 
 _ADDRESS = "agent@sandbox.example"

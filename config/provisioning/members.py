@@ -1,4 +1,4 @@
-"""The ready-made group of members. config.admin.scope narrows its permissions to what is a member's own."""
+"""The "Members" group. integrations.admin.scope narrows its permissions to the rows that a member owns."""
 
 from typing import Any
 

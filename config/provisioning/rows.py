@@ -7,9 +7,9 @@ from typing import Any
 from django.core.exceptions import NON_FIELD_ERRORS, ValidationError
 
 from activity.log import change_entry
-from config.declared import values
-from config.declared.batch import Batch
-from config.declared.tables import Table
+from config.provisioning import values
+from config.provisioning.batch import Batch
+from config.provisioning.tables import Table
 from inboxes.models import Inbox
 from integrations import vault
 from integrations.models import Agent, ApiKey, Declared

@@ -8,7 +8,7 @@ from django.contrib.auth.models import User
 from django.db.models import Model
 
 from activity.models import Listener, Schedule
-from activity.signing import validate_secret
+from activity.webhooks.signing import validate_secret
 from email_tools.models import Tool
 from inboxes.models import Inbox
 from integrations import fields

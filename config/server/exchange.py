@@ -23,8 +23,8 @@ from tornado.iostream import StreamClosedError
 
 from config.server import wsgi
 from config.server.spool import Spool
-from integrations.errors import Refusal
-from integrations.web import BodyNeeded, PendingBody, as_refusal, request_too_large
+from integrations.lib.errors import Refusal
+from integrations.lib.http import BodyNeeded, PendingBody, as_refusal, request_too_large
 
 if TYPE_CHECKING:
     from config.server.worker import Server

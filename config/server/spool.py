@@ -4,7 +4,7 @@ import errno
 import threading
 from tempfile import SpooledTemporaryFile
 
-from integrations.web import MIB
+from integrations.lib.http import MIB
 
 MEMORY_BYTES = MIB // 4
 # For all temporary files of one process together.

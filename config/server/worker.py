@@ -20,7 +20,7 @@ from tornado.iostream import IOStream
 from config.server.exchange import Exchange
 from config.server.spool import DiskQuota
 from config.server.wsgi import Application
-from integrations.web import MIB
+from integrations.lib.http import MIB
 
 THREADS = 32
 MAX_CONNECTIONS = 2000

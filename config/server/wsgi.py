@@ -12,8 +12,8 @@ from django.db import close_old_connections
 from tornado.httputil import HTTPHeaders, RequestStartLine
 
 from config.server.spool import Spool
-from integrations.errors import Refusal
-from integrations.web import BodyNeeded, refusal_response
+from integrations.lib.errors import Refusal
+from integrations.lib.http import BodyNeeded, refusal_response
 
 Application = Callable[..., Any]
 

@@ -8,11 +8,11 @@ from urllib.parse import urlsplit
 import django_stubs_ext
 from django.core.exceptions import ImproperlyConfigured
 
-from config import environment as env
-from config import keys
-from config.admin_settings import *  # noqa: F403
 from config.postgresql.connection import PreparingConnection
-from integrations.sqlite import QueuedConnection
+from config.settings import environment as env
+from config.settings import keys
+from config.settings.admin import *  # noqa: F403
+from integrations.lib.sqlite import QueuedConnection
 
 django_stubs_ext.monkeypatch()
 
@@ -117,7 +117,7 @@ INSTALLED_APPS = [
     "email_tools",
 ]
 MIDDLEWARE = [
-    "config.health.answer_probes",
+    "config.ops.health.answer_probes",
     "django.middleware.security.SecurityMiddleware",
     "whitenoise.middleware.WhiteNoiseMiddleware",
     "django.contrib.sessions.middleware.SessionMiddleware",
@@ -156,7 +156,7 @@ REST_FRAMEWORK = {"UNAUTHENTICATED_USER": None, "URL_FORMAT_OVERRIDE": None}
 LOGGING: dict[str, Any] = {
     "version": 1,
     "disable_existing_loggers": False,
-    "formatters": {"json": {"()": "config.logs.JsonFormatter"}},
+    "formatters": {"json": {"()": "config.ops.logs.JsonFormatter"}},
     "handlers": {"stderr": {"class": "logging.StreamHandler", "formatter": "json"}},
     "root": {"handlers": ["stderr"], "level": "WARNING"},
     "loggers": {

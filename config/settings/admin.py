@@ -16,7 +16,7 @@ UNFOLD = {
     "STYLES": ["/static/mailward/admin.css"],
     "SCRIPTS": ["/static/mailward/admin.js"],
     "SIDEBAR": {"navigation": "config.admin.navigation.sidebar"},
-    "DASHBOARD_CALLBACK": "config.admin.front.context",
+    "DASHBOARD_CALLBACK": "config.admin.dashboard.context",
     "COLORS": {
         "primary": {
             "50": "#eef2ff",

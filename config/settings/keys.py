@@ -9,7 +9,7 @@ from pathlib import Path
 
 from django.core.exceptions import ImproperlyConfigured
 
-from config import environment as env
+from config.settings import environment as env
 
 ACCEPT_LOSS = "MAILWARD_ACCEPT_LOST_VAULT_KEYS"
 IF_LOST_FOR_GOOD = (

@@ -6,12 +6,12 @@ from django.db.models import Count, OuterRef, QuerySet, Subquery
 from django.http import HttpRequest
 from django.utils import timezone
 
-from config.admin import markup, scope
-from config.admin.declared import DeclaredPage
-from config.admin.forms import DeclaredForm, checkboxes
-from config.declared.tables import TABLES
+from config.provisioning.tables import TABLES
 from email_tools.models import OutboundMessage, Tool
 from inboxes.models import Inbox
+from integrations.admin import markup, scope
+from integrations.admin.forms import DeclaredForm, checkboxes
+from integrations.admin.provisioned import DeclaredPage
 from integrations.models import Agent, Approval, Integration
 
 _APPROVED_BY: dict[str, str] = {

@@ -7,13 +7,14 @@ from django.http import Http404, HttpRequest, HttpResponse
 from django.template.defaultfilters import filesizeformat
 from django.utils.html import format_html_join
 
-from config.admin import markup, preview, scope
-from config.admin.lists import by_inbox, filter_among
-from config.admin.pages.mail import SHOWN_CHARACTERS, MailPage
 from inboxes import access, mime, search
+from inboxes.admin import preview
+from inboxes.admin.mail import SHOWN_CHARACTERS, MailPage
 from inboxes.models import Content, Inbox, Message
-from integrations import addresses
-from integrations.web import download
+from integrations.admin import markup, scope
+from integrations.admin.lists import by_inbox, filter_among
+from integrations.lib import addresses
+from integrations.lib.http import download
 
 # Each has a partial index, which begins with the inbox.
 _ANY_INBOX = Q(inbox__in=Inbox.objects.all())

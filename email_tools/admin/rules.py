@@ -8,11 +8,11 @@ from django.db import transaction
 from django.http import HttpRequest
 
 from activity.log import record_change
-from config.admin import markup, scope
-from config.admin.base import Button, Record
-from config.admin.editable import EditablePage
 from email_tools.models import Suppression, Tool
-from email_tools.registry import TOOLS
+from email_tools.tools.registry import TOOLS
+from integrations.admin import markup, scope
+from integrations.admin.base import Button, Record
+from integrations.admin.editable import EditablePage
 
 
 class ToolPage(EditablePage):

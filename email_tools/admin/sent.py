@@ -7,17 +7,19 @@ from django.http import HttpRequest, HttpResponse
 from django.shortcuts import get_object_or_404
 from django.utils.html import format_html
 
-from config.admin import markup, preview, review, scope
-from config.admin.base import MOST_WORDS, Button
-from config.admin.lists import by_agent, filter_by
-from config.admin.pages.mail import MailPage
-from email_tools import approvals, tracking
+from email_tools.admin import review
 from email_tools.models import OutboundFile, OutboundMessage, Status, Suppression
-from email_tools.outbox import changes, sandbox
-from email_tools.outbox.letters import files_of, letter_of
+from email_tools.outbox import changes, sandbox, tracking
+from email_tools.outbox.render import files_of, letter_of
+from email_tools.policy import approvals
 from inboxes.access import NO_ID, parse_id
-from integrations import addresses
-from integrations.web import download
+from inboxes.admin import preview
+from inboxes.admin.mail import MailPage
+from integrations.admin import markup, scope
+from integrations.admin.base import MOST_WORDS, Button
+from integrations.admin.lists import by_agent, filter_by
+from integrations.lib import addresses
+from integrations.lib.http import download
 
 # Sent mail has no index of words, so those are looked for in this many of the latest.
 SEARCHED = 20_000

@@ -10,10 +10,10 @@ from rest_framework.renderers import JSONRenderer
 from rest_framework.request import Request
 from rest_framework.views import APIView
 
-from integrations import credentials
-from integrations.credentials import Caller
-from integrations.errors import invalid
-from integrations.web import MIB, as_refusal, bearer, read_body, refusal_response, wrong_method
+from integrations.auth import credentials
+from integrations.auth.credentials import Caller
+from integrations.lib.errors import invalid
+from integrations.lib.http import MIB, as_refusal, bearer, read_body, refusal_response, wrong_method
 
 MAX_BODY_BYTES = 60 * MIB
 

@@ -1,7 +1,7 @@
 from django.http import HttpRequest
 
-from email_tools import tracking
-from integrations.web import MIB, hook, read_body
+from email_tools.outbox import tracking
+from integrations.lib.http import MIB, hook, read_body
 
 # A Postmark bounce can carry the whole mail that came back.
 MAX_EVENT_BYTES = 16 * MIB

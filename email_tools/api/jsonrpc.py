@@ -7,8 +7,8 @@ from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any
 
-from integrations.errors import Refusal
-from integrations.web import parse_json
+from integrations.lib.errors import Refusal
+from integrations.lib.http import parse_json
 
 # These begin with `initialize`. The current one has no handshake, and each request states it.
 HANDSHAKE_VERSIONS = ["2025-11-25", "2025-06-18", "2025-03-26"]

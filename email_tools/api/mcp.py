@@ -11,13 +11,13 @@ from django.conf import settings
 from django.http import HttpResponse, JsonResponse
 from rest_framework.request import Request
 
-from email_tools import definitions, registry
 from email_tools.api import jsonrpc
 from email_tools.api.base import AgentView, with_idempotency_key
 from email_tools.api.jsonrpc import Rpc, RpcError
-from integrations.credentials import Caller
-from integrations.errors import Refusal
-from integrations.web import as_refusal
+from email_tools.tools import definitions, registry
+from integrations.auth.credentials import Caller
+from integrations.lib.errors import Refusal
+from integrations.lib.http import as_refusal
 
 _SERVER = {"name": "mailward", "title": "Mailward", "version": version("mailward")}
 _ABOUT = {

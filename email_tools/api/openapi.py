@@ -7,11 +7,11 @@ from django.http import HttpRequest, HttpResponse, JsonResponse
 from django.shortcuts import render
 from django.views.decorators.http import require_safe
 
-from email_tools import definitions, results
-from email_tools.arguments.tokens import IssueToken
-from email_tools.registry import TOOLS, Tool
-from email_tools.schemas import REFUSAL, Schema, input_schema, result_schema, type_schema
-from integrations.errors import STATUS
+from email_tools.api.tokens import IssueToken
+from email_tools.tools import definitions, results
+from email_tools.tools.registry import TOOLS, Tool
+from email_tools.tools.schemas import REFUSAL, Schema, input_schema, result_schema, type_schema
+from integrations.lib.errors import STATUS
 
 
 def _json(schema: Schema) -> dict[str, Any]:

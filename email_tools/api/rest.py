@@ -5,15 +5,16 @@ from typing import Any
 from django.http import HttpResponse, JsonResponse
 from rest_framework.request import Request
 
-from email_tools import definitions, permissions, registry, results
 from email_tools.api.base import AgentView, with_idempotency_key
-from email_tools.arguments.base import read
-from email_tools.arguments.tokens import IssueToken
+from email_tools.api.tokens import IssueToken
+from email_tools.policy import permissions
+from email_tools.tools import definitions, registry, results
+from email_tools.tools.arguments.base import read
 from inboxes import access, mime
-from integrations import credentials
-from integrations.errors import invalid
-from integrations.times import iso
-from integrations.web import download, parse_json
+from integrations.auth import credentials
+from integrations.lib.errors import invalid
+from integrations.lib.http import download, parse_json
+from integrations.lib.times import iso
 
 
 def _answer(result: Any) -> JsonResponse:

@@ -2,9 +2,9 @@
 
 from rest_framework import serializers
 
-from email_tools.arguments.base import Arguments, Parsed
-from integrations import addresses
-from integrations.credentials import TOKEN_SECONDS
+from email_tools.tools.arguments.base import Arguments, Parsed
+from integrations.auth.credentials import TOKEN_SECONDS
+from integrations.lib import addresses
 
 
 class IssueToken(Arguments):

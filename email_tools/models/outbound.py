@@ -85,7 +85,7 @@ class OutboundMessage(Leased):
     bcc = models.JSONField(default=list)
     reply_to = models.CharField(max_length=320, blank=True)
     subject = models.TextField()
-    # The caller's own. See email_tools.headers for those that we add.
+    # The caller's own. See email_tools.outbox.headers for those that we add.
     headers = models.JSONField(default=dict)
     # The Message-IDs that it continues, ending in the one it answers.
     references = models.JSONField(default=list)

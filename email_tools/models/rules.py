@@ -9,7 +9,7 @@ from integrations.models import Agent
 
 
 class Tool(models.Model):
-    """The switch and the grants of one tool. The tool itself is in email_tools.registry."""
+    """The switch and the grants of one tool. The tool itself is in email_tools.tools.registry."""
 
     name = models.CharField(max_length=64, unique=True)
     active = models.BooleanField(default=True, help_text="Off takes it from every agent.")

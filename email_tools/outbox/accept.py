@@ -3,22 +3,23 @@
 from django.db import IntegrityError, transaction
 from django.db.models import F
 
-from email_tools import approvals, drafts, limits
 from email_tools.models import OutboundMessage, Status
-from email_tools.outbox.entry import enter
+from email_tools.outbox import compose
+from email_tools.outbox.enqueue import enter
+from email_tools.policy import approvals, limits
 from inboxes import unread
-from integrations.errors import Refusal
+from integrations.lib.errors import Refusal
 from integrations.models import Run
 
 
-def accept(draft: drafts.Draft) -> tuple[OutboundMessage, bool]:
+def accept(draft: compose.Draft) -> tuple[OutboundMessage, bool]:
     """The stored mail, and whether an earlier call had already made it."""
     if first := prepare(draft):
         return first, True
     return commit(draft)
 
 
-def prepare(draft: drafts.Draft) -> OutboundMessage | None:
+def prepare(draft: compose.Draft) -> OutboundMessage | None:
     """Check the draft and fetch its files, or return the earlier mail that it repeats.
 
     Call it outside any transaction: a fetch is slow, and must stay counted if the call is then refused.
@@ -26,7 +27,7 @@ def prepare(draft: drafts.Draft) -> OutboundMessage | None:
     if first := draft.earlier():
         return first
     try:
-        drafts.check(draft)
+        compose.check(draft)
     except Refusal:
         # A twin of this call may have taken the last place in the meantime.
         if first := draft.earlier():
@@ -35,7 +36,7 @@ def prepare(draft: drafts.Draft) -> OutboundMessage | None:
     return None
 
 
-def commit(draft: drafts.Draft) -> tuple[OutboundMessage, bool]:
+def commit(draft: compose.Draft) -> tuple[OutboundMessage, bool]:
     """Store a prepared draft. The result is that of `accept`."""
     try:
         if limits.may_share(draft.message):
@@ -58,7 +59,7 @@ def commit(draft: drafts.Draft) -> tuple[OutboundMessage, bool]:
     return draft.message, False
 
 
-def _store(draft: drafts.Draft) -> None:
+def _store(draft: compose.Draft) -> None:
     message = draft.message
     enter(message, draft.files)
     if message.run_id:

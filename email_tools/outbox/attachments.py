@@ -8,10 +8,10 @@ from urllib3.util import parse_url
 
 from email_tools.models import OutboundMessage
 from integrations import network
-from integrations.credentials import Caller
-from integrations.errors import Refusal, invalid, too_large
+from integrations.auth.credentials import Caller
+from integrations.lib.errors import Refusal, invalid, too_large
+from integrations.lib.http import MIB
 from integrations.providers import File
-from integrations.web import MIB
 
 MAX_FILES = 20
 MAX_MAIL_BYTES = 40 * MIB

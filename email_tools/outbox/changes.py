@@ -1,12 +1,12 @@
 """What an agent or a person can do about a mail after it was accepted: cancel it, or send it again."""
 
-from email_tools import recipients
 from email_tools.models import OutboundMessage, Status
-from email_tools.outbox.departure import agents_that_may_send, objection
-from email_tools.outbox.entry import enter
-from email_tools.outbox.journal import writing
-from email_tools.outbox.letters import attachments_of
-from integrations.errors import Explained, Refusal
+from email_tools.outbox.claim import agents_that_may_send, objection
+from email_tools.outbox.enqueue import enter
+from email_tools.outbox.render import attachments_of
+from email_tools.outbox.status_updates import writing
+from email_tools.policy import recipients
+from integrations.lib.errors import Explained, Refusal
 
 _WAITING = (Status.PENDING_APPROVAL, Status.SCHEDULED, Status.QUEUED)
 _KEPT_WHEN_SENT_AGAIN = (

@@ -7,16 +7,16 @@ from django.db.models import QuerySet
 from django.db.models.functions import Coalesce
 from django.utils import timezone
 
-from email_tools import recipients
-from email_tools.limits import Departures
 from email_tools.models import OutboundMessage, Status
-from email_tools.outbox import setbacks
-from email_tools.outbox.journal import Journal, writing
+from email_tools.outbox import retry
+from email_tools.outbox.status_updates import Journal, writing
+from email_tools.policy import recipients
+from email_tools.policy.limits import Departures
 from inboxes import threads
-from integrations import leases
-from integrations.database import column, places
-from integrations.errors import Refusal
+from integrations.lib.db import column, places
+from integrations.lib.errors import Refusal
 from integrations.models import Agent, Approval, Integration
+from integrations.queue import leases
 
 ON_ITS_WAY = [Status.SCHEDULED, Status.QUEUED, Status.SENDING]
 
@@ -87,11 +87,11 @@ def _may_leave(
     may_send: bool,
 ) -> bool:
     if message.status == Status.SENDING:
-        setbacks.take_over(journal, message)
-    elif reason := setbacks.why_not_repeat(message) or objection(message, suppressions, may_send=may_send):
-        setbacks.give_up(journal, message, reason)
+        retry.take_over(journal, message)
+    elif reason := retry.why_not_repeat(message) or objection(message, suppressions, may_send=may_send):
+        retry.give_up(journal, message, reason)
     elif waiting := departures.take(message):
-        setbacks.wait(journal, message, *waiting)
+        retry.wait(journal, message, *waiting)
     else:
         return True
     return False
@@ -104,7 +104,7 @@ def _lease(integration: Integration, messages: list[OutboundMessage]) -> None:
     leases.take(
         messages,
         status=Status.SENDING,
-        account=setbacks.account_mark(integration),
+        account=retry.account_mark(integration),
         left_at=now,
         first_attempt_at=Coalesce("first_attempt_at", now),
     )

@@ -3,14 +3,15 @@
 from dataclasses import dataclass
 from typing import Any
 
-from email_tools import attachments, delays, duplicates, headers, limits, recipients
 from email_tools.models import OutboundMessage, Status
-from email_tools.outbox.letters import letter_of
+from email_tools.outbox import attachments, delays, duplicates, headers
+from email_tools.outbox.render import letter_of
+from email_tools.policy import limits, recipients
 from inboxes import access, threads
 from inboxes.models import Message
-from integrations.credentials import Caller
-from integrations.database import release
-from integrations.errors import Refusal, invalid, too_large
+from integrations.auth.credentials import Caller
+from integrations.lib.db import release
+from integrations.lib.errors import Refusal, invalid, too_large
 from integrations.models import Approval
 from integrations.providers import PROVIDERS, OverLimit
 

@@ -6,8 +6,8 @@ from datetime import UTC, datetime, timedelta
 
 from django.utils import timezone
 
-from integrations.errors import invalid
-from integrations.times import iso
+from integrations.lib.errors import invalid
+from integrations.lib.times import iso
 
 _UNITS = {
     name: seconds

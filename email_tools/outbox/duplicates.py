@@ -10,9 +10,9 @@ from django.db.models import Q
 from django.utils import timezone
 
 from email_tools.models import OutboundMessage, Status
-from integrations.credentials import Caller
-from integrations.database import column
-from integrations.errors import Refusal
+from integrations.auth.credentials import Caller
+from integrations.lib.db import column
+from integrations.lib.errors import Refusal
 
 _NOT_SENT = (Status.CANCELLED, Status.FAILED)
 

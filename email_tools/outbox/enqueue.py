@@ -6,10 +6,10 @@ from datetime import timedelta
 from django.utils import timezone
 
 from activity.log import record_all
-from email_tools.attachments import Given
 from email_tools.models import OutboundFile, OutboundMessage, Status
-from email_tools.outbox.journal import entry_for
-from integrations.wakeups import wake
+from email_tools.outbox.attachments import Given
+from email_tools.outbox.status_updates import entry_for
+from integrations.queue.wakeups import wake
 
 APPROVAL_TIME = timedelta(days=7)
 

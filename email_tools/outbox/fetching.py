@@ -11,17 +11,18 @@ from django.conf import settings
 from django.utils import timezone
 
 from activity.log import record_all
-from email_tools import attachments, recipients
-from email_tools.attachments import Given
 from email_tools.models import OutboundMessage, Status
-from email_tools.outbox import departure
-from email_tools.outbox.journal import Journal, entry_for, writing
-from email_tools.outbox.letters import attachments_of, letter_of
-from integrations import leases
-from integrations.errors import Refusal
-from integrations.lanes import Lane
+from email_tools.outbox import attachments
+from email_tools.outbox import claim as departure
+from email_tools.outbox.attachments import Given
+from email_tools.outbox.render import attachments_of, letter_of
+from email_tools.outbox.status_updates import Journal, entry_for, writing
+from email_tools.policy import recipients
+from integrations.lib.errors import Refusal
 from integrations.providers import PROVIDERS, OverLimit
-from integrations.wakeups import wake
+from integrations.queue import leases
+from integrations.queue.dispatcher import Lane
+from integrations.queue.wakeups import wake
 
 # Each may hold 40 MiB in memory.
 FETCHES_AT_ONCE = 2

@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterable, Mapping
 
 from email_tools.models import OutboundMessage
-from integrations.errors import Refusal
+from integrations.lib.errors import Refusal
 
 MAX_HEADERS = 50
 MAX_VALUE = 4000

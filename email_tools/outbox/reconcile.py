@@ -8,19 +8,20 @@ from django.db import transaction
 from django.utils import timezone
 
 from email_tools.models import OutboundMessage, Status
-from email_tools.outbox import departure, pacing, progress
-from email_tools.outbox.journal import writing
+from email_tools.outbox import claim as departure
+from email_tools.outbox import pacing, status
+from email_tools.outbox.status_updates import writing
 from inboxes import threads
-from integrations import leases
-from integrations.accounts import account_of
-from integrations.lanes import Lane
 from integrations.models import Integration
 from integrations.providers import PROVIDERS, Accepted, ProviderError
+from integrations.providers.accounts import account_of
+from integrations.queue import leases
+from integrations.queue.dispatcher import Lane
 from integrations.vault import VaultLocked
 
 logger = logging.getLogger("mailward.outbox")
 
-ASKED_ABOUT = [Status.UNKNOWN, Status.FAILED, *progress.TAKEN]
+ASKED_ABOUT = [Status.UNKNOWN, Status.FAILED, *status.TAKEN]
 QUESTIONS_AT_ONCE = 2
 LOOK_UP_FOR = timedelta(days=7)
 ASK_MESSAGE_ID_FOR = timedelta(hours=1)
@@ -64,7 +65,7 @@ class FollowUpLane(Lane[OutboundMessage, Answer]):
             with writing() as journal:
                 if isinstance(answer, Accepted):
                     for message in journal.lock(OutboundMessage.objects.filter(pk=job.pk)):
-                        progress.accepted(journal, message, answer)
+                        status.accepted(journal, message, answer)
                     continue
                 if answer:
                     threads.remember([(answer, job)])

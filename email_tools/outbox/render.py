@@ -1,8 +1,8 @@
 """A stored mail as a provider is given it. It depends on the row alone, so every attempt is the same."""
 
-from email_tools import headers
-from email_tools.attachments import Given
 from email_tools.models import OutboundMessage
+from email_tools.outbox import headers
+from email_tools.outbox.attachments import Given
 from integrations.providers import File, Letter
 
 

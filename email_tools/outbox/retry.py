@@ -7,10 +7,10 @@ from django.utils import timezone
 
 from email_tools.models import OutboundMessage, Status
 from email_tools.outbox import pacing
-from email_tools.outbox.journal import Journal
-from integrations import leases
+from email_tools.outbox.status_updates import Journal
 from integrations.models import Integration
 from integrations.providers import PROVIDERS, Deferred, Refused, Uncertain
+from integrations.queue import leases
 
 RETRY_FOR = timedelta(hours=24)
 # Resend remembers an idempotency key for 24 hours.

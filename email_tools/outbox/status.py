@@ -6,7 +6,7 @@ from datetime import datetime, timedelta
 from django.utils import timezone
 
 from email_tools.models import OutboundMessage, Status
-from email_tools.outbox.journal import Journal
+from email_tools.outbox.status_updates import Journal
 from integrations.providers import Accepted
 
 # For one recipient, `failed` means that the provider took the mail and then dropped that address.

@@ -1,10 +1,10 @@
 """Beat's sweep: wakes a lane for whatever is due, so that no lost task loses a mail."""
 
 from email_tools.models import OutboundMessage, Status
-from email_tools.outbox.departure import ON_ITS_WAY
-from email_tools.outbox.journal import writing
-from integrations import leases
-from integrations.wakeups import wake
+from email_tools.outbox.claim import ON_ITS_WAY
+from email_tools.outbox.status_updates import writing
+from integrations.queue import leases
+from integrations.queue.wakeups import wake
 
 
 def sweep() -> None:

@@ -3,15 +3,15 @@
 from django.utils import timezone
 
 from activity.log import record
-from email_tools import recipients
 from email_tools.models import OutboundMessage
 from email_tools.outbox import sandbox
-from email_tools.outbox.letters import letter_of
-from integrations import addresses
-from integrations.accounts import account_of
-from integrations.errors import Explained
+from email_tools.outbox.render import letter_of
+from email_tools.policy import recipients
+from integrations.lib import addresses
+from integrations.lib.errors import Explained
 from integrations.models import Integration
 from integrations.providers import PROVIDERS, Accepted
+from integrations.providers.accounts import account_of
 
 
 def send_test_mail(integration: Integration, to: str, *, actor: str) -> str:

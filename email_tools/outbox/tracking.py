@@ -5,16 +5,17 @@ from collections.abc import Mapping
 from django.db.models import QuerySet
 
 from email_tools.models import DeliveryEvent, OutboundMessage, Status, Suppression
-from email_tools.outbox import progress
-from email_tools.outbox.journal import writing
+from email_tools.outbox import status
+from email_tools.outbox.status_updates import writing
 from inboxes import threads
 from inboxes.access import parse_id
-from integrations import addresses, vault
-from integrations.accounts import account_of
-from integrations.errors import not_found
+from integrations import vault
+from integrations.lib import addresses
+from integrations.lib.errors import not_found
 from integrations.models import Integration
 from integrations.providers import PROVIDERS, Event
-from integrations.signatures import provider_faults
+from integrations.providers.accounts import account_of
+from integrations.providers.webhook_errors import provider_faults
 
 
 def integration_for(token: str) -> Integration:
@@ -49,14 +50,14 @@ def apply(integration: Integration, event: Event) -> None:
         for message in journal.lock(_mail_of(integration, event)):
             if recipient not in ("", *message.recipients) or message.events.filter(key=key).exists():
                 continue
-            progress.taken(journal, message, event.provider_id, at=message.left_at)
+            status.taken(journal, message, event.provider_id, at=message.left_at)
             if event.message_id:
                 threads.remember([(event.message_id, message)])
                 journal.change(message, due_at=None, lease=None)
             if event.type == "deferred":
                 journal.event(message, event.type, event.detail, recipient=recipient, at=event.at, key=key)
             elif event.type != Status.SENT:
-                progress.reached(journal, message, event.type, recipient, event.detail, at=event.at, key=key)
+                status.reached(journal, message, event.type, recipient, event.detail, at=event.at, key=key)
             if event.suppress and (recipient or len(message.recipients) == 1):
                 reason = f"{event.type.capitalize()}. {event.detail}".strip()
                 row = Suppression(address=recipient or message.to, reason=reason, mail_id=message.uid)

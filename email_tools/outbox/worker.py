@@ -9,15 +9,16 @@ from django.db import transaction
 from django.utils import timezone
 
 from email_tools.models import OutboundMessage, Status
-from email_tools.outbox import departure, pacing, progress, sandbox, setbacks
-from email_tools.outbox.journal import Journal, writing
-from email_tools.outbox.letters import files_of, letter_of
-from integrations.accounts import account_of
-from integrations.lanes import Lane
+from email_tools.outbox import claim as departure
+from email_tools.outbox import pacing, retry, sandbox, status
+from email_tools.outbox.render import files_of, letter_of
+from email_tools.outbox.status_updates import Journal, writing
+from integrations.lib.http import MIB
 from integrations.models import Integration
 from integrations.providers import PROVIDERS, Accepted, Deferred, Letter, Outcome
+from integrations.providers.accounts import account_of
+from integrations.queue.dispatcher import Lane
 from integrations.vault import VaultLocked
-from integrations.web import MIB
 
 logger = logging.getLogger("mailward.outbox")
 
@@ -92,11 +93,11 @@ def _settle(journal: Journal, message: OutboundMessage, job: Send, outcome: Outc
     if isinstance(outcome, Accepted):
         # True however late it comes, and it can only move the mail forwards.
         news = message.sent_at is None
-        progress.accepted(journal, message, outcome)
+        status.accepted(journal, message, outcome)
         if news and sandbox.in_use(job.integration):
-            progress.reached(journal, message, Status.DELIVERED, detail="The sandbox sends nothing out.")
+            status.reached(journal, message, Status.DELIVERED, detail="The sandbox sends nothing out.")
         elif news and PROVIDERS[job.integration.provider].replaces_message_id:
-            journal.change(message, due_at=timezone.now() + progress.ASK_MESSAGE_ID_AFTER)
+            journal.change(message, due_at=timezone.now() + status.ASK_MESSAGE_ID_AFTER)
     elif message.lease == job.message.lease:
         logger.warning("The provider did not confirm a mail", extra={"fields": {"mail_id": message.uid}})
-        setbacks.settle(journal, message, outcome)
+        retry.settle(journal, message, outcome)

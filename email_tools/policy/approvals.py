@@ -4,9 +4,9 @@ from django.conf import settings
 from django.utils import timezone
 
 from email_tools.models import OutboundMessage, Status
-from email_tools.outbox.entry import enter, wake_worker
-from email_tools.outbox.journal import Journal, writing
-from integrations.errors import Explained
+from email_tools.outbox.enqueue import enter, wake_worker
+from email_tools.outbox.status_updates import Journal, writing
+from integrations.lib.errors import Explained
 
 
 def tell_owner(message: OutboundMessage) -> None:

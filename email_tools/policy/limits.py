@@ -13,8 +13,8 @@ from activity.models import FETCH_ATTEMPTED, Activity
 from email_tools import threads
 from email_tools.models import OutboundMessage, Status
 from inboxes.threads import ThreadRef
-from integrations.database import lock, rows
-from integrations.errors import Refusal
+from integrations.lib.db import lock, rows
+from integrations.lib.errors import Refusal
 from integrations.models import Agent, Integration, Run
 
 HOUR = timedelta(hours=1)

@@ -1,9 +1,9 @@
 """Which tools a caller can use."""
 
 from inboxes import access
-from integrations.credentials import Caller
-from integrations.database import column
-from integrations.errors import Refusal
+from integrations.auth.credentials import Caller
+from integrations.lib.db import column
+from integrations.lib.errors import Refusal
 
 # These need an inbox. All others need an active integration.
 READING_TOOLS = ("check_email", "read_email", "read_attachment")

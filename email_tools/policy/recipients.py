@@ -3,9 +3,9 @@
 from collections.abc import Collection, Iterable
 
 from email_tools.models import OutboundMessage
-from integrations.addresses import matches
-from integrations.database import column, places
-from integrations.errors import Refusal
+from integrations.lib.addresses import matches
+from integrations.lib.db import column, places
+from integrations.lib.errors import Refusal
 from integrations.models import Approval, Integration
 
 

@@ -7,17 +7,19 @@ from typing import Any, cast
 from django.db import transaction
 from django.utils import timezone
 
-from email_tools import access, drafts, limits, permissions, results, sending
-from email_tools.arguments.base import read
-from email_tools.arguments.sending import SendEmail, SentMail
-from email_tools.attachments import Given
+from email_tools import access
 from email_tools.models import Action
-from email_tools.outbox import changes
+from email_tools.outbox import accept, changes, compose
+from email_tools.outbox.attachments import Given
+from email_tools.policy import limits, permissions
+from email_tools.tools import results
+from email_tools.tools.arguments.base import read
+from email_tools.tools.arguments.sending import SendEmail, SentMail
 from email_tools.tools.sending import cancel_email, sent_result
 from inboxes.access import parse_id
-from integrations.credentials import Caller
-from integrations.errors import Refusal, not_found
-from integrations.times import iso
+from integrations.auth.credentials import Caller
+from integrations.lib.errors import Refusal, not_found
+from integrations.lib.times import iso
 
 LIFETIME = timedelta(minutes=15)
 # A frozen call holds its files, so a token for untrusted input must not pile them up.
@@ -49,9 +51,9 @@ def _check_open_actions(caller: Caller) -> None:
 
 
 def _freeze_send(caller: Caller, action: Action, given: Any) -> dict[str, Any]:
-    draft = drafts.draft(caller, read(SendEmail, given))
+    draft = compose.draft(caller, read(SendEmail, given))
     message, values = draft.message, draft.arguments
-    drafts.check(draft, confirming=True)
+    compose.check(draft, confirming=True)
     if not draft.earlier():
         limits.check_accepting(message)
     # What the preview shows is what is sent: aliases are resolved, and listed hosts' URLs fetched.
@@ -125,11 +127,11 @@ def _run(caller: Caller, action: Action) -> None:
 
 
 def _commit_send(caller: Caller, action: Action) -> None:
-    draft = drafts.draft(caller, read(SendEmail, action.arguments), action.fingerprint)
-    earlier = sending.prepare(draft)  # It may fetch URLs, so it comes before the lock.
+    draft = compose.draft(caller, read(SendEmail, action.arguments), action.fingerprint)
+    earlier = accept.prepare(draft)  # It may fetch URLs, so it comes before the lock.
     with transaction.atomic():
         if _lock_if_open(action):
-            message, duplicate = (earlier, True) if earlier else sending.commit(draft)
+            message, duplicate = (earlier, True) if earlier else accept.commit(draft)
             _close(action, sent_result(message, duplicate=duplicate))
 
 

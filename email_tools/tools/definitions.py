@@ -3,8 +3,8 @@
 from collections.abc import Callable
 from typing import Any
 
-from email_tools.registry import Tool
-from email_tools.schemas import REFUSAL, Schema, input_schema, result_schema
+from email_tools.tools.registry import Tool
+from email_tools.tools.schemas import REFUSAL, Schema, input_schema, result_schema
 
 
 def _all_required(schema: Schema) -> Schema:

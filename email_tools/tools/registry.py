@@ -5,13 +5,13 @@ from dataclasses import dataclass
 from typing import Any
 
 from activity.log import record
-from email_tools import permissions
-from email_tools.arguments import reading as reading_arguments
-from email_tools.arguments import sending as sending_arguments
-from email_tools.arguments.base import Arguments, read
+from email_tools.policy import permissions
 from email_tools.tools import actions, reading, sending
-from integrations.credentials import Caller
-from integrations.errors import Refusal, not_found
+from email_tools.tools.arguments import reading as reading_arguments
+from email_tools.tools.arguments import sending as sending_arguments
+from email_tools.tools.arguments.base import Arguments, read
+from integrations.auth.credentials import Caller
+from integrations.lib.errors import Refusal, not_found
 from integrations.models import Approval
 
 

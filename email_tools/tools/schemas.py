@@ -6,10 +6,10 @@ from typing import Any, get_type_hints
 from pydantic import TypeAdapter
 from rest_framework import serializers
 
-from email_tools.arguments.base import Arguments, Choice
-from email_tools.arguments.sending import Headers, SendEmail, SentMail, ToolArguments
-from email_tools.registry import Tool
-from integrations.errors import STATUS
+from email_tools.tools.arguments.base import Arguments, Choice
+from email_tools.tools.arguments.sending import Headers, SendEmail, SentMail, ToolArguments
+from email_tools.tools.registry import Tool
+from integrations.lib.errors import STATUS
 
 Schema = dict[str, Any]
 

@@ -2,15 +2,16 @@
 
 from typing import Any
 
-from email_tools import access, drafts, results, sending, tracking
+from email_tools import access
 from email_tools.models import OutboundMessage
-from email_tools.outbox import changes
-from integrations.credentials import Caller
-from integrations.times import iso
+from email_tools.outbox import accept, changes, compose, tracking
+from email_tools.tools import results
+from integrations.auth.credentials import Caller
+from integrations.lib.times import iso
 
 
 def send_email(caller: Caller, arguments: dict[str, Any]) -> results.Sent:
-    message, duplicate = sending.accept(drafts.draft(caller, arguments))
+    message, duplicate = accept.accept(compose.draft(caller, arguments))
     return sent_result(message, duplicate=duplicate)
 
 

@@ -10,15 +10,15 @@ from django.db.models import QuerySet
 from django.http import HttpRequest
 from unfold import widgets
 
-from activity import delivery
 from activity.models import EndpointHealth, WebhookDelivery
-from config.admin import markup
-from config.admin.base import Button, Record
-from config.admin.declared import DeclaredPage
-from config.admin.forms import DeclaredForm, SecretField
-from config.admin.lists import filter_by
-from config.declared.tables import TABLES
+from activity.webhooks import delivery
+from config.provisioning.tables import TABLES
 from inboxes.models import Inbox
+from integrations.admin import markup
+from integrations.admin.base import Button, Record
+from integrations.admin.forms import DeclaredForm, SecretField
+from integrations.admin.lists import filter_by
+from integrations.admin.provisioned import DeclaredPage
 from integrations.models import Endpoint
 
 

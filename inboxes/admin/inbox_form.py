@@ -6,11 +6,11 @@ from django import forms
 from django.core.exceptions import ValidationError
 from unfold import widgets
 
-from config.admin import scope
-from config.admin.forms import DeclaredForm, SecretField, checkboxes
-from config.declared.tables import TABLES
+from config.provisioning.tables import TABLES
 from inboxes.mime import verification
 from inboxes.models import Inbox
+from integrations.admin import scope
+from integrations.admin.forms import DeclaredForm, SecretField, checkboxes
 from integrations.models import Agent, Integration
 
 PRESETS = {

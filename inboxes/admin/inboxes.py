@@ -6,16 +6,16 @@ from django.core.exceptions import PermissionDenied
 from django.db.models import QuerySet
 from django.http import HttpRequest, HttpResponse, JsonResponse
 
-from config import retention
-from config.admin import markup, scope
-from config.admin.base import Button
-from config.admin.declared import DeclaredPage, hook_url
-from config.admin.forms import DeclaredForm
-from config.admin.pages.inbox_form import LOGIN, OAUTH, POLLING, TEST_BUTTON, InboxForm
-from inboxes import push
+from config.ops import retention
+from inboxes.admin.inbox_form import LOGIN, OAUTH, POLLING, TEST_BUTTON, InboxForm
+from inboxes.inbound import push
 from inboxes.models import Inbox
-from inboxes.polling import logins, polls
-from integrations.errors import Explained
+from inboxes.sync import logins, polls
+from integrations.admin import markup, scope
+from integrations.admin.base import Button
+from integrations.admin.forms import DeclaredForm
+from integrations.admin.provisioned import DeclaredPage, hook_url
+from integrations.lib.errors import Explained
 
 # An address draws other agents' sandbox mail, and a token URL may be a private one.
 _ADMINS_ONLY = ("owner", "address", "integration", "oauth_token_url")

@@ -7,11 +7,11 @@ from django.contrib import admin
 from django.http import HttpRequest, HttpResponse
 from django.urls import URLPattern
 
-from config.admin import markup, scope
-from config.admin.base import Record
 from email_tools import conversation, threads
 from inboxes.models import Message
-from integrations.web import download
+from integrations.admin import markup, scope
+from integrations.admin.base import Record
+from integrations.lib.http import download
 
 SHOWN_CHARACTERS = 100_000
 

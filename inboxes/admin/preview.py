@@ -8,7 +8,7 @@ from html import escape
 import nh3
 from django.http import HttpResponse
 
-from config.admin import review
+from email_tools.admin import review
 
 # Parsing deeply nested tags takes quadratic time.
 _MAX_TAGS = 20_000

@@ -5,7 +5,7 @@ import re
 from collections.abc import Iterator
 from contextlib import contextmanager
 
-from integrations.errors import Explained
+from integrations.lib.errors import Explained
 
 # Only [LIMIT] is standard (RFC 5530). The rest is how Microsoft, Gmail, Yahoo and Dovecot put it.
 _THROTTLING = re.compile(

@@ -6,7 +6,7 @@ from urllib.parse import urlencode
 from inboxes.imap.errors import MailboxError
 from inboxes.imap.oauth_errors import token_error
 from integrations import network
-from integrations.text import one_line
+from integrations.lib.text import one_line
 
 SECONDS = 8
 

@@ -2,7 +2,7 @@
 
 from inboxes.imap.errors import MailboxError, Throttled
 from integrations import network
-from integrations.text import one_line
+from integrations.lib.text import one_line
 
 _AUTHORISE_AGAIN = "Authorise the app again, and enter the new refresh token."
 _CHECK_CLIENT = "Check the client id, the client secret and the tenant."

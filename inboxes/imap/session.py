@@ -11,7 +11,7 @@ from inboxes.imap.connection import Connection, quoted
 from inboxes.imap.errors import MailboxError, detect_throttling
 from inboxes.imap.folder import Folder
 from integrations import network
-from integrations.text import one_line
+from integrations.lib.text import one_line
 
 
 @dataclass(frozen=True)

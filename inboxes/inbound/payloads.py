@@ -8,16 +8,16 @@ from email.utils import quote as escape
 from typing import Any
 from urllib.parse import quote
 
-from inboxes.mime import charsets, mailboxes, parts, transfer
-from integrations.errors import Explained
+from inboxes.mime import addresses, charsets, parts, transfer
+from integrations.lib.errors import Explained
+from integrations.lib.text import one_line
 from integrations.providers import File
-from integrations.text import one_line
 
 Headers = list[tuple[str, str]]
 
 _PLAIN_KEYS = ("from", "to", "cc", "reply_to", "subject", "text", "html", "internet_message_id")
 # More than the parser reads of any header, so that it notices the excess and flags the mail.
-_MAX_HEADER_LENGTH = mailboxes.MAX_LENGTH + 1000
+_MAX_HEADER_LENGTH = addresses.MAX_LENGTH + 1000
 
 
 class BadPayload(Explained):
@@ -29,7 +29,7 @@ class BadPayload(Explained):
 def from_plain_json(data: Any) -> bytes:
     post = _object(data)
     sender = _string(post, "from")
-    if not mailboxes.addresses(sender):
+    if not addresses.addresses(sender):
         raise BadPayload("Give the sender's address, such as Ada <ada@example.org>.", "from")
     head = [
         ("From", sender),

@@ -7,16 +7,16 @@ from django.db import transaction
 from django.utils import timezone
 
 from activity.log import record
-from inboxes import mime
+from inboxes.inbound import payloads
 from inboxes.ingest import MAX_MAIL_BYTES, Incoming, ingest
 from inboxes.models import Inbox, Notice
-from integrations import leases
-from integrations.accounts import account_of
-from integrations.lanes import Lane
 from integrations.models import Integration
 from integrations.providers import ProviderError, resend_inbound
+from integrations.providers.accounts import account_of
+from integrations.queue import leases
+from integrations.queue.dispatcher import Lane
+from integrations.queue.wakeups import wake
 from integrations.vault import VaultLocked
-from integrations.wakeups import wake
 
 FETCHES_AT_ONCE = 2
 # Resend keeps a mail for about this long.
@@ -56,9 +56,9 @@ class NoticeLane(Lane[Notice, Incoming | str]):
             found = resend_inbound.fetch_received(
                 account_of(integration), job.email_id, max_bytes=MAX_MAIL_BYTES
             )
-            raw = found.raw or mime.from_resend(found.parts, found.files)
+            raw = found.raw or payloads.from_resend(found.parts, found.files)
             return Incoming(raw, problem=_TOO_LARGE if found.too_large else "")
-        except (ProviderError, VaultLocked, mime.BadPayload) as error:
+        except (ProviderError, VaultLocked, payloads.BadPayload) as error:
             return f"A mail could not be fetched from Resend. {error}"
 
     def settle(self, done: Sequence[tuple[Notice, Incoming | str]]) -> None:

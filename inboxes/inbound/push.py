@@ -4,14 +4,14 @@ import re
 from collections.abc import Mapping
 from email.utils import formatdate, make_msgid, quote
 
-from inboxes import mime, notices
+from inboxes.inbound import payloads, pending_fetches
 from inboxes.ingest import MAX_MAIL_BYTES, Incoming, ingest
 from inboxes.models import Inbox, Message
 from integrations import vault
-from integrations.errors import Refusal, invalid, not_found, too_large
+from integrations.lib.errors import Refusal, invalid, not_found, too_large
+from integrations.lib.http import MIB, parse_json
 from integrations.providers import resend_inbound
-from integrations.signatures import provider_faults
-from integrations.web import MIB, parse_json
+from integrations.providers.webhook_errors import provider_faults
 
 MAX_POST_BYTES = 150 * MIB
 # How each sort of body begins, after any byte order mark and blank space.
@@ -42,7 +42,7 @@ def receive(inbox: Inbox, content_type: str, headers: Mapping[str, str], body: b
         with provider_faults():
             notice = resend_inbound.parse_received(vault.read(inbox.signing_secret), headers, body)
         if notice:
-            notices.store(inbox, *notice)
+            pending_fetches.store(inbox, *notice)
         return
     raw = _raw_mail(inbox, content_type, body)
     if len(raw) > MAX_MAIL_BYTES:
@@ -55,13 +55,13 @@ def _raw_mail(inbox: Inbox, content_type: str, body: bytes) -> bytes:
         raise invalid({"body": ["The post is empty."]})
     try:
         if inbox.kind == Inbox.Kind.POSTMARK:
-            return mime.from_postmark(parse_json(body))
+            return payloads.from_postmark(parse_json(body))
         # The body decides before the content type, since curl calls anything a form unless told otherwise.
         if content_type == "message/rfc822" or _MAIL_START.match(body):
             return body
         if content_type.endswith("json") or _JSON_START.match(body):
-            return mime.from_plain_json(parse_json(body))
-    except mime.BadPayload as error:
+            return payloads.from_plain_json(parse_json(body))
+    except payloads.BadPayload as error:
         raise invalid({error.field or "body": [str(error)]}) from None
     if content_type == "multipart/form-data" or _FORM_START.match(body):
         advice = "Form fields are not read. Post a whole mail, or JSON with from, to, subject and text."
@@ -78,5 +78,5 @@ def test_message(inbox: Inbox, sender: str, name: str = "") -> Message:
         "text": f"This is a test of the inbox {inbox.name}. It was made in the admin and was never mailed.",
         "internet_message_id": make_msgid(domain="mailward.invalid"),
     }
-    raw = f"Date: {formatdate()}\r\n".encode() + mime.from_plain_json(made)
+    raw = f"Date: {formatdate()}\r\n".encode() + payloads.from_plain_json(made)
     return ingest(inbox, [Incoming(raw, test=True)])[0]

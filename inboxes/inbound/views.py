@@ -1,8 +1,8 @@
 from django.http import HttpRequest
 
-from inboxes import push
-from integrations.database import release
-from integrations.web import hook, read_body
+from inboxes.inbound import push
+from integrations.lib.db import release
+from integrations.lib.http import hook, read_body
 
 
 @hook

@@ -1,21 +1,16 @@
 """Reads mail as a mail client shows it. Pure functions: no database and no network."""
 
 from inboxes.mime.dkim_signatures import signed_by_sender
-from inboxes.mime.files import Unreadable, attachment_content, attachment_text
+from inboxes.mime.documents.files import Unreadable, attachment_content, attachment_text
 from inboxes.mime.mail import Attachment, ParsedMail, html_body, legacy_identity, parse, parse_headers
-from inboxes.mime.payloads import BadPayload, from_plain_json, from_postmark, from_resend
-from inboxes.mime.quotes import new_text
+from inboxes.mime.replies.quotes import new_text
 
 __all__ = [
     "Attachment",
-    "BadPayload",
     "ParsedMail",
     "Unreadable",
     "attachment_content",
     "attachment_text",
-    "from_plain_json",
-    "from_postmark",
-    "from_resend",
     "html_body",
     "legacy_identity",
     "new_text",

@@ -7,7 +7,7 @@ import re
 from typing import NamedTuple
 
 from inboxes.mime import headers
-from integrations.text import storable
+from integrations.lib.text import storable
 
 MAX_MAILBOXES = 500
 MAX_LENGTH = 100_000

@@ -2,8 +2,8 @@
 
 import re
 
-from inboxes.mime import phrases
 from inboxes.mime.parts import Part
+from inboxes.mime.replies import phrases
 
 _MARKS = frozenset({
     "list-id", "list-unsubscribe", "list-post", "list-help", "list-subscribe", "list-owner", "list-archive",

@@ -5,7 +5,7 @@ from contextlib import suppress
 from datetime import UTC, datetime
 from email.utils import parsedate_to_datetime
 
-from integrations.text import one_line
+from integrations.lib.text import one_line
 
 # Beside the American ones that Python knows. IST, which has three meanings, is taken to be UTC.
 _ZONES = {

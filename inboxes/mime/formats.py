@@ -2,7 +2,7 @@
 
 import re
 
-from inboxes.mime import html
+from inboxes.mime.html import text as html
 from inboxes.mime.parts import Part
 
 _MAX_CHARACTERS = 2_000_000

@@ -6,7 +6,7 @@ from itertools import groupby, islice
 from urllib.parse import unquote_to_bytes
 
 from inboxes.mime import charsets, transfer
-from integrations.text import one_line
+from integrations.lib.text import one_line
 
 # Mailers leave a "?" unescaped. The word goes on, unless it ends there or another begins.
 _CONTENT = r"(?:[^?]++|(?<!=)\?(?!=)|(?<!=)\?(?==[0-9A-F]{2}[^\s?]{0,100}+\?=))*+"

@@ -6,8 +6,9 @@ import mimetypes
 from dataclasses import dataclass, field, replace
 from datetime import datetime
 
-from inboxes.mime import body, dates, headers, mailboxes, parts, quotes, signs, verification
-from integrations.text import storable
+from inboxes.mime import addresses, body, classify, dates, headers, parts, verification
+from inboxes.mime.replies import quotes
+from integrations.lib.text import storable
 
 logger = logging.getLogger("mailward.mime")
 
@@ -84,7 +85,7 @@ def html_body(raw: bytes) -> tuple[str, dict[str, tuple[str, bytes]]]:
 
 
 def _from_headers(root: parts.Part, trusted_authserv_id: str) -> ParsedMail:
-    senders = mailboxes.parse(root.header("from"))
+    senders = addresses.parse(root.header("from"))
     name, address = next((one for one in senders if one.address), senders[0] if senders else ("", ""))
     subject = headers.text(root.header("subject"), MAX_SUBJECT_LENGTH)
     message_id, date = headers.own_id(root.header("message-id")), dates.parse(root.header("date"))
@@ -110,7 +111,7 @@ def _from_headers(root: parts.Part, trusted_authserv_id: str) -> ParsedMail:
         cc=cc.addresses,
         subject=subject,
         date=date or dates.parse(root.header("received").rpartition(";")[2]),
-        automated=signs.automated(root, address or name, subject),
+        automated=classify.automated(root, address or name, subject),
         sender_verified=verification.dmarc_passed(root, trusted_authserv_id),
         problem=_header_problem(root, to, cc),
     )
@@ -121,19 +122,19 @@ def legacy_identity(message_id: str, from_address: str) -> str:
     return hashlib.sha256(f"{message_id}\n{from_address}\n".encode()).hexdigest()
 
 
-def _address_list(root: parts.Part, name: str) -> mailboxes.AddressList:
+def _address_list(root: parts.Part, name: str) -> addresses.AddressList:
     if name not in root.fields:
-        return mailboxes.AddressList([])
-    return mailboxes.read(", ".join(root.fields[name]))
+        return addresses.AddressList([])
+    return addresses.read(", ".join(root.fields[name]))
 
 
-def _header_problem(root: parts.Part, to: mailboxes.AddressList, cc: mailboxes.AddressList) -> str:
+def _header_problem(root: parts.Part, to: addresses.AddressList, cc: addresses.AddressList) -> str:
     """Says what was left out of the headers, if anything."""
     if not root.fields:
         return "This is not a mail: it has no headers. It is kept as it came."
     problems = [
         f"Its {name} header is too long, so not all recipients are listed "
-        f"(at most {mailboxes.MAX_MAILBOXES})."
+        f"(at most {addresses.MAX_MAILBOXES})."
         for name, recipients in (("To", to), ("Cc", cc))
         if recipients.cut
     ]

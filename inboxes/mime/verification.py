@@ -7,9 +7,9 @@ topmost one and stands where the inbox's own mail host puts it.
 import re
 from dataclasses import dataclass
 
-from inboxes.mime import mailboxes
+from inboxes.mime import addresses as mailboxes
 from inboxes.mime.parts import Part
-from integrations import addresses
+from integrations.lib import addresses
 
 _MAX_FROM_LENGTH = 2000
 _COMMENT_OR_QUOTED = re.compile(r'\\.|["()]|[^\\"()]+')

@@ -19,12 +19,12 @@ class Cursor(models.Model):
     validity = models.BigIntegerField(default=0)
     uid = models.BigIntegerField(default=0)
     backfill_up_to = models.BigIntegerField(default=0)
-    # Where fetching last failed: see inboxes.polling.batches.
+    # Where fetching last failed: see inboxes.sync.batches.
     singly_up_to = models.BigIntegerField(default=0)
     stuck_uid = models.BigIntegerField(default=0)
     stuck_tries = models.PositiveIntegerField(default=0)
 
-    # What the first poll left behind, for when the folder is numbered anew: see inboxes.polling.history.
+    # What the first poll left behind, for when the folder is numbered anew: see inboxes.sync.uidvalidity.
     started_at = models.DateTimeField(null=True)
     history = models.BinaryField(default=bytes)
     history_complete = models.BooleanField(default=True)

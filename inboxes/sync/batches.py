@@ -11,8 +11,8 @@ from inboxes.dkim_keys import DkimKeys
 from inboxes.imap.folder import Listed
 from inboxes.ingest import MAX_MAIL_BYTES, Incoming, Parsed, ingest, parse
 from inboxes.models import Cursor, Inbox, Message
-from inboxes.polling import history, turns
-from integrations.database import release
+from inboxes.sync import poll_lease, uidvalidity
+from integrations.lib.db import release
 
 BATCH_MAILS = 200
 BATCH_BYTES = 4 << 20
@@ -24,12 +24,12 @@ _WITHHELD = "The mail server would not give this mail's content. Open it in the 
 
 def store_new(inbox: Inbox, cursor: Cursor, folder: imap.Folder) -> Iterator[list[Message]]:
     """Yields what each batch stored. The caller may stop between any two."""
-    history.find_place(inbox, cursor, folder)
+    uidvalidity.find_place(inbox, cursor, folder)
     for uids in folder.windows(cursor.uid, folder.highest_uid):
-        listing = history.new_among(inbox, cursor, folder, uids)
+        listing = uidvalidity.new_among(inbox, cursor, folder, uids)
         yield from _store(inbox, cursor, folder, list(_batches(listing, cursor.singly_up_to)))
         if cursor.uid < uids[-1]:
-            turns.move(cursor, uid=uids[-1])
+            poll_lease.move(cursor, uid=uids[-1])
             yield []
 
 
@@ -54,7 +54,7 @@ def _store(
             # Not to a stuck mail, for which this thread needs the folder, nor around a large one.
             plain = all(one.uid != cursor.stuck_uid and one.size <= BATCH_BYTES for one in batch + following)
             ahead = reader.submit(read, following) if following and plain else None
-            yield ingest(inbox, parsed, also=partial(turns.move, cursor, uid=batch[-1].uid))
+            yield ingest(inbox, parsed, also=partial(poll_lease.move, cursor, uid=batch[-1].uid))
             del parsed  # Or it would be held while the next is read.
 
 
@@ -88,10 +88,10 @@ def _batches(listing: Sequence[Listed], singly_up_to: int) -> Iterator[list[List
 def _note_stuck(cursor: Cursor, batch: list[Listed], its_own_fault: bool) -> None:
     """A server may hang up on one broken mail. Fetching singly finds out which it is."""
     if len(batch) > 1:
-        turns.move(cursor, singly_up_to=batch[-1].uid)
+        poll_lease.move(cursor, singly_up_to=batch[-1].uid)
     else:
         tries = cursor.stuck_tries if cursor.stuck_uid == batch[0].uid else 0
-        turns.move(cursor, stuck_uid=batch[0].uid, stuck_tries=tries + its_own_fault)
+        poll_lease.move(cursor, stuck_uid=batch[0].uid, stuck_tries=tries + its_own_fault)
 
 
 def _gives_another(cursor: Cursor, folder: imap.Folder, uid: int) -> bool:
@@ -101,7 +101,9 @@ def _gives_another(cursor: Cursor, folder: imap.Folder, uid: int) -> bool:
     try:
         return bool(folder.bodies([folder.highest_uid], 1))
     except (imaplib.IMAP4.error, OSError):
-        turns.move(cursor, stuck_uid=0)  # That one may be the broken one, so the next poll begins afresh.
+        poll_lease.move(
+            cursor, stuck_uid=0
+        )  # That one may be the broken one, so the next poll begins afresh.
         raise
 
 

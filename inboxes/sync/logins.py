@@ -8,7 +8,7 @@ from inboxes import imap
 from inboxes.imap import oauth
 from inboxes.models import Inbox
 from integrations import vault
-from integrations.database import release
+from integrations.lib.db import release
 from integrations.models import Secret
 
 TEST_SECONDS = 11

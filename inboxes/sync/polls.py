@@ -13,10 +13,10 @@ from django.utils import timezone
 from activity.log import record
 from inboxes import imap
 from inboxes.models import Cursor, Inbox
-from inboxes.polling import batches, logins, turns
-from integrations.lanes import stopping
+from inboxes.sync import batches, logins, poll_lease
+from integrations.queue.dispatcher import stopping
+from integrations.queue.wakeups import wake
 from integrations.vault import VaultLocked
-from integrations.wakeups import wake
 
 logger = logging.getLogger("mailward.polling")
 
@@ -54,7 +54,7 @@ def due() -> QuerySet[Inbox]:
 
 def wake_due() -> None:
     # Those that failed go last, since one that hangs holds a thread.
-    idle = due().exclude(pk__in=turns.under_way().values("pk"))
+    idle = due().exclude(pk__in=poll_lease.under_way().values("pk"))
     for inbox_id in idle.order_by("last_error").values_list("pk", flat=True):
         wake("inboxes.poll", inbox_id, expires=120)
 
@@ -69,7 +69,7 @@ def poll(among: QuerySet[Inbox], inbox_id: int, progress: Callable[[int], object
     found = among.filter(pk=inbox_id).select_related("password", "oauth_client_secret", "oauth_refresh_token")
     if stopping.is_set() or not found.exists():
         return None
-    with turns.turn(inbox_id) as cursor:
+    with poll_lease.turn(inbox_id) as cursor:
         if cursor is None or (inbox := found.first()) is None:
             return None
         # It stays due in case this process dies, and a request during the poll replaces the mark.
@@ -78,7 +78,7 @@ def poll(among: QuerySet[Inbox], inbox_id: int, progress: Callable[[int], object
         try:
             result = _read(inbox, cursor, progress)
             _note(inbox, cursor, result, started)
-        except turns.TurnLost:
+        except poll_lease.TurnLost:
             return None
     return result
 
@@ -101,7 +101,7 @@ def _read(inbox: Inbox, cursor: Cursor, progress: Callable[[int], object]) -> Re
     except (imap.MailboxError, VaultLocked) as error:
         result.failed, result.error = True, str(error)
         result.login_refused = isinstance(error, imap.MailboxError) and error.refused
-    except (turns.TurnLost, OperationalError, InterfaceError):
+    except (poll_lease.TurnLost, OperationalError, InterfaceError):
         raise
     except Exception:
         logger.exception("A poll failed", extra={"fields": {"inbox": inbox.name}})
@@ -136,7 +136,7 @@ def _next_poll_at(inbox: Inbox, result: Result, failures: int, started: datetime
 def _note(inbox: Inbox, cursor: Cursor, result: Result, started: datetime) -> None:
     failures = _failures_in_a_row(cursor, result)
     if failures != cursor.failures:
-        turns.move(cursor, failures=failures)
+        poll_lease.move(cursor, failures=failures)
     row = Inbox.objects.filter(pk=inbox.pk)
     row.update(last_checked_at=timezone.now(), last_error=result.error)
     next_poll_at = _next_poll_at(inbox, result, failures, started)

@@ -14,7 +14,7 @@ from inboxes import imap, mime
 from inboxes.identities import known_identities
 from inboxes.imap.folder import Listed
 from inboxes.models import Cursor, Inbox
-from inboxes.polling import turns
+from inboxes.sync import poll_lease
 
 REMEMBERED = 5000
 _PRINT_BYTES = 8
@@ -45,11 +45,11 @@ def find_place(inbox: Inbox, cursor: Cursor, folder: imap.Folder) -> None:
     # `ada` and `ada@example.org` are taken to be one account.
     other_account = cursor.username.partition("@")[0] != inbox.username.lower().partition("@")[0]
     if "folder" in changed or other_account:
-        turns.move(cursor, **anew | _first_poll(inbox, folder))
+        poll_lease.move(cursor, **anew | _first_poll(inbox, folder))
     elif changed:
         # Another host or account may hold a history that we never saw.
         complete = cursor.history_complete and changed == {"validity"}
-        turns.move(cursor, **anew, history_complete=complete, renumbered_up_to=folder.highest_uid)
+        poll_lease.move(cursor, **anew, history_complete=complete, renumbered_up_to=folder.highest_uid)
 
 
 def _first_poll(inbox: Inbox, folder: imap.Folder) -> dict[str, object]:

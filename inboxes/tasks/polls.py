@@ -1,7 +1,7 @@
 from celery import shared_task
 
-from inboxes.polling import polls
-from integrations.wakeups import wake
+from inboxes.sync import polls
+from integrations.queue.wakeups import wake
 
 
 @shared_task(name="inboxes.poll_due")

@@ -13,9 +13,9 @@ from django.urls import URLPattern, path
 from unfold.admin import ModelAdmin
 from unfold.paginator import InfinitePaginator
 
-from config.admin import markup, scope
-from config.admin.lists import Rows
-from integrations.errors import Explained, Refusal
+from integrations.admin import markup, scope
+from integrations.admin.lists import Rows
+from integrations.lib.errors import Explained, Refusal
 
 MOST_WORDS = 10
 

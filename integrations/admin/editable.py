@@ -8,11 +8,11 @@ from django.contrib import messages
 from django.db import transaction
 from django.http import HttpRequest
 
-from config.admin import scope
-from config.admin.base import Page
-from config.admin.stale import SwitchRowForm, VersionedForm
 from inboxes import grants
-from integrations.database import lock
+from integrations.admin import scope
+from integrations.admin.base import Page
+from integrations.admin.stale import SwitchRowForm, VersionedForm
+from integrations.lib.db import lock
 
 
 class EditablePage(Page):

@@ -7,7 +7,7 @@ from django.core.exceptions import ValidationError
 from django.http import HttpRequest
 from unfold import widgets
 
-from config.declared.tables import Table
+from config.provisioning.tables import Table
 from integrations import vault
 
 _NEW = "new_"

@@ -6,16 +6,16 @@ from typing import Any
 from django.db.models import QuerySet
 from django.http import HttpRequest
 
-from config.admin import scope
-from config.admin.base import Button
-from config.admin.declared import DeclaredPage, hook_url
-from config.admin.forms import DeclaredForm, SecretField
-from config.declared.tables import TABLES
-from email_tools import trials
-from integrations.accounts import account_of
-from integrations.addresses import ANYONE
+from config.provisioning.tables import TABLES
+from email_tools.outbox import test_send
+from integrations.admin import scope
+from integrations.admin.base import Button
+from integrations.admin.forms import DeclaredForm, SecretField
+from integrations.admin.provisioned import DeclaredPage, hook_url
+from integrations.lib.addresses import ANYONE
 from integrations.models import Integration
 from integrations.providers import PROVIDERS
+from integrations.providers.accounts import account_of
 
 
 def exposure(integrations: QuerySet[Integration]) -> list[tuple[Integration, list[str]]]:
@@ -66,4 +66,4 @@ class IntegrationPage(DeclaredPage):
         return PROVIDERS[row.provider].check_key(account_of(row))
 
     def send_test_mail(self, request: HttpRequest, row: Integration) -> str:
-        return trials.send_test_mail(row, request.POST.get("to", ""), actor=scope.actor(request))
+        return test_send.send_test_mail(row, request.POST.get("to", ""), actor=scope.actor(request))

@@ -10,12 +10,12 @@ from django.contrib import admin
 from django.db import transaction
 from django.http import HttpRequest, HttpResponse
 
-from config.admin import markup
-from config.admin.base import Button
-from config.admin.declared import DeclaredPage
-from config.admin.forms import DeclaredForm
-from config.declared.tables import KEYS
-from integrations.credentials import generate_key
+from config.provisioning.tables import KEYS
+from integrations.admin import markup
+from integrations.admin.base import Button
+from integrations.admin.forms import DeclaredForm
+from integrations.admin.provisioned import DeclaredPage
+from integrations.auth.credentials import generate_key
 from integrations.models import ApiKey
 
 

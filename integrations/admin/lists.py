@@ -11,7 +11,7 @@ from django.db.models import Q, QuerySet
 from django.http import HttpRequest
 from unfold.views import ChangeList
 
-from config.admin import scope
+from integrations.admin import scope
 
 
 class Rows(ChangeList):

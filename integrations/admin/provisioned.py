@@ -11,10 +11,10 @@ from django.utils.html import escape
 from django.utils.text import capfirst
 
 from activity.log import record_change
-from config.admin import markup, scope
-from config.admin.editable import EditablePage
-from config.admin.forms import DeclaredForm, ListField
 from integrations import vault
+from integrations.admin import markup, scope
+from integrations.admin.editable import EditablePage
+from integrations.admin.forms import DeclaredForm, ListField
 from integrations.fields import AllowlistField
 from integrations.models import Secret
 

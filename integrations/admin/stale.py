@@ -11,7 +11,7 @@ from typing import Any
 from django import forms
 from django.core.exceptions import ValidationError
 
-from config.admin.forms import SecretField
+from integrations.admin.forms import SecretField
 from integrations.models import Declared
 
 VERSION_FIELD = "_version"

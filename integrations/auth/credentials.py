@@ -7,7 +7,7 @@ from datetime import timedelta
 from django.db import transaction
 from django.utils import timezone
 
-from integrations.errors import Refusal
+from integrations.lib.errors import Refusal
 from integrations.lookups import Lookup
 from integrations.models import Agent, ApiKey, Context, Run, RunToken
 from integrations.vault import digest

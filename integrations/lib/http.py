@@ -12,7 +12,7 @@ from django.http import HttpRequest, HttpResponse, JsonResponse
 from django.utils.http import content_disposition_header
 from django.views.decorators.csrf import csrf_exempt
 
-from integrations.errors import Refusal, invalid, too_large
+from integrations.lib.errors import Refusal, invalid, too_large
 
 logger = logging.getLogger("mailward.web")
 

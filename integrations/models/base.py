@@ -46,7 +46,7 @@ def unique_name(table: str, *within: str) -> models.UniqueConstraint:
 
 
 class Leased(models.Model):
-    """A row that a worker must act on at `due_at`. See integrations.leases."""
+    """A row that a worker must act on at `due_at`. See integrations.queue.leases."""
 
     due_at = models.DateTimeField(null=True, editable=False)
     lease = models.UUIDField(null=True, editable=False)

@@ -6,7 +6,7 @@ from urllib.parse import urljoin
 
 from urllib3.util import parse_url
 
-from integrations.errors import Explained
+from integrations.lib.errors import Explained
 from integrations.network.http import request
 from integrations.network.sockets import Unreachable
 

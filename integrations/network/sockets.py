@@ -13,7 +13,7 @@ import certifi
 from django.conf import settings
 from requests_hardened.ip_filter import InvalidIPAddress, get_ip_address
 
-from integrations.errors import Explained
+from integrations.lib.errors import Explained
 
 
 class Unreachable(Explained):

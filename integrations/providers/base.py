@@ -9,6 +9,7 @@ from anymail.message import AnymailMessage
 from django.conf import settings
 
 from integrations import network
+from integrations.lib.text import one_line
 from integrations.providers.types import (
     Accepted,
     Account,
@@ -21,7 +22,6 @@ from integrations.providers.types import (
     Refused,
     Uncertain,
 )
-from integrations.text import one_line
 
 # Our id for a mail travels under this name, in the provider's metadata or tags.
 ID_TAG = "mailward_id"

@@ -8,8 +8,9 @@ from typing import Any
 
 from anymail.backends.postmark import EmailBackend
 
+from integrations.lib.text import one_line
 from integrations.network import Response
-from integrations.providers import posts
+from integrations.providers import webhooks
 from integrations.providers.base import ID_TAG, HttpProvider
 from integrations.providers.types import (
     Accepted,
@@ -23,7 +24,6 @@ from integrations.providers.types import (
     Refused,
     Uncertain,
 )
-from integrations.text import one_line
 
 # Error codes for what is wrong with the account, not with the mail: the token, maintenance, the sender
 # signature, credits, approval, the message stream and our IP address. The mail waits until that is put right.
@@ -107,7 +107,7 @@ class Postmark(HttpProvider):
         found = response.json.get("Messages")
         for message in found if isinstance(found, list) else ():
             # A server that ignored the filter would list some other mail.
-            if isinstance(message, dict) and posts.inner(message, "Metadata").get(ID_TAG) == letter_id:
+            if isinstance(message, dict) and webhooks.inner(message, "Metadata").get(ID_TAG) == letter_id:
                 return Accepted(one_line(message.get("MessageID"), 255))
         return None
 
@@ -128,7 +128,7 @@ class Postmark(HttpProvider):
         return f"The key works, for {server}."
 
     def parse_events(self, account: Account, headers: Mapping[str, str], body: bytes) -> list[Event]:
-        post = posts.json_object(body)
+        post = webhooks.json_object(body)
         record, kind = one_line(post.get("RecordType")), one_line(post.get("Type"))
         if not record:
             raise Malformed("The post has no RecordType. Inbound mail goes to an inbox's URL instead.")
@@ -143,11 +143,11 @@ class Postmark(HttpProvider):
         detail = " ".join(filter(None, (one_line(post.get(name)) for name in ("Description", "Details"))))
         event = Event(
             key=f"{type} {recipient} {'' if type == 'delivered' else post.get('ID', kind)}",
-            letter_id=one_line(posts.inner(post, "Metadata").get(ID_TAG)),
+            letter_id=one_line(webhooks.inner(post, "Metadata").get(ID_TAG)),
             provider_id=one_line(post.get("MessageID"), 255),
             type=type,
             recipient=recipient,
-            at=posts.moment(post.get("DeliveredAt") or post.get("BouncedAt")),
+            at=webhooks.moment(post.get("DeliveredAt") or post.get("BouncedAt")),
             detail=detail,
             suppress=type == "complained" or (type == "bounced" and _lasting(post)),
         )

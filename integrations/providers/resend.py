@@ -10,8 +10,9 @@ from urllib.parse import quote
 
 from anymail.backends.resend import EmailBackend
 
+from integrations.lib.text import one_line
 from integrations.network import Response
-from integrations.providers import posts
+from integrations.providers import webhooks
 from integrations.providers.base import ID_TAG, HttpProvider
 from integrations.providers.types import (
     Accepted,
@@ -27,7 +28,6 @@ from integrations.providers.types import (
     Refused,
     Uncertain,
 )
-from integrations.text import one_line
 
 _EVENT_TYPES = {
     "email.sent": "sent",
@@ -134,23 +134,27 @@ class Resend(HttpProvider):
         raise ProviderError(f"{self.said(account, response)} Check the {advice}.")
 
     def parse_events(self, account: Account, headers: Mapping[str, str], body: bytes) -> list[Event]:
-        post = posts.signed_by_svix(account.signing_secret, headers, body)
-        name, data = one_line(post.get("type")), posts.inner(post, "data")
+        post = webhooks.signed_by_svix(account.signing_secret, headers, body)
+        name, data = one_line(post.get("type")), webhooks.inner(post, "data")
         if name and name not in _EVENT_TYPES:
             return []
         if not name or not (provider_id := one_line(data.get("email_id"), 255)):
             raise Malformed("The event has no type or no data.email_id.")
         type = _EVENT_TYPES[name]
         # An event names the recipients that it is about. A failure to send is about all of them.
-        recipients = [] if name == "email.failed" else posts.addresses(data, "to")
-        more = posts.inner(data, "bounce") or posts.inner(data, "failed") or posts.inner(data, "suppressed")
+        recipients = [] if name == "email.failed" else webhooks.addresses(data, "to")
+        more = (
+            webhooks.inner(data, "bounce")
+            or webhooks.inner(data, "failed")
+            or webhooks.inner(data, "suppressed")
+        )
         hard = type == "bounced" and one_line(more.get("type")).lower() in ("permanent", "")
         event = Event(
             key=f"{name} {one_line(post.get('created_at'))}",
-            letter_id=one_line(posts.inner(data, "tags").get(ID_TAG)),
+            letter_id=one_line(webhooks.inner(data, "tags").get(ID_TAG)),
             provider_id=provider_id,
             type=type,
-            at=posts.moment(post.get("created_at")),
+            at=webhooks.moment(post.get("created_at")),
             detail=one_line(more.get("message") or more.get("reason")),
             suppress=hard or type == "complained",
             message_id=one_line(data.get("message_id"), 998),

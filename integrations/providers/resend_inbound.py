@@ -9,10 +9,10 @@ from urllib.parse import quote, urlsplit
 from django.conf import settings
 
 from integrations import network
-from integrations.providers import posts
+from integrations.lib.text import one_line
+from integrations.providers import webhooks
 from integrations.providers.resend import Resend
 from integrations.providers.types import Account, File, Malformed, ProviderError
-from integrations.text import one_line
 
 _RESEND = Resend()
 
@@ -29,12 +29,12 @@ class Received:
 
 def parse_received(secret: str, headers: Mapping[str, str], body: bytes) -> tuple[str, list[str]] | None:
     """The id and the recipients of the mail that a signed notice tells of. None for any other event."""
-    post = posts.signed_by_svix(secret, headers, body)
+    post = webhooks.signed_by_svix(secret, headers, body)
     if post.get("type") != "email.received":
         return None
-    data = posts.inner(post, "data")
+    data = webhooks.inner(post, "data")
     if email_id := one_line(data.get("email_id"), 255):
-        return email_id, posts.addresses(data, "received_for", "to", "cc", "bcc")
+        return email_id, webhooks.addresses(data, "received_for", "to", "cc", "bcc")
     raise Malformed("The notice has no data.email_id.")
 
 
@@ -43,7 +43,7 @@ def fetch_received(account: Account, email_id: str, *, max_bytes: int) -> Receiv
     path = f"emails/receiving/{quote(email_id, safe='')}"
     parts = _get(account, path, max_bytes * 2)
     try:
-        if url := posts.inner(parts, "raw").get("download_url"):
+        if url := webhooks.inner(parts, "raw").get("download_url"):
             return Received(raw=_download(account, url, max_bytes, deadline))
         files = []
         for listed in _attachments(account, path) if parts.get("attachments") else ():

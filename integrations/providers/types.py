@@ -4,7 +4,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from datetime import datetime
 
-from integrations.errors import Explained
+from integrations.lib.errors import Explained
 
 
 @dataclass(frozen=True)

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from contextlib import contextmanager
 
-from integrations.errors import Refusal, invalid
+from integrations.lib.errors import Refusal, invalid
 from integrations.providers import BadSignature, Malformed
 
 

@@ -9,8 +9,8 @@ from typing import Any
 
 from standardwebhooks import Webhook, WebhookVerificationError
 
+from integrations.lib.text import one_line
 from integrations.providers.types import BadSignature, Malformed
-from integrations.text import one_line
 
 
 def json_object(body: bytes) -> dict[str, Any]:

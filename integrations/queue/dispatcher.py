@@ -15,7 +15,7 @@ from typing import ClassVar, Generic, TypeVar
 
 from django.db import InterfaceError, OperationalError, connection
 
-from integrations.database import release
+from integrations.lib.db import release
 
 Job = TypeVar("Job")
 Result = TypeVar("Result")

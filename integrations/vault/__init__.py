@@ -8,7 +8,7 @@ from django.db import transaction
 from django.db.models import Model
 
 from integrations.models import Secret
-from integrations.sealing import VaultLocked, seal, unseal
+from integrations.vault.encryption import VaultLocked, seal, unseal
 
 __all__ = [
     "VaultLocked",

@@ -15,7 +15,7 @@ from typing import Any
 from django.conf import settings
 from django.core.signing import BadSignature
 
-from integrations.errors import Explained
+from integrations.lib.errors import Explained
 
 # django-cryptography 1.1 imports this module, which Django 5 dropped, for a signer that we don't use.
 sys.modules.setdefault("django.utils.baseconv", ModuleType("baseconv"))

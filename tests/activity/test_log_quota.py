@@ -5,7 +5,7 @@ from django.utils import timezone
 from activity.log import record
 from activity.models import LogQuota
 from activity.quota import ENTRIES_PER_HOUR
-from tests.operations.test_metrics import scrape  # noqa: F401
+from tests.config.ops.test_metrics import scrape  # noqa: F401
 from tests.support.inprocess import at_once, logged
 
 STRANGER = "stranger@example.net"

@@ -5,9 +5,9 @@ import itertools
 import pytest
 
 from email_tools.models import OutboundMessage
-from email_tools.registry import TOOLS
-from email_tools.schemas import input_schema
-from tests.agents.test_tokens import VERIFIED
+from email_tools.tools.registry import TOOLS
+from email_tools.tools.schemas import input_schema
+from tests.email_tools.api.test_tokens import VERIFIED
 from tests.support.calls import ADA, BO, OWNER, letter, mail, unique
 from tests.support.inprocess import work
 
@@ -56,8 +56,8 @@ def test_a_confined_token_gets_no_byte_of_anothers_mail_and_reaches_nobody_else(
     new_agent, listen, run_for, provider, monkeypatch, kind
 ):
     # Without these limits, every attempt gets as far as it can.
-    monkeypatch.setattr("email_tools.limits.REPLIES_AN_HOUR", 1000)
-    monkeypatch.setattr("activity.matching.CONFINED_SENDS", 1000)
+    monkeypatch.setattr("email_tools.policy.limits.REPLIES_AN_HOUR", 1000)
+    monkeypatch.setattr("activity.webhooks.matching.CONFINED_SENDS", 1000)
     monkeypatch.setattr("email_tools.tools.actions.MAX_OPEN_WHEN_CONFINED", 1000)
     agent = new_agent(
         inbox={"trusted_authserv_id": "mx.example.com"}, key={"issues_tokens": True},

@@ -5,11 +5,11 @@ from datetime import timedelta
 import pytest
 from django.utils import timezone
 
-from config import retention
-from config.admin.markup import page_of
+from config.ops import retention
 from email_tools.models import DeliveryEvent, OutboundMessage, Status
 from inboxes.models import InboxThreadKey, Message, SentThreadKey, Thread
-from tests.receiving.test_threads import thread
+from integrations.admin.markup import page_of
+from tests.inboxes.test_threads import thread
 from tests.support.calls import ADA, OWNER, mail, refused
 from tests.support.inprocess import pass_time, work
 

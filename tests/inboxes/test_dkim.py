@@ -16,7 +16,7 @@ from cryptography.hazmat.primitives.serialization import Encoding, NoEncryption,
 from django.db import connections
 
 from inboxes import dkim_keys, mime
-from tests.receiving.test_polling import poll
+from tests.inboxes.sync.test_polling import poll
 from tests.support.calls import ADA, mail
 
 KEY = rsa.generate_private_key(65537, 2048)

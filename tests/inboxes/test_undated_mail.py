@@ -7,10 +7,10 @@ from datetime import timedelta
 import pytest
 from django.utils import timezone
 
-from config import retention
+from config.ops import retention
 from inboxes.ingest import Incoming, ingest
 from inboxes.models import Cursor, Message
-from tests.receiving.test_polling import poll
+from tests.inboxes.sync.test_polling import poll
 from tests.support.calls import ADA, mail
 
 ID = "<scan@example.org>"

@@ -19,7 +19,7 @@ def test_a_worker_busy_with_slow_mailboxes_is_alive(tmp_path):
         product.web()
         server.add_inboxes(product, THREADS["poll"] + 1)
         # The polls are queued first, so the worker's first heartbeat comes behind them all.
-        product.run("shell", "-c", "from inboxes.polling import polls; polls.wake_due()", check=True)
+        product.run("shell", "-c", "from inboxes.sync import polls; polls.wake_due()", check=True)
         assert "worker (poll)" in down()
         product.start("worker", "--only", "poll")
         until(lambda: len(server.clients) >= THREADS["poll"], "every thread to be taken", 60)

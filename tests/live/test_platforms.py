@@ -66,7 +66,7 @@ def test_everything_works_behind_pgbouncer_in_transaction_mode(tmp_path, provide
 
 def test_look_ups_are_prepared_only_on_a_direct_connection(tmp_path):
     script = (
-        "from django.db import connection; from integrations.database import column; column('SELECT 42');"
+        "from django.db import connection; from integrations.lib.db import column; column('SELECT 42');"
         "cursor = connection.cursor(); cursor.execute('SELECT statement FROM pg_prepared_statements');"
         "print(cursor.fetchall())"
     )

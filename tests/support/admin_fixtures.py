@@ -4,12 +4,12 @@ from dataclasses import dataclass
 import pytest
 from django.contrib.auth.models import User
 
-from config import members
+from config.provisioning import members
 from email_tools.models import OutboundMessage
 from inboxes.models import Message
-from tests.admin.visitor import PASSWORD, Visitor
 from tests.support.calls import ADA, mail
 from tests.support.inprocess import SIGNING_SECRET, ClientCalls, apply, work
+from tests.support.visitor import PASSWORD, Visitor
 
 
 @pytest.fixture

@@ -10,16 +10,17 @@ from django.db import connection, models
 from django.db.models import F
 from django.test import Client
 
-from activity import delivery, schedules
+from activity import schedules
 from activity.models import Activity, WebhookDelivery
-from config.declared.file import apply_tables
+from activity.webhooks import delivery
+from config.provisioning.file import apply_tables
 from email_tools.models import Action, OutboundMessage, RateWindow
 from email_tools.outbox import sweep
 from email_tools.outbox.fetching import FetchLane
-from email_tools.outbox.followups import FollowUpLane
-from email_tools.outbox.lane import SendLane
+from email_tools.outbox.reconcile import FollowUpLane
+from email_tools.outbox.worker import SendLane
+from inboxes.inbound.pending_fetches import NoticeLane
 from inboxes.models import Inbox, Notice
-from inboxes.notices import NoticeLane
 from integrations.models import Agent, Endpoint, Integration, RunToken
 from tests.support.calls import FROM, OWNER, Calls, generate_secret, unique
 

@@ -5,7 +5,7 @@ from urllib.parse import urljoin
 import lxml.html
 from django.test import Client
 
-from config.admin.markup import page_of, url_of
+from integrations.admin.markup import page_of, url_of
 
 PASSWORD = "a password for tests"
 

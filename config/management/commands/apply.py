@@ -2,8 +2,8 @@ from argparse import ArgumentParser
 from pathlib import Path
 from typing import Any
 
-from config.declared.file import apply_file
 from config.management.base import MailwardCommand
+from config.provisioning.file import apply_file
 
 
 class Command(MailwardCommand):

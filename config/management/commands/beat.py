@@ -5,8 +5,8 @@ from celery import signals
 
 from config.celery import app
 from config.management.base import MailwardCommand
-from integrations import heartbeats
-from integrations.wakeups import wake
+from integrations.queue import heartbeats
+from integrations.queue.wakeups import wake
 
 
 class Command(MailwardCommand):

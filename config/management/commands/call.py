@@ -4,11 +4,11 @@ from argparse import ArgumentParser
 from typing import Any
 
 from config.management.base import MailwardCommand
-from email_tools import registry
-from integrations.credentials import Caller
-from integrations.errors import Refusal, not_found
+from email_tools.tools import registry
+from integrations.auth.credentials import Caller
+from integrations.lib.errors import Refusal, not_found
+from integrations.lib.http import parse_json
 from integrations.models import Agent, Context
-from integrations.web import parse_json
 
 
 class Command(MailwardCommand):

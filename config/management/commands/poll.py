@@ -7,7 +7,7 @@ from tqdm import tqdm
 
 from config.management.base import MailwardCommand
 from inboxes.models import Inbox
-from inboxes.polling import polls
+from inboxes.sync import polls
 
 
 class Command(MailwardCommand):

@@ -9,11 +9,12 @@ from django.conf import settings
 from django.core.management import CommandError, call_command
 from django.db import connection, transaction
 
-from config import environment, first_start
 from config.celery import WORKER_GROUPS
-from config.declared.file import apply_file
 from config.management.base import MailwardCommand, add_address_arguments, address
-from config.supervisor import become_supervisor
+from config.ops.supervisor import become_supervisor
+from config.provisioning import first_start
+from config.provisioning.file import apply_file
+from config.settings import environment
 
 
 class Command(MailwardCommand):

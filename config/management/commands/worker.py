@@ -11,9 +11,10 @@ from django.db import connection
 
 from config.celery import WORKER_GROUPS, app
 from config.management.base import MailwardCommand
-from config.supervisor import become_supervisor
-from integrations import heartbeats, lanes, network
-from integrations.wakeups import wake
+from config.ops.supervisor import become_supervisor
+from integrations import network
+from integrations.queue import dispatcher, heartbeats
+from integrations.queue.wakeups import wake
 
 # Threads start only when needed. A send or notify task serves one integration or listener.
 THREADS = {"send": 512, "poll": 64}
@@ -34,7 +35,7 @@ class Command(MailwardCommand):
         celery.apps.worker.safe_say = lambda *_: None  # It prints past logging, and not as JSON.
         warnings.simplefilter("ignore", SecurityWarning)  # About root and pickled tasks, which we refuse.
         signals.task_postrun.connect(lambda **_: connection.close(), weak=False)
-        signals.worker_shutting_down.connect(lambda **_: lanes.stopping.set(), weak=False)
+        signals.worker_shutting_down.connect(lambda **_: dispatcher.stopping.set(), weak=False)
         # The sign of life goes through the broker, so it also shows that tasks get through.
         heartbeats.keep_up(partial(wake, "integrations.heartbeat", only, expires=heartbeats.INTERVAL))
         heartbeats.record_on_arrival()

@@ -4,9 +4,9 @@ from typing import Any
 
 from rest_framework import serializers
 
-from email_tools import delays
-from email_tools.arguments.base import Arguments, Parsed, identifier
-from integrations import addresses
+from email_tools.outbox import delays
+from email_tools.tools.arguments.base import Arguments, Parsed, identifier
+from integrations.lib import addresses
 
 
 def _offset() -> serializers.IntegerField:

@@ -8,12 +8,12 @@ from typing import Any
 from rest_framework import serializers
 from rest_framework.exceptions import ValidationError
 
-from email_tools import attachments, delays, headers
-from email_tools.arguments.base import Arguments, Body, Choice, Items, Line, Parsed, identifier
-from email_tools.drafts import ALIASES
-from integrations import addresses
-from integrations.errors import Refusal
-from integrations.web import parse_json
+from email_tools.outbox import attachments, delays, headers
+from email_tools.outbox.compose import ALIASES
+from email_tools.tools.arguments.base import Arguments, Body, Choice, Items, Line, Parsed, identifier
+from integrations.lib import addresses
+from integrations.lib.errors import Refusal
+from integrations.lib.http import parse_json
 
 MAX_COPIES = 50
 

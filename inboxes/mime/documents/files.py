@@ -5,9 +5,10 @@ import sys
 import threading
 from pathlib import Path
 
-from inboxes.mime import html, mail, parts
-from integrations.errors import Explained
-from integrations.text import storable
+from inboxes.mime import mail, parts
+from inboxes.mime.html import text as html
+from integrations.lib.errors import Explained
+from integrations.lib.text import storable
 
 PDF_SECONDS = 15
 _pdf_readers = threading.BoundedSemaphore(2)

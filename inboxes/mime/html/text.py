@@ -10,9 +10,10 @@ from typing import NamedTuple
 
 from lxml import etree
 
-from inboxes.mime import attributions, css
-from inboxes.mime.visibility import GONE, Look, Styles
-from integrations.text import storable
+from inboxes.mime.html import css
+from inboxes.mime.html.visibility import GONE, Look, Styles
+from inboxes.mime.replies import attributions
+from integrations.lib.text import storable
 
 MAX_CHARACTERS = 2_000_000
 _MAX_ELEMENTS = 100_000

@@ -4,7 +4,7 @@ import re
 from collections.abc import Mapping
 from typing import NamedTuple
 
-from inboxes.mime import colours, css
+from inboxes.mime.html import colours, css
 
 _USUAL_SIZE = 16.0
 _SMALLEST_SIZE = 2.5

@@ -8,7 +8,7 @@ import re
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from inboxes.mime import phrases
+from inboxes.mime.replies import phrases
 
 _LONGEST = 400
 # No client wraps a shorter line.

@@ -4,7 +4,7 @@ import re
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from inboxes.mime import attributions, phrases
+from inboxes.mime.replies import attributions, phrases
 
 _LABEL = re.compile(r"\*{0,2}([^\s:：*][^:：*]{0,19}?)\s?\*{0,2}[:：]\*{0,2}\s*")
 _MOST_LINES = 24

@@ -6,7 +6,7 @@ Losing the sender's own words is far worse than leaving history in, so whatever 
 import re
 from dataclasses import dataclass
 
-from inboxes.mime import attributions, blocks, phrases
+from inboxes.mime.replies import attributions, header_blocks, phrases
 
 MAX_CHARACTERS = 2000
 _MAX_READ = 200_000
@@ -140,7 +140,7 @@ class _Reader:
         for found in (attributions.ending(lines[:length]) for length in (1, 2, 3)):
             if found.certain or (found.lines and self._reply):
                 return True
-        block = blocks.at(lines, 0) if self._reply else None
+        block = header_blocks.at(lines, 0) if self._reply else None
         return bool(
             (self._reply and phrases.ORIGINAL_LINE.fullmatch(lines[0])) or (block and block.is_of_a_mail)
         )
@@ -154,7 +154,7 @@ class _Reader:
             titled = False
         else:
             return False
-        block = blocks.at(lines, start)
+        block = header_blocks.at(lines, start)
         if not (block and block.is_about(self._subject) and len(block.values) > 2):
             # In a mail that answers nothing, or after "see this:", it is another mail that was pasted.
             if not self._reply or not (titled or (block and block.is_of_a_mail)):

@@ -6,10 +6,10 @@ import pytest
 from django.db.models import F
 from django.utils import timezone
 
-from activity import backoff, delivery
 from activity.models import EndpointHealth, Listener, Schedule, WebhookDelivery
+from activity.webhooks import backoff, delivery
 from inboxes.ingest import Incoming, ingest
-from integrations.errors import Explained
+from integrations.lib.errors import Explained
 from tests.support.calls import mail, refused
 from tests.support.http import Reply
 from tests.support.inprocess import SIGNING_SECRET, apply, logged, pass_time, work

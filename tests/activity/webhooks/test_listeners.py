@@ -1,11 +1,11 @@
 import pytest
 from standardwebhooks import Webhook
 
-from activity import delivery
 from activity.models import Activity, WebhookDelivery
-from inboxes import push
+from activity.webhooks import delivery
+from inboxes.inbound import push
 from inboxes.ingest import Incoming, ingest
-from tests.agents.test_tokens import VERIFIED
+from tests.email_tools.api.test_tokens import VERIFIED
 from tests.support.calls import ADA, BO, OWNER, mail, refused
 from tests.support.http import Reply
 from tests.support.inprocess import SIGNING_SECRET, pass_time, work

@@ -3,8 +3,8 @@
 from django.contrib.auth.models import Group, Permission
 from django.core.management import call_command
 
-from config import members
-from config.admin.markup import page_of
+from config.provisioning import members
+from integrations.admin.markup import page_of
 
 
 def test_the_view_permission_presses_no_button(member, furnish):

@@ -5,12 +5,12 @@ from django.contrib.auth.models import User
 
 from activity.models import Listener, Schedule
 from config.admin import site
-from config.admin.markup import page_of, url_of
 from email_tools.models import Suppression, Tool
 from inboxes.models import Inbox
+from integrations.admin.markup import page_of, url_of
 from integrations.models import Agent, ApiKey, Integration
-from tests.admin.visitor import document
 from tests.support.calls import BO
+from tests.support.visitor import document
 
 HUGE = "9" * 30
 ODD = ["-1", HUGE, "\0", "\"'(%*\\ ü@²", "x" * 3000]

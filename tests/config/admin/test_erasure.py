@@ -9,10 +9,10 @@ from django.utils import timezone
 
 from activity.log import record
 from activity.models import Activity, Listener, WebhookDelivery
-from config import retention
-from config.admin.markup import page_of
+from config.ops import retention
 from email_tools.models import DeliveryEvent
 from inboxes.models import Message
+from integrations.admin.markup import page_of
 from tests.support.calls import mail
 from tests.support.http import Reply
 from tests.support.inprocess import SIGNING_SECRET, apply, logged, pass_time, work

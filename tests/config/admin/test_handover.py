@@ -3,11 +3,11 @@
 import pytest
 
 from activity.models import Listener
-from config.admin.markup import page_of
 from inboxes.models import Inbox
-from tests.admin.visitor import words
+from integrations.admin.markup import page_of
 from tests.support.calls import mail, refused
 from tests.support.inprocess import apply, logged, work
+from tests.support.visitor import words
 
 
 @pytest.fixture

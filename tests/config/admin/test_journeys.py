@@ -5,11 +5,11 @@ import re
 import pytest
 from playwright.sync_api import expect, sync_playwright
 
-from tests.admin.visitor import PASSWORD
 from tests.support.calls import FROM, OWNER, mail, unique
 from tests.support.needs import program
 from tests.support.product import ADMIN_PASSWORD, LiveCalls, installation
 from tests.support.providers import event_for
+from tests.support.visitor import PASSWORD
 from tests.support.waiting import until
 
 pytestmark = pytest.mark.live

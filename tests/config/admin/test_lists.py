@@ -7,9 +7,9 @@ from django.test.utils import CaptureQueriesContext
 
 from activity.models import Activity, WebhookDelivery
 from config.admin import site
-from config.admin.markup import url_of
 from email_tools.models import OutboundMessage, Suppression
 from inboxes.models import Inbox, Message
+from integrations.admin.markup import url_of
 from integrations.models import Agent
 
 HUGE = [Message, OutboundMessage, Activity, WebhookDelivery]

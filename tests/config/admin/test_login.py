@@ -7,8 +7,8 @@ from django.db.models import F
 from django.test import Client
 
 from config.admin import site
-from config.admin.markup import page_of, url_of
-from tests.admin.visitor import PASSWORD
+from integrations.admin.markup import page_of, url_of
+from tests.support.visitor import PASSWORD
 
 
 def log_in(name, password=PASSWORD, address="192.0.2.1"):

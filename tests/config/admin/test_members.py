@@ -2,12 +2,12 @@ import pytest
 from django.contrib.auth.models import Permission, User
 
 from activity.models import Activity, Listener, Schedule, WebhookDelivery
-from config.admin.markup import page_of, url_of
 from email_tools.models import OutboundMessage, Suppression, Tool
 from inboxes.models import Inbox, Message
+from integrations.admin.markup import page_of, url_of
 from integrations.models import Agent, ApiKey, Integration
-from tests.admin.visitor import PASSWORD, Visitor, errors
 from tests.support.calls import ADA
+from tests.support.visitor import PASSWORD, Visitor, errors
 
 ADMINS_ONLY = [Integration, ApiKey, Tool, Suppression, Listener, Schedule, WebhookDelivery, User]
 

@@ -4,13 +4,13 @@ import pytest
 from django.contrib.admin.models import LogEntry
 
 from activity.models import Activity, Listener
-from config.admin.markup import page_of, url_of
 from inboxes.models import Inbox
 from integrations import vault
+from integrations.admin.markup import page_of, url_of
 from integrations.models import ApiKey, Integration
-from tests.admin.visitor import document, errors
 from tests.support.calls import FROM, refused
 from tests.support.inprocess import SIGNING_SECRET, logged
+from tests.support.visitor import document, errors
 
 SECRET = "s3cret-of-the-tests"
 MAILBOX = {"name": "box", "kind": "imap", "host": "imap.example.com", "username": "box@example.com"}

@@ -1,12 +1,12 @@
 import pytest
 
-from config.admin.markup import page_of, url_of
 from email_tools.models import Tool
+from integrations.admin.markup import page_of, url_of
 from integrations.models import Agent, ApiKey, Integration
-from tests.admin.visitor import document, errors
 from tests.support.calls import ADA, OWNER, mail, refused
 from tests.support.http import Reply
 from tests.support.inprocess import work
+from tests.support.visitor import document, errors
 
 
 def test_allowlists_take_what_people_paste(admin, new_agent):

@@ -8,14 +8,14 @@ from django.db import connection
 from django.utils import timezone
 
 from activity.models import Listener, Schedule
-from config.admin.forms import DeclaredForm
-from config.admin.markup import page_of, url_of
 from email_tools.models import Tool
 from inboxes.models import Inbox
 from integrations import vault
+from integrations.admin.forms import DeclaredForm
+from integrations.admin.markup import page_of, url_of
 from integrations.models import Agent, ApiKey, Integration
-from tests.admin.visitor import document, words
 from tests.support.inprocess import apply
+from tests.support.visitor import document, words
 
 REFUSED = "Nothing was saved"
 

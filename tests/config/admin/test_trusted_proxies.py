@@ -6,7 +6,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from config.client_address import client_address
-from tests.admin.visitor import PASSWORD
+from tests.support.visitor import PASSWORD
 
 
 @pytest.fixture(autouse=True)

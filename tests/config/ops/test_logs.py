@@ -1,7 +1,7 @@
 import json
 import logging
 
-from config.logs import JsonFormatter
+from config.ops.logs import JsonFormatter
 from tests.support.calls import mail
 from tests.support.inprocess import work
 

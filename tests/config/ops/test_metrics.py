@@ -5,7 +5,7 @@ from django.utils import timezone
 from prometheus_client.parser import text_string_to_metric_families
 
 from inboxes.models import Inbox
-from integrations import heartbeats
+from integrations.queue import heartbeats
 from tests.support.calls import mail, refused
 from tests.support.http import Reply
 from tests.support.inprocess import SIGNING_SECRET, apply, pass_time, work

@@ -6,7 +6,7 @@ import pytest
 from django.db import transaction
 from django.utils import timezone
 
-from config import housekeeping, retention
+from config.ops import housekeeping, retention
 from email_tools.models import DeliveryEvent, OutboundFile, OutboundMessage
 from inboxes.models import Content, Inbox, Message, Words
 from integrations.models import Agent, Run, Secret

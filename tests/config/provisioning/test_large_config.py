@@ -5,7 +5,7 @@ from django.db import connection
 from django.test.utils import CaptureQueriesContext
 
 from activity.models import Activity
-from config.declared.file import BadConfig, apply_tables
+from config.provisioning.file import BadConfig, apply_tables
 from email_tools.models import Tool
 from integrations.models import Agent, ApiKey
 from tests.support.calls import OWNER, unique

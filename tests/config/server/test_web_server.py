@@ -14,7 +14,7 @@ from django.db import connection
 
 from config.server import exchange, spool, worker
 from inboxes.models import Message
-from integrations.web import MIB
+from integrations.lib.http import MIB
 from tests.support.calls import letter, mail
 from tests.support.waiting import until
 

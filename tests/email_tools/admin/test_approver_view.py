@@ -6,10 +6,10 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from config.admin import review
-from config.admin.markup import page_of
+from email_tools.admin import review
 from email_tools.models import OutboundMessage
-from tests.admin.visitor import document, words
+from integrations.admin.markup import page_of
+from tests.support.visitor import document, words
 
 HIDING_PLACES = [
     '<p style="background:#000;color:#fff">{}</p>',

@@ -4,14 +4,14 @@ from pathlib import Path
 import pytest
 
 from activity.models import Activity, Listener, WebhookDelivery
-from config.admin.markup import page_of
 from email_tools.models import OutboundMessage, Suppression
 from inboxes.models import Message
-from tests.admin.visitor import document, words
+from integrations.admin.markup import page_of
 from tests.support.calls import ADA, FROM, OWNER, mail, refused
 from tests.support.http import Reply
 from tests.support.inprocess import logged, work
 from tests.support.providers import event_for
+from tests.support.visitor import document, words
 
 SCRIPT = "<script>alert(1)</script>"
 HOSTILE = f"""{SCRIPT}<base href="https://remote.example/"><link rel="stylesheet" href="https://remote.example/a">
@@ -149,7 +149,7 @@ def test_only_a_mails_own_pictures_are_shown_and_its_files_are_downloads(admin, 
 def test_odd_and_broken_mail_has_pages_too(admin, new_agent):
     agent = new_agent()
     nested = b"".join(b"Content-Type: multipart/mixed; boundary=%d\n\n--%d\n" % (n, n) for n in range(50))
-    samples = [path.read_bytes() for path in (Path(__file__).parents[1] / "mail").glob("*.eml")]
+    samples = [path.read_bytes() for path in (Path(__file__).parents[2] / "mail").glob("*.eml")]
     for raw in (*samples, nested, bytes(range(256))):
         agent.receive(raw)
     assert admin.listed(Message, status="flagged")

@@ -1,5 +1,5 @@
-from config.admin.markup import page_of
 from email_tools.models import OutboundMessage
+from integrations.admin.markup import page_of
 
 
 def test_the_approver_sees_each_unfetched_url_whole_and_as_text(admin, new_agent, files):

@@ -13,7 +13,7 @@ from hypothesis.stateful import (
 )
 
 from email_tools.models import OutboundMessage, Suppression
-from email_tools.outbox.lane import SendLane
+from email_tools.outbox.worker import SendLane
 from tests.support.calls import ADA, OWNER
 from tests.support.http import Reply
 from tests.support.inprocess import SIGNING_SECRET, logged, pass_time, work

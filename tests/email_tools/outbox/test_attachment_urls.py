@@ -8,11 +8,11 @@ import pytest
 from django.db.models import F
 
 from activity.models import Activity
-from email_tools import approvals
 from email_tools.models import OutboundMessage, Tool
 from email_tools.outbox import changes, sweep
 from email_tools.outbox.fetching import MAX_ATTEMPTS, FetchLane
-from integrations.errors import Explained
+from email_tools.policy import approvals
+from integrations.lib.errors import Explained
 from integrations.models import Agent
 from integrations.providers import PROVIDERS
 from tests.support.calls import ADA, letter, refused

@@ -6,8 +6,8 @@ import pytest
 from django.db import connection
 from django.test.utils import CaptureQueriesContext
 
-from email_tools import attachments
 from email_tools.models import OutboundMessage
+from email_tools.outbox import attachments
 from tests.support.calls import ADA, refused
 from tests.support.http import Reply, Server
 from tests.support.inprocess import work

@@ -4,7 +4,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from email_tools.delays import parse_delay, parse_time
+from email_tools.outbox.delays import parse_delay, parse_time
 
 UNITS = {
     "seconds": ["s", "sec", "secs", "second", "seconds"],

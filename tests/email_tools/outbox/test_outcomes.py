@@ -7,12 +7,12 @@ from django.utils import timezone
 
 from email_tools.models import OutboundMessage
 from email_tools.outbox import changes
-from email_tools.outbox.lane import SendLane
+from email_tools.outbox.worker import SendLane
 from integrations import vault
-from integrations.accounts import account_of
-from integrations.errors import Explained
+from integrations.lib.errors import Explained
 from integrations.models import Agent, Integration
 from integrations.providers import PROVIDERS, Deferred, ProviderError
+from integrations.providers.accounts import account_of
 from tests.support.calls import ADA, BO, OWNER, refused
 from tests.support.http import Reply, Server
 from tests.support.inprocess import logged, pass_time, work

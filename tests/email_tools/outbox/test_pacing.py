@@ -8,7 +8,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from email_tools.models import OutboundMessage, RateWindow
-from email_tools.outbox.lane import SendLane
+from email_tools.outbox.worker import SendLane
 from integrations.providers.resend import read_rate_limit
 from tests.support.http import Reply
 from tests.support.inprocess import pass_time, work

@@ -5,8 +5,8 @@ import json
 import pytest
 
 from email_tools.models import Suppression
-from integrations.accounts import account_of
 from integrations.providers import PROVIDERS
+from integrations.providers.accounts import account_of
 from integrations.providers.types import ProviderError
 from tests.support.calls import OWNER
 from tests.support.http import Reply

@@ -5,7 +5,7 @@ from functools import partial
 
 import pytest
 
-from email_tools.outbox.lane import SendLane
+from email_tools.outbox.worker import SendLane
 from tests.support.calls import ADA, letter
 from tests.support.inprocess import at_once, logged, pass_time, work
 

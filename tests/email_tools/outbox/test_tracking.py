@@ -6,7 +6,7 @@ from itertools import permutations
 import pytest
 
 from email_tools.models import DeliveryEvent, Suppression
-from email_tools.outbox.lane import SendLane
+from email_tools.outbox.worker import SendLane
 from tests.support.calls import ADA, BO, OWNER, generate_secret, refused
 from tests.support.http import Reply
 from tests.support.inprocess import SIGNING_SECRET, logged, work

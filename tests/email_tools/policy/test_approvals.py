@@ -1,8 +1,8 @@
 import pytest
 
-from email_tools import approvals
 from email_tools.models import OutboundMessage
-from integrations.errors import Explained
+from email_tools.policy import approvals
+from integrations.lib.errors import Explained
 from integrations.models import Agent, Integration
 from tests.support.calls import ADA, BO, OWNER, letter, refused
 from tests.support.inprocess import logged, pass_time, work

@@ -5,7 +5,7 @@ import pytest
 from django.core.management import call_command
 
 from email_tools.models import Tool
-from email_tools.registry import TOOLS
+from email_tools.tools.registry import TOOLS
 from integrations.models import Agent, ApiKey, Integration
 from tests.support.calls import letter, refused, unique
 from tests.support.inprocess import logged

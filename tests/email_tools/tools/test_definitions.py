@@ -1,8 +1,8 @@
 import pytest
 from jsonschema import Draft202012Validator
 
-from email_tools.definitions import for_mcp
-from email_tools.registry import TOOLS
+from email_tools.tools.definitions import for_mcp
+from email_tools.tools.registry import TOOLS
 from tests.support.calls import letter, mail, refused
 
 STRICT_KEYWORDS = {

@@ -3,13 +3,13 @@ from unittest import mock
 
 import pytest
 
-from config.admin.markup import page_of, url_of
 from inboxes.models import Inbox, Message
-from inboxes.polling import polls
+from inboxes.sync import polls
+from integrations.admin.markup import page_of, url_of
 from integrations.models import Secret
-from tests.admin.visitor import document, words
 from tests.support.calls import OWNER, mail, refused
 from tests.support.inprocess import SIGNING_SECRET, apply, work
+from tests.support.visitor import document, words
 from tests.support.waiting import free_port
 
 ADD = url_of(Inbox, "add")

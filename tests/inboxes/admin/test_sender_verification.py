@@ -2,9 +2,9 @@
 
 import pytest
 
-from config.admin.markup import page_of, url_of
 from inboxes.models import Inbox
-from tests.admin.visitor import errors
+from integrations.admin.markup import page_of, url_of
+from tests.support.visitor import errors
 
 
 @pytest.fixture

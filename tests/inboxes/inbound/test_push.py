@@ -3,7 +3,8 @@ import base64
 import pytest
 from django.db import OperationalError
 
-from inboxes import ingest, push
+from inboxes import ingest
+from inboxes.inbound import push
 from inboxes.mime import body
 from inboxes.models import Content, Inbox, Message
 from tests.support.calls import ADA, BO, FROM, mail, refused

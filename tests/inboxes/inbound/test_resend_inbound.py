@@ -2,9 +2,9 @@ from datetime import UTC, datetime, timedelta
 
 import pytest
 
-from inboxes import notices
+from inboxes.inbound import pending_fetches
 from inboxes.models import Message, Notice
-from tests.receiving.test_push import DATE, ID, RAW, as_read
+from tests.inboxes.inbound.test_push import DATE, ID, RAW, as_read
 from tests.support.calls import ADA, BO, FROM, generate_secret, refused
 from tests.support.http import Reply
 from tests.support.inprocess import SIGNING_SECRET, logged, pass_time, work
@@ -105,7 +105,7 @@ def test_a_mail_that_is_gone_blocks_no_other_and_is_given_up_in_the_end(agent, h
 
 
 def test_a_mail_over_the_limit_is_listed_by_its_headers(agent, held, monkeypatch):
-    monkeypatch.setattr(notices, "MAX_MAIL_BYTES", len(RAW) - 1)
+    monkeypatch.setattr(pending_fetches, "MAX_MAIL_BYTES", len(RAW) - 1)
     tell(agent, notice())
     work()
     assert agent.subjects() == ["Grüße"] and "larger than" in Message.objects.get().problem

@@ -1,8 +1,9 @@
 """What must hold for any bytes at all. The property test and the fuzzer both check it."""
 
 from inboxes import mime
-from inboxes.mime import html
-from integrations.text import storable
+from inboxes.inbound import payloads
+from inboxes.mime.html import text as html
+from integrations.lib.text import storable
 
 
 def check_mail(raw):
@@ -26,4 +27,4 @@ def check_text(text):
     assert storable(shown) == shown
     new, _ = mime.new_text(text, "Re: Hello")
     assert bool(new) == bool(text.strip())
-    assert mime.from_postmark({"RawEmail": text or " "})
+    assert payloads.from_postmark({"RawEmail": text or " "})

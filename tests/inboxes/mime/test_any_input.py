@@ -5,10 +5,10 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from inboxes import mime
-from tests.mime.mails import HEAD, multipart, part, read
-from tests.mime.promises import check_mail, check_text
+from tests.inboxes.mime.mails import HEAD, multipart, part, read
+from tests.inboxes.mime.promises import check_mail, check_text
 
-CASES = [file.read_bytes() for file in sorted((Path(__file__).parent.parent / "mail").glob("*.eml"))]
+CASES = [file.read_bytes() for file in sorted((Path(__file__).parents[2] / "mail").glob("*.eml"))]
 PIECES = [
     "\n", "\r", "\0", " ", '"', "\\", "<", ">", ";", ":", "=", "?=", "=?utf-8?B?", "=?x?Q?", "--", "*0*=",
     "é", "\nContent-Type: multipart/related; boundary=", "\nContent-Transfer-Encoding: base64\n", "\nFrom: ",

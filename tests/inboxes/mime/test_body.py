@@ -3,8 +3,9 @@ import base64
 import pytest
 
 from inboxes import mime
+from inboxes.inbound import payloads
 from inboxes.mime.transfer import from_base64
-from tests.mime.mails import HEAD, multipart, names, part, read
+from tests.inboxes.mime.mails import HEAD, multipart, names, part, read
 
 PLAIN, HTML = part("text/plain", "One"), part("text/html", "<p>One</p>")
 MORE = part("text/plain", "Two")
@@ -174,4 +175,4 @@ def test_file_names(given, name):
 def test_postmarks_raw_mail_is_text_and_not_bytes(sent, right):
     raw = HEAD + multipart("mixed", part("text/plain; charset=iso-8859-1", sent), PICTURE)
     post = {"RawEmail": raw.decode(), "From": "ada@example.org", "TextBody": "From the fields"}
-    assert mime.parse(mime.from_postmark(post)).text == right
+    assert mime.parse(payloads.from_postmark(post)).text == right

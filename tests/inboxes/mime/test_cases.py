@@ -7,7 +7,7 @@ import pytest
 
 from inboxes import mime
 
-FOLDER = Path(__file__).parent.parent / "mail"
+FOLDER = Path(__file__).parents[2] / "mail"
 EXPECTED = json.loads((FOLDER / "expected.json").read_text(encoding="utf-8"))
 
 

@@ -2,7 +2,7 @@ from datetime import UTC, datetime
 
 import pytest
 
-from tests.mime.mails import with_header
+from tests.inboxes.mime.mails import with_header
 
 
 @pytest.mark.parametrize(

@@ -1,7 +1,7 @@
 import pytest
 
 from inboxes.mime import new_text
-from inboxes.mime.html import to_text
+from inboxes.mime.html.text import to_text
 
 
 def styled(css, markup='<div class="a"><p id="i" class="b c">word</p></div>'):

@@ -9,8 +9,8 @@ from django.utils import timezone
 
 from inboxes.imap import Folder
 from inboxes.models import Cursor, Inbox, Message
-from inboxes.polling import batches, history, polls, turns
-from tests.receiving.test_push import RAW, as_read
+from inboxes.sync import batches, poll_lease, polls, uidvalidity
+from tests.inboxes.inbound.test_push import RAW, as_read
 from tests.support.calls import mail
 
 
@@ -98,7 +98,7 @@ def test_a_long_poll_goes_on_as_a_new_one(agent, deliver, monkeypatch):
 
 def test_a_mailbox_has_one_poll_at_a_time(agent, deliver):
     deliver("a")
-    with turns.turn(agent.inbox.pk):
+    with poll_lease.turn(agent.inbox.pk):
         assert poll(agent) is None and stored(agent) == ""
     assert poll(agent).stored == 1
 
@@ -117,7 +117,7 @@ def test_a_poll_that_has_lost_its_turn_stores_nothing(agent, deliver, monkeypatc
 def test_a_new_uidvalidity_loses_repeats_and_digs_up_nothing(
     new_agent, dovecot, mailbox, deliver, monkeypatch, first_uid, remembered, headers
 ):
-    monkeypatch.setattr(history, "REMEMBERED", remembered)
+    monkeypatch.setattr(uidvalidity, "REMEMBERED", remembered)
     agent = new_agent(inbox=mailbox | {"backfill": 2})
     deliver(*"abcde", arrived=time.time() - 86400, **headers)
     poll(agent)

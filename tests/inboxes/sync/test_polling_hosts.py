@@ -7,8 +7,8 @@ import pytest
 from django.utils import timezone
 
 from inboxes.models import Cursor, Message
-from inboxes.polling import batches, polls
-from tests.receiving.test_polling import poll, stored
+from inboxes.sync import batches, polls
+from tests.inboxes.sync.test_polling import poll, stored
 from tests.support.calls import mail
 from tests.support.imap_proxy import ImapProxy
 from tests.support.inprocess import logged

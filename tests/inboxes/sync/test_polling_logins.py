@@ -7,9 +7,9 @@ from urllib.parse import parse_qsl
 import pytest
 from django.utils import timezone
 
-from inboxes.polling import logins, polls
+from inboxes.sync import logins, polls
 from integrations import vault
-from tests.receiving.test_polling import poll
+from tests.inboxes.sync.test_polling import poll
 from tests.support.calls import mail, unique
 from tests.support.dovecot import ACCESS_TOKEN, ODD_PASSWORD, ODD_USER
 from tests.support.http import Reply

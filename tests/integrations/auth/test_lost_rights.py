@@ -3,11 +3,11 @@
 import pytest
 from django.contrib.auth.models import User
 
-from activity import delivery
 from activity.log import record
 from activity.models import Listener, WebhookDelivery
+from activity.webhooks import delivery
 from inboxes.models import Inbox
-from integrations.errors import Explained
+from integrations.lib.errors import Explained
 from integrations.models import ApiKey
 from tests.support.calls import ADA, BO, mail, refused
 from tests.support.inprocess import work

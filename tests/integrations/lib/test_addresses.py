@@ -4,10 +4,10 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from email_tools import recipients
 from email_tools.models import OutboundMessage
-from integrations.addresses import BadAddress, matches, parse, parse_allowlist, split
-from integrations.errors import Refusal
+from email_tools.policy import recipients
+from integrations.lib.addresses import BadAddress, matches, parse, parse_allowlist, split
+from integrations.lib.errors import Refusal
 from integrations.models import Agent, Integration
 
 DOMAINS = ["example.org", "sub.example.org", "notexample.org", "example.org.example.net"]

@@ -4,8 +4,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from config.declared.file import BadConfig
-from integrations.addresses import ANYONE, BadAddress, parse_allowlist
+from config.provisioning.file import BadConfig
+from integrations.lib.addresses import ANYONE, BadAddress, parse_allowlist
 from tests.support.inprocess import apply
 
 ENTRIES = {

@@ -8,7 +8,7 @@ from contextlib import closing
 import pytest
 from django.db import connection, transaction
 
-from integrations.sqlite import QueuedConnection, WriteQueue
+from integrations.lib.sqlite import QueuedConnection, WriteQueue
 from tests.support.waiting import until
 
 

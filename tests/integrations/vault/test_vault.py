@@ -1,7 +1,8 @@
 import pytest
 
-from integrations import sealing, vault
+from integrations import vault
 from integrations.models import Integration, Secret
+from integrations.vault import encryption
 
 OLD, NEW = "o" * 32, "n" * 32
 # Sealed under OLD by the first release. Every later one must open it.
@@ -13,7 +14,7 @@ RELEASED = (
 
 def test_what_the_first_release_sealed_still_opens(settings):
     settings.MAILWARD_VAULT_KEYS, settings.SECRET_KEY = [NEW, OLD], "plays no part"
-    assert sealing.unseal(bytes.fromhex(RELEASED)) == "geheim ☕".encode()
+    assert encryption.unseal(bytes.fromhex(RELEASED)) == "geheim ☕".encode()
 
 
 def test_rotation_moves_every_secret_to_the_newest_key(db, settings):
