@@ -11,7 +11,7 @@ from django.db import transaction
 from activity import quota
 from activity.models import SETTINGS_CHANGED, Activity
 from activity.webhooks import delivery, matching
-from activity.webhooks.inbox_access import may_hear
+from activity.webhooks.inbox_access import may_receive
 from activity.webhooks.matching import Received
 from integrations.models import Agent
 
@@ -51,7 +51,7 @@ def record_all(entries: Sequence[Entry]) -> None:
     with transaction.atomic(savepoint=False):
         Activity.objects.bulk_create([entry.activity for entry in entries])
         listeners = matching.listeners_for({entry.activity.type for entry in entries})
-        may_hear_inbox = cache(may_hear)  # A batch of mail is all of one inbox.
+        may_hear_inbox = cache(may_receive)  # A batch of mail is all of one inbox.
         delivery.queue(
             [
                 delivery.prepare(
@@ -62,7 +62,7 @@ def record_all(entries: Sequence[Entry]) -> None:
                 )
                 for entry in entries
                 for listener in listeners
-                if matching.hears(listener, entry.activity, entry.received)
+                if matching.matches(listener, entry.activity, entry.received)
                 and (entry.activity.inbox_id is None or may_hear_inbox(listener, entry.activity.inbox_id))
             ]
         )

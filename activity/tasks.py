@@ -12,4 +12,4 @@ def sweep() -> None:
 
 @shared_task(name="activity.deliver")
 def deliver(endpoint_id: int) -> None:
-    delivery.DeliveryLane(endpoint_id).run()
+    delivery.DeliveryDispatcher(endpoint_id).run()

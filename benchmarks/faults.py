@@ -57,7 +57,7 @@ class Trial:
             try:
                 list(clients.map(self.one_each_way, range(self.count)))
                 faults.result()
-                self.settle()
+                self.record_results()
             finally:
                 self.over.set()
             polling.result()
@@ -114,7 +114,7 @@ class Trial:
     def statuses(self) -> dict[str, str]:
         return dict(self.query("SELECT uid::text, status FROM email_tools_outboundmessage"))
 
-    def settle(self) -> None:
+    def record_results(self) -> None:
         def all_in() -> bool:
             stored = self.query("SELECT count(*) FROM inboxes_message")[0][0]
             return stored >= self.count and {"queued", "sending"}.isdisjoint(self.statuses().values())

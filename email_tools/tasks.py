@@ -1,9 +1,9 @@
 from celery import shared_task
 
 from email_tools.outbox import sweep as sweeping
-from email_tools.outbox.fetching import FetchLane
-from email_tools.outbox.reconcile import FollowUpLane
-from email_tools.outbox.worker import SendLane
+from email_tools.outbox.fetching import FetchDispatcher
+from email_tools.outbox.reconcile import ReconcileDispatcher
+from email_tools.outbox.worker import SendDispatcher
 
 
 @shared_task(name="email_tools.sweep")
@@ -13,14 +13,14 @@ def sweep() -> None:
 
 @shared_task(name="email_tools.send")
 def send(integration_id: int) -> None:
-    SendLane(integration_id).run()
+    SendDispatcher(integration_id).run()
 
 
 @shared_task(name="email_tools.fetch")
 def fetch(integration_id: int) -> None:
-    FetchLane(integration_id).run()
+    FetchDispatcher(integration_id).run()
 
 
 @shared_task(name="email_tools.follow_up")
 def follow_up(integration_id: int) -> None:
-    FollowUpLane(integration_id).run()
+    ReconcileDispatcher(integration_id).run()

@@ -18,7 +18,7 @@ from integrations.models import Agent
 REMOVAL = "removing mail"
 
 
-def hold(agent: Agent) -> None:
+def lock_state(agent: Agent) -> None:
     """Until this transaction ends, no other call changes what the agent has read."""
     lock(f"unread:{agent.pk}")
 
@@ -26,7 +26,7 @@ def hold(agent: Agent) -> None:
 def catch_up(agent: Agent) -> None:
     if _behind(agent):
         with transaction.atomic(), connection.cursor() as cursor:
-            hold(agent)
+            lock_state(agent)
             lock(REMOVAL, shared=True)
             for inbox_id, up_to, newest in _behind(agent):
                 cursor.execute(

@@ -9,7 +9,7 @@ from activity.models import SETTINGS_CHANGED, TYPES, Activity
 from email_tools.models import OutboundMessage
 from inboxes.models import Message
 from integrations.admin import markup, scope
-from integrations.admin.base import Record
+from integrations.admin.base import ReadOnlyAdmin
 from integrations.admin.lists import Rows, by_agent, by_inbox, filter_by
 from integrations.models import Context
 
@@ -47,7 +47,7 @@ class MemberFeed(Rows):
         )
 
 
-class ActivityPage(Record):
+class ActivityPage(ReadOnlyAdmin):
     for_members = True
     list_display = ["at", "kind", "who", "context", "what"]
     list_filter = [

@@ -39,7 +39,7 @@ def lock_due(deliveries: QuerySet[WebhookDelivery], endpoint_id: int, count: int
     if probe is None:
         return []
     health.probes += 1
-    health.next_probe_at = leases.backoff(health.probes + 1, most=MAX_PROBE_SECONDS)
+    health.next_probe_at = leases.backoff(health.probes + 1, max_seconds=MAX_PROBE_SECONDS)
     health.save()
     return [probe]
 
@@ -51,7 +51,7 @@ def record_failure(delivery: WebhookDelivery, retry_after: float | None) -> None
     if delivery.attempts == 1:
         health.failures += 1
     if health.failures >= FAILURES_BEFORE_PAUSE and health.next_probe_at is None:
-        health.next_probe_at = leases.backoff(1, most=MAX_PROBE_SECONDS)
+        health.next_probe_at = leases.backoff(1, max_seconds=MAX_PROBE_SECONDS)
     if health.next_probe_at and retry_after:
         asked_for = timezone.now() + timedelta(seconds=min(retry_after, MAX_RETRY_AFTER_SECONDS))
         health.next_probe_at = max(health.next_probe_at, asked_for)

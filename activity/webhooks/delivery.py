@@ -15,16 +15,16 @@ from django.utils import timezone
 
 from activity.models import SETTINGS_CHANGED, Activity, EndpointHealth, Listener, WebhookDelivery
 from activity.webhooks import backoff, matching
-from activity.webhooks.inbox_access import may_hear
+from activity.webhooks.inbox_access import may_receive
 from activity.webhooks.signing import signed_headers
 from integrations import network, vault
 from integrations.auth.credentials import add_token
-from integrations.lib.errors import Explained
+from integrations.lib.errors import UserFacingError
 from integrations.lib.text import one_line
 from integrations.lib.times import iso
 from integrations.models import Endpoint, Run
 from integrations.queue import leases
-from integrations.queue.dispatcher import Lane
+from integrations.queue.dispatcher import Dispatcher
 from integrations.queue.wakeups import wake
 
 logger = logging.getLogger("mailward.delivery")
@@ -62,9 +62,9 @@ def queue(deliveries: Sequence[WebhookDelivery]) -> None:
 def replay(delivery: WebhookDelivery) -> None:
     """Post it again now, under the same webhook-id and with what is left of its sends."""
     if not delivery.endpoint.active:
-        raise Explained(f"{delivery.endpoint.name} is switched off. Switch it on first.")
+        raise UserFacingError(f"{delivery.endpoint.name} is switched off. Switch it on first.")
     if not _may_post(delivery, Listener.objects.filter(pk=delivery.endpoint_id).first()):
-        raise Explained(NOT_HEARD)
+        raise UserFacingError(NOT_HEARD)
     backoff.reset(delivery.endpoint_id)
     now = timezone.now()
     WebhookDelivery.objects.filter(pk=delivery.pk).update(
@@ -80,13 +80,13 @@ def wake_due() -> None:
 
 
 @dataclass(frozen=True)
-class Post:
+class WebhookRequest:
     delivery: WebhookDelivery
     token: str = field(repr=False)
 
 
 @dataclass(frozen=True)
-class Answer:
+class WebhookResponse:
     # 0 if none came.
     status: int
     text: str
@@ -97,12 +97,12 @@ class Answer:
         return 200 <= self.status < 300
 
 
-class DeliveryLane(Lane[Post, Answer]):
+class DeliveryDispatcher(Dispatcher[WebhookRequest, WebhookResponse]):
     """The posts to one endpoint."""
 
-    def claim(self, under_way: Sequence[Post]) -> list[Post] | None:
+    def claim(self, in_flight: Sequence[WebhookRequest]) -> list[WebhookRequest] | None:
         rows = WebhookDelivery.objects.filter(endpoint_id=self.key, endpoint__active=True)
-        free_slots = POSTS_AT_ONCE - len(under_way)
+        free_slots = POSTS_AT_ONCE - len(in_flight)
         if free_slots < 1:
             return None
         with transaction.atomic():
@@ -119,9 +119,9 @@ class DeliveryLane(Lane[Post, Answer]):
                         delivery, due_at=None, status=Status.FAILED, answer_status=None, answer=NOT_HEARD
                     )
             leases.take(allowed)
-            return [Post(delivery, _token_for(delivery, listener)) for delivery in allowed]
+            return [WebhookRequest(delivery, _token_for(delivery, listener)) for delivery in allowed]
 
-    def work(self, job: Post) -> Answer:
+    def work(self, job: WebhookRequest) -> WebhookResponse:
         delivery, endpoint = job.delivery, job.delivery.endpoint
         body = json.dumps({**delivery.payload, **({"run_token": job.token} if job.token else {})})
         seconds = min(ANSWER_SECONDS, settings.MAILWARD_LEASE_SECONDS * 0.75)
@@ -137,10 +137,12 @@ class DeliveryLane(Lane[Post, Answer]):
                 public_only=False,
             )
         except (network.Unreachable, vault.VaultLocked) as error:
-            return Answer(0, str(error))
-        return Answer(response.status, one_line(response.body.decode(errors="replace")), response.retry_after)
+            return WebhookResponse(0, str(error))
+        return WebhookResponse(
+            response.status, one_line(response.body.decode(errors="replace")), response.retry_after
+        )
 
-    def settle(self, done: Sequence[tuple[Post, Answer]]) -> None:
+    def record_results(self, done: Sequence[tuple[WebhookRequest, WebhookResponse]]) -> None:
         with transaction.atomic():
             # Successes last: if any post of the batch was taken, the endpoint is not down.
             for job, answer in done:
@@ -156,7 +158,7 @@ class DeliveryLane(Lane[Post, Answer]):
 
 def _may_post(delivery: WebhookDelivery, listener: Listener | None) -> bool:
     """The inbox's owner or grants may have changed since it was queued. A schedule has no `listener`."""
-    return listener is None or delivery.inbox_id is None or may_hear(listener, delivery.inbox_id)
+    return listener is None or delivery.inbox_id is None or may_receive(listener, delivery.inbox_id)
 
 
 def _token_for(delivery: WebhookDelivery, listener: Listener | None) -> str:
@@ -181,8 +183,8 @@ def _switch_off(endpoint: Endpoint) -> None:
     logger.warning("Switched off after a 410", extra={"fields": {"endpoint": endpoint.name}})
 
 
-def _settle(delivery: WebhookDelivery, answer: Answer) -> None:
-    retry_at = leases.backoff(delivery.attempts, most=3600, retry_after=answer.retry_after)
+def _settle(delivery: WebhookDelivery, answer: WebhookResponse) -> None:
+    retry_at = leases.backoff(delivery.attempts, max_seconds=3600, retry_after=answer.retry_after)
     if answer.ok:
         status = Status.DELIVERED
     elif answer.status == HTTPStatus.GONE:

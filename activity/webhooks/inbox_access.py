@@ -6,7 +6,7 @@ from django.db.models import Q
 from activity.models import Listener
 
 
-def may_hear(listener: Listener, inbox_id: int) -> bool:
+def may_receive(listener: Listener, inbox_id: int) -> bool:
     """A member's inbox is heard only by a listener that names it, or whose agent is granted it."""
     if listener.inbox_id is not None:
         return listener.inbox_id == inbox_id

@@ -8,7 +8,7 @@ from uuid import UUID
 from activity.models import Activity, Listener
 from integrations.auth.credentials import CONFINED_SENDS
 from integrations.lib import addresses
-from integrations.lib.db import column, places
+from integrations.lib.db import column, placeholders
 from integrations.models import Agent, Context, Run
 
 
@@ -36,11 +36,13 @@ def _patterns(type: str) -> tuple[str, ...]:
 
 def listeners_for(types: Iterable[str]) -> list[Listener]:
     events = {pattern for type in types for pattern in _patterns(type)}
-    ids = column(f"SELECT endpoint_ptr_id FROM activity_listener WHERE event IN ({places(events)})", *events)
+    ids = column(
+        f"SELECT endpoint_ptr_id FROM activity_listener WHERE event IN ({placeholders(events)})", *events
+    )
     return list(Listener.objects.filter(pk__in=ids, active=True).order_by()) if ids else []
 
 
-def hears(listener: Listener, activity: Activity, received: Received | None) -> bool:
+def matches(listener: Listener, activity: Activity, received: Received | None) -> bool:
     if listener.event not in _patterns(activity.type):
         return False
     if listener.inbox_id not in (None, activity.inbox_id):

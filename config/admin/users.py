@@ -13,7 +13,7 @@ from unfold import forms
 from activity.log import record_change
 from config.provisioning import members
 from integrations.admin import markup, scope
-from integrations.admin.editable import EditablePage
+from integrations.admin.editable import EditableAdmin
 
 _HELP = {
     "is_superuser": (
@@ -33,7 +33,7 @@ class UserForm(UserChangeForm):  # type: ignore[type-arg]
     password = None  # type: ignore[assignment]
 
 
-class UserPage(EditablePage, UserAdmin):  # type: ignore[type-arg, misc]
+class UserPage(EditableAdmin, UserAdmin):  # type: ignore[type-arg, misc]
     form = UserForm
     add_form = forms.UserCreationForm
     change_password_form = forms.AdminPasswordChangeForm

@@ -7,7 +7,7 @@ from django.core.management import BaseCommand, CommandError
 from django.db import OperationalError, ProgrammingError, connection
 from django.db.migrations.executor import MigrationExecutor
 
-from integrations.lib.errors import Explained
+from integrations.lib.errors import UserFacingError
 
 
 class MailwardCommand(BaseCommand):
@@ -19,7 +19,7 @@ class MailwardCommand(BaseCommand):
     def execute(self, *args: Any, **options: Any) -> str | None:
         try:
             return super().execute(*args, **options)
-        except Explained as error:
+        except UserFacingError as error:
             raise CommandError(str(error)) from None
         except (OperationalError, ProgrammingError) as error:
             raise CommandError(_database_problem(error)) from None

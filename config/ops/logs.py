@@ -8,12 +8,12 @@ from datetime import UTC, datetime
 
 from django.db import OperationalError
 
-from integrations.lib.errors import Explained
+from integrations.lib.errors import UserFacingError
 
 _HOOK_TOKEN = re.compile(r"(/hooks/+\w+/+)\S+", re.IGNORECASE)
 _URL_PASSWORD = re.compile(r"(://[^/\s:@]*:)[^/\s]+@")
 # Other exceptions may quote the data that they choked on.
-_SAFE_TO_QUOTE = (Explained, OperationalError, ConnectionError, TimeoutError)
+_SAFE_TO_QUOTE = (UserFacingError, OperationalError, ConnectionError, TimeoutError)
 
 
 def _redact(text: str) -> str:

@@ -12,7 +12,7 @@ from django.db import connection
 from activity.models import Activity
 from config.provisioning import values
 from config.provisioning.tables import Table
-from integrations.models import Agent, ApiKey, Declared
+from integrations.models import Agent, ApiKey, ProvisionedModel
 
 _ROWS_PER_INSERT = 500
 
@@ -27,12 +27,12 @@ class Grants:
         self._held: dict[int, set[int]] = defaultdict(set)
         for agent_id, granted_id in self._links.objects.values_list("agent_id", self._column):
             self._held[agent_id].add(granted_id)
-        self._changes: list[tuple[Declared, set[int]]] = []
+        self._changes: list[tuple[ProvisionedModel, set[int]]] = []
 
-    def held_by(self, agent: Declared) -> set[int]:
+    def held_by(self, agent: ProvisionedModel) -> set[int]:
         return self._held.get(agent.pk, set())
 
-    def change(self, agent: Declared, granted: set[int]) -> None:
+    def change(self, agent: ProvisionedModel, granted: set[int]) -> None:
         self._changes.append((agent, granted))
 
     def write(self) -> None:
@@ -61,16 +61,16 @@ class Batch:
         # A row refers only to tables that were written before its own, so these answers stay true.
         self.row_named = cache(values.row_named)
         self.log_entries: list[Activity] = []
-        self._new_rows: list[Declared] = []
+        self._new_rows: list[ProvisionedModel] = []
 
-    def stored(self, name: str, agent: Declared | None) -> Declared | None:
+    def stored(self, name: str, agent: ProvisionedModel | None) -> ProvisionedModel | None:
         """The row of this name, in any case. A key's name counts within its agent."""
         alike = self._stored.get((agent.pk if agent else None, name.lower()), [])
         exact = [row for row in alike if row.name == name]
         return next(iter(exact or alike), None)
 
     @cached_property
-    def _stored(self) -> dict[tuple[int | None, str], list[Declared]]:
+    def _stored(self) -> dict[tuple[int | None, str], list[ProvisionedModel]]:
         rows = defaultdict(list)
         for row in self.table.model._default_manager.select_for_update(no_key=True).order_by("pk"):
             rows[row.agent_id if isinstance(row, ApiKey) else None, row.name.lower()].append(row)
@@ -85,7 +85,7 @@ class Batch:
     def grants(self) -> dict[str, Grants]:
         return {key: Grants(model) for key, model in self.table.grants.items()}
 
-    def save(self, row: Declared) -> None:
+    def save(self, row: ProvisionedModel) -> None:
         # Other models have a `save` of their own, or secrets that the next entry is checked against.
         if row.pk is None and isinstance(row, Agent | ApiKey):
             self._new_rows.append(row)

@@ -15,11 +15,11 @@ from config.provisioning.rows import ACTOR, apply_row
 from config.provisioning.tables import KEYS, TABLES, Table
 from inboxes import grants
 from integrations.lib.db import lock
-from integrations.lib.errors import Explained
-from integrations.models import Declared
+from integrations.lib.errors import UserFacingError
+from integrations.models import ProvisionedModel
 
 
-class BadConfig(Explained):
+class BadConfig(UserFacingError):
     pass
 
 
@@ -28,7 +28,7 @@ class Applied:
     """One entry of the file. `place` names it in errors, and `line` says what became of its row."""
 
     entry: dict[str, Any]
-    row: Declared
+    row: ProvisionedModel
     place: str
     line: str
 
@@ -76,7 +76,7 @@ def _apply_table(table: Table, title: str, entries: Any) -> list[str]:
 
 
 def _apply_entries(
-    batch: Batch, title: str, entries: Any, above: str = "", agent: Declared | None = None
+    batch: Batch, title: str, entries: Any, above: str = "", agent: ProvisionedModel | None = None
 ) -> Iterator[Applied]:
     table = batch.table
     parent = {"agent": agent} if agent else {}

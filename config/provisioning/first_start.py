@@ -8,7 +8,7 @@ from django.contrib.auth.models import User
 from config.provisioning.file import apply_tables
 from config.settings import environment
 from integrations.auth.credentials import generate_key
-from integrations.lib.errors import Explained
+from integrations.lib.errors import UserFacingError
 from integrations.models import Agent, ApiKey, Integration
 
 _ADDRESS = "agent@sandbox.example"
@@ -19,7 +19,9 @@ def ensure_admin() -> str:
     if User.objects.filter(is_superuser=True).exists():
         return ""
     if User.objects.filter(username="admin").exists():
-        raise Explained("There is no admin, and the name `admin` is taken. Run `mailward createsuperuser`.")
+        raise UserFacingError(
+            "There is no admin, and the name `admin` is taken. Run `mailward createsuperuser`."
+        )
     given = environment.text("MAILWARD_ADMIN_PASSWORD")
     password = given or secrets.token_urlsafe(15)
     User.objects.create_superuser("admin", password=password)

@@ -12,7 +12,7 @@ from config.provisioning.batch import Batch
 from config.provisioning.tables import Table
 from inboxes.models import Inbox
 from integrations import vault
-from integrations.models import Agent, ApiKey, Declared
+from integrations.models import Agent, ApiKey, ProvisionedModel
 
 ACTOR = "config file"
 # Rights that an admin may take away. The file gives one back only when its own value changes.
@@ -27,7 +27,7 @@ def _at(key: str) -> Iterator[None]:
         raise ValidationError({key: error.messages}) from None
 
 
-def apply_row(batch: Batch, row: Declared, entry: dict[str, Any]) -> str:
+def apply_row(batch: Batch, row: ProvisionedModel, entry: dict[str, Any]) -> str:
     """Say what became of it: created, updated or unchanged. Raises ValidationError, by key."""
     table = batch.table
     if strange := [key for key in entry if key not in table.keys]:
@@ -56,7 +56,7 @@ def _unknown_key(key: str, table: Table) -> str:
     return values.unknown("key", key, table.keys)
 
 
-def _set_fields(batch: Batch, row: Declared, entry: dict[str, Any]) -> None:
+def _set_fields(batch: Batch, row: ProvisionedModel, entry: dict[str, Any]) -> None:
     table = batch.table
     # In the table's order, so that the provider or kind is set before it is asked what it uses.
     for key in ["active", *table.plain, *table.references]:
@@ -76,7 +76,7 @@ def _set_fields(batch: Batch, row: Declared, entry: dict[str, Any]) -> None:
         setattr(row, key, value)
 
 
-def _validate(table: Table, row: Declared) -> None:
+def _validate(table: Table, row: ProvisionedModel) -> None:
     # Django would check each reference with a query, but those that are set have just been looked up.
     skipped = [
         field.name
@@ -94,7 +94,7 @@ def _validate(table: Table, row: Declared) -> None:
         ) from None
 
 
-def _set_secrets(batch: Batch, row: Declared, entry: dict[str, Any], moved: set[str]) -> list[str]:
+def _set_secrets(batch: Batch, row: ProvisionedModel, entry: dict[str, Any], moved: set[str]) -> list[str]:
     table = batch.table
     changed = []
     for name, check in table.secrets.items():
@@ -119,8 +119,8 @@ def _set_secrets(batch: Batch, row: Declared, entry: dict[str, Any], moved: set[
     return changed
 
 
-def _require_unused(batch: Batch, row: Declared, name: str, value: str) -> None:
-    other: Declared | None = None
+def _require_unused(batch: Batch, row: ProvisionedModel, name: str, value: str) -> None:
+    other: ProvisionedModel | None = None
     if isinstance(row, ApiKey):
         other = batch.keys_by_digest.get(vault.digest(value))
     elif hasattr(row, f"{name}_digest"):
@@ -129,16 +129,18 @@ def _require_unused(batch: Batch, row: Declared, name: str, value: str) -> None:
         raise ValidationError(f"{other.name!r} has the same value. Each needs one of its own.")
 
 
-def _write(batch: Batch, row: Declared, name: str, value: str, *, force: bool) -> bool:
+def _write(batch: Batch, row: ProvisionedModel, name: str, value: str, *, force: bool) -> bool:
     if not isinstance(row, ApiKey):
-        return vault.write_declared(row, name, value, force=force)
+        return vault.write_provisioned(row, name, value, force=force)
     old, row.digest = row.digest, vault.digest(value)
     batch.keys_by_digest.pop(old, None)
     batch.keys_by_digest[row.digest] = row
     return old != row.digest
 
 
-def _set_grants(batch: Batch, row: Declared, entry: dict[str, Any], new: bool) -> dict[str, list[str]]:
+def _set_grants(
+    batch: Batch, row: ProvisionedModel, entry: dict[str, Any], new: bool
+) -> dict[str, list[str]]:
     changes = {}
     if new and isinstance(row, Agent) and "tools" not in entry:
         tools = batch.grants["tools"]

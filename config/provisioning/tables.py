@@ -12,7 +12,7 @@ from activity.webhooks.signing import validate_secret
 from email_tools.models import Tool
 from inboxes.models import Inbox
 from integrations import fields
-from integrations.models import Agent, ApiKey, Declared, Integration
+from integrations.models import Agent, ApiKey, Integration, ProvisionedModel
 
 
 def _anything(value: str) -> None:
@@ -21,7 +21,7 @@ def _anything(value: str) -> None:
 
 @dataclass(frozen=True)
 class Table:
-    model: type[Declared]
+    model: type[ProvisionedModel]
     # Keys that are the model's own fields.
     plain: list[str]
     # Keys that name another row: the field that they set, and its model.
@@ -41,7 +41,7 @@ class Table:
         nested = ["keys"] if self.model is Agent else []
         return ["name", "active", *self.plain, *self.references, *self.grants, *secrets, *nested]
 
-    def settings(self, row: Declared) -> dict[str, Any]:
+    def settings(self, row: ProvisionedModel) -> dict[str, Any]:
         """The row's values, without its secrets and grants."""
         columns = ["active", *self.plain, *(column for column, _ in self.references.values())]
         return {column: getattr(row, column) for column in columns}

@@ -10,8 +10,8 @@ from config.provisioning.tables import TABLES
 from email_tools.models import OutboundMessage, Tool
 from inboxes.models import Inbox
 from integrations.admin import markup, scope
-from integrations.admin.forms import DeclaredForm, checkboxes
-from integrations.admin.provisioned import DeclaredPage
+from integrations.admin.forms import ProvisionedForm, checkboxes
+from integrations.admin.provisioned import ProvisionedAdmin
 from integrations.models import Agent, Approval, Integration
 
 _APPROVED_BY: dict[str, str] = {
@@ -22,13 +22,13 @@ _APPROVED_BY: dict[str, str] = {
 }
 
 
-class AgentForm(DeclaredForm):
+class AgentForm(ProvisionedForm):
     table = TABLES["agents"]
     tools = checkboxes(Tool.objects.all())
     inboxes = checkboxes(Inbox.objects.all(), help_text="It reads the mail of these.")
 
 
-class AgentPage(DeclaredPage):
+class AgentPage(ProvisionedAdmin):
     for_members = True
     form = AgentForm
     list_display = ["name", "owner_email", "provider", "may_mail", "last_hour", "approved_by", "state"]

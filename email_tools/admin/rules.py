@@ -11,11 +11,11 @@ from activity.log import record_change
 from email_tools.models import Suppression, Tool
 from email_tools.tools.registry import TOOLS
 from integrations.admin import markup, scope
-from integrations.admin.base import Button, Record
-from integrations.admin.editable import EditablePage
+from integrations.admin.base import Button, ReadOnlyAdmin
+from integrations.admin.editable import EditableAdmin
 
 
-class ToolPage(EditablePage):
+class ToolPage(EditableAdmin):
     list_display = ["name", "purpose", "active"]
     list_editable = ["active"]
     fields = ["name", "purpose", "active"]
@@ -37,7 +37,7 @@ class ToolPage(EditablePage):
             record_change(scope.actor(request), "tool", obj.name, {"active": obj.active})
 
 
-class SuppressionPage(Record):
+class SuppressionPage(ReadOnlyAdmin):
     list_display = ["address", "why", "created_at"]
     search_fields = ["address"]
     panel_template = "mailward/facts.html"

@@ -10,7 +10,7 @@ from django.utils.html import format_html
 from email_tools.admin import review
 from email_tools.models import OutboundFile, OutboundMessage, Status, Suppression
 from email_tools.outbox import changes, sandbox, tracking
-from email_tools.outbox.render import files_of, letter_of
+from email_tools.outbox.render import build_email, files_of
 from email_tools.policy import approvals
 from inboxes.access import NO_ID, parse_id
 from inboxes.admin import preview
@@ -150,7 +150,7 @@ class SentPage(MailPage):
         }
 
     def raw(self, row: OutboundMessage) -> bytes:
-        return sandbox.render(row, letter_of(row, files_of(row)))
+        return sandbox.render(row, build_email(row, files_of(row)))
 
     def html_view(self, request: HttpRequest, row: OutboundMessage) -> HttpResponse:
         inline = row.files.filter(pending_url=None).exclude(content_id="")

@@ -1,13 +1,13 @@
 from django.http import HttpRequest
 
 from email_tools.outbox import tracking
-from integrations.lib.http import MIB, hook, read_body
+from integrations.lib.http import MIB, read_body, webhook_view
 
 # A Postmark bounce can carry the whole mail that came back.
 MAX_EVENT_BYTES = 16 * MIB
 
 
-@hook
+@webhook_view
 def events(request: HttpRequest, token: str) -> None:
     integration = tracking.integration_for(token)
     tracking.receive(integration, request.headers, read_body(request, MAX_EVENT_BYTES))

@@ -5,21 +5,21 @@ from django.db.models import F
 
 from email_tools.models import OutboundMessage, Status
 from email_tools.outbox import compose
-from email_tools.outbox.enqueue import enter
+from email_tools.outbox.enqueue import enqueue
 from email_tools.policy import approvals, limits
 from inboxes import unread
 from integrations.lib.errors import Refusal
 from integrations.models import Run
 
 
-def accept(draft: compose.Draft) -> tuple[OutboundMessage, bool]:
+def accept(draft: compose.SendRequest) -> tuple[OutboundMessage, bool]:
     """The stored mail, and whether an earlier call had already made it."""
     if first := prepare(draft):
         return first, True
     return commit(draft)
 
 
-def prepare(draft: compose.Draft) -> OutboundMessage | None:
+def prepare(draft: compose.SendRequest) -> OutboundMessage | None:
     """Check the draft and fetch its files, or return the earlier mail that it repeats.
 
     Call it outside any transaction: a fetch is slow, and must stay counted if the call is then refused.
@@ -36,16 +36,16 @@ def prepare(draft: compose.Draft) -> OutboundMessage | None:
     return None
 
 
-def commit(draft: compose.Draft) -> tuple[OutboundMessage, bool]:
+def commit(draft: compose.SendRequest) -> tuple[OutboundMessage, bool]:
     """Store a prepared draft. The result is that of `accept`."""
     try:
         if limits.may_share(draft.message):
             with transaction.atomic():
-                if limits.hold_shared(draft.message):
+                if limits.lock_counters_shared(draft.message):
                     _store(draft)
                     return draft.message, False
         with transaction.atomic():
-            limits.hold(draft.message)
+            limits.lock_counters(draft.message)
             # No constraint keeps two attempts of a listener's run apart, so they look again under the lock.
             if draft.caller.run and (first := draft.earlier()):
                 return first, True
@@ -59,9 +59,9 @@ def commit(draft: compose.Draft) -> tuple[OutboundMessage, bool]:
     return draft.message, False
 
 
-def _store(draft: compose.Draft) -> None:
+def _store(draft: compose.SendRequest) -> None:
     message = draft.message
-    enter(message, draft.files)
+    enqueue(message, draft.files)
     if message.run_id:
         Run.objects.filter(pk=message.run_id).update(sends=F("sends") + 1)
     if draft.original:

@@ -1,12 +1,12 @@
 """What an agent or a person can do about a mail after it was accepted: cancel it, or send it again."""
 
 from email_tools.models import OutboundMessage, Status
-from email_tools.outbox.claim import agents_that_may_send, objection
-from email_tools.outbox.enqueue import enter
+from email_tools.outbox.claim import agents_that_may_send, rejection_reason
+from email_tools.outbox.enqueue import enqueue
 from email_tools.outbox.render import attachments_of
 from email_tools.outbox.status_updates import writing
 from email_tools.policy import recipients
-from integrations.lib.errors import Explained, Refusal
+from integrations.lib.errors import Refusal, UserFacingError
 
 _WAITING = (Status.PENDING_APPROVAL, Status.SCHEDULED, Status.QUEUED)
 _KEPT_WHEN_SENT_AGAIN = (
@@ -47,11 +47,13 @@ def send_again(message: OutboundMessage, *, actor: str) -> OutboundMessage:
     with writing() as journal:
         [old] = journal.lock(OutboundMessage.objects.filter(pk=message.pk))
         if old.status not in (Status.FAILED, Status.UNKNOWN):
-            raise Explained(f"This mail is {old.status}. Only failed or unknown mail can be sent again.")
+            raise UserFacingError(
+                f"This mail is {old.status}. Only failed or unknown mail can be sent again."
+            )
         if OutboundMessage.objects.filter(repeats=old).exists():
-            raise Explained("This mail has already been sent again.")
+            raise UserFacingError("This mail has already been sent again.")
         if (integration := old.agent.integration) is None:
-            raise Explained("The agent has no integration to send through.")
+            raise UserFacingError("The agent has no integration to send through.")
         new = OutboundMessage(
             repeats=old,
             integration=integration,
@@ -61,7 +63,7 @@ def send_again(message: OutboundMessage, *, actor: str) -> OutboundMessage:
             **{name: getattr(old, name) for name in _KEPT_WHEN_SENT_AGAIN},
         )
         may_send = new.agent_id in agents_that_may_send([new.agent_id])
-        if reason := objection(new, recipients.suppressed(new.recipients), may_send=may_send):
-            raise Explained(reason)
-        enter(new, attachments_of(old), actor=actor)
+        if reason := rejection_reason(new, recipients.suppressed(new.recipients), may_send=may_send):
+            raise UserFacingError(reason)
+        enqueue(new, attachments_of(old), actor=actor)
     return new

@@ -9,11 +9,11 @@ from django.utils import timezone
 
 from email_tools.models import OutboundMessage, Status
 from email_tools.outbox import retry
-from email_tools.outbox.status_updates import Journal, writing
+from email_tools.outbox.status_updates import StatusUpdates, writing
 from email_tools.policy import recipients
-from email_tools.policy.limits import Departures
+from email_tools.policy.limits import SendQuota
 from inboxes import threads
-from integrations.lib.db import column, places
+from integrations.lib.db import column, placeholders
 from integrations.lib.errors import Refusal
 from integrations.models import Agent, Approval, Integration
 from integrations.queue import leases
@@ -38,7 +38,7 @@ def claim(integration: Integration, count: int, room: float) -> list[OutboundMes
         agents = Agent.objects.order_by().in_bulk({message.agent_id for message in due})
         senders = agents_that_may_send(agents.keys())
         suppressions = recipients.suppressed(address for message in due for address in message.recipients)
-        departures = Departures(integration, list(agents.values()))
+        departures = SendQuota(integration, list(agents.values()))
         leaving = []
         for message in due:
             message.agent, message.integration = agents[message.agent_id], integration
@@ -54,10 +54,10 @@ def agents_that_may_send(ids: Collection[int]) -> set[int]:
     """Those of these agents that have the send_email tool, if it is switched on."""
     tool = "SELECT id FROM email_tools_tool WHERE active AND name = 'send_email'"
     granted = f"SELECT agent_id FROM email_tools_tool_agents WHERE tool_id IN ({tool})"
-    return set(column(f"{granted} AND agent_id IN ({places(ids)})", *ids))
+    return set(column(f"{granted} AND agent_id IN ({placeholders(ids)})", *ids))
 
 
-def objection(message: OutboundMessage, suppressions: Collection[str], *, may_send: bool) -> str:
+def rejection_reason(message: OutboundMessage, suppressions: Collection[str], *, may_send: bool) -> str:
     """Why the rules no longer let this mail leave, if they don't. See `agents_that_may_send`."""
     if not message.integration.active:
         return "The integration is switched off."
@@ -79,16 +79,18 @@ def objection(message: OutboundMessage, suppressions: Collection[str], *, may_se
 
 
 def _may_leave(
-    journal: Journal,
+    journal: StatusUpdates,
     message: OutboundMessage,
     suppressions: Collection[str],
-    departures: Departures,
+    departures: SendQuota,
     *,
     may_send: bool,
 ) -> bool:
     if message.status == Status.SENDING:
         retry.take_over(journal, message)
-    elif reason := retry.why_not_repeat(message) or objection(message, suppressions, may_send=may_send):
+    elif reason := retry.why_not_repeat(message) or rejection_reason(
+        message, suppressions, may_send=may_send
+    ):
         retry.give_up(journal, message, reason)
     elif waiting := departures.take(message):
         retry.wait(journal, message, *waiting)

@@ -5,7 +5,7 @@ from typing import Any
 
 from email_tools.models import OutboundMessage, Status
 from email_tools.outbox import attachments, delays, duplicates, headers
-from email_tools.outbox.render import letter_of
+from email_tools.outbox.render import build_email
 from email_tools.policy import limits, recipients
 from inboxes import access, threads
 from inboxes.models import Message
@@ -19,7 +19,7 @@ ALIASES = ("owner", "subscriber")
 
 
 @dataclass
-class Draft:
+class SendRequest:
     caller: Caller
     arguments: dict[str, Any]
     message: OutboundMessage
@@ -30,7 +30,7 @@ class Draft:
         return duplicates.earlier(self.caller, self.message, keyed="idempotency_key" in self.arguments)
 
 
-def draft(caller: Caller, arguments: dict[str, Any], fingerprint: str = "") -> Draft:
+def build_request(caller: Caller, arguments: dict[str, Any], fingerprint: str = "") -> SendRequest:
     arguments = _without_aliases(caller, arguments)
     fingerprint = fingerprint or duplicates.fingerprint(arguments)
     integration = caller.agent.integration
@@ -56,7 +56,7 @@ def draft(caller: Caller, arguments: dict[str, Any], fingerprint: str = "") -> D
         text=arguments["body_text"],
         html=arguments.get("body_html", ""),
     )
-    return Draft(caller, arguments, message, arguments.get("attachments", []))
+    return SendRequest(caller, arguments, message, arguments.get("attachments", []))
 
 
 def _without_aliases(caller: Caller, arguments: dict[str, Any]) -> dict[str, Any]:
@@ -77,22 +77,22 @@ def _without_aliases(caller: Caller, arguments: dict[str, Any]) -> dict[str, Any
     return {**arguments, **single, **lists}
 
 
-def check(draft: Draft, *, confirming: bool = False) -> None:
+def check(request: SendRequest, *, confirming: bool = False) -> None:
     """Refuse the mail, or complete it with its time, thread, files and first status.
 
     `confirming` is for confirm_action, whose mail nobody has agreed to yet.
     """
-    message, arguments = draft.message, draft.arguments
+    message, arguments = request.message, request.arguments
     headers.refuse_reserved(message.headers)
     _check_confinement(message)
     message.scheduled_at = delays.leave_time(arguments.get("scheduled_at"), arguments.get("send_in"))
-    _join_thread(draft)
+    _join_thread(request)
     message.outside = recipients.needing_approval(message)
     named = [*message.recipients, message.agent.owner_email, message.subscriber]  # A hint may offer these.
     recipients.check(message, recipients.suppressed(named))
 
-    attachments.check(draft.caller, message, draft.files)
-    _check_provider_limits(draft)
+    attachments.check(request.caller, message, request.files)
+    _check_provider_limits(request)
 
     if message.outside or message.agent.approval == Approval.HUMAN:
         message.status = Status.PENDING_APPROVAL
@@ -103,17 +103,17 @@ def check(draft: Draft, *, confirming: bool = False) -> None:
     # listed are trusted, and where there is a list, attachments.check has refused every other host.
     awaits_consent = confirming or message.status == Status.PENDING_APPROVAL
     may_fetch = not awaits_consent or bool(message.agent.attachment_hosts)
-    if may_fetch and any(given.path for given in draft.files):
-        _fetch_files(draft)
-    message.file_bytes = sum(len(given.content) for given in draft.files)
+    if may_fetch and any(given.path for given in request.files):
+        _fetch_files(request)
+    message.file_bytes = sum(len(given.content) for given in request.files)
 
 
-def _fetch_files(draft: Draft) -> None:
-    limits.check_accepting(draft.message)  # A call that would be refused anyway fetches nothing.
-    limits.count_fetch(draft.message, attachments.log_data(draft.files))
+def _fetch_files(request: SendRequest) -> None:
+    limits.check_accepting(request.message)  # A call that would be refused anyway fetches nothing.
+    limits.count_fetch(request.message, attachments.log_data(request.files))
     release()
-    draft.files = attachments.fetch(draft.message, draft.files, seconds=attachments.FETCH_SECONDS)
-    _check_provider_limits(draft)
+    request.files = attachments.fetch(request.message, request.files, seconds=attachments.FETCH_SECONDS)
+    _check_provider_limits(request)
 
 
 def _check_confinement(message: OutboundMessage) -> None:
@@ -123,22 +123,22 @@ def _check_confinement(message: OutboundMessage) -> None:
         raise invalid({"reply_to": ["With this token it must be the owner or the subscriber."]})
 
 
-def _join_thread(draft: Draft) -> None:
-    message = draft.message
-    if "in_reply_to_inbound_id" not in draft.arguments:
+def _join_thread(request: SendRequest) -> None:
+    message = request.message
+    if "in_reply_to_inbound_id" not in request.arguments:
         # A reply made with headers alone is still one, and the loop breaker counts it.
         ids = headers.answered_ids(message.headers)
         if not ids:
             return
-        inbox_ids = list(access.inboxes(draft.caller).values_list("pk", flat=True))
+        inbox_ids = list(access.inboxes(request.caller).values_list("pk", flat=True))
         if thread := threads.find(message.agent_id, inbox_ids, ids):
             message.inbox_id, message.thread_id, message.is_reply = thread.inbox_id, thread.uid, True
-            answered = access.messages(draft.caller).filter(
+            answered = access.messages(request.caller).filter(
                 thread_id=thread.uid, internet_message_id=f"<{ids[0]}>"
             )
             _refuse_loop(message, answered.filter(automated=True).exists())
         return
-    original = draft.original = access.message(draft.caller, draft.arguments["in_reply_to_inbound_id"])
+    original = request.original = access.message(request.caller, request.arguments["in_reply_to_inbound_id"])
     _refuse_loop(message, original.automated)
     message.inbox_id, message.thread_id, message.is_reply = original.inbox_id, original.thread_id, True
     if original.internet_message_id:
@@ -154,10 +154,10 @@ def _refuse_loop(message: OutboundMessage, answers_automated: bool) -> None:
         )
 
 
-def _check_provider_limits(draft: Draft) -> None:
-    letter = letter_of(draft.message, [given.file for given in draft.files])
+def _check_provider_limits(request: SendRequest) -> None:
+    letter = build_email(request.message, [given.file for given in request.files])
     try:
-        PROVIDERS[draft.message.integration.provider].check_limits(letter)
+        PROVIDERS[request.message.integration.provider].check_limits(letter)
     except OverLimit as error:
         if error.limit is not None:
             raise too_large(str(error), error.limit) from None

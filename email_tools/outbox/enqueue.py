@@ -14,7 +14,7 @@ from integrations.queue.wakeups import wake
 APPROVAL_TIME = timedelta(days=7)
 
 
-def enter(message: OutboundMessage, files: Sequence[Given] = (), *, actor: str = "") -> None:
+def enqueue(message: OutboundMessage, files: Sequence[Given] = (), *, actor: str = "") -> None:
     """Call it in a transaction, with the mail's first status set."""
     now = message.created_at = timezone.now()
     message.first_status = message.status

@@ -15,13 +15,13 @@ from email_tools.models import OutboundMessage, Status
 from email_tools.outbox import attachments
 from email_tools.outbox import claim as departure
 from email_tools.outbox.attachments import Given
-from email_tools.outbox.render import attachments_of, letter_of
-from email_tools.outbox.status_updates import Journal, entry_for, writing
+from email_tools.outbox.render import attachments_of, build_email
+from email_tools.outbox.status_updates import StatusUpdates, entry_for, writing
 from email_tools.policy import recipients
 from integrations.lib.errors import Refusal
 from integrations.providers import PROVIDERS, OverLimit
 from integrations.queue import leases
-from integrations.queue.dispatcher import Lane
+from integrations.queue.dispatcher import Dispatcher
 from integrations.queue.wakeups import wake
 
 # Each may hold 40 MiB in memory.
@@ -46,9 +46,9 @@ class FetchFailed:
     reason: str
 
 
-class FetchLane(Lane[Fetch, Fetched | FetchFailed]):
-    def claim(self, under_way: Sequence[Fetch]) -> list[Fetch] | None:
-        places = FETCHES_AT_ONCE - len(under_way)
+class FetchDispatcher(Dispatcher[Fetch, Fetched | FetchFailed]):
+    def claim(self, in_flight: Sequence[Fetch]) -> list[Fetch] | None:
+        places = FETCHES_AT_ONCE - len(in_flight)
         if places <= 0:
             return None
         rows = OutboundMessage.objects.filter(
@@ -76,13 +76,13 @@ class FetchLane(Lane[Fetch, Fetched | FetchFailed]):
         seconds = min(attachments.FETCH_SECONDS, settings.MAILWARD_LEASE_SECONDS * 0.9)
         try:
             files = attachments.fetch(message, job.files, seconds=seconds)
-            letter = letter_of(message, [given.file for given in files])
+            letter = build_email(message, [given.file for given in files])
             PROVIDERS[message.integration.provider].check_limits(letter)
         except (Refusal, OverLimit) as error:
             return FetchFailed(str(error))
         return Fetched(files)
 
-    def settle(self, done: Sequence[tuple[Fetch, Fetched | FetchFailed]]) -> None:
+    def record_results(self, done: Sequence[tuple[Fetch, Fetched | FetchFailed]]) -> None:
         for job, result in done:
             # The lease is gone if the mail was cancelled, or taken over, during the fetch.
             still_ours = OutboundMessage.objects.filter(pk=job.message.pk, lease=job.message.lease)
@@ -99,10 +99,10 @@ def _why_not_fetch(message: OutboundMessage) -> str:
     if message.attempts >= MAX_ATTEMPTS:
         return f"A worker stopped {MAX_ATTEMPTS} times while it fetched this mail's attachments."
     may_send = message.agent_id in departure.agents_that_may_send([message.agent_id])
-    return departure.objection(message, recipients.suppressed(message.recipients), may_send=may_send)
+    return departure.rejection_reason(message, recipients.suppressed(message.recipients), may_send=may_send)
 
 
-def _store(journal: Journal, message: OutboundMessage, files: list[Given]) -> None:
+def _store(journal: StatusUpdates, message: OutboundMessage, files: list[Given]) -> None:
     for row, given in zip(message.files.defer("content").order_by("pk"), files, strict=True):
         if row.pending_url:
             row.content, row.size, row.pending_url = given.content, len(given.content), None

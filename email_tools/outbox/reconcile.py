@@ -16,7 +16,7 @@ from integrations.models import Integration
 from integrations.providers import PROVIDERS, Accepted, ProviderError
 from integrations.providers.accounts import account_of
 from integrations.queue import leases
-from integrations.queue.dispatcher import Lane
+from integrations.queue.dispatcher import Dispatcher
 from integrations.vault import VaultLocked
 
 logger = logging.getLogger("mailward.outbox")
@@ -30,14 +30,14 @@ ASK_MESSAGE_ID_FOR = timedelta(hours=1)
 Answer = Accepted | str | None
 
 
-class FollowUpLane(Lane[OutboundMessage, Answer]):
-    def claim(self, under_way: Sequence[OutboundMessage]) -> list[OutboundMessage] | None:
+class ReconcileDispatcher(Dispatcher[OutboundMessage, Answer]):
+    def claim(self, in_flight: Sequence[OutboundMessage]) -> list[OutboundMessage] | None:
         rows = OutboundMessage.objects.filter(integration_id=self.key, status__in=ASKED_ABOUT)
         rows = rows.exclude(integration__paused_until__gt=timezone.now())  # Sends need the rate limit more.
         rows = rows.select_related("integration__api_key", "integration__signing_secret").defer(
             "text", "html"
         )
-        places = QUESTIONS_AT_ONCE - len(under_way)
+        places = QUESTIONS_AT_ONCE - len(in_flight)
         integration = Integration.objects.get(pk=self.key)
         with transaction.atomic():
             window = pacing.lock_window(integration)
@@ -60,7 +60,7 @@ class FollowUpLane(Lane[OutboundMessage, Answer]):
             logger.info("Could not ask about a mail: %s", error, extra={"fields": {"mail_id": job.uid}})
             return None
 
-    def settle(self, done: Sequence[tuple[OutboundMessage, Answer]]) -> None:
+    def record_results(self, done: Sequence[tuple[OutboundMessage, Answer]]) -> None:
         for job, answer in done:
             with writing() as journal:
                 if isinstance(answer, Accepted):

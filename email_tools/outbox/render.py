@@ -3,7 +3,7 @@
 from email_tools.models import OutboundMessage
 from email_tools.outbox import headers
 from email_tools.outbox.attachments import Given
-from integrations.providers import File, Letter
+from integrations.providers import File, OutgoingEmail
 
 
 def attachments_of(message: OutboundMessage) -> list[Given]:
@@ -20,8 +20,8 @@ def files_of(message: OutboundMessage) -> list[File]:
     return [given.file for given in attachments_of(message) if not given.path]
 
 
-def letter_of(message: OutboundMessage, files: list[File]) -> Letter:
-    return Letter(
+def build_email(message: OutboundMessage, files: list[File]) -> OutgoingEmail:
+    return OutgoingEmail(
         id=str(message.uid),
         from_address=message.from_address,
         to=message.to,

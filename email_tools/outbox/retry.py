@@ -7,7 +7,7 @@ from django.utils import timezone
 
 from email_tools.models import OutboundMessage, Status
 from email_tools.outbox import pacing
-from email_tools.outbox.status_updates import Journal
+from email_tools.outbox.status_updates import StatusUpdates
 from integrations.models import Integration
 from integrations.providers import PROVIDERS, Deferred, Refused, Uncertain
 from integrations.queue import leases
@@ -41,7 +41,7 @@ def why_not_repeat(message: OutboundMessage) -> str:
     return ""
 
 
-def give_up(journal: Journal, message: OutboundMessage, reason: str) -> None:
+def give_up(journal: StatusUpdates, message: OutboundMessage, reason: str) -> None:
     """It is `failed` only if it surely never left."""
     if message.uncertain_since is None:
         journal.change(message, left_at=None)
@@ -51,14 +51,16 @@ def give_up(journal: Journal, message: OutboundMessage, reason: str) -> None:
         journal.end(message, Status.UNKNOWN, reason, due_at=look_up_at)
 
 
-def wait(journal: Journal, message: OutboundMessage, reason: str, until: datetime) -> None:
+def wait(journal: StatusUpdates, message: OutboundMessage, reason: str, until: datetime) -> None:
     # A day of retries for one cause needs no line for each.
     if reason != message.reason or (message.status == Status.SENDING and message.attempts <= 10):
         journal.event(message, "deferred", reason)
     journal.change(message, status=Status.QUEUED, reason=reason, due_at=until, lease=None)
 
 
-def settle(journal: Journal, message: OutboundMessage, outcome: Refused | Deferred | Uncertain) -> None:
+def record_failure(
+    journal: StatusUpdates, message: OutboundMessage, outcome: Refused | Deferred | Uncertain
+) -> None:
     """End the attempt that is under way."""
     if isinstance(outcome, Refused):
         return give_up(journal, message, outcome.reason)
@@ -72,11 +74,11 @@ def settle(journal: Journal, message: OutboundMessage, outcome: Refused | Deferr
             return give_up(journal, message, f"Not taken within 24 hours. {outcome.reason}")
     if isinstance(outcome, Deferred) and outcome.throttled:
         return _wait_out_throttling(journal, message, outcome)
-    until = leases.backoff(message.attempts, most=LONGEST_PAUSE, retry_after=outcome.retry_after)
+    until = leases.backoff(message.attempts, max_seconds=LONGEST_PAUSE, retry_after=outcome.retry_after)
     return wait(journal, message, outcome.reason, until)
 
 
-def _wait_out_throttling(journal: Journal, message: OutboundMessage, outcome: Deferred) -> None:
+def _wait_out_throttling(journal: StatusUpdates, message: OutboundMessage, outcome: Deferred) -> None:
     """The account was too busy, which says nothing about this mail, so the attempt is not counted."""
     if outcome.reason != message.reason:
         journal.event(message, "deferred", outcome.reason)
@@ -91,7 +93,7 @@ def _wait_out_throttling(journal: Journal, message: OutboundMessage, outcome: De
     )
 
 
-def take_over(journal: Journal, message: OutboundMessage) -> None:
+def take_over(journal: StatusUpdates, message: OutboundMessage) -> None:
     """Its lease ran out: the worker died, or hangs, somewhere around the call to the provider."""
     reason = "The worker stopped before the provider answered, so the mail may have gone out."
-    settle(journal, message, Uncertain(reason=reason, retry_after=None, final=False))
+    record_failure(journal, message, Uncertain(reason=reason, retry_after=None, final=False))

@@ -9,14 +9,14 @@ from email_tools.models import OutboundMessage
 from inboxes.ingest import Incoming, ingest
 from inboxes.models import Inbox
 from integrations.models import Integration
-from integrations.providers import Letter
+from integrations.providers import OutgoingEmail
 
 
 def in_use(integration: Integration) -> bool:
     return integration.provider == Integration.Provider.SANDBOX
 
 
-def hand_over(message: OutboundMessage, letter: Letter) -> None:
+def hand_over(message: OutboundMessage, letter: OutgoingEmail) -> None:
     """A second hand-over of the same mail is a duplicate to the inbox."""
     if inboxes := list(Inbox.objects.filter(address__in=message.recipients, active=True)):
         raw = render(message, letter)
@@ -24,7 +24,7 @@ def hand_over(message: OutboundMessage, letter: Letter) -> None:
             ingest(inbox, [Incoming(raw)])
 
 
-def render(message: OutboundMessage, letter: Letter) -> bytes:
+def render(message: OutboundMessage, letter: OutgoingEmail) -> bytes:
     """The mail as a recipient would get it, so without Bcc."""
     mail = EmailMessage(SMTPUTF8.clone(max_line_length=998))
     mail.set_content(letter.text)

@@ -6,7 +6,7 @@ from datetime import datetime, timedelta
 from django.utils import timezone
 
 from email_tools.models import OutboundMessage, Status
-from email_tools.outbox.status_updates import Journal
+from email_tools.outbox.status_updates import StatusUpdates
 from integrations.providers import Accepted
 
 # For one recipient, `failed` means that the provider took the mail and then dropped that address.
@@ -16,7 +16,9 @@ TAKEN = [Status.SENT, Status.DELIVERED, Status.BOUNCED, Status.COMPLAINED]
 ASK_MESSAGE_ID_AFTER = timedelta(seconds=5)
 
 
-def taken(journal: Journal, message: OutboundMessage, provider_id: str, at: datetime | None = None) -> None:
+def mark_sent(
+    journal: StatusUpdates, message: OutboundMessage, provider_id: str, at: datetime | None = None
+) -> None:
     """The provider has the mail, whoever found that out. Only the first word of it is recorded."""
     if message.sent_at is None:
         at = at or timezone.now()
@@ -36,15 +38,15 @@ def taken(journal: Journal, message: OutboundMessage, provider_id: str, at: date
         journal.change(message, provider_id=provider_id[:255])
 
 
-def accepted(journal: Journal, message: OutboundMessage, answer: Accepted) -> None:
-    taken(journal, message, answer.provider_id)
+def accepted(journal: StatusUpdates, message: OutboundMessage, answer: Accepted) -> None:
+    mark_sent(journal, message, answer.provider_id)
     for address, reason in answer.rejected.items():
         if message.outcomes.get(address) == Status.SENT:
             reached(journal, message, Status.FAILED, address, reason)
 
 
 def reached(
-    journal: Journal,
+    journal: StatusUpdates,
     message: OutboundMessage,
     status: str,
     recipient: str = "",

@@ -37,7 +37,7 @@ def entry_for(message: OutboundMessage, word: str, *, actor: str = "", **more: s
     )
 
 
-class Journal:
+class StatusUpdates:
     """Every mail that it changes must be locked by the current transaction."""
 
     def __init__(self) -> None:
@@ -101,8 +101,8 @@ class Journal:
 
 
 @contextmanager
-def writing() -> Iterator[Journal]:
+def writing() -> Iterator[StatusUpdates]:
     with transaction.atomic():
-        journal = Journal()
+        journal = StatusUpdates()
         yield journal
         journal._write()

@@ -5,21 +5,21 @@ from django.utils import timezone
 from activity.log import record
 from email_tools.models import OutboundMessage
 from email_tools.outbox import sandbox
-from email_tools.outbox.render import letter_of
+from email_tools.outbox.render import build_email
 from email_tools.policy import recipients
 from integrations.lib import addresses
-from integrations.lib.errors import Explained
+from integrations.lib.errors import UserFacingError
 from integrations.models import Integration
 from integrations.providers import PROVIDERS, Accepted
 from integrations.providers.accounts import account_of
 
 
 def send_test_mail(integration: Integration, to: str, *, actor: str) -> str:
-    """Say what happened, or raise Explained. It is tried once."""
+    """Say what happened, or raise UserFacingError. It is tried once."""
     try:
         to = addresses.parse(to)
     except addresses.BadAddress as error:
-        raise Explained(f"Give an address for the test mail. {error}") from None
+        raise UserFacingError(f"Give an address for the test mail. {error}") from None
     message = OutboundMessage(
         integration=integration,
         from_address=integration.from_address,
@@ -29,15 +29,15 @@ def send_test_mail(integration: Integration, to: str, *, actor: str) -> str:
         created_at=timezone.now(),
     )
     if not integration.active:
-        raise Explained("This integration is switched off.")
+        raise UserFacingError("This integration is switched off.")
     if not recipients.account_allows(integration, to):
-        raise Explained(f"{to} is not on this integration's allowlist.")
+        raise UserFacingError(f"{to} is not on this integration's allowlist.")
     if recipients.suppressed([to]):
-        raise Explained(f"Mail to {to} is suppressed after a hard bounce or a complaint.")
-    provider, letter = PROVIDERS[integration.provider], letter_of(message, [])
+        raise UserFacingError(f"Mail to {to} is suppressed after a hard bounce or a complaint.")
+    provider, letter = PROVIDERS[integration.provider], build_email(message, [])
     outcome = provider.send(account_of(integration), letter)
     if not isinstance(outcome, Accepted):
-        raise Explained(outcome.reason)
+        raise UserFacingError(outcome.reason)
     data = {
         "message_id": letter.id,
         "from": message.sender,

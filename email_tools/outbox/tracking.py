@@ -36,8 +36,8 @@ def receive(integration: Integration, headers: Mapping[str, str], body: bytes) -
 def _mail_of(integration: Integration, event: Event) -> QuerySet[OutboundMessage]:
     # Mail that was never handed to the provider can have no news.
     attempted = OutboundMessage.objects.filter(integration=integration, attempts__gt=0)
-    if event.letter_id:
-        return attempted.filter(uid=parse_id(event.letter_id))
+    if event.outbound_id:
+        return attempted.filter(uid=parse_id(event.outbound_id))
     if event.provider_id:
         return attempted.filter(provider_id=event.provider_id, sent_at__isnull=False)
     return attempted.none()
@@ -50,7 +50,7 @@ def apply(integration: Integration, event: Event) -> None:
         for message in journal.lock(_mail_of(integration, event)):
             if recipient not in ("", *message.recipients) or message.events.filter(key=key).exists():
                 continue
-            status.taken(journal, message, event.provider_id, at=message.left_at)
+            status.mark_sent(journal, message, event.provider_id, at=message.left_at)
             if event.message_id:
                 threads.remember([(event.message_id, message)])
                 journal.change(message, due_at=None, lease=None)

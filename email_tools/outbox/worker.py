@@ -11,13 +11,13 @@ from django.utils import timezone
 from email_tools.models import OutboundMessage, Status
 from email_tools.outbox import claim as departure
 from email_tools.outbox import pacing, retry, sandbox, status
-from email_tools.outbox.render import files_of, letter_of
-from email_tools.outbox.status_updates import Journal, writing
+from email_tools.outbox.render import build_email, files_of
+from email_tools.outbox.status_updates import StatusUpdates, writing
 from integrations.lib.http import MIB
 from integrations.models import Integration
-from integrations.providers import PROVIDERS, Accepted, Deferred, Letter, Outcome
+from integrations.providers import PROVIDERS, Accepted, Deferred, Outcome, OutgoingEmail
 from integrations.providers.accounts import account_of
-from integrations.queue.dispatcher import Lane
+from integrations.queue.dispatcher import Dispatcher
 from integrations.vault import VaultLocked
 
 logger = logging.getLogger("mailward.outbox")
@@ -31,18 +31,18 @@ LONGEST_WAIT_SECONDS = 2
 @dataclass(frozen=True)
 class Send:
     message: OutboundMessage
-    letter: Letter
+    letter: OutgoingEmail
 
     @property
     def integration(self) -> Integration:
         return self.message.integration
 
 
-class SendLane(Lane[Send, Outcome]):
-    def claim(self, under_way: Sequence[Send]) -> list[Send] | None:
+class SendDispatcher(Dispatcher[Send, Outcome]):
+    def claim(self, in_flight: Sequence[Send]) -> list[Send] | None:
         integration = Integration.objects.select_related("api_key", "signing_secret").get(pk=self.key)
-        places = PROVIDERS[integration.provider].concurrency - len(under_way)
-        room = FILE_BYTES_AT_ONCE - sum(job.message.file_bytes for job in under_way)
+        places = PROVIDERS[integration.provider].concurrency - len(in_flight)
+        room = FILE_BYTES_AT_ONCE - sum(job.message.file_bytes for job in in_flight)
         if places <= 0 or room <= 0:
             return None
         if integration.paused_until and integration.paused_until > timezone.now():
@@ -61,7 +61,7 @@ class SendLane(Lane[Send, Outcome]):
                 return None
             if window:
                 pacing.spend(window, len(claimed))
-            return [Send(message, letter_of(message, files_of(message))) for message in claimed]
+            return [Send(message, build_email(message, files_of(message))) for message in claimed]
 
     def _resume_at(self, integration: Integration, moment: datetime) -> None:
         seconds = (moment - timezone.now()).total_seconds()
@@ -75,7 +75,7 @@ class SendLane(Lane[Send, Outcome]):
             return Deferred(reason=str(error), retry_after=None, throttled=False)
         return PROVIDERS[job.integration.provider].send(account, job.letter)
 
-    def settle(self, done: Sequence[tuple[Send, Outcome]]) -> None:
+    def record_results(self, done: Sequence[tuple[Send, Outcome]]) -> None:
         for job, outcome in done:
             if sandbox.in_use(job.integration) and isinstance(outcome, Accepted):
                 sandbox.hand_over(job.message, job.letter)
@@ -89,7 +89,7 @@ class SendLane(Lane[Send, Outcome]):
         pacing.learn(first_job.integration, [outcome for _, outcome in done])
 
 
-def _settle(journal: Journal, message: OutboundMessage, job: Send, outcome: Outcome) -> None:
+def _settle(journal: StatusUpdates, message: OutboundMessage, job: Send, outcome: Outcome) -> None:
     if isinstance(outcome, Accepted):
         # True however late it comes, and it can only move the mail forwards.
         news = message.sent_at is None
@@ -100,4 +100,4 @@ def _settle(journal: Journal, message: OutboundMessage, job: Send, outcome: Outc
             journal.change(message, due_at=timezone.now() + status.ASK_MESSAGE_ID_AFTER)
     elif message.lease == job.message.lease:
         logger.warning("The provider did not confirm a mail", extra={"fields": {"mail_id": message.uid}})
-        retry.settle(journal, message, outcome)
+        retry.record_failure(journal, message, outcome)

@@ -4,9 +4,9 @@ from django.conf import settings
 from django.utils import timezone
 
 from email_tools.models import OutboundMessage, Status
-from email_tools.outbox.enqueue import enter, wake_worker
-from email_tools.outbox.status_updates import Journal, writing
-from integrations.lib.errors import Explained
+from email_tools.outbox.enqueue import enqueue, wake_worker
+from email_tools.outbox.status_updates import StatusUpdates, writing
+from integrations.lib.errors import UserFacingError
 
 
 def tell_owner(message: OutboundMessage) -> None:
@@ -17,7 +17,7 @@ def tell_owner(message: OutboundMessage) -> None:
         f"Read it, and approve or reject it:\n{link}\n\n"
         f"If nobody decides within 7 days, it is cancelled.\nMail id: {message.uid}\n"
     )
-    enter(
+    enqueue(
         OutboundMessage(
             agent=message.agent,
             integration=message.integration,
@@ -32,11 +32,11 @@ def tell_owner(message: OutboundMessage) -> None:
     )
 
 
-def _undecided(journal: Journal, message: OutboundMessage, actor: str) -> OutboundMessage:
+def _undecided(journal: StatusUpdates, message: OutboundMessage, actor: str) -> OutboundMessage:
     # The agent may cancel, or a colleague decide, while a reviewer has the page open.
     [current] = journal.lock(OutboundMessage.objects.filter(pk=message.pk))
     if current.status != Status.PENDING_APPROVAL:
-        raise Explained(f"This mail no longer waits for approval: it is {current.status}.")
+        raise UserFacingError(f"This mail no longer waits for approval: it is {current.status}.")
     journal.change(current, decided_by=actor)
     return current
 

@@ -63,7 +63,7 @@ def _locks(message: OutboundMessage) -> list[str]:
     ]
 
 
-def hold(message: OutboundMessage) -> None:
+def lock_counters(message: OutboundMessage) -> None:
     """Until this transaction ends, no other call takes a place that this mail's checks count."""
     lock(*_locks(message))
 
@@ -71,23 +71,23 @@ def hold(message: OutboundMessage) -> None:
 def may_share(message: OutboundMessage) -> bool:
     """Whether only hourly limits bind this mail, and high ones."""
     high = all(limit > _HIGH_LIMIT for limit in _hourly_limits(message.agent, message.integration).values())
-    # Inside another transaction a shared lock could not be given back, and two that went on to `hold`
-    # would wait for each other.
+    # Inside another transaction a shared lock could not be given back, and two that went on to
+    # `lock_counters` would wait for each other.
     can_let_go = connection.vendor == "postgresql" and not connection.in_atomic_block
     return high and can_let_go and not (message.run_id or message.is_reply)
 
 
-def hold_shared(message: OutboundMessage) -> bool:
-    """In place of `hold` and the checks, so that a busy agent's calls need not wait for each other's commit.
+def lock_counters_shared(message: OutboundMessage) -> bool:
+    """Lock the counters in shared mode, so that a busy agent's calls need not wait for each other's commit.
 
     True if there is a place for this mail even if every other connection to the database takes one too.
     """
     lock(*_locks(message), shared=True)
     since = timezone.now() - HOUR
-    [(of_everyone, under_way)] = rows(_AT_MOST, since - _CLOCK_MARGIN)
+    [(of_everyone, in_flight)] = rows(_AT_MOST, since - _CLOCK_MARGIN)
     return all(
-        of_everyone + under_way <= limit
-        or _mail_of(holder).filter(created_at__gt=since).count() + under_way <= limit
+        of_everyone + in_flight <= limit
+        or _mail_of(holder).filter(created_at__gt=since).count() + in_flight <= limit
         for holder, limit in _hourly_limits(message.agent, message.integration).items()
     )
 
@@ -147,7 +147,7 @@ def _rate_limited(error: str, free_at: datetime) -> Refusal:
     return Refusal("rate_limited", error, hint=hint, retry_after=seconds)
 
 
-class Departures:
+class SendQuota:
     """Counts out the places for mail that leaves in this transaction."""
 
     def __init__(self, integration: Integration, agents: list[Agent]) -> None:

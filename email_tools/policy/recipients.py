@@ -4,7 +4,7 @@ from collections.abc import Collection, Iterable
 
 from email_tools.models import OutboundMessage
 from integrations.lib.addresses import matches
-from integrations.lib.db import column, places
+from integrations.lib.db import column, placeholders
 from integrations.lib.errors import Refusal
 from integrations.models import Approval, Integration
 
@@ -29,7 +29,9 @@ def suppressed(addresses: Iterable[str]) -> set[str]:
     """For rule 3: those that bounced hard or complained."""
     asked = set(addresses)
     return set(
-        column(f"SELECT address FROM email_tools_suppression WHERE address IN ({places(asked)})", *asked)
+        column(
+            f"SELECT address FROM email_tools_suppression WHERE address IN ({placeholders(asked)})", *asked
+        )
     )
 
 

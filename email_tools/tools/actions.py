@@ -51,7 +51,7 @@ def _check_open_actions(caller: Caller) -> None:
 
 
 def _freeze_send(caller: Caller, action: Action, given: Any) -> dict[str, Any]:
-    draft = compose.draft(caller, read(SendEmail, given))
+    draft = compose.build_request(caller, read(SendEmail, given))
     message, values = draft.message, draft.arguments
     compose.check(draft, confirming=True)
     if not draft.earlier():
@@ -127,7 +127,7 @@ def _run(caller: Caller, action: Action) -> None:
 
 
 def _commit_send(caller: Caller, action: Action) -> None:
-    draft = compose.draft(caller, read(SendEmail, action.arguments), action.fingerprint)
+    draft = compose.build_request(caller, read(SendEmail, action.arguments), action.fingerprint)
     earlier = accept.prepare(draft)  # It may fetch URLs, so it comes before the lock.
     with transaction.atomic():
         if _lock_if_open(action):

@@ -11,7 +11,7 @@ from integrations.lib.times import iso
 
 
 def send_email(caller: Caller, arguments: dict[str, Any]) -> results.Sent:
-    message, duplicate = accept.accept(compose.draft(caller, arguments))
+    message, duplicate = accept.accept(compose.build_request(caller, arguments))
     return sent_result(message, duplicate=duplicate)
 
 

@@ -15,14 +15,14 @@ from activity.webhooks import delivery
 from config.provisioning.tables import TABLES
 from inboxes.models import Inbox
 from integrations.admin import markup
-from integrations.admin.base import Button, Record
-from integrations.admin.forms import DeclaredForm, SecretField
+from integrations.admin.base import Button, ReadOnlyAdmin
+from integrations.admin.forms import ProvisionedForm, SecretField
 from integrations.admin.lists import filter_by
-from integrations.admin.provisioned import DeclaredPage
+from integrations.admin.provisioned import ProvisionedAdmin
 from integrations.models import Endpoint
 
 
-class EndpointForm(DeclaredForm):
+class EndpointForm(ProvisionedForm):
     new_secret = SecretField(
         "Signing secret", "Your application checks each post with it. It is never shown again."
     )
@@ -55,7 +55,7 @@ class ListenerForm(EndpointForm):
         self.fields["inbox_id"].choices = list(choices.items())  # type: ignore[attr-defined]
 
 
-class EndpointPage(DeclaredPage):
+class EndpointPage(ProvisionedAdmin):
     panel_template = "mailward/endpoint.html"
     list_select_related = ["agent"]
 
@@ -89,7 +89,7 @@ class SchedulePage(EndpointPage):
     fields = ["name", "cron", "timezone", "agent", "prompt", "url", "new_secret", "active"]
 
 
-class DeliveryPage(Record):
+class DeliveryPage(ReadOnlyAdmin):
     list_display = ["created_at", "event", "to", "state", "attempts", "answered"]
     list_filter = [
         filter_by("to", "endpoint_id", lambda request: Endpoint.objects.values_list("pk", "name")),

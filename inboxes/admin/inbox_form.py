@@ -10,7 +10,7 @@ from config.provisioning.tables import TABLES
 from inboxes.mime import verification
 from inboxes.models import Inbox
 from integrations.admin import scope
-from integrations.admin.forms import DeclaredForm, SecretField, checkboxes
+from integrations.admin.forms import ProvisionedForm, SecretField, checkboxes
 from integrations.models import Agent, Integration
 
 PRESETS = {
@@ -32,7 +32,7 @@ OAUTH = [
 POLLING = ["folder", "poll_interval_minutes", "backfill"]
 
 
-class InboxForm(DeclaredForm):
+class InboxForm(ProvisionedForm):
     table = TABLES["inboxes"]
     shown_when = {
         **dict.fromkeys([*LOGIN, *POLLING], "kind=imap"),

@@ -13,15 +13,15 @@ from inboxes.models import Inbox
 from inboxes.sync import logins, polls
 from integrations.admin import markup, scope
 from integrations.admin.base import Button
-from integrations.admin.forms import DeclaredForm
-from integrations.admin.provisioned import DeclaredPage, hook_url
-from integrations.lib.errors import Explained
+from integrations.admin.forms import ProvisionedForm
+from integrations.admin.provisioned import ProvisionedAdmin, hook_url
+from integrations.lib.errors import UserFacingError
 
 # An address draws other agents' sandbox mail, and a token URL may be a private one.
 _ADMINS_ONLY = ("owner", "address", "integration", "oauth_token_url")
 
 
-class InboxPage(DeclaredPage):
+class InboxPage(ProvisionedAdmin):
     for_members = True
     form = InboxForm
     change_form_template = "mailward/inbox_form.html"
@@ -60,7 +60,7 @@ class InboxPage(DeclaredPage):
     def state(self, row: Inbox) -> str:
         return markup.badge("failing") if row.active and row.last_error else super().state(row)
 
-    def save_model(self, request: HttpRequest, obj: Any, form: DeclaredForm, change: bool) -> None:
+    def save_model(self, request: HttpRequest, obj: Any, form: ProvisionedForm, change: bool) -> None:
         if not change and not scope.is_admin(request):
             obj.owner = request.user
         super().save_model(request, obj, form, change)
@@ -98,7 +98,7 @@ class InboxPage(DeclaredPage):
             return False, "Only an IMAP mailbox has a connection to test."
         try:
             count = logins.count_messages(form.instance, form.typed)
-        except Explained as error:
+        except UserFacingError as error:
             return False, str(error)
         return True, f"Connected. {form.instance.folder} holds {count} message{'s' * (count != 1)}."
 
@@ -114,7 +114,7 @@ class InboxPage(DeclaredPage):
 
     def poll_now(self, request: HttpRequest, row: Inbox) -> str:
         if not polls.mailboxes().filter(pk=row.pk).exists():
-            raise Explained("Only an IMAP mailbox that is switched on is polled.")
+            raise UserFacingError("Only an IMAP mailbox that is switched on is polled.")
         polls.request_poll(row)
         return "A worker polls it now. Reload this page in a moment to see how it went."
 

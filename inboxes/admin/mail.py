@@ -10,13 +10,13 @@ from django.urls import URLPattern
 from email_tools import conversation, threads
 from inboxes.models import Message
 from integrations.admin import markup, scope
-from integrations.admin.base import Record
+from integrations.admin.base import ReadOnlyAdmin
 from integrations.lib.http import download
 
 SHOWN_CHARACTERS = 100_000
 
 
-class MailPage(Record):
+class MailPage(ReadOnlyAdmin):
     for_members = True
     panel_template = "mailward/mail.html"
     # Only so that the search box is shown: each page has its own get_search_results.

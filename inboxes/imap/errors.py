@@ -5,7 +5,7 @@ import re
 from collections.abc import Iterator
 from contextlib import contextmanager
 
-from integrations.lib.errors import Explained
+from integrations.lib.errors import UserFacingError
 
 # Only [LIMIT] is standard (RFC 5530). The rest is how Microsoft, Gmail, Yahoo and Dovecot put it.
 _THROTTLING = re.compile(
@@ -16,7 +16,7 @@ _THROTTLING = re.compile(
 _SUGGESTED_WAIT = re.compile(r"backoff time: *(\d{1,12}) *milliseconds", re.IGNORECASE)
 
 
-class MailboxError(Explained):
+class MailboxError(UserFacingError):
     """`refused` means that the login was refused, so that trying it often could lock the account."""
 
     def __init__(self, sentence: str, *, refused: bool = False) -> None:

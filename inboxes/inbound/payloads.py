@@ -9,7 +9,7 @@ from typing import Any
 from urllib.parse import quote
 
 from inboxes.mime import addresses, charsets, parts, transfer
-from integrations.lib.errors import Explained
+from integrations.lib.errors import UserFacingError
 from integrations.lib.text import one_line
 from integrations.providers import File
 
@@ -20,7 +20,7 @@ _PLAIN_KEYS = ("from", "to", "cc", "reply_to", "subject", "text", "html", "inter
 _MAX_HEADER_LENGTH = addresses.MAX_LENGTH + 1000
 
 
-class BadPayload(Explained):
+class BadPayload(UserFacingError):
     def __init__(self, sentence: str, field: str = "") -> None:
         super().__init__(sentence)
         self.field = field

@@ -14,7 +14,7 @@ from integrations.models import Integration
 from integrations.providers import ProviderError, resend_inbound
 from integrations.providers.accounts import account_of
 from integrations.queue import leases
-from integrations.queue.dispatcher import Lane
+from integrations.queue.dispatcher import Dispatcher
 from integrations.queue.wakeups import wake
 from integrations.vault import VaultLocked
 
@@ -40,13 +40,13 @@ def wake_due() -> None:
         wake("inboxes.fetch_notices", inbox_id)
 
 
-class NoticeLane(Lane[Notice, Incoming | str]):
+class PendingFetchDispatcher(Dispatcher[Notice, Incoming | str]):
     """The fetches of one inbox. A result is the mail, or why there is none yet."""
 
-    def claim(self, under_way: Sequence[Notice]) -> list[Notice] | None:
+    def claim(self, in_flight: Sequence[Notice]) -> list[Notice] | None:
         rows = Notice.objects.filter(inbox_id=self.key, inbox__active=True)
         rows = rows.select_related("inbox__integration__api_key", "inbox__integration__signing_secret")
-        return leases.claim(rows, FETCHES_AT_ONCE - len(under_way)) or None
+        return leases.claim(rows, FETCHES_AT_ONCE - len(in_flight)) or None
 
     def work(self, job: Notice) -> Incoming | str:
         integration = job.inbox.integration
@@ -61,7 +61,7 @@ class NoticeLane(Lane[Notice, Incoming | str]):
         except (ProviderError, VaultLocked, payloads.BadPayload) as error:
             return f"A mail could not be fetched from Resend. {error}"
 
-    def settle(self, done: Sequence[tuple[Notice, Incoming | str]]) -> None:
+    def record_results(self, done: Sequence[tuple[Notice, Incoming | str]]) -> None:
         for notice, result in done:
             if isinstance(result, str):
                 _failed(notice, result)
@@ -80,7 +80,7 @@ class NoticeLane(Lane[Notice, Incoming | str]):
 def _failed(notice: Notice, reason: str) -> None:
     again = timezone.now() < notice.created_at + RETRY_FOR
     if leases.finish(
-        notice, due_at=leases.backoff(notice.attempts, most=900) if again else None, last_error=reason
+        notice, due_at=leases.backoff(notice.attempts, max_seconds=900) if again else None, last_error=reason
     ):
         Inbox.objects.filter(pk=notice.inbox_id).update(last_error=reason, last_checked_at=timezone.now())
         if reason != notice.last_error:

@@ -2,10 +2,10 @@ from django.http import HttpRequest
 
 from inboxes.inbound import push
 from integrations.lib.db import release
-from integrations.lib.http import hook, read_body
+from integrations.lib.http import read_body, webhook_view
 
 
-@hook
+@webhook_view
 def inbound(request: HttpRequest, token: str) -> None:
     inbox = push.inbox_for(token)
     content_type = request.content_type or ""

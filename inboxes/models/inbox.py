@@ -6,14 +6,14 @@ from django.core.validators import MaxValueValidator, MinValueValidator, RegexVa
 from django.db import models
 
 from integrations import fields
-from integrations.models import Agent, Declared, Integration, Secret
+from integrations.models import Agent, Integration, ProvisionedModel, Secret
 from integrations.models.base import unique_name
 
 _SERVER = ("host", "port")
 _OAUTH = (*_SERVER, "oauth_provider", "oauth_token_url")
 
 
-class Inbox(Declared):
+class Inbox(ProvisionedModel):
     SECRET_DESTINATIONS = {"password": _SERVER, "oauth_client_secret": _OAUTH, "oauth_refresh_token": _OAUTH}
 
     class Kind(models.TextChoices):

@@ -15,7 +15,7 @@ from django.utils import timezone
 from inboxes.models import Cursor
 
 
-class TurnLost(Exception):
+class LeaseLost(Exception):
     """Another poll has taken over, and this one must store nothing more."""
 
 
@@ -27,13 +27,13 @@ def _held(cursor: Cursor) -> QuerySet[Cursor]:
     return Cursor.objects.filter(pk=cursor.pk, lease=cursor.lease)
 
 
-def under_way() -> QuerySet[Cursor]:
+def is_held() -> QuerySet[Cursor]:
     return Cursor.objects.filter(leased_until__gt=timezone.now())
 
 
 def move(cursor: Cursor, **changes: object) -> None:
     if not _held(cursor).update(**changes):
-        raise TurnLost
+        raise LeaseLost
     for name, value in changes.items():
         setattr(cursor, name, value)
 

@@ -54,7 +54,7 @@ def due() -> QuerySet[Inbox]:
 
 def wake_due() -> None:
     # Those that failed go last, since one that hangs holds a thread.
-    idle = due().exclude(pk__in=poll_lease.under_way().values("pk"))
+    idle = due().exclude(pk__in=poll_lease.is_held().values("pk"))
     for inbox_id in idle.order_by("last_error").values_list("pk", flat=True):
         wake("inboxes.poll", inbox_id, expires=120)
 
@@ -78,7 +78,7 @@ def poll(among: QuerySet[Inbox], inbox_id: int, progress: Callable[[int], object
         try:
             result = _read(inbox, cursor, progress)
             _note(inbox, cursor, result, started)
-        except poll_lease.TurnLost:
+        except poll_lease.LeaseLost:
             return None
     return result
 
@@ -101,7 +101,7 @@ def _read(inbox: Inbox, cursor: Cursor, progress: Callable[[int], object]) -> Re
     except (imap.MailboxError, VaultLocked) as error:
         result.failed, result.error = True, str(error)
         result.login_refused = isinstance(error, imap.MailboxError) and error.refused
-    except (poll_lease.TurnLost, OperationalError, InterfaceError):
+    except (poll_lease.LeaseLost, OperationalError, InterfaceError):
         raise
     except Exception:
         logger.exception("A poll failed", extra={"fields": {"inbox": inbox.name}})

@@ -10,4 +10,4 @@ def sweep_notices() -> None:
 
 @shared_task(name="inboxes.fetch_notices")
 def fetch_notices(inbox_id: int) -> None:
-    pending_fetches.NoticeLane(inbox_id).run()
+    pending_fetches.PendingFetchDispatcher(inbox_id).run()

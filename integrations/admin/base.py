@@ -15,14 +15,14 @@ from unfold.paginator import InfinitePaginator
 
 from integrations.admin import markup, scope
 from integrations.admin.lists import Rows
-from integrations.lib.errors import Explained, Refusal
+from integrations.lib.errors import Refusal, UserFacingError
 
 MOST_WORDS = 10
 
 
 @dataclass(frozen=True)
 class Button:
-    """It calls the page's method of this name, which returns a sentence or raises Explained."""
+    """It calls the page's method of this name, which returns a sentence or raises UserFacingError."""
 
     name: str
     label: str
@@ -31,7 +31,7 @@ class Button:
     confirm: str = ""
 
 
-class Page(ModelAdmin):
+class BaseAdmin(ModelAdmin):
     # Otherwise it is for admins alone, whatever permissions someone has been given.
     for_members = False
     operations: tuple[str, ...] = ()
@@ -104,7 +104,7 @@ class Page(ModelAdmin):
             raise PermissionDenied
         try:
             messages.success(request, getattr(self, name)(request, row))
-        except (Explained, Refusal) as error:
+        except (UserFacingError, Refusal) as error:
             messages.error(request, str(error))
         return redirect(self.after_operation(row))
 
@@ -130,7 +130,7 @@ class Page(ModelAdmin):
         return TemplateResponse(request, template, self.admin_site.each_context(request) | context)
 
 
-class Record(Page):
+class ReadOnlyAdmin(BaseAdmin):
     """A table of what has happened. It can be huge, so it is never counted or sorted, and nobody edits it."""
 
     paginator = InfinitePaginator

@@ -10,12 +10,12 @@ from django.http import HttpRequest
 
 from inboxes import grants
 from integrations.admin import scope
-from integrations.admin.base import Page
+from integrations.admin.base import BaseAdmin
 from integrations.admin.stale import SwitchRowForm, VersionedForm
 from integrations.lib.db import lock
 
 
-class EditablePage(Page):
+class EditableAdmin(BaseAdmin):
     @contextmanager
     def locked(self, request: HttpRequest, object_id: str | None = None) -> Iterator[None]:
         """A transaction in which nobody else changes the row between its loading and its saving."""

@@ -40,7 +40,7 @@ def checkboxes(queryset: Any, **options: Any) -> forms.ModelMultipleChoiceField[
     return forms.ModelMultipleChoiceField(queryset, required=False, widget=widget, **options)
 
 
-class DeclaredForm(forms.ModelForm[Any]):
+class ProvisionedForm(forms.ModelForm[Any]):
     table: ClassVar[Table]
     request: HttpRequest
     # For each field that is not always needed: when the page shows it, as `other=this|that&...`.

@@ -10,8 +10,8 @@ from config.provisioning.tables import TABLES
 from email_tools.outbox import test_send
 from integrations.admin import scope
 from integrations.admin.base import Button
-from integrations.admin.forms import DeclaredForm, SecretField
-from integrations.admin.provisioned import DeclaredPage, hook_url
+from integrations.admin.forms import ProvisionedForm, SecretField
+from integrations.admin.provisioned import ProvisionedAdmin, hook_url
 from integrations.lib.addresses import ANYONE
 from integrations.models import Integration
 from integrations.providers import PROVIDERS
@@ -28,7 +28,7 @@ def exposure(integrations: QuerySet[Integration]) -> list[tuple[Integration, lis
     ]
 
 
-class IntegrationForm(DeclaredForm):
+class IntegrationForm(ProvisionedForm):
     table = TABLES["integrations"]
     shown_when = {
         **dict.fromkeys(["new_api_key", "api_url"], "provider=postmark|resend"),
@@ -40,7 +40,7 @@ class IntegrationForm(DeclaredForm):
     )
 
 
-class IntegrationPage(DeclaredPage):
+class IntegrationPage(ProvisionedAdmin):
     form = IntegrationForm
     list_display = ["name", "provider", "from_address", "state"]
     fieldsets = [

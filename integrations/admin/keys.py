@@ -13,13 +13,13 @@ from django.http import HttpRequest, HttpResponse
 from config.provisioning.tables import KEYS
 from integrations.admin import markup
 from integrations.admin.base import Button
-from integrations.admin.forms import DeclaredForm
-from integrations.admin.provisioned import DeclaredPage
+from integrations.admin.forms import ProvisionedForm
+from integrations.admin.provisioned import ProvisionedAdmin
 from integrations.auth.credentials import generate_key
 from integrations.models import ApiKey
 
 
-class KeyForm(DeclaredForm):
+class KeyForm(ProvisionedForm):
     table = KEYS
     shown_when = {"allow_tools": "context=webhook"}
 
@@ -32,7 +32,7 @@ class KeyForm(DeclaredForm):
         return name
 
 
-class KeyPage(DeclaredPage):
+class KeyPage(ProvisionedAdmin):
     form = KeyForm
     fields = ["agent", "name", "context", "allow_tools", "issues_tokens"]
     list_display = ["name", "agent", "context", "tokens", "created_at", "state"]
@@ -70,7 +70,7 @@ class KeyPage(DeclaredPage):
     def after_operation(self, row: ApiKey) -> str:
         return markup.page_of(row.agent)
 
-    def save_model(self, request: HttpRequest, obj: Any, form: DeclaredForm, change: bool) -> None:
+    def save_model(self, request: HttpRequest, obj: Any, form: ProvisionedForm, change: bool) -> None:
         if change:  # Not the whole row, which may have been revoked since it was loaded.
             obj.save(update_fields=["name", *KEYS.plain])
         else:

@@ -13,8 +13,8 @@ from django.utils.text import capfirst
 from activity.log import record_change
 from integrations import vault
 from integrations.admin import markup, scope
-from integrations.admin.editable import EditablePage
-from integrations.admin.forms import DeclaredForm, ListField
+from integrations.admin.editable import EditableAdmin
+from integrations.admin.forms import ListField, ProvisionedForm
 from integrations.fields import AllowlistField
 from integrations.models import Secret
 
@@ -26,7 +26,7 @@ def hook_url(kind: str, token: Secret | None) -> str:
         return str(error)
 
 
-class DeclaredPage(EditablePage):
+class ProvisionedAdmin(EditableAdmin):
     search_fields = ["name"]
 
     @admin.display(description="State", ordering="active")
@@ -50,11 +50,11 @@ class DeclaredPage(EditablePage):
         if changes:
             record_change(scope.actor(request), str(self.opts.verbose_name), row.name, changes)
 
-    def save_model(self, request: HttpRequest, obj: Any, form: DeclaredForm, change: bool) -> None:
+    def save_model(self, request: HttpRequest, obj: Any, form: ProvisionedForm, change: bool) -> None:
         form.store_secrets()
         obj.save()
 
-    def save_related(self, request: HttpRequest, form: DeclaredForm, formsets: Any, change: bool) -> None:
+    def save_related(self, request: HttpRequest, form: ProvisionedForm, formsets: Any, change: bool) -> None:
         super().save_related(request, form, formsets, change)
         form.store_grants()
         self.record(request, form.instance, form.changes())

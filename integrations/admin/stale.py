@@ -12,7 +12,7 @@ from django import forms
 from django.core.exceptions import ValidationError
 
 from integrations.admin.forms import SecretField
-from integrations.models import Declared
+from integrations.models import ProvisionedModel
 
 VERSION_FIELD = "_version"
 OVERWRITE_FIELD = "_overwrite"
@@ -27,7 +27,9 @@ class VersionedForm(forms.ModelForm[Any]):
         super().__init__(*args, **options)
         # Read now, because validation writes what was typed into the instance.
         self._stored = {name: self._stored_value(name) for name in self.fields if name != _SELF_RENEWING}
-        if isinstance(self.instance, Declared):  # A key's form has no such field, but it can be revoked.
+        if isinstance(
+            self.instance, ProvisionedModel
+        ):  # A key's form has no such field, but it can be revoked.
             self._stored["active"] = self.instance.active
         digests = {name: f"{name}:{_digest(value)}" for name, value in self._stored.items()}
         self.current_version = ",".join(digests.values())

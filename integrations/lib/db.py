@@ -45,7 +45,7 @@ def column(sql: str, *arguments: Any) -> list[Any]:
     return [row[0] for row in rows(sql, *arguments)]
 
 
-def places(values: Sized) -> str:
+def placeholders(values: Sized) -> str:
     """The placeholders of `IN (...)`."""
     return ", ".join(["%s"] * len(values)) or "NULL"
 

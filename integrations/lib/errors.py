@@ -25,7 +25,7 @@ STATUS = {
 }
 
 
-class Explained(Exception):
+class UserFacingError(Exception):
     """Its text is a sentence for a person, and holds no secret."""
 
 

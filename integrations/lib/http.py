@@ -97,7 +97,7 @@ def wrong_method(allowed: str) -> JsonResponse:
     return response
 
 
-def hook(view: Callable[[HttpRequest, str], None]) -> Callable[[HttpRequest, str], HttpResponse]:
+def webhook_view(view: Callable[[HttpRequest, str], None]) -> Callable[[HttpRequest, str], HttpResponse]:
     """A route that providers post to. It answers 200 once the view has returned."""
 
     @csrf_exempt

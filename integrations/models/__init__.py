@@ -1,5 +1,5 @@
 from integrations.models.accounts import Agent, Approval, Integration
-from integrations.models.base import Declared, Heartbeat, Leased, Secret
+from integrations.models.base import Heartbeat, Leased, ProvisionedModel, Secret
 from integrations.models.credentials import ApiKey, Context, Endpoint, Run, RunToken
 
 __all__ = [
@@ -7,11 +7,11 @@ __all__ = [
     "ApiKey",
     "Approval",
     "Context",
-    "Declared",
     "Endpoint",
     "Heartbeat",
     "Integration",
     "Leased",
+    "ProvisionedModel",
     "Run",
     "RunToken",
     "Secret",

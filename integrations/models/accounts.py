@@ -5,10 +5,10 @@ from django.core.validators import MaxValueValidator
 from django.db import models
 
 from integrations import fields
-from integrations.models.base import Declared, Secret, unique_name
+from integrations.models.base import ProvisionedModel, Secret, unique_name
 
 
-class Integration(Declared):
+class Integration(ProvisionedModel):
     SECRET_DESTINATIONS = {"api_key": ("provider", "api_url")}
 
     class Provider(models.TextChoices):
@@ -52,7 +52,7 @@ class Approval(models.TextChoices):
     OUTSIDE_ALLOWLIST = "outside_allowlist", "A person approves mail outside the allowlist"
 
 
-class Agent(Declared):
+class Agent(ProvisionedModel):
     owner_email = fields.AddressField(help_text="The agent may always mail this address.")
     owner = models.ForeignKey(
         settings.AUTH_USER_MODEL,

@@ -17,7 +17,7 @@ class Secret(models.Model):
         return f"Secret {self.pk}"
 
 
-class Declared(models.Model):
+class ProvisionedModel(models.Model):
     """A row that the config file can declare by name, and the admin can change."""
 
     # For each secret, the fields that say where it is sent. Changing one needs the secret entered again.

@@ -6,7 +6,7 @@ from django.db import models, transaction
 
 from integrations import fields
 from integrations.models.accounts import Agent
-from integrations.models.base import Declared, Secret, unique_name
+from integrations.models.base import ProvisionedModel, Secret, unique_name
 
 
 class Context(models.TextChoices):
@@ -15,7 +15,7 @@ class Context(models.TextChoices):
     SCHEDULER = "scheduler"
 
 
-class TokenIssuer(Declared):
+class TokenIssuer(ProvisionedModel):
     """A key, listener or schedule. Changing a setting that its run tokens rest on revokes them for good."""
 
     TOKEN_SETTINGS: ClassVar[tuple[str, ...]]

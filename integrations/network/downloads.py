@@ -6,14 +6,14 @@ from urllib.parse import urljoin
 
 from urllib3.util import parse_url
 
-from integrations.lib.errors import Explained
+from integrations.lib.errors import UserFacingError
 from integrations.network.http import request
 from integrations.network.sockets import Unreachable
 
 MAX_REDIRECTS = 3
 
 
-class DownloadFailed(Explained):
+class DownloadFailed(UserFacingError):
     pass
 
 

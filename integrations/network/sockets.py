@@ -13,10 +13,10 @@ import certifi
 from django.conf import settings
 from requests_hardened.ip_filter import InvalidIPAddress, get_ip_address
 
-from integrations.lib.errors import Explained
+from integrations.lib.errors import UserFacingError
 
 
-class Unreachable(Explained):
+class Unreachable(UserFacingError):
     """No answer came. Unless `sent` is true, the other side surely got no whole request."""
 
     sent = False

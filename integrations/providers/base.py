@@ -15,8 +15,8 @@ from integrations.providers.types import (
     Account,
     Deferred,
     Event,
-    Letter,
     Outcome,
+    OutgoingEmail,
     OverLimit,
     ProviderError,
     Refused,
@@ -40,11 +40,11 @@ class Provider(ABC):
     concurrency = 8
 
     @abstractmethod
-    def check_limits(self, letter: Letter) -> None:
+    def check_limits(self, letter: OutgoingEmail) -> None:
         """Raise OverLimit for a letter that the provider would refuse or lose."""
 
     @abstractmethod
-    def send(self, account: Account, letter: Letter) -> Outcome: ...
+    def send(self, account: Account, letter: OutgoingEmail) -> Outcome: ...
 
     @abstractmethod
     def parse_events(self, account: Account, headers: Mapping[str, str], body: bytes) -> list[Event]:
@@ -54,7 +54,7 @@ class Provider(ABC):
     def check_key(self, account: Account) -> str:
         """Say in a sentence that the key works, or raise ProviderError."""
 
-    def look_up(self, account: Account, letter_id: str) -> Accepted | None:
+    def look_up(self, account: Account, outbound_id: str) -> Accepted | None:
         """The letter, if the provider is found to have it. None proves nothing."""
         return None
 
@@ -75,7 +75,7 @@ class HttpProvider(Provider):
         """anymail's backend for the account."""
 
     @abstractmethod
-    def extras(self, letter: Letter) -> dict[str, Any]:
+    def extras(self, letter: OutgoingEmail) -> dict[str, Any]:
         """Our id, and the files: anymail would decode a text file, and fail on one that is not UTF-8."""
 
     @abstractmethod
@@ -85,10 +85,10 @@ class HttpProvider(Provider):
     def outcome(self, account: Account, response: network.Response) -> Outcome:
         """What an answer below 500 means."""
 
-    def send_headers(self, letter: Letter) -> dict[str, str]:
+    def send_headers(self, letter: OutgoingEmail) -> dict[str, str]:
         return {}
 
-    def check_limits(self, letter: Letter) -> None:
+    def check_limits(self, letter: OutgoingEmail) -> None:
         if 1 + len(letter.cc) + len(letter.bcc) > MAX_RECIPIENTS:
             raise OverLimit(
                 f"{self.name} takes at most {MAX_RECIPIENTS} recipients in to, cc and bcc together.",
@@ -107,7 +107,7 @@ class HttpProvider(Provider):
                 self.max_encoded_bytes,
             )
 
-    def send(self, account: Account, letter: Letter) -> Outcome:
+    def send(self, account: Account, letter: OutgoingEmail) -> Outcome:
         try:
             url, body = self._request_for(account, letter)
         except AnymailError as error:
@@ -123,7 +123,7 @@ class HttpProvider(Provider):
             return Uncertain(self.said(account, response), response.retry_after)
         return self.outcome(account, response)
 
-    def _request_for(self, account: Account, letter: Letter) -> tuple[str, bytes]:
+    def _request_for(self, account: Account, letter: OutgoingEmail) -> tuple[str, bytes]:
         message = AnymailMessage(
             subject=letter.subject,
             body=letter.text,

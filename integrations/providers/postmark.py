@@ -17,9 +17,9 @@ from integrations.providers.types import (
     Account,
     Deferred,
     Event,
-    Letter,
     Malformed,
     Outcome,
+    OutgoingEmail,
     ProviderError,
     Refused,
     Uncertain,
@@ -67,7 +67,7 @@ class Postmark(HttpProvider):
     def authorization(self, account: Account) -> dict[str, str]:
         return {"X-Postmark-Server-Token": account.api_key}
 
-    def extras(self, letter: Letter) -> dict[str, Any]:
+    def extras(self, letter: OutgoingEmail) -> dict[str, Any]:
         files = [
             {
                 "Name": file.filename,
@@ -79,7 +79,7 @@ class Postmark(HttpProvider):
         ]
         return {"Metadata": {ID_TAG: letter.id}, **({"Attachments": files} if files else {})}
 
-    def send(self, account: Account, letter: Letter) -> Outcome:
+    def send(self, account: Account, letter: OutgoingEmail) -> Outcome:
         # Without this, Postmark replaces our Message-ID.
         return super().send(account, replace(letter, headers={**letter.headers, "X-PM-KeepID": "true"}))
 
@@ -100,14 +100,14 @@ class Postmark(HttpProvider):
         advice = " Check the integration's API key." if response.status == 401 or code == 10 else ""
         return Deferred(said + advice, response.retry_after, throttled=response.status == 429)
 
-    def look_up(self, account: Account, letter_id: str) -> Accepted | None:
-        response = self.get(account, f"messages/outbound?count=1&offset=0&metadata_{ID_TAG}={letter_id}")
+    def look_up(self, account: Account, outbound_id: str) -> Accepted | None:
+        response = self.get(account, f"messages/outbound?count=1&offset=0&metadata_{ID_TAG}={outbound_id}")
         if not response.ok:
             raise ProviderError(self.said(account, response))
         found = response.json.get("Messages")
         for message in found if isinstance(found, list) else ():
             # A server that ignored the filter would list some other mail.
-            if isinstance(message, dict) and webhooks.inner(message, "Metadata").get(ID_TAG) == letter_id:
+            if isinstance(message, dict) and webhooks.inner(message, "Metadata").get(ID_TAG) == outbound_id:
                 return Accepted(one_line(message.get("MessageID"), 255))
         return None
 
@@ -143,11 +143,11 @@ class Postmark(HttpProvider):
         detail = " ".join(filter(None, (one_line(post.get(name)) for name in ("Description", "Details"))))
         event = Event(
             key=f"{type} {recipient} {'' if type == 'delivered' else post.get('ID', kind)}",
-            letter_id=one_line(webhooks.inner(post, "Metadata").get(ID_TAG)),
+            outbound_id=one_line(webhooks.inner(post, "Metadata").get(ID_TAG)),
             provider_id=one_line(post.get("MessageID"), 255),
             type=type,
             recipient=recipient,
-            at=webhooks.moment(post.get("DeliveredAt") or post.get("BouncedAt")),
+            at=webhooks.timestamp(post.get("DeliveredAt") or post.get("BouncedAt")),
             detail=detail,
             suppress=type == "complained" or (type == "bounced" and _lasting(post)),
         )

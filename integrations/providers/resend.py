@@ -19,9 +19,9 @@ from integrations.providers.types import (
     Account,
     Deferred,
     Event,
-    Letter,
     Malformed,
     Outcome,
+    OutgoingEmail,
     OverLimit,
     ProviderError,
     RateLimit,
@@ -74,10 +74,10 @@ class Resend(HttpProvider):
     def authorization(self, account: Account) -> dict[str, str]:
         return {"Authorization": f"Bearer {account.api_key}"}
 
-    def send_headers(self, letter: Letter) -> dict[str, str]:
+    def send_headers(self, letter: OutgoingEmail) -> dict[str, str]:
         return {"Idempotency-Key": letter.id}
 
-    def extras(self, letter: Letter) -> dict[str, Any]:
+    def extras(self, letter: OutgoingEmail) -> dict[str, Any]:
         files = [
             {"filename": f.filename, "content": b64encode(f.content).decode(), "content_type": f.content_type}
             | ({"content_id": f.content_id} if f.content_id else {})
@@ -86,7 +86,7 @@ class Resend(HttpProvider):
         # As a tag, since anymail's metadata would become a header that recipients can see.
         return {"tags": [{"name": ID_TAG, "value": letter.id}], **({"attachments": files} if files else {})}
 
-    def check_limits(self, letter: Letter) -> None:
+    def check_limits(self, letter: OutgoingEmail) -> None:
         super().check_limits(letter)
         for file in letter.files:
             expected, compression = mimetypes.guess_type(f"/{file.filename}")
@@ -151,10 +151,10 @@ class Resend(HttpProvider):
         hard = type == "bounced" and one_line(more.get("type")).lower() in ("permanent", "")
         event = Event(
             key=f"{name} {one_line(post.get('created_at'))}",
-            letter_id=one_line(webhooks.inner(data, "tags").get(ID_TAG)),
+            outbound_id=one_line(webhooks.inner(data, "tags").get(ID_TAG)),
             provider_id=provider_id,
             type=type,
-            at=webhooks.moment(post.get("created_at")),
+            at=webhooks.timestamp(post.get("created_at")),
             detail=one_line(more.get("message") or more.get("reason")),
             suppress=hard or type == "complained",
             message_id=one_line(data.get("message_id"), 998),

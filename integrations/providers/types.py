@@ -4,7 +4,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from datetime import datetime
 
-from integrations.lib.errors import Explained
+from integrations.lib.errors import UserFacingError
 
 
 @dataclass(frozen=True)
@@ -23,7 +23,7 @@ class File:
 
 
 @dataclass(frozen=True, repr=False)
-class Letter:
+class OutgoingEmail:
     id: str
     from_address: str
     to: str
@@ -90,7 +90,7 @@ Outcome = Accepted | Refused | Deferred | Uncertain
 class Event:
     # What the repeats of an event have in common.
     key: str
-    letter_id: str
+    outbound_id: str
     provider_id: str
     # sent, delivered, bounced, complained, failed or deferred.
     type: str
@@ -103,7 +103,7 @@ class Event:
     message_id: str = ""
 
 
-class OverLimit(Explained):
+class OverLimit(UserFacingError):
     """`limit` is set for a size in bytes."""
 
     def __init__(self, sentence: str, field: str, limit: int | None = None) -> None:
@@ -111,7 +111,7 @@ class OverLimit(Explained):
         self.field, self.limit = field, limit
 
 
-class ProviderError(Explained):
+class ProviderError(UserFacingError):
     pass
 
 
@@ -119,5 +119,5 @@ class BadSignature(Exception):
     pass
 
 
-class Malformed(Explained):
+class Malformed(UserFacingError):
     pass

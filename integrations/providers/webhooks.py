@@ -45,7 +45,7 @@ def addresses(parent: Mapping[str, Any], *names: str) -> list[str]:
     return [address for one in listed if (address := parseaddr(one_line(one))[1].lower())]
 
 
-def moment(text: object) -> datetime | None:
+def timestamp(text: object) -> datetime | None:
     """A time that is not in the future."""
     with suppress(TypeError, ValueError, OverflowError):
         found = datetime.fromisoformat(text)  # type: ignore[arg-type]

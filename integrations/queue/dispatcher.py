@@ -29,7 +29,7 @@ _MOST_THREADS = 64
 _SETTLE_TRIES = 30
 
 
-class Lane(ABC, Generic[Job, Result]):
+class Dispatcher(ABC, Generic[Job, Result]):
     _guard: ClassVar = threading.Lock()
     _running: ClassVar[dict[tuple[type, int], threading.Event]] = {}
 
@@ -39,7 +39,7 @@ class Lane(ABC, Generic[Job, Result]):
         self.claim_again_in: float | None = None
 
     @abstractmethod
-    def claim(self, under_way: Sequence[Job]) -> list[Job] | None:
+    def claim(self, in_flight: Sequence[Job]) -> list[Job] | None:
         """Lease due rows for the free places. None means that no more can begin now."""
 
     @abstractmethod
@@ -47,7 +47,7 @@ class Lane(ABC, Generic[Job, Result]):
         """Talk to the outside party, without the database."""
 
     @abstractmethod
-    def settle(self, done: Sequence[tuple[Job, Result]]) -> None:
+    def record_results(self, done: Sequence[tuple[Job, Result]]) -> None:
         """Store the answers. It may be called again with the same ones."""
 
     def run(self) -> None:
@@ -57,52 +57,52 @@ class Lane(ABC, Generic[Job, Result]):
             if running := self._running.get(name):
                 running.set()
                 return
-            nudged = self._running[name] = threading.Event()
+            wakeup = self._running[name] = threading.Event()
         try:
             with ThreadPoolExecutor(_MOST_THREADS) as threads:
-                under_way: dict[Future[Result], Job] = {}
-                while self._step(threads, under_way, nudged):
+                in_flight: dict[Future[Result], Job] = {}
+                while self._step(threads, in_flight, wakeup):
                     pass
         finally:
             with self._guard:
-                if self._running.get(name) is nudged:
+                if self._running.get(name) is wakeup:
                     del self._running[name]
 
     def _step(
-        self, threads: ThreadPoolExecutor, under_way: dict[Future[Result], Job], nudged: threading.Event
+        self, threads: ThreadPoolExecutor, in_flight: dict[Future[Result], Job], wakeup: threading.Event
     ) -> bool:
-        nudged.clear()
-        self._settle_finished(under_way)
-        jobs = self._claim(list(under_way.values()))
+        wakeup.clear()
+        self._settle_finished(in_flight)
+        jobs = self._claim(list(in_flight.values()))
         for job in jobs or ():
             future = threads.submit(self.work, job)
-            under_way[future] = job
-            future.add_done_callback(lambda _: nudged.set())
+            in_flight[future] = job
+            future.add_done_callback(lambda _: wakeup.set())
         if jobs == []:  # It dealt with rows that need no outside party, and more may be due.
             return True
         with self._guard:
-            if not under_way and not nudged.is_set() and self.claim_again_in is None:
+            if not in_flight and not wakeup.is_set() and self.claim_again_in is None:
                 del self._running[type(self), self.key]
                 return False
-        if not nudged.is_set():
+        if not wakeup.is_set():
             release()
-            nudged.wait(self.claim_again_in)
+            wakeup.wait(self.claim_again_in)
         return True
 
-    def _claim(self, under_way: Sequence[Job]) -> list[Job] | None:
+    def _claim(self, in_flight: Sequence[Job]) -> list[Job] | None:
         self.claim_again_in = None
         try:
-            return None if stopping.is_set() else self.claim(under_way)
+            return None if stopping.is_set() else self.claim(in_flight)
         except Exception:
             # The answers to what is under way must still be stored.
             logger.exception("Could not claim work")
             _drop_broken_connection()
             return None
 
-    def _settle_finished(self, under_way: dict[Future[Result], Job]) -> None:
+    def _settle_finished(self, in_flight: dict[Future[Result], Job]) -> None:
         done = []
-        for future in [future for future in under_way if future.done()]:
-            job = under_way.pop(future)
+        for future in [future for future in in_flight if future.done()]:
+            job = in_flight.pop(future)
             if error := future.exception():
                 logger.error("A job failed, and is taken over after its lease", exc_info=error)
             else:
@@ -114,7 +114,7 @@ class Lane(ABC, Generic[Job, Result]):
         # Only this process knows these answers, so they wait out a restart of the database.
         for _ in range(_SETTLE_TRIES):
             try:
-                return self.settle(done)
+                return self.record_results(done)
             except (OperationalError, InterfaceError):
                 logger.warning("The database does not answer; holding %d results", len(done))
                 _drop_broken_connection()

@@ -22,7 +22,7 @@ SILENT_AFTER = timedelta(seconds=45)
 PARTS = {"send": "worker (send)", "poll": "worker (poll)", "beat": "beat", "broker": "broker"}
 
 
-def note(part: str) -> None:
+def record(part: str) -> None:
     beat = Heartbeat(part=part, at=timezone.now())
     Heartbeat.objects.bulk_create([beat], update_conflicts=True, unique_fields=["part"], update_fields=["at"])
 
@@ -36,7 +36,7 @@ def silent() -> list[str]:
     return down if down == ["broker"] else [name for name in down if name != "broker"]
 
 
-def keep_up(sign: Callable[[], None]) -> None:
+def send_regularly(sign: Callable[[], None]) -> None:
     """Give this sign of life for as long as the process runs."""
 
     def repeat() -> None:
@@ -69,7 +69,7 @@ def record_on_arrival() -> None:
 
 def _record(part: str) -> None:
     try:
-        note(part)
+        record(part)
     except DatabaseError:
         logger.exception("Could not record a heartbeat")
     finally:

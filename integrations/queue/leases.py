@@ -53,7 +53,7 @@ def finish(row: Leased, *, due_at: datetime | None, **changes: object) -> bool:
     return bool(held.update(lease=None, due_at=due_at, **changes))
 
 
-def backoff(attempts: int, *, most: float, retry_after: float | None = None) -> datetime:
+def backoff(attempts: int, *, max_seconds: float, retry_after: float | None = None) -> datetime:
     """When to try again: after 5 s, then twice as long each time, and no sooner than we were asked."""
-    seconds = min(5 * 2 ** min(max(attempts, 1) - 1, 20), most)
+    seconds = min(5 * 2 ** min(max(attempts, 1) - 1, 20), max_seconds)
     return timezone.now() + timedelta(seconds=max(seconds, min(retry_after or 0, 86400)))

@@ -8,7 +8,7 @@ from django.db import transaction
 from django.db.models import Model
 
 from integrations.models import Secret
-from integrations.vault.encryption import VaultLocked, seal, unseal
+from integrations.vault.encryption import VaultLocked, decrypt, encrypt
 
 __all__ = [
     "VaultLocked",
@@ -18,7 +18,7 @@ __all__ = [
     "read",
     "rotate",
     "write",
-    "write_declared",
+    "write_provisioned",
 ]
 
 
@@ -28,13 +28,13 @@ def digest(token: str) -> str:
 
 
 def read(secret: Secret | None) -> str:
-    return unseal(secret.sealed).decode() if secret else ""
+    return decrypt(secret.sealed).decode() if secret else ""
 
 
 def write(row: Model, field: str, value: str) -> Secret:
     """Store a secret and point `row.field` at it. The caller saves the row."""
     secret: Secret = getattr(row, field) or Secret()
-    secret.sealed = seal(value.encode())
+    secret.sealed = encrypt(value.encode())
     secret.version += 1
     secret.save()
     setattr(row, field, secret)
@@ -49,14 +49,14 @@ def ensure_hook_token(row: Model, field: str) -> None:
         write(row, field, secrets.token_urlsafe(32))
 
 
-def write_declared(row: Model, field: str, value: str, *, force: bool = False) -> bool:
+def write_provisioned(row: Model, field: str, value: str, *, force: bool = False) -> bool:
     """Like `write`, but only if the config file's value changed: the stored one may be newer."""
     secret: Secret | None = getattr(row, field)
     with suppress(VaultLocked):
-        if not force and secret and secret.declared and unseal(secret.declared).decode() == digest(value):
+        if not force and secret and secret.declared and decrypt(secret.declared).decode() == digest(value):
             return False
     secret = write(row, field, value)
-    secret.declared = seal(digest(value).encode())
+    secret.declared = encrypt(digest(value).encode())
     secret.save(update_fields=["declared"])
     return True
 
@@ -66,7 +66,7 @@ def keys_fit() -> bool:
     stored = Secret.objects.values_list("sealed", flat=True)
     for sealed in stored:
         with suppress(VaultLocked):
-            unseal(sealed)
+            decrypt(sealed)
             return True
     return not stored
 
@@ -76,7 +76,7 @@ def rotate() -> int:
     with transaction.atomic():
         stored = list(Secret.objects.select_for_update().order_by("pk"))
         for secret in stored:
-            secret.sealed = seal(unseal(secret.sealed))
-            secret.declared = secret.declared and seal(unseal(secret.declared))
+            secret.sealed = encrypt(decrypt(secret.sealed))
+            secret.declared = secret.declared and encrypt(decrypt(secret.declared))
             secret.save(update_fields=["sealed", "declared"])
     return len(stored)

@@ -15,7 +15,7 @@ from typing import Any
 from django.conf import settings
 from django.core.signing import BadSignature
 
-from integrations.lib.errors import Explained
+from integrations.lib.errors import UserFacingError
 
 # django-cryptography 1.1 imports this module, which Django 5 dropped, for a signer that we don't use.
 sys.modules.setdefault("django.utils.baseconv", ModuleType("baseconv"))
@@ -23,7 +23,7 @@ crypto = import_module("django_cryptography.utils.crypto")
 signing = import_module("django_cryptography.core.signing")
 
 
-class VaultLocked(Explained):
+class VaultLocked(UserFacingError):
     pass
 
 
@@ -33,11 +33,11 @@ def _cipher(key: str) -> Any:
     return crypto.FernetBytes(encrypt, signing.FernetSigner(sign))
 
 
-def seal(plain: bytes) -> bytes:
+def encrypt(plain: bytes) -> bytes:
     return bytes(_cipher(settings.MAILWARD_VAULT_KEYS[0]).encrypt(plain))
 
 
-def unseal(sealed: bytes | memoryview) -> bytes:
+def decrypt(sealed: bytes | memoryview) -> bytes:
     for key in settings.MAILWARD_VAULT_KEYS:
         with suppress(BadSignature):
             return bytes(_cipher(key).decrypt(bytes(sealed)))

@@ -16,10 +16,10 @@ from activity.webhooks import delivery
 from config.provisioning.file import apply_tables
 from email_tools.models import Action, OutboundMessage, RateWindow
 from email_tools.outbox import sweep
-from email_tools.outbox.fetching import FetchLane
-from email_tools.outbox.reconcile import FollowUpLane
-from email_tools.outbox.worker import SendLane
-from inboxes.inbound.pending_fetches import NoticeLane
+from email_tools.outbox.fetching import FetchDispatcher
+from email_tools.outbox.reconcile import ReconcileDispatcher
+from email_tools.outbox.worker import SendDispatcher
+from inboxes.inbound.pending_fetches import PendingFetchDispatcher
 from inboxes.models import Inbox, Notice
 from integrations.models import Agent, Endpoint, Integration, RunToken
 from tests.support.calls import FROM, OWNER, Calls, generate_secret, unique
@@ -82,15 +82,15 @@ def work():
     sweep.sweep()
     schedules.fire_due()
     for lane, model in (
-        (FetchLane, Integration),
-        (SendLane, Integration),
-        (FollowUpLane, Integration),
-        (NoticeLane, Inbox),
+        (FetchDispatcher, Integration),
+        (SendDispatcher, Integration),
+        (ReconcileDispatcher, Integration),
+        (PendingFetchDispatcher, Inbox),
     ):
         for pk in list(model.objects.values_list("pk", flat=True)):
             lane(pk).run()
     for pk in list(Endpoint.objects.values_list("pk", flat=True)):
-        delivery.DeliveryLane(pk).run()
+        delivery.DeliveryDispatcher(pk).run()
 
 
 def at_once(functions):

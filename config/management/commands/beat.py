@@ -14,6 +14,8 @@ class Command(MailwardCommand):
 
     def handle(self, *args: Any, **options: Any) -> None:
         signals.setup_logging.connect(lambda **_: None, weak=False)  # Keeps Django's logging.
-        heartbeats.keep_up(partial(heartbeats.note, "beat"))
-        heartbeats.keep_up(partial(wake, "integrations.heartbeat", "broker", expires=heartbeats.INTERVAL))
+        heartbeats.send_regularly(partial(heartbeats.record, "beat"))
+        heartbeats.send_regularly(
+            partial(wake, "integrations.heartbeat", "broker", expires=heartbeats.INTERVAL)
+        )
         app.Beat(quiet=True, redirect_stdouts=False).run()

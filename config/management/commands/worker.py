@@ -37,7 +37,7 @@ class Command(MailwardCommand):
         signals.task_postrun.connect(lambda **_: connection.close(), weak=False)
         signals.worker_shutting_down.connect(lambda **_: dispatcher.stopping.set(), weak=False)
         # The sign of life goes through the broker, so it also shows that tasks get through.
-        heartbeats.keep_up(partial(wake, "integrations.heartbeat", only, expires=heartbeats.INTERVAL))
+        heartbeats.send_regularly(partial(wake, "integrations.heartbeat", only, expires=heartbeats.INTERVAL))
         heartbeats.record_on_arrival()
         worker = app.Worker(
             hostname=f"{only}@{socket.gethostname()}",

@@ -7,7 +7,7 @@ from pathlib import Path
 
 from inboxes.mime import mail, parts
 from inboxes.mime.html import text as html
-from integrations.lib.errors import Explained
+from integrations.lib.errors import UserFacingError
 from integrations.lib.text import storable
 
 PDF_SECONDS = 15
@@ -17,7 +17,7 @@ _TEXT_TYPES = ("application/json", "application/xml", "application/ics", "applic
 _TEXT_NAMES = (".txt", ".csv", ".tsv", ".ics", ".md", ".log", ".vcf", ".json", ".xml")
 
 
-class Unreadable(Explained):
+class Unreadable(UserFacingError):
     pass
 
 

@@ -9,7 +9,7 @@ from django.utils import timezone
 from activity.models import EndpointHealth, Listener, Schedule, WebhookDelivery
 from activity.webhooks import backoff, delivery
 from inboxes.ingest import Incoming, ingest
-from integrations.lib.errors import Explained
+from integrations.lib.errors import UserFacingError
 from tests.support.calls import mail, refused
 from tests.support.http import Reply
 from tests.support.inprocess import SIGNING_SECRET, apply, logged, pass_time, work
@@ -101,7 +101,7 @@ def test_a_410_switches_the_listener_off_until_an_admin_switches_it_on(agent, en
     arrive(agent, 1)
     wait(minutes=1)
     assert len(endpoint.requests) == count("failed") == 1
-    with pytest.raises(Explained, match="switched off"):
+    with pytest.raises(UserFacingError, match="switched off"):
         delivery.replay(WebhookDelivery.objects.get())
 
     listener = Listener.objects.get(active=False)
@@ -124,8 +124,8 @@ def test_a_410_switches_a_schedule_off(new_agent, endpoint):
 
 def test_a_410_from_the_old_url_does_not_switch_off_the_new_one(agent, endpoint):
     arrive(agent, 1)
-    lane = delivery.DeliveryLane(Listener.objects.get().pk)
+    lane = delivery.DeliveryDispatcher(Listener.objects.get().pk)
     [post] = lane.claim([])
     Listener.objects.update(url=endpoint.url + "new")
-    lane.settle([(post, delivery.Answer(410, ""))])
+    lane.record_results([(post, delivery.WebhookResponse(410, ""))])
     assert Listener.objects.get().active

@@ -11,7 +11,7 @@ from activity.models import Listener, Schedule
 from email_tools.models import Tool
 from inboxes.models import Inbox
 from integrations import vault
-from integrations.admin.forms import DeclaredForm
+from integrations.admin.forms import ProvisionedForm
 from integrations.admin.markup import page_of, url_of
 from integrations.models import Agent, ApiKey, Integration
 from tests.support.inprocess import apply
@@ -123,7 +123,7 @@ def test_a_stale_list_of_tools_switches_nothing_back_on(admin):
 
 
 def test_a_write_between_the_check_and_the_save_is_not_lost(admin, new_agent, monkeypatch):
-    row, store_secrets = new_agent().row, DeclaredForm.store_secrets
+    row, store_secrets = new_agent().row, ProvisionedForm.store_secrets
 
     def switch_off():
         Agent.objects.update(active=False)
@@ -136,7 +136,7 @@ def test_a_write_between_the_check_and_the_save_is_not_lost(admin, new_agent, mo
         rival.join(0.3)
         store_secrets(form)
 
-    monkeypatch.setattr(DeclaredForm, "store_secrets", with_a_rival)
+    monkeypatch.setattr(ProvisionedForm, "store_secrets", with_a_rival)
     admin.save(row, hourly_limit=7)
     rival.join()
     row.refresh_from_db()

@@ -69,11 +69,11 @@ def test_poll_lag_and_listener_failures(new_agent, endpoint, scrape):
 def test_full_health_names_what_is_down(database, client, scrape):
     assert client.get("/healthz").status_code == 200
     for part in ("send", "poll"):
-        heartbeats.note(part)
+        heartbeats.record(part)
     response = client.get("/healthz?full=1")
     assert (response.status_code, response.json()["down"]) == (503, ["beat"])
     assert (scrape()["up", "send"], scrape()["up", "beat"]) == (1, 0)
-    heartbeats.note("beat")
+    heartbeats.record("beat")
     assert client.get("/healthz?full=1").json()["down"] == ["broker"]
-    heartbeats.note("broker")
+    heartbeats.record("broker")
     assert client.get("/healthz?full=1").status_code == 200

@@ -13,7 +13,7 @@ from hypothesis.stateful import (
 )
 
 from email_tools.models import OutboundMessage, Suppression
-from email_tools.outbox.worker import SendLane
+from email_tools.outbox.worker import SendDispatcher
 from tests.support.calls import ADA, OWNER
 from tests.support.http import Reply
 from tests.support.inprocess import SIGNING_SECRET, logged, pass_time, work
@@ -31,7 +31,7 @@ FINAL = ["failed", "cancelled"]
 
 def test_no_history_repeats_loses_or_moves_a_mail_backwards(agent, provider, kind):
     type(agent.row).objects.update(hourly_limit=1000)
-    lane, ever_seen = SendLane(agent.row.integration_id), set()
+    lane, ever_seen = SendDispatcher(agent.row.integration_id), set()
 
     class Outbox(RuleBasedStateMachine):
         def __init__(self):
@@ -62,7 +62,7 @@ def test_no_history_repeats_loses_or_moves_a_mail_backwards(agent, provider, kin
         @precondition(lambda self: self.late_answers)
         @rule()
         def a_stalled_worker_goes_on(self):
-            lane.settle([self.late_answers.pop()])
+            lane.record_results([self.late_answers.pop()])
 
         @precondition(lambda self: self.statuses)
         @rule(which=st.integers(0, 9))

@@ -10,9 +10,9 @@ from django.db.models import F
 from activity.models import Activity
 from email_tools.models import OutboundMessage, Tool
 from email_tools.outbox import changes, sweep
-from email_tools.outbox.fetching import MAX_ATTEMPTS, FetchLane
+from email_tools.outbox.fetching import MAX_ATTEMPTS, FetchDispatcher
 from email_tools.policy import approvals
-from integrations.lib.errors import Explained
+from integrations.lib.errors import UserFacingError
 from integrations.models import Agent
 from integrations.providers import PROVIDERS
 from tests.support.calls import ADA, letter, refused
@@ -124,7 +124,7 @@ def test_scheduled_mail_is_fetched_when_approved_and_leaves_at_its_time(held, pr
 
 def test_a_dead_workers_fetch_is_taken_over_and_its_late_answer_ignored(held, provider, file, monkeypatch):
     result = approved(held, file)
-    dead = FetchLane(held.row.integration_id)
+    dead = FetchDispatcher(held.row.integration_id)
     [job] = dead.claim([])
     work()
     assert not contents(provider)
@@ -133,14 +133,14 @@ def test_a_dead_workers_fetch_is_taken_over_and_its_late_answer_ignored(held, pr
     monkeypatch.setattr(sweep, "wake", lambda task, _: woken.append(task))
     work()
     assert "email_tools.fetch" in woken and contents(provider) == [b"%PDF"]
-    dead.settle([(job, dead.work(job))])
+    dead.record_results([(job, dead.work(job))])
     assert (row(result).status, row(result).due_at) == ("sent", None)
 
 
 def test_a_fetch_that_kills_every_worker_ends_as_failed(held, file):
     result = approved(held, file)
     for _ in range(MAX_ATTEMPTS):
-        assert FetchLane(held.row.integration_id).claim([])
+        assert FetchDispatcher(held.row.integration_id).claim([])
         pass_time(minutes=3)
     work()
     assert row(result).status == "failed" and "worker stopped" in row(result).reason
@@ -148,10 +148,10 @@ def test_a_fetch_that_kills_every_worker_ends_as_failed(held, file):
 
 def test_mail_cancelled_during_its_fetch_stays_cancelled(held, provider, file):
     result = approved(held, file)
-    lane = FetchLane(held.row.integration_id)
+    lane = FetchDispatcher(held.row.integration_id)
     [job] = lane.claim([])
     held.call("cancel_email", message_id=result["message_id"])
-    lane.settle([(job, lane.work(job))])
+    lane.record_results([(job, lane.work(job))])
     work()
     assert (row(result).status, row(result).due_at, contents(provider)) == ("cancelled", None, [])
 
@@ -212,5 +212,5 @@ def test_send_again_is_refused_once_the_agent_has_lost_its_tool(held, files, fil
     Tool.objects.get(name="send_email").agents.clear()
     work()
     assert row(result).status == "failed" and not files.requests
-    with pytest.raises(Explained, match="no longer has the send_email tool"):
+    with pytest.raises(UserFacingError, match="no longer has the send_email tool"):
         changes.send_again(row(result), actor="admin")

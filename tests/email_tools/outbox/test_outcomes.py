@@ -7,9 +7,9 @@ from django.utils import timezone
 
 from email_tools.models import OutboundMessage
 from email_tools.outbox import changes
-from email_tools.outbox.worker import SendLane
+from email_tools.outbox.worker import SendDispatcher
 from integrations import vault
-from integrations.lib.errors import Explained
+from integrations.lib.errors import UserFacingError
 from integrations.models import Agent, Integration
 from integrations.providers import PROVIDERS, Deferred, ProviderError
 from integrations.providers.accounts import account_of
@@ -151,7 +151,7 @@ def test_mail_that_may_have_left_never_ends_as_failed(agent, provider, then):
 
 @pytest.mark.parametrize("reached_provider", [True, False])
 def test_a_dead_workers_mail_is_settled_after_its_lease(agent, provider, kind, reached_provider):
-    message_id, lane = agent.send()["message_id"], SendLane(agent.row.integration_id)
+    message_id, lane = agent.send()["message_id"], SendDispatcher(agent.row.integration_id)
     [job] = lane.claim([])
     if reached_provider:
         lane.work(job)
@@ -165,12 +165,12 @@ def test_a_dead_workers_mail_is_settled_after_its_lease(agent, provider, kind, r
 
 
 def test_a_slow_worker_cannot_overwrite_the_result(agent, provider):
-    message_id, lane = agent.send()["message_id"], SendLane(agent.row.integration_id)
+    message_id, lane = agent.send()["message_id"], SendDispatcher(agent.row.integration_id)
     [job] = lane.claim([])
     lane.work(job)
     later(seconds=9)
     later(seconds=30)
-    lane.settle([(job, Deferred("Too late"))])
+    lane.record_results([(job, Deferred("Too late"))])
     later(hours=1)
     assert agent.status(message_id) == "sent" and len(provider.sent) == 1
 
@@ -226,7 +226,7 @@ def test_a_person_can_send_failed_mail_again_once(agent, provider, kind):
     send(agent, attachments=[{"filename": "a.txt", "content": "aGk="}])
     old = OutboundMessage.objects.get()
     new = changes.send_again(old, actor="admin")
-    with pytest.raises(Explained, match="already"):
+    with pytest.raises(UserFacingError, match="already"):
         changes.send_again(old, actor="admin")
     work()
     [sent] = provider.sent

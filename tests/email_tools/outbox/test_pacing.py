@@ -8,7 +8,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from email_tools.models import OutboundMessage, RateWindow
-from email_tools.outbox.worker import SendLane
+from email_tools.outbox.worker import SendDispatcher
 from integrations.providers.resend import read_rate_limit
 from tests.support.http import Reply
 from tests.support.inprocess import pass_time, work
@@ -46,11 +46,11 @@ def test_workers_share_what_is_left_of_a_window(resend, provider):
     work()
     for _ in range(5):
         resend.send()
-    one, other = SendLane(resend.row.integration_id), SendLane(resend.row.integration_id)
+    one, other = SendDispatcher(resend.row.integration_id), SendDispatcher(resend.row.integration_id)
     jobs = one.claim([])
     assert len(jobs) == 2 and other.claim([]) is None
     for job in jobs:
-        one.settle([(job, one.work(job))])
+        one.record_results([(job, one.work(job))])
     assert other.claim([]) is None
     pass_time(seconds=41)
     assert len(other.claim([])) == 3

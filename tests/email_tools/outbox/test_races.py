@@ -5,14 +5,14 @@ from functools import partial
 
 import pytest
 
-from email_tools.outbox.worker import SendLane
+from email_tools.outbox.worker import SendDispatcher
 from tests.support.calls import ADA, letter
 from tests.support.inprocess import at_once, logged, pass_time, work
 
 
 def drain(integration_id):
     """A worker of another process, which this process's own lane knows nothing of."""
-    type("Lane", (SendLane,), {})(integration_id).run()
+    type("Dispatcher", (SendDispatcher,), {})(integration_id).run()
 
 
 @pytest.mark.parametrize("holder", ["agent", "integration", "token"])

@@ -6,7 +6,7 @@ from itertools import permutations
 import pytest
 
 from email_tools.models import DeliveryEvent, Suppression
-from email_tools.outbox.worker import SendLane
+from email_tools.outbox.worker import SendDispatcher
 from tests.support.calls import ADA, BO, OWNER, generate_secret, refused
 from tests.support.http import Reply
 from tests.support.inprocess import SIGNING_SECRET, logged, work
@@ -57,11 +57,11 @@ def test_suppression(agent, tell, news, suppresses):
 
 
 def test_an_event_may_come_before_our_own_record_of_the_send(agent, tell):
-    message_id, lane = agent.send()["message_id"], SendLane(agent.row.integration_id)
+    message_id, lane = agent.send()["message_id"], SendDispatcher(agent.row.integration_id)
     [job] = lane.claim([])
     outcome = lane.work(job)
     tell(agent, "delivered", OWNER)
-    lane.settle([(job, outcome)])
+    lane.record_results([(job, outcome)])
     assert agent.status(message_id) == "delivered" and len(logged("email.sent")) == 1
 
 

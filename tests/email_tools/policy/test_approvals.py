@@ -2,7 +2,7 @@ import pytest
 
 from email_tools.models import OutboundMessage
 from email_tools.policy import approvals
-from integrations.lib.errors import Explained
+from integrations.lib.errors import UserFacingError
 from integrations.models import Agent, Integration
 from tests.support.calls import ADA, BO, OWNER, letter, refused
 from tests.support.inprocess import logged, pass_time, work
@@ -73,7 +73,7 @@ def test_mail_waits_for_a_person_and_the_owner_is_told(new_agent, provider):
     assert sum(link in sent.payload["TextBody"] for sent in provider.sent) == 1
     approvals.approve(row(approved), actor="pat")
     approvals.reject(row(rejected), actor="pat")
-    with pytest.raises(Explained, match="cancelled"):
+    with pytest.raises(UserFacingError, match="cancelled"):
         approvals.approve(row(rejected), actor="pat")
     pass_time(days=7)
     work()

@@ -7,7 +7,7 @@ from activity.log import record
 from activity.models import Listener, WebhookDelivery
 from activity.webhooks import delivery
 from inboxes.models import Inbox
-from integrations.lib.errors import Explained
+from integrations.lib.errors import UserFacingError
 from integrations.models import ApiKey
 from tests.support.calls import ADA, BO, mail, refused
 from tests.support.inprocess import work
@@ -100,5 +100,5 @@ def test_waiting_posts_and_replays_stop_when_the_inbox_becomes_a_members(new_age
     work()
     posted, waiting = WebhookDelivery.objects.order_by("pk")
     assert (len(endpoint.requests), waiting.status, waiting.answer) == (1, "failed", delivery.NOT_HEARD)
-    with pytest.raises(Explained, match="no longer hear"):
+    with pytest.raises(UserFacingError, match="no longer hear"):
         delivery.replay(posted)

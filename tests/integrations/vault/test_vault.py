@@ -14,13 +14,13 @@ RELEASED = (
 
 def test_what_the_first_release_sealed_still_opens(settings):
     settings.MAILWARD_VAULT_KEYS, settings.SECRET_KEY = [NEW, OLD], "plays no part"
-    assert encryption.unseal(bytes.fromhex(RELEASED)) == "geheim ☕".encode()
+    assert encryption.decrypt(bytes.fromhex(RELEASED)) == "geheim ☕".encode()
 
 
 def test_rotation_moves_every_secret_to_the_newest_key(db, settings):
     settings.MAILWARD_VAULT_KEYS = [OLD]
     row = Integration()
-    vault.write_declared(row, "api_key", "value")
+    vault.write_provisioned(row, "api_key", "value")
     settings.MAILWARD_VAULT_KEYS = [NEW]
     with pytest.raises(vault.VaultLocked, match="MAILWARD_VAULT_KEYS"):
         vault.rotate()
@@ -29,4 +29,4 @@ def test_rotation_moves_every_secret_to_the_newest_key(db, settings):
     settings.MAILWARD_VAULT_KEYS = [NEW]
     row.api_key = Secret.objects.get()
     assert vault.read(row.api_key) == "value"
-    assert vault.write_declared(row, "api_key", "value") is False
+    assert vault.write_provisioned(row, "api_key", "value") is False
