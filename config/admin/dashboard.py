@@ -10,10 +10,12 @@ from django.http import HttpRequest
 from django.utils import timezone
 
 from activity.models import Activity, EndpointHealth, Listener, Schedule, WebhookDelivery
+from email_tools.admin.integrations import exposure
+from email_tools.admin.scope import activity_conditions, visible_sent_mail
 from email_tools.models import OutboundMessage, Status
+from inboxes.admin.scope import visible_inboxes, visible_received_mail
 from inboxes.models import Inbox
 from integrations.admin import scope
-from integrations.admin.integrations import exposure
 from integrations.admin.markup import badge, page_of, url_of
 from integrations.models import Agent, ApiKey, Endpoint, Integration
 from integrations.queue import heartbeats
@@ -41,8 +43,8 @@ def context(request: HttpRequest, given: dict[str, Any]) -> dict[str, Any]:
 
 def _steps(request: HttpRequest) -> list[tuple[str, str, bool]]:
     receiving = [
-        ("Add an inbox", url_of(Inbox, "add"), scope.inboxes(request).exists()),
-        ("Receive a mail, or a test message", url_of(Inbox), scope.received(request).exists()),
+        ("Add an inbox", url_of(Inbox, "add"), visible_inboxes(request).exists()),
+        ("Receive a mail, or a test message", url_of(Inbox), visible_received_mail(request).exists()),
     ]
     if not scope.is_admin(request):
         return receiving if request.user.has_perm("inboxes.add_inbox") else []
@@ -65,7 +67,7 @@ def _counted(rows: QuerySet[Any], one: str, many: str) -> str:
 
 def _mail_needs(request: HttpRequest) -> Iterator[tuple[str, str, str]]:
     recent = Q(created_at__gt=timezone.now() - timedelta(days=DAYS), repeated_as__isnull=True)
-    mail = scope.sent(request)
+    mail = visible_sent_mail(request)
     for status, condition, one, many in (
         (Status.PENDING_APPROVAL, Q(), "mail waits for approval", "mails wait for approval"),
         (Status.UNKNOWN, recent, "mail may or may not have left", "mails may or may not have left"),
@@ -77,7 +79,7 @@ def _mail_needs(request: HttpRequest) -> Iterator[tuple[str, str, str]]:
 
 
 def _inbox_needs(request: HttpRequest) -> Iterator[tuple[str, str, str]]:
-    for inbox in scope.inboxes(request).filter(active=True, last_error__gt="")[:10]:
+    for inbox in visible_inboxes(request).filter(active=True, last_error__gt="")[:10]:
         yield "failing", f"Inbox {inbox.name}: {inbox.last_error}", page_of(inbox)
 
 
@@ -107,7 +109,7 @@ def _admin_needs(request: HttpRequest) -> Iterator[tuple[str, str, str]]:
 
 def _chart(request: HttpRequest) -> dict[str, Any]:
     midnight = timezone.now().replace(hour=0, minute=0, second=0, microsecond=0)
-    parts = scope.activity_parts(request)
+    parts = activity_conditions(request)
     days = {}
     for start in (midnight - timedelta(days=ago) for ago in reversed(range(DAYS))):
         # A query for each day is answered from the index alone.

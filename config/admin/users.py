@@ -3,7 +3,7 @@
 from typing import Any
 
 from django.contrib import admin
-from django.contrib.auth.admin import UserAdmin
+from django.contrib.auth import admin as auth_admin
 from django.contrib.auth.forms import UserChangeForm
 from django.contrib.auth.models import User
 from django.http import HttpRequest, HttpResponse
@@ -12,8 +12,8 @@ from unfold import forms
 
 from activity.log import record_change
 from config.provisioning import members
+from inboxes.admin.ownership import OwnershipAdmin
 from integrations.admin import markup, scope
-from integrations.admin.editable import EditableAdmin
 
 _HELP = {
     "is_superuser": (
@@ -33,7 +33,7 @@ class UserForm(UserChangeForm):  # type: ignore[type-arg]
     password = None  # type: ignore[assignment]
 
 
-class UserPage(EditableAdmin, UserAdmin):  # type: ignore[type-arg, misc]
+class UserAdmin(OwnershipAdmin, auth_admin.UserAdmin):  # type: ignore[type-arg, misc]
     form = UserForm
     add_form = forms.UserCreationForm
     change_password_form = forms.AdminPasswordChangeForm

@@ -6,11 +6,13 @@ from django.db.models import OuterRef, Q, QuerySet, Subquery
 from django.http import HttpRequest
 
 from activity.models import SETTINGS_CHANGED, TYPES, Activity
+from email_tools.admin.filters import by_agent, by_inbox
+from email_tools.admin.scope import activity_conditions, visible_activity
 from email_tools.models import OutboundMessage
 from inboxes.models import Message
 from integrations.admin import markup, scope
 from integrations.admin.base import ReadOnlyAdmin
-from integrations.admin.lists import Rows, by_agent, by_inbox, filter_by
+from integrations.admin.lists import Rows, filter_by
 from integrations.models import Context
 
 
@@ -28,7 +30,7 @@ def _with_mail(entries: QuerySet[Activity]) -> QuerySet[Activity]:
 class MemberFeed(Rows):
     def _parts(self, request: HttpRequest) -> list[Q]:
         """An entry is an agent's or an inbox's. A search of the wrong part would read all of it."""
-        of_agents, of_inboxes = scope.activity_parts(request)
+        of_agents, of_inboxes = activity_conditions(request)
         type = request.GET.get("type", "")
         if "inbox" in request.GET or type.startswith(("message.", "inbox.")):
             return [of_inboxes]
@@ -47,7 +49,7 @@ class MemberFeed(Rows):
         )
 
 
-class ActivityPage(ReadOnlyAdmin):
+class ActivityAdmin(ReadOnlyAdmin):
     for_members = True
     list_display = ["at", "kind", "who", "context", "what"]
     list_filter = [
@@ -60,7 +62,7 @@ class ActivityPage(ReadOnlyAdmin):
     panel_template = "mailward/facts.html"
 
     def get_queryset(self, request: HttpRequest) -> QuerySet[Activity]:
-        return _with_mail(scope.activity(request))
+        return _with_mail(visible_activity(request))
 
     def get_changelist(self, request: HttpRequest, **options: Any) -> type[Rows]:
         return Rows if scope.is_admin(request) else MemberFeed

@@ -6,12 +6,13 @@ from django.db.models import Count, OuterRef, QuerySet, Subquery
 from django.http import HttpRequest
 from django.utils import timezone
 
+from activity.admin.provisioned import ProvisionedAdmin
 from config.provisioning.tables import TABLES
 from email_tools.models import OutboundMessage, Tool
+from inboxes.admin.ownership import OwnershipAdmin
 from inboxes.models import Inbox
 from integrations.admin import markup, scope
 from integrations.admin.forms import ProvisionedForm, checkboxes
-from integrations.admin.provisioned import ProvisionedAdmin
 from integrations.models import Agent, Approval, Integration
 
 _APPROVED_BY: dict[str, str] = {
@@ -28,7 +29,7 @@ class AgentForm(ProvisionedForm):
     inboxes = checkboxes(Inbox.objects.all(), help_text="It reads the mail of these.")
 
 
-class AgentPage(ProvisionedAdmin):
+class AgentAdmin(OwnershipAdmin, ProvisionedAdmin):
     for_members = True
     form = AgentForm
     list_display = ["name", "owner_email", "provider", "may_mail", "last_hour", "approved_by", "state"]
@@ -45,7 +46,7 @@ class AgentPage(ProvisionedAdmin):
         since = timezone.now() - timedelta(hours=1)
         mail = OutboundMessage.objects.filter(agent=OuterRef("pk"), notice=False, created_at__gt=since)
         used = Subquery(mail.values("agent").annotate(count=Count("pk")).values("count"))
-        return scope.agents(request).select_related("integration").annotate(used=used)
+        return scope.visible_agents(request).select_related("integration").annotate(used=used)
 
     # An allowlist is an admin's word, so members only look.
     def has_add_permission(self, request: HttpRequest) -> bool:

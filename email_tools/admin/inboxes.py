@@ -6,22 +6,24 @@ from django.core.exceptions import PermissionDenied
 from django.db.models import QuerySet
 from django.http import HttpRequest, HttpResponse, JsonResponse
 
+from activity.admin.provisioned import ProvisionedAdmin, hook_url
 from config.ops import retention
 from inboxes.admin.inbox_form import LOGIN, OAUTH, POLLING, TEST_BUTTON, InboxForm
+from inboxes.admin.ownership import OwnershipAdmin
+from inboxes.admin.scope import visible_inboxes
 from inboxes.inbound import push
 from inboxes.models import Inbox
 from inboxes.sync import logins, polls
 from integrations.admin import markup, scope
 from integrations.admin.base import Button
 from integrations.admin.forms import ProvisionedForm
-from integrations.admin.provisioned import ProvisionedAdmin, hook_url
 from integrations.lib.errors import UserFacingError
 
 # An address draws other agents' sandbox mail, and a token URL may be a private one.
 _ADMINS_ONLY = ("owner", "address", "integration", "oauth_token_url")
 
 
-class InboxPage(ProvisionedAdmin):
+class InboxAdmin(OwnershipAdmin, ProvisionedAdmin):
     for_members = True
     form = InboxForm
     change_form_template = "mailward/inbox_form.html"
@@ -32,7 +34,7 @@ class InboxPage(ProvisionedAdmin):
     operations = ("poll_now", "test_message")
 
     def get_queryset(self, request: HttpRequest) -> QuerySet[Inbox]:
-        return scope.inboxes(request).select_related("owner")
+        return visible_inboxes(request).select_related("owner")
 
     def get_fieldsets(self, request: HttpRequest, obj: Any = None) -> Any:
         groups = {

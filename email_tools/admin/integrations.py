@@ -6,12 +6,12 @@ from typing import Any
 from django.db.models import QuerySet
 from django.http import HttpRequest
 
+from activity.admin.provisioned import ProvisionedAdmin, hook_url
 from config.provisioning.tables import TABLES
 from email_tools.outbox import test_send
 from integrations.admin import scope
 from integrations.admin.base import Button
 from integrations.admin.forms import ProvisionedForm, SecretField
-from integrations.admin.provisioned import ProvisionedAdmin, hook_url
 from integrations.lib.addresses import ANYONE
 from integrations.models import Integration
 from integrations.providers import PROVIDERS
@@ -40,7 +40,7 @@ class IntegrationForm(ProvisionedForm):
     )
 
 
-class IntegrationPage(ProvisionedAdmin):
+class IntegrationAdmin(ProvisionedAdmin):
     form = IntegrationForm
     list_display = ["name", "provider", "from_address", "state"]
     fieldsets = [

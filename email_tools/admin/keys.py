@@ -10,11 +10,11 @@ from django.contrib import admin
 from django.db import transaction
 from django.http import HttpRequest, HttpResponse
 
+from activity.admin.provisioned import ProvisionedAdmin
 from config.provisioning.tables import KEYS
 from integrations.admin import markup
 from integrations.admin.base import Button
 from integrations.admin.forms import ProvisionedForm
-from integrations.admin.provisioned import ProvisionedAdmin
 from integrations.auth.credentials import generate_key
 from integrations.models import ApiKey
 
@@ -32,7 +32,7 @@ class KeyForm(ProvisionedForm):
         return name
 
 
-class KeyPage(ProvisionedAdmin):
+class ApiKeyAdmin(ProvisionedAdmin):
     form = KeyForm
     fields = ["agent", "name", "context", "allow_tools", "issues_tokens"]
     list_display = ["name", "agent", "context", "tokens", "created_at", "state"]

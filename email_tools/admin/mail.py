@@ -8,15 +8,17 @@ from django.http import HttpRequest, HttpResponse
 from django.urls import URLPattern
 
 from email_tools import conversation, threads
+from email_tools.admin.scope import visible_sent_mail
+from inboxes.admin.scope import visible_received_mail
 from inboxes.models import Message
-from integrations.admin import markup, scope
+from integrations.admin import markup
 from integrations.admin.base import ReadOnlyAdmin
 from integrations.lib.http import download
 
 SHOWN_CHARACTERS = 100_000
 
 
-class MailPage(ReadOnlyAdmin):
+class MailAdmin(ReadOnlyAdmin):
     for_members = True
     panel_template = "mailward/mail.html"
     # Only so that the search box is shown: each page has its own get_search_results.
@@ -51,8 +53,8 @@ class MailPage(ReadOnlyAdmin):
     ) -> dict[str, Any]:
         most = conversation.MAX_ENTRIES
         all_received, all_sent = threads.mail_around(row)
-        received = (scope.received(request) & all_received).order_by("-received_at")[:most]
-        sent = (scope.sent(request) & all_sent).order_by("-created_at")[:most]
+        received = (visible_received_mail(request) & all_received).order_by("-received_at")[:most]
+        sent = (visible_sent_mail(request) & all_sent).order_by("-created_at")[:most]
         return {
             "text": text[:SHOWN_CHARACTERS],
             "text_cut": len(text) > SHOWN_CHARACTERS,

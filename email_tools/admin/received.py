@@ -7,12 +7,14 @@ from django.http import Http404, HttpRequest, HttpResponse
 from django.template.defaultfilters import filesizeformat
 from django.utils.html import format_html_join
 
+from email_tools.admin import preview
+from email_tools.admin.filters import by_inbox
+from email_tools.admin.mail import SHOWN_CHARACTERS, MailAdmin
 from inboxes import access, mime, search
-from inboxes.admin import preview
-from inboxes.admin.mail import SHOWN_CHARACTERS, MailPage
+from inboxes.admin.scope import visible_received_mail
 from inboxes.models import Content, Inbox, Message
-from integrations.admin import markup, scope
-from integrations.admin.lists import by_inbox, filter_among
+from integrations.admin import markup
+from integrations.admin.lists import filter_among
 from integrations.lib import addresses
 from integrations.lib.http import download
 
@@ -25,14 +27,14 @@ _MARKED = {
 }
 
 
-class ReceivedPage(MailPage):
+class MessageAdmin(MailAdmin):
     list_display = ["title", "from_address", "inbox_name", "marks", "received_at"]
     list_filter = [by_inbox, filter_among("status", _MARKED)]
     when_empty = "No mail has arrived yet. To try an inbox, press Test message on its page."
     search_help_text = "Words, a sender or an id"
 
     def get_queryset(self, request: HttpRequest) -> QuerySet[Message]:
-        return scope.received(request).prefetch_related("inbox")
+        return visible_received_mail(request).prefetch_related("inbox")
 
     def get_search_results(self, request: HttpRequest, queryset: Any, search_term: str) -> tuple[Any, bool]:
         term = search_term.strip()

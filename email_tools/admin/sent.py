@@ -7,17 +7,18 @@ from django.http import HttpRequest, HttpResponse
 from django.shortcuts import get_object_or_404
 from django.utils.html import format_html
 
-from email_tools.admin import review
+from email_tools.admin import preview, review
+from email_tools.admin.filters import by_agent
+from email_tools.admin.mail import MailAdmin
+from email_tools.admin.scope import visible_sent_mail
 from email_tools.models import OutboundFile, OutboundMessage, Status, Suppression
 from email_tools.outbox import changes, sandbox, tracking
 from email_tools.outbox.render import build_email, files_of
 from email_tools.policy import approvals
 from inboxes.access import NO_ID, parse_id
-from inboxes.admin import preview
-from inboxes.admin.mail import MailPage
 from integrations.admin import markup, scope
 from integrations.admin.base import MOST_WORDS, Button
-from integrations.admin.lists import by_agent, filter_by
+from integrations.admin.lists import filter_by
 from integrations.lib import addresses
 from integrations.lib.http import download
 
@@ -30,7 +31,7 @@ def _label(file: OutboundFile) -> str:
     return review.reveal(f"{file.filename} ({file.content_type}{inline})")
 
 
-class SentPage(MailPage):
+class OutboundMessageAdmin(MailAdmin):
     list_display = ["title", "to", "agent_name", "state", "created_at"]
     list_filter = [filter_by("status", "status", lambda request: Status.choices), by_agent]
     search_help_text = "Words, a recipient or an id"
@@ -38,7 +39,7 @@ class SentPage(MailPage):
     operations = ("approve", "reject", "cancel", "send_again")
 
     def get_queryset(self, request: HttpRequest) -> QuerySet[OutboundMessage]:
-        return scope.sent(request).prefetch_related("agent")
+        return visible_sent_mail(request).prefetch_related("agent")
 
     def get_ordering(self, request: HttpRequest) -> list[str]:
         # An agent's index is by time, and those of status and recipient are by id.

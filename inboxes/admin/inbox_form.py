@@ -68,7 +68,7 @@ class InboxForm(ProvisionedForm):
         fields: dict[str, Any] = self.fields
         if "kind" not in fields:  # It is only shown.
             return
-        fields["agents"].queryset = scope.agents(self.request)
+        fields["agents"].queryset = scope.visible_agents(self.request)
         self._set_up_trusted_host()
         fields["oauth_provider"].label = "Login"
         fields["oauth_provider"].choices = [
@@ -124,7 +124,7 @@ class InboxForm(ProvisionedForm):
             raise ValidationError("Only an admin can connect an inbox to Resend.")
         if "agents" in values and self.instance.pk:
             # An admin may have granted it to agents that this member cannot see.
-            unseen = self.instance.agents.exclude(pk__in=scope.agents(self.request))
+            unseen = self.instance.agents.exclude(pk__in=scope.visible_agents(self.request))
             values["agents"] = [*values["agents"], *unseen]
         return super().clean() or values
 

@@ -4,12 +4,9 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any
 
-from django.contrib import messages
 from django.db import transaction
 from django.http import HttpRequest
 
-from inboxes import grants
-from integrations.admin import scope
 from integrations.admin.base import BaseAdmin
 from integrations.admin.stale import SwitchRowForm, VersionedForm
 from integrations.lib.db import lock
@@ -33,11 +30,7 @@ class EditableAdmin(BaseAdmin):
         if request.method != "POST":
             return super().changeform_view(request, object_id, *args, **options)
         with self.locked(request, object_id):
-            before = grants.snapshot()
-            response = super().changeform_view(request, object_id, *args, **options)
-            for sentence in grants.revoke_outdated(before, actor=scope.actor(request)):
-                messages.warning(request, sentence)
-        return response
+            return super().changeform_view(request, object_id, *args, **options)
 
     def changelist_view(self, request: HttpRequest, extra_context: Any = None) -> Any:
         if request.method != "POST":

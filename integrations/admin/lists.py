@@ -11,8 +11,6 @@ from django.db.models import Q, QuerySet
 from django.http import HttpRequest
 from unfold.views import ChangeList
 
-from integrations.admin import scope
-
 
 class Rows(ChangeList):
     def get_filters(self, request: HttpRequest) -> Any:
@@ -66,7 +64,3 @@ def filter_among(name: str, conditions: Mapping[str, Q]) -> type[admin.SimpleLis
     return _filter(
         name, lambda request: [(word, word.capitalize()) for word in conditions], conditions.__getitem__
     )
-
-
-by_agent = filter_by("agent", "agent_id", lambda request: scope.agents(request).values_list("pk", "name"))
-by_inbox = filter_by("inbox", "inbox_id", lambda request: scope.inboxes(request).values_list("pk", "name"))

@@ -1,0 +1,37 @@
+"""The sent mail and log entries that the signed-in user may see: an admin all, and a member their own."""
+
+from functools import reduce
+from operator import or_
+
+from django.db.models import Q, QuerySet
+from django.http import HttpRequest
+
+from activity.models import Activity
+from email_tools.models import OutboundMessage
+from inboxes.admin.scope import visible_inboxes
+from integrations.admin.scope import ids_of, is_admin, visible_agents
+
+
+def visible_sent_mail(request: HttpRequest) -> QuerySet[OutboundMessage]:
+    mail = OutboundMessage.objects.defer("text", "html")
+    if is_admin(request):
+        return mail
+    return mail.filter(agent_id__in=ids_of(visible_agents(request)))
+
+
+def activity_conditions(request: HttpRequest) -> list[Q]:
+    """Return the conditions of which a log entry must meet one to be visible.
+
+    A member has two: the entry is about one of their agents, or about one of their inboxes. They are kept
+    apart because an index serves each of them, and none serves their OR.
+    """
+    if is_admin(request):
+        return [Q()]
+    return [
+        Q(agent_id__in=ids_of(visible_agents(request))),
+        Q(inbox_id__in=ids_of(visible_inboxes(request))),
+    ]
+
+
+def visible_activity(request: HttpRequest) -> QuerySet[Activity]:
+    return Activity.objects.filter(reduce(or_, activity_conditions(request)))

@@ -1,0 +1,41 @@
+"""The admin page for listeners. It is in this app because its form offers the inboxes."""
+
+from typing import Any
+
+from django import forms
+from unfold import widgets
+
+from activity.admin.endpoints import EndpointAdmin, EndpointForm
+from config.provisioning.tables import TABLES
+from inboxes.models import Inbox
+
+
+class ListenerForm(EndpointForm):
+    table = TABLES["listeners"]
+    inbox_id = forms.TypedChoiceField(
+        label="Inbox", coerce=int, empty_value=None, required=False, widget=widgets.UnfoldAdminSelectWidget
+    )
+
+    def __init__(self, *args: Any, **options: Any) -> None:
+        super().__init__(*args, **options)
+        choices: dict[Any, str] = {
+            "": "Every inbox (a member's only if the agent is granted it)",
+            **dict(Inbox.objects.values_list("pk", "name")),
+        }
+        if self.instance.inbox_id:  # Or a save would widen it to every inbox.
+            choices.setdefault(self.instance.inbox_id, "A deleted inbox")
+        self.fields["inbox_id"].choices = list(choices.items())  # type: ignore[attr-defined]
+
+
+class ListenerAdmin(EndpointAdmin):
+    form = ListenerForm
+    when_empty = "A listener posts to your application when mail arrives, or something else happens."
+    list_display = ["name", "event", "url", "agent", "state"]
+    fieldsets = [
+        ("Listener", {"fields": ["name", "event", "url", "new_secret", "active"]}),
+        (
+            "Filters",
+            {"fields": ["inbox_id", "senders", "subject_contains", "include_automated", "include_backfill"]},
+        ),
+        ("Run token", {"fields": ["agent", "allow_tools", "verified_only", "trust_reply_to"]}),
+    ]
