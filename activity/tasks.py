@@ -1,15 +1,24 @@
-from celery import shared_task
+"""The Celery tasks for outgoing webhooks and schedules.
 
-from activity import schedules
-from activity.webhooks import delivery
+Each task imports its work when it runs, because that code imports this module to wake the tasks.
+"""
+
+from integrations.queue.wakeups import task
 
 
-@shared_task(name="activity.sweep")
+@task("activity.sweep")
 def sweep() -> None:
+    """Wake `deliver` for every endpoint with a due webhook, and fire the schedules that are due."""
+    from activity import schedules
+    from activity.webhooks import delivery
+
     delivery.wake_due()
     schedules.fire_due()
 
 
-@shared_task(name="activity.deliver")
+@task("activity.deliver")
 def deliver(endpoint_id: int) -> None:
-    delivery.DeliveryDispatcher(endpoint_id).run()
+    """Send the due webhooks of one listener or schedule."""
+    from activity.webhooks.delivery import DeliveryDispatcher
+
+    DeliveryDispatcher(endpoint_id).run()

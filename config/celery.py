@@ -1,4 +1,7 @@
-"""The Celery app. Tasks only wake workers: what is to be done is in the database."""
+"""The Celery app: its queues, beat's schedule and the broker.
+
+A task message only wakes a worker. The work is in the database, so losing the broker loses no work.
+"""
 
 from typing import Any
 
@@ -6,50 +9,54 @@ from celery import Celery
 from celery.schedules import crontab
 from django.conf import settings
 
-# A worker process serves one group, so that parsing a large mailbox never competes with a send.
+from activity import tasks as activity_tasks
+from config import tasks as config_tasks
+from email_tools import tasks as outbox_tasks
+from inboxes import tasks as inbox_tasks
+from integrations.queue.wakeups import Task
+from integrations.tasks import heartbeat
+
+# The queues of each worker process. They are apart so that parsing a large mailbox never slows a send.
 WORKER_GROUPS = {"send": ["send", "notify"], "poll": ["poll"]}
+QUEUE_OF_APP = {"email_tools": "send", "activity": "notify", "inboxes": "poll", "config": "poll"}
 SWEEP_SECONDS = 2
 
 
 def _route(name: str, args: Any, *_: Any, **__: Any) -> dict[str, str]:
-    if name == "integrations.heartbeat":
-        return {"queue": args[0] if args[0] in WORKER_GROUPS else "notify"}
-    return {"queue": {"email_tools": "send", "activity": "notify"}.get(name.partition(".")[0], "poll")}
+    """Choose a task's queue by its app. A worker's heartbeat goes back to that worker's own queue."""
+    if name == heartbeat.name:
+        part = args[0]
+        return {"queue": part if part in WORKER_GROUPS else "notify"}
+    app_label = name.partition(".")[0]
+    return {"queue": QUEUE_OF_APP[app_label]}
 
 
-def _every(task: str, schedule: Any, expires: int) -> dict[str, Any]:
-    return {task: {"task": task, "schedule": schedule, "options": {"expires": expires}}}
+def _periodic(task: Task[[]], schedule: int | crontab, *, expires: int) -> dict[str, Any]:
+    """Build an entry of beat's schedule. `expires` keeps runs from piling up while no worker is running."""
+    return {task.name: {"task": task.name, "schedule": schedule, "options": {"expires": expires}}}
 
 
 app = Celery("mailward", fixups=[])
 app.set_default()
 app.conf.update(
-    imports=[
-        "integrations.tasks",
-        "activity.tasks",
-        "inboxes.tasks.notices",
-        "inboxes.tasks.polls",
-        "email_tools.tasks",
-        "config.tasks",
-    ],
     task_routes=[_route],
     task_ignore_result=True,
     task_publish_retry=False,
     worker_enable_remote_control=False,
     worker_hijack_root_logger=False,
     worker_redirect_stdouts=False,
-    # With a limit, the threads pool waits for its event loop's next pass before it takes more.
+    # No prefetch limit. With one, the thread pool takes more tasks only on its event loop's next pass.
     worker_prefetch_multiplier=0,
     worker_cancel_long_running_tasks_on_connection_loss=False,
     broker_connection_retry_on_startup=True,
     broker_connection_max_retries=None,
     beat_scheduler="celery.beat:Scheduler",
     beat_schedule={
-        **_every("email_tools.sweep", SWEEP_SECONDS, expires=10),
-        **_every("activity.sweep", SWEEP_SECONDS, expires=10),
-        **_every("inboxes.sweep_notices", SWEEP_SECONDS, expires=10),
-        **_every("inboxes.poll_due", crontab(), expires=60),
-        **_every("config.tidy", crontab(minute="*/10"), expires=600),
+        **_periodic(outbox_tasks.sweep, SWEEP_SECONDS, expires=10),
+        **_periodic(activity_tasks.sweep, SWEEP_SECONDS, expires=10),
+        **_periodic(inbox_tasks.sweep_pending_fetches, SWEEP_SECONDS, expires=10),
+        **_periodic(inbox_tasks.sweep_polls, crontab(), expires=60),
+        **_periodic(config_tasks.tidy, crontab(minute="*/10"), expires=600),
     },
 )
 if settings.MAILWARD_REDIS_URL:
@@ -58,7 +65,7 @@ if settings.MAILWARD_REDIS_URL:
         "socket_timeout": 5,
         "socket_connect_timeout": 5,
         "socket_keepalive": True,
-        # Every second, instead of Celery's growing pauses, so that work resumes with the broker.
+        # Reconnect every second, not after growing pauses, so that work resumes as soon as Redis is back.
         "interval_start": 1,
         "interval_step": 0,
         "max_retries": 1,

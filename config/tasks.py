@@ -1,8 +1,12 @@
-from celery import shared_task
+"""The Celery task for periodic clean-up."""
 
-from config.ops import housekeeping
+from integrations.queue.wakeups import task
 
 
-@shared_task(name="config.tidy")
+@task("config.tidy")
 def tidy() -> None:
+    """Delete data that has expired or is past its retention period."""
+    # Imported late, because every process loads this module at start and only one runs the task.
+    from config.ops import housekeeping
+
     housekeeping.tidy()

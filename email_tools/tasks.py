@@ -1,26 +1,38 @@
-from celery import shared_task
+"""The Celery tasks of the outbox.
 
-from email_tools.outbox import sweep as sweeping
-from email_tools.outbox.fetching import FetchDispatcher
-from email_tools.outbox.reconcile import ReconcileDispatcher
-from email_tools.outbox.worker import SendDispatcher
+Each task imports its work when it runs, because that code imports this module to wake the tasks.
+"""
+
+from integrations.queue.wakeups import task
 
 
-@shared_task(name="email_tools.sweep")
+@task("email_tools.sweep")
 def sweep() -> None:
-    sweeping.sweep()
+    """Wake the other tasks for all mail that is due, and cancel mail that nobody approved in time."""
+    from email_tools.outbox.sweep import sweep
+
+    sweep()
 
 
-@shared_task(name="email_tools.send")
+@task("email_tools.send")
 def send(integration_id: int) -> None:
+    """Send one integration's due mail."""
+    from email_tools.outbox.worker import SendDispatcher
+
     SendDispatcher(integration_id).run()
 
 
-@shared_task(name="email_tools.fetch")
-def fetch(integration_id: int) -> None:
+@task("email_tools.fetch")
+def fetch_attachments(integration_id: int) -> None:
+    """Download the attachment URLs of one integration's approved mail."""
+    from email_tools.outbox.fetching import FetchDispatcher
+
     FetchDispatcher(integration_id).run()
 
 
-@shared_task(name="email_tools.follow_up")
-def follow_up(integration_id: int) -> None:
+@task("email_tools.follow_up")
+def reconcile(integration_id: int) -> None:
+    """Ask the provider whether it has mail whose outcome is unknown, and for sent mail's Message-ID."""
+    from email_tools.outbox.reconcile import ReconcileDispatcher
+
     ReconcileDispatcher(integration_id).run()

@@ -1,16 +1,40 @@
-from celery import shared_task
+"""The Celery tasks that bring mail in: IMAP polls, and fetches of mail that Resend has announced.
 
-from inboxes.sync import polls
-from integrations.queue.wakeups import wake
+Each task imports its work when it runs, because that code imports this module to wake the tasks.
+"""
+
+from integrations.queue.wakeups import task, wake
 
 
-@shared_task(name="inboxes.poll_due")
-def poll_due() -> None:
+@task("inboxes.poll_due")
+def sweep_polls() -> None:
+    """Wake `poll` for every mailbox that is due."""
+    from inboxes.sync import polls
+
     polls.wake_due()
 
 
-@shared_task(name="inboxes.poll")
+@task("inboxes.poll")
 def poll(inbox_id: int) -> None:
+    """Poll one mailbox if it is due, and queue another poll if mail is left."""
+    from inboxes.sync import polls
+
     result = polls.poll(polls.due(), inbox_id)
     if result and result.more:
-        wake("inboxes.poll", inbox_id)
+        wake(poll, inbox_id)
+
+
+@task("inboxes.sweep_notices")
+def sweep_pending_fetches() -> None:
+    """Wake `fetch_pending` for every inbox with a due fetch."""
+    from inboxes.inbound import pending_fetches
+
+    pending_fetches.wake_due()
+
+
+@task("inboxes.fetch_notices")
+def fetch_pending(inbox_id: int) -> None:
+    """Fetch from Resend the mail that it has announced for one inbox."""
+    from inboxes.inbound.pending_fetches import PendingFetchDispatcher
+
+    PendingFetchDispatcher(inbox_id).run()

@@ -1,6 +1,8 @@
-from celery import shared_task
+"""The Celery task that carries heartbeats through the broker."""
+
+from integrations.queue.wakeups import task
 
 
-@shared_task(name="integrations.heartbeat")
+@task("integrations.heartbeat")
 def heartbeat(part: str) -> None:
-    """Does nothing: a worker records this task on arrival. See `heartbeats.record_on_arrival`."""
+    """Do nothing. A worker records this task as it arrives: see `heartbeats.record_on_arrival`."""

@@ -13,6 +13,7 @@ from django.conf import settings
 from django.db import transaction
 from django.utils import timezone
 
+from activity import tasks
 from activity.models import SETTINGS_CHANGED, Activity, EndpointHealth, Listener, WebhookDelivery
 from activity.webhooks import backoff, matching
 from activity.webhooks.inbox_access import may_receive
@@ -24,7 +25,7 @@ from integrations.lib.text import one_line
 from integrations.lib.times import iso
 from integrations.models import Endpoint, Run
 from integrations.queue import leases
-from integrations.queue.dispatcher import Dispatcher
+from integrations.queue.dispatcher import Claim, Dispatcher
 from integrations.queue.wakeups import wake
 
 logger = logging.getLogger("mailward.delivery")
@@ -56,7 +57,7 @@ def queue(deliveries: Sequence[WebhookDelivery]) -> None:
     Run.objects.bulk_create([delivery.run for delivery in deliveries if delivery.run])
     WebhookDelivery.objects.bulk_create(deliveries)
     for endpoint_id in {delivery.endpoint_id for delivery in deliveries}:
-        wake("activity.deliver", endpoint_id)
+        wake(tasks.deliver, endpoint_id)
 
 
 def replay(delivery: WebhookDelivery) -> None:
@@ -70,13 +71,13 @@ def replay(delivery: WebhookDelivery) -> None:
     WebhookDelivery.objects.filter(pk=delivery.pk).update(
         status=Status.PENDING, due_at=now, lease=None, give_up_at=now + RETRY_FOR
     )
-    wake("activity.deliver", delivery.endpoint_id)
+    wake(tasks.deliver, delivery.endpoint_id)
 
 
 def wake_due() -> None:
     due = leases.due(WebhookDelivery.objects.filter(endpoint__active=True))
     for endpoint_id in due.values_list("endpoint_id", flat=True).distinct():
-        wake("activity.deliver", endpoint_id)
+        wake(tasks.deliver, endpoint_id)
 
 
 @dataclass(frozen=True)
@@ -100,15 +101,15 @@ class WebhookResponse:
 class DeliveryDispatcher(Dispatcher[WebhookRequest, WebhookResponse]):
     """The posts to one endpoint."""
 
-    def claim(self, in_flight: Sequence[WebhookRequest]) -> list[WebhookRequest] | None:
+    def claim(self, in_flight: Sequence[WebhookRequest]) -> Claim[WebhookRequest]:
         rows = WebhookDelivery.objects.filter(endpoint_id=self.key, endpoint__active=True)
-        free_slots = POSTS_AT_ONCE - len(in_flight)
-        if free_slots < 1:
-            return None
+        slots = POSTS_AT_ONCE - len(in_flight)
+        if slots < 1:
+            return Claim()
         with transaction.atomic():
-            due = backoff.lock_due(rows.select_related("endpoint__secret", "run"), self.key, free_slots)
+            due = backoff.lock_due(rows.select_related("endpoint__secret", "run"), self.key, slots)
             if not due:
-                return None
+                return Claim()
             listener = Listener.objects.filter(pk=self.key).first()
             allowed = []
             for delivery in due:
@@ -119,7 +120,8 @@ class DeliveryDispatcher(Dispatcher[WebhookRequest, WebhookResponse]):
                         delivery, due_at=None, status=Status.FAILED, answer_status=None, answer=NOT_HEARD
                     )
             leases.take(allowed)
-            return [WebhookRequest(delivery, _token_for(delivery, listener)) for delivery in allowed]
+            jobs = [WebhookRequest(delivery, _token_for(delivery, listener)) for delivery in allowed]
+        return Claim(jobs, more_due=not jobs)
 
     def work(self, job: WebhookRequest) -> WebhookResponse:
         delivery, endpoint = job.delivery, job.delivery.endpoint

@@ -6,6 +6,7 @@ from datetime import timedelta
 from django.utils import timezone
 
 from activity.log import record_all
+from email_tools import tasks
 from email_tools.models import OutboundFile, OutboundMessage, Status
 from email_tools.outbox.attachments import Given
 from email_tools.outbox.status_updates import entry_for
@@ -39,4 +40,4 @@ def enqueue(message: OutboundMessage, files: Sequence[Given] = (), *, actor: str
 
 def wake_worker(message: OutboundMessage) -> None:
     """Start the next step for a mail that may leave: fetching its attachments, or sending it."""
-    wake("email_tools.fetch" if message.awaits_files else "email_tools.send", message.integration_id)
+    wake(tasks.fetch_attachments if message.awaits_files else tasks.send, message.integration_id)

@@ -11,6 +11,7 @@ from django.conf import settings
 from django.utils import timezone
 
 from activity.log import record_all
+from email_tools import tasks
 from email_tools.models import OutboundMessage, Status
 from email_tools.outbox import attachments
 from email_tools.outbox import claim as departure
@@ -21,7 +22,7 @@ from email_tools.policy import recipients
 from integrations.lib.errors import Refusal
 from integrations.providers import PROVIDERS, OverLimit
 from integrations.queue import leases
-from integrations.queue.dispatcher import Dispatcher
+from integrations.queue.dispatcher import Claim, Dispatcher
 from integrations.queue.wakeups import wake
 
 # Each may hold 40 MiB in memory.
@@ -47,17 +48,17 @@ class FetchFailed:
 
 
 class FetchDispatcher(Dispatcher[Fetch, Fetched | FetchFailed]):
-    def claim(self, in_flight: Sequence[Fetch]) -> list[Fetch] | None:
-        places = FETCHES_AT_ONCE - len(in_flight)
-        if places <= 0:
-            return None
+    def claim(self, in_flight: Sequence[Fetch]) -> Claim[Fetch]:
+        slots = FETCHES_AT_ONCE - len(in_flight)
+        if slots <= 0:
+            return Claim()
         rows = OutboundMessage.objects.filter(
             integration_id=self.key, awaits_files=True, status__in=[Status.QUEUED, Status.SCHEDULED]
         )
         with writing() as journal:
-            due = leases.lock_due(rows.select_related("agent", "integration"), places)
+            due = leases.lock_due(rows.select_related("agent", "integration"), slots)
             if not due:
-                return None
+                return Claim()
             jobs = []
             for message in due:
                 if reason := _why_not_fetch(message):
@@ -68,7 +69,7 @@ class FetchDispatcher(Dispatcher[Fetch, Fetched | FetchFailed]):
             record_all(
                 [entry_for(job.message, "fetch_attempted", **attachments.log_data(job.files)) for job in jobs]
             )
-        return jobs
+        return Claim(jobs, more_due=not jobs)
 
     def work(self, job: Fetch) -> Fetched | FetchFailed:
         message = job.message
@@ -116,4 +117,4 @@ def _store(journal: StatusUpdates, message: OutboundMessage, files: list[Given])
         lease=None,
         attempts=0,  # From here on it counts attempts to send.
     )
-    wake("email_tools.send", message.integration_id)
+    wake(tasks.send, message.integration_id)

@@ -16,7 +16,7 @@ from integrations.models import Integration
 from integrations.providers import PROVIDERS, Accepted, ProviderError
 from integrations.providers.accounts import account_of
 from integrations.queue import leases
-from integrations.queue.dispatcher import Dispatcher
+from integrations.queue.dispatcher import Claim, Dispatcher
 from integrations.vault import VaultLocked
 
 logger = logging.getLogger("mailward.outbox")
@@ -31,24 +31,24 @@ Answer = Accepted | str | None
 
 
 class ReconcileDispatcher(Dispatcher[OutboundMessage, Answer]):
-    def claim(self, in_flight: Sequence[OutboundMessage]) -> list[OutboundMessage] | None:
+    def claim(self, in_flight: Sequence[OutboundMessage]) -> Claim[OutboundMessage]:
         rows = OutboundMessage.objects.filter(integration_id=self.key, status__in=ASKED_ABOUT)
         rows = rows.exclude(integration__paused_until__gt=timezone.now())  # Sends need the rate limit more.
         rows = rows.select_related("integration__api_key", "integration__signing_secret").defer(
             "text", "html"
         )
-        places = QUESTIONS_AT_ONCE - len(in_flight)
+        slots = QUESTIONS_AT_ONCE - len(in_flight)
         integration = Integration.objects.get(pk=self.key)
         with transaction.atomic():
             window = pacing.lock_window(integration)
             if window is None:
-                return leases.claim(rows, places) or None
+                return Claim(leases.claim(rows, slots))
             # A question counts against the provider's rate limit like a send, and sends go first.
             if departure.has_mail_due(integration, by=window.resets_at):
-                return None
-            claimed = leases.claim(rows, min(places, window.remaining))
+                return Claim()
+            claimed = leases.claim(rows, min(slots, window.remaining))
             pacing.spend(window, len(claimed))
-        return claimed or None
+        return Claim(claimed)
 
     def work(self, job: OutboundMessage) -> Answer:
         provider = PROVIDERS[job.integration.provider]

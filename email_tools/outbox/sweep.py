@@ -1,5 +1,6 @@
 """Beat's sweep: wakes a lane for whatever is due, so that no lost task loses a mail."""
 
+from email_tools import tasks
 from email_tools.models import OutboundMessage, Status
 from email_tools.outbox.claim import ON_ITS_WAY
 from email_tools.outbox.status_updates import writing
@@ -16,6 +17,6 @@ def sweep() -> None:
                 for message in journal.lock(due.filter(integration_id=integration_id, status=status)):
                     journal.end(message, Status.CANCELLED, "Nobody approved it within 7 days.")
         elif awaits_files:
-            wake("email_tools.fetch", integration_id)
+            wake(tasks.fetch_attachments, integration_id)
         else:
-            wake("email_tools.send" if status in ON_ITS_WAY else "email_tools.follow_up", integration_id)
+            wake(tasks.send if status in ON_ITS_WAY else tasks.reconcile, integration_id)

@@ -17,7 +17,7 @@ from integrations.lib.http import MIB
 from integrations.models import Integration
 from integrations.providers import PROVIDERS, Accepted, Deferred, Outcome, OutgoingEmail
 from integrations.providers.accounts import account_of
-from integrations.queue.dispatcher import Dispatcher
+from integrations.queue.dispatcher import Claim, Dispatcher
 from integrations.vault import VaultLocked
 
 logger = logging.getLogger("mailward.outbox")
@@ -39,34 +39,34 @@ class Send:
 
 
 class SendDispatcher(Dispatcher[Send, Outcome]):
-    def claim(self, in_flight: Sequence[Send]) -> list[Send] | None:
+    def claim(self, in_flight: Sequence[Send]) -> Claim[Send]:
         integration = Integration.objects.select_related("api_key", "signing_secret").get(pk=self.key)
-        places = PROVIDERS[integration.provider].concurrency - len(in_flight)
-        room = FILE_BYTES_AT_ONCE - sum(job.message.file_bytes for job in in_flight)
-        if places <= 0 or room <= 0:
-            return None
+        slots = PROVIDERS[integration.provider].concurrency - len(in_flight)
+        byte_budget = FILE_BYTES_AT_ONCE - sum(job.message.file_bytes for job in in_flight)
+        if slots <= 0 or byte_budget <= 0:
+            return Claim()
         if integration.paused_until and integration.paused_until > timezone.now():
-            self._resume_at(integration, integration.paused_until)
-            return None
+            return self._wait_until(integration, integration.paused_until)
         # Once the claim is committed, nothing that can fail may come before the provider's call.
         with transaction.atomic():
             window = pacing.lock_window(integration)
             if window:
                 if window.remaining == 0:
-                    self._resume_at(integration, window.resets_at)
-                    return None
-                places = min(places, window.remaining)
-            claimed = departure.claim(integration, places, room)
+                    return self._wait_until(integration, window.resets_at)
+                slots = min(slots, window.remaining)
+            claimed = departure.claim(integration, slots, byte_budget)
             if claimed is None:
-                return None
+                return Claim()
             if window:
                 pacing.spend(window, len(claimed))
-            return [Send(message, build_email(message, files_of(message))) for message in claimed]
+            jobs = [Send(message, build_email(message, files_of(message))) for message in claimed]
+        return Claim(jobs, more_due=not jobs)
 
-    def _resume_at(self, integration: Integration, moment: datetime) -> None:
-        seconds = (moment - timezone.now()).total_seconds()
-        if seconds <= LONGEST_WAIT_SECONDS and departure.has_mail_due(integration, by=moment):
-            self.claim_again_in = max(seconds, 0)
+    def _wait_until(self, integration: Integration, resume_at: datetime) -> Claim[Send]:
+        seconds = (resume_at - timezone.now()).total_seconds()
+        if seconds <= LONGEST_WAIT_SECONDS and departure.has_mail_due(integration, by=resume_at):
+            return Claim(retry_in=max(seconds, 0))
+        return Claim()
 
     def work(self, job: Send) -> Outcome:
         try:

@@ -7,6 +7,7 @@ from django.db import transaction
 from django.utils import timezone
 
 from activity.log import record
+from inboxes import tasks
 from inboxes.inbound import payloads
 from inboxes.ingest import MAX_MAIL_BYTES, Incoming, ingest
 from inboxes.models import Inbox, Notice
@@ -14,7 +15,7 @@ from integrations.models import Integration
 from integrations.providers import ProviderError, resend_inbound
 from integrations.providers.accounts import account_of
 from integrations.queue import leases
-from integrations.queue.dispatcher import Dispatcher
+from integrations.queue.dispatcher import Claim, Dispatcher
 from integrations.queue.wakeups import wake
 from integrations.vault import VaultLocked
 
@@ -31,22 +32,22 @@ def store(inbox: Inbox, email_id: str, recipients: list[str]) -> None:
         return
     notice = Notice(inbox=inbox, email_id=email_id, due_at=timezone.now())
     Notice.objects.bulk_create([notice], ignore_conflicts=True)
-    wake("inboxes.fetch_notices", inbox.pk)
+    wake(tasks.fetch_pending, inbox.pk)
 
 
 def wake_due() -> None:
     due = leases.due(Notice.objects.filter(inbox__active=True))
     for inbox_id in due.values_list("inbox_id", flat=True).distinct():
-        wake("inboxes.fetch_notices", inbox_id)
+        wake(tasks.fetch_pending, inbox_id)
 
 
 class PendingFetchDispatcher(Dispatcher[Notice, Incoming | str]):
     """The fetches of one inbox. A result is the mail, or why there is none yet."""
 
-    def claim(self, in_flight: Sequence[Notice]) -> list[Notice] | None:
+    def claim(self, in_flight: Sequence[Notice]) -> Claim[Notice]:
         rows = Notice.objects.filter(inbox_id=self.key, inbox__active=True)
         rows = rows.select_related("inbox__integration__api_key", "inbox__integration__signing_secret")
-        return leases.claim(rows, FETCHES_AT_ONCE - len(in_flight)) or None
+        return Claim(leases.claim(rows, FETCHES_AT_ONCE - len(in_flight)))
 
     def work(self, job: Notice) -> Incoming | str:
         integration = job.inbox.integration

@@ -11,7 +11,7 @@ from django.db.models import Q, QuerySet
 from django.utils import timezone
 
 from activity.log import record
-from inboxes import imap
+from inboxes import imap, tasks
 from inboxes.models import Cursor, Inbox
 from inboxes.sync import batches, logins, poll_lease
 from integrations.queue.dispatcher import stopping
@@ -56,12 +56,12 @@ def wake_due() -> None:
     # Those that failed go last, since one that hangs holds a thread.
     idle = due().exclude(pk__in=poll_lease.is_held().values("pk"))
     for inbox_id in idle.order_by("last_error").values_list("pk", flat=True):
-        wake("inboxes.poll", inbox_id, expires=120)
+        wake(tasks.poll, inbox_id, expires=120)
 
 
 def request_poll(inbox: Inbox) -> None:
     Inbox.objects.filter(pk=inbox.pk).update(next_poll_at=None)
-    wake("inboxes.poll", inbox.pk)
+    wake(tasks.poll, inbox.pk)
 
 
 def poll(among: QuerySet[Inbox], inbox_id: int, progress: Callable[[int], object] = int) -> Result | None:

@@ -5,6 +5,7 @@ from celery import signals
 
 from config.celery import app
 from config.management.base import MailwardCommand
+from integrations import tasks
 from integrations.queue import heartbeats
 from integrations.queue.wakeups import wake
 
@@ -15,7 +16,5 @@ class Command(MailwardCommand):
     def handle(self, *args: Any, **options: Any) -> None:
         signals.setup_logging.connect(lambda **_: None, weak=False)  # Keeps Django's logging.
         heartbeats.send_regularly(partial(heartbeats.record, "beat"))
-        heartbeats.send_regularly(
-            partial(wake, "integrations.heartbeat", "broker", expires=heartbeats.INTERVAL)
-        )
+        heartbeats.send_regularly(partial(wake, tasks.heartbeat, "broker", expires=heartbeats.INTERVAL))
         app.Beat(quiet=True, redirect_stdouts=False).run()

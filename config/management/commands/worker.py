@@ -12,7 +12,7 @@ from django.db import connection
 from config.celery import WORKER_GROUPS, app
 from config.management.base import MailwardCommand
 from config.ops.supervisor import become_supervisor
-from integrations import network
+from integrations import network, tasks
 from integrations.queue import dispatcher, heartbeats
 from integrations.queue.wakeups import wake
 
@@ -37,7 +37,7 @@ class Command(MailwardCommand):
         signals.task_postrun.connect(lambda **_: connection.close(), weak=False)
         signals.worker_shutting_down.connect(lambda **_: dispatcher.stopping.set(), weak=False)
         # The sign of life goes through the broker, so it also shows that tasks get through.
-        heartbeats.send_regularly(partial(wake, "integrations.heartbeat", only, expires=heartbeats.INTERVAL))
+        heartbeats.send_regularly(partial(wake, tasks.heartbeat, only, expires=heartbeats.INTERVAL))
         heartbeats.record_on_arrival()
         worker = app.Worker(
             hostname=f"{only}@{socket.gethostname()}",

@@ -124,8 +124,8 @@ def test_a_410_switches_a_schedule_off(new_agent, endpoint):
 
 def test_a_410_from_the_old_url_does_not_switch_off_the_new_one(agent, endpoint):
     arrive(agent, 1)
-    lane = delivery.DeliveryDispatcher(Listener.objects.get().pk)
-    [post] = lane.claim([])
+    dispatcher = delivery.DeliveryDispatcher(Listener.objects.get().pk)
+    [post] = dispatcher.claim([]).jobs
     Listener.objects.update(url=endpoint.url + "new")
-    lane.record_results([(post, delivery.WebhookResponse(410, ""))])
+    dispatcher.record_results([(post, delivery.WebhookResponse(410, ""))])
     assert Listener.objects.get().active

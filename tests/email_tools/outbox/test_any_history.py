@@ -31,7 +31,7 @@ FINAL = ["failed", "cancelled"]
 
 def test_no_history_repeats_loses_or_moves_a_mail_backwards(agent, provider, kind):
     type(agent.row).objects.update(hourly_limit=1000)
-    lane, ever_seen = SendDispatcher(agent.row.integration_id), set()
+    dispatcher, ever_seen = SendDispatcher(agent.row.integration_id), set()
 
     class Outbox(RuleBasedStateMachine):
         def __init__(self):
@@ -55,14 +55,14 @@ def test_no_history_repeats_loses_or_moves_a_mail_backwards(agent, provider, kin
 
         @rule(calls_provider=st.booleans())
         def a_worker_stalls(self, calls_provider):
-            for job in lane.claim([]) or ():
+            for job in dispatcher.claim([]).jobs:
                 if calls_provider:
-                    self.late_answers.append((job, lane.work(job)))
+                    self.late_answers.append((job, dispatcher.work(job)))
 
         @precondition(lambda self: self.late_answers)
         @rule()
         def a_stalled_worker_goes_on(self):
-            lane.record_results([self.late_answers.pop()])
+            dispatcher.record_results([self.late_answers.pop()])
 
         @precondition(lambda self: self.statuses)
         @rule(which=st.integers(0, 9))

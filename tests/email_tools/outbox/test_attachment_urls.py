@@ -125,12 +125,12 @@ def test_scheduled_mail_is_fetched_when_approved_and_leaves_at_its_time(held, pr
 def test_a_dead_workers_fetch_is_taken_over_and_its_late_answer_ignored(held, provider, file, monkeypatch):
     result = approved(held, file)
     dead = FetchDispatcher(held.row.integration_id)
-    [job] = dead.claim([])
+    [job] = dead.claim([]).jobs
     work()
     assert not contents(provider)
     pass_time(minutes=3)
     woken = []
-    monkeypatch.setattr(sweep, "wake", lambda task, _: woken.append(task))
+    monkeypatch.setattr(sweep, "wake", lambda task, _: woken.append(task.name))
     work()
     assert "email_tools.fetch" in woken and contents(provider) == [b"%PDF"]
     dead.record_results([(job, dead.work(job))])
@@ -140,7 +140,7 @@ def test_a_dead_workers_fetch_is_taken_over_and_its_late_answer_ignored(held, pr
 def test_a_fetch_that_kills_every_worker_ends_as_failed(held, file):
     result = approved(held, file)
     for _ in range(MAX_ATTEMPTS):
-        assert FetchDispatcher(held.row.integration_id).claim([])
+        assert FetchDispatcher(held.row.integration_id).claim([]).jobs
         pass_time(minutes=3)
     work()
     assert row(result).status == "failed" and "worker stopped" in row(result).reason
@@ -148,10 +148,10 @@ def test_a_fetch_that_kills_every_worker_ends_as_failed(held, file):
 
 def test_mail_cancelled_during_its_fetch_stays_cancelled(held, provider, file):
     result = approved(held, file)
-    lane = FetchDispatcher(held.row.integration_id)
-    [job] = lane.claim([])
+    dispatcher = FetchDispatcher(held.row.integration_id)
+    [job] = dispatcher.claim([]).jobs
     held.call("cancel_email", message_id=result["message_id"])
-    lane.record_results([(job, lane.work(job))])
+    dispatcher.record_results([(job, dispatcher.work(job))])
     work()
     assert (row(result).status, row(result).due_at, contents(provider)) == ("cancelled", None, [])
 

@@ -151,10 +151,10 @@ def test_mail_that_may_have_left_never_ends_as_failed(agent, provider, then):
 
 @pytest.mark.parametrize("reached_provider", [True, False])
 def test_a_dead_workers_mail_is_settled_after_its_lease(agent, provider, kind, reached_provider):
-    message_id, lane = agent.send()["message_id"], SendDispatcher(agent.row.integration_id)
-    [job] = lane.claim([])
+    message_id, dispatcher = agent.send()["message_id"], SendDispatcher(agent.row.integration_id)
+    [job] = dispatcher.claim([]).jobs
     if reached_provider:
-        lane.work(job)
+        dispatcher.work(job)
     work()
     assert agent.status(message_id) == "sending"
     later(seconds=9)
@@ -165,12 +165,12 @@ def test_a_dead_workers_mail_is_settled_after_its_lease(agent, provider, kind, r
 
 
 def test_a_slow_worker_cannot_overwrite_the_result(agent, provider):
-    message_id, lane = agent.send()["message_id"], SendDispatcher(agent.row.integration_id)
-    [job] = lane.claim([])
-    lane.work(job)
+    message_id, dispatcher = agent.send()["message_id"], SendDispatcher(agent.row.integration_id)
+    [job] = dispatcher.claim([]).jobs
+    dispatcher.work(job)
     later(seconds=9)
     later(seconds=30)
-    lane.record_results([(job, Deferred("Too late"))])
+    dispatcher.record_results([(job, Deferred("Too late"))])
     later(hours=1)
     assert agent.status(message_id) == "sent" and len(provider.sent) == 1
 

@@ -47,13 +47,13 @@ def test_workers_share_what_is_left_of_a_window(resend, provider):
     for _ in range(5):
         resend.send()
     one, other = SendDispatcher(resend.row.integration_id), SendDispatcher(resend.row.integration_id)
-    jobs = one.claim([])
-    assert len(jobs) == 2 and other.claim([]) is None
+    jobs = one.claim([]).jobs
+    assert len(jobs) == 2 and not other.claim([]).jobs
     for job in jobs:
         one.record_results([(job, one.work(job))])
-    assert other.claim([]) is None
+    assert not other.claim([]).jobs
     pass_time(seconds=41)
-    assert len(other.claim([])) == 3
+    assert len(other.claim([]).jobs) == 3
 
 
 def test_questions_about_sent_mail_use_the_same_window(resend, provider):

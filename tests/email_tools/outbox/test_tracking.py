@@ -57,11 +57,11 @@ def test_suppression(agent, tell, news, suppresses):
 
 
 def test_an_event_may_come_before_our_own_record_of_the_send(agent, tell):
-    message_id, lane = agent.send()["message_id"], SendDispatcher(agent.row.integration_id)
-    [job] = lane.claim([])
-    outcome = lane.work(job)
+    message_id, dispatcher = agent.send()["message_id"], SendDispatcher(agent.row.integration_id)
+    [job] = dispatcher.claim([]).jobs
+    outcome = dispatcher.work(job)
     tell(agent, "delivered", OWNER)
-    lane.record_results([(job, outcome)])
+    dispatcher.record_results([(job, outcome)])
     assert agent.status(message_id) == "delivered" and len(logged("email.sent")) == 1
 
 
