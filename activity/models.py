@@ -1,3 +1,5 @@
+"""The activity log, and the listeners and schedules that send webhooks."""
+
 import uuid
 from typing import Any
 
@@ -11,9 +13,9 @@ from integrations.models import Agent, Context, Endpoint, Leased, Run
 from integrations.models.base import due_index
 
 _EMAIL = "queued scheduled sent delivered bounced complained failed unknown cancelled refused"
-# Attachment URLs are about to be requested, whether or not that then succeeds.
+# Logged before attachment URLs are requested, whether or not the requests then succeed.
 FETCH_ATTEMPTED = "email.fetch_attempted"
-# What listeners can hear of.
+# The event types that a listener can subscribe to.
 TYPES = [
     *(f"email.{word}" for word in [*_EMAIL.split(), "approval_requested", "approved", "rejected"]),
     FETCH_ATTEMPTED,
@@ -21,12 +23,15 @@ TYPES = [
     "inbox.poll_failed",
     "schedule.fired",
 ]
-# A change of keys, secrets or settings. It is for admins, and is posted nowhere.
+# Logged when keys, secrets or settings change. It is for admins only, so no webhook is sent for it.
 SETTINGS_CHANGED = "settings.changed"
 
 
 class Activity(models.Model):
-    """An entry of the append-only log. It outlives what it is about, so its pointers bind nothing."""
+    """One entry of the append-only activity log.
+
+    An entry outlives the agent, inbox or mail that it is about, so it has no foreign key constraints.
+    """
 
     type = models.CharField(max_length=40)
     at = models.DateTimeField(default=timezone.now)
@@ -54,7 +59,7 @@ class Activity(models.Model):
                 fields=["inbox_id", "id"], name="activity_inbox", condition=models.Q(inbox_id__isnull=False)
             ),
             models.Index(fields=["context", "id"], name="activity_context"),
-            # For erasing the words of deleted mail.
+            # Finds the entries about a deleted mail, to erase its text from them.
             models.Index(fields=["mail_id"], name="activity_mail", condition=models.Q(mail_id__isnull=False)),
             # For the admin: a member's chart, and the feed by type.
             models.Index(
@@ -79,10 +84,13 @@ class Activity(models.Model):
 
 
 class LogQuota(models.Model):
-    """Counts an agent's refusals with one code, or an inbox's failures. See activity.quota."""
+    """Counts an agent's refusals with one error code, or an inbox's failed polls.
+
+    activity.quota uses the count to limit how many of them are logged in an hour.
+    """
 
     type = models.CharField(max_length=40)
-    # The agent's or inbox's.
+    # The name of the agent or inbox.
     name = models.CharField(max_length=100)
     code = models.CharField(max_length=40, blank=True)
     hour_started_at = models.DateTimeField(default=timezone.now)
@@ -97,15 +105,16 @@ class LogQuota(models.Model):
 
 
 class EndpointHealth(models.Model):
-    """Exists while a listener or schedule is failing. See activity.webhooks.backoff.
+    """The failure count of a listener or schedule. The row exists only while the endpoint is failing.
 
-    It is apart from the endpoint's row, so that a worker and an admin never overwrite each other.
+    It is a separate table so that a worker and an admin never overwrite each other's changes.
+    See activity.webhooks.backoff.
     """
 
     endpoint = models.OneToOneField(Endpoint, models.CASCADE, primary_key=True, related_name="+")
-    # Deliveries in a row whose first attempt failed.
+    # How many consecutive deliveries failed their first attempt.
     failures = models.PositiveIntegerField(default=0)
-    # Set while the endpoint is paused.
+    # Set while the endpoint is paused: when to try one delivery, to see whether it has recovered.
     next_probe_at = models.DateTimeField(null=True)
     probes = models.PositiveIntegerField(default=0)
     # When it was switched off for answering 410 Gone.
@@ -116,13 +125,17 @@ class EndpointHealth(models.Model):
 
 
 def _forget_failures_if_repaired(endpoint: Endpoint) -> None:
-    """An endpoint that is switched back on, or gets another URL, starts afresh."""
+    """Reset the failure count of an endpoint that is switched back on or gets another URL."""
     if endpoint.active and endpoint.differs_from_stored("active", "url"):
         EndpointHealth.objects.filter(endpoint_id=endpoint.pk).delete()
 
 
 class NamedEndpoint:
-    """Listeners and schedules share a table, so the database cannot keep each kind's names apart."""
+    """Keeps names unique among listeners, and among schedules.
+
+    A database constraint cannot do it: both keep their names in the Endpoint table, and a listener
+    may have the same name as a schedule.
+    """
 
     def check_name(self: Any) -> None:
         if type(self).objects.filter(name__iexact=self.name).exclude(pk=self.pk).exists():
@@ -130,12 +143,28 @@ class NamedEndpoint:
 
 
 class Listener(NamedEndpoint, Endpoint):
+    """Sends a webhook to the operator's application for each event that matches its filters."""
+
+    SETTINGS = (
+        "event",
+        "url",
+        "senders",
+        "subject_contains",
+        "include_automated",
+        "include_backfill",
+        "allow_tools",
+        "verified_only",
+        "trust_reply_to",
+        "inbox_id",
+        "agent_id",
+    )
     TOKEN_SETTINGS = (*Endpoint.TOKEN_SETTINGS, "inbox_id", "verified_only", "trust_reply_to")
 
     event = models.CharField(
         max_length=40, choices=[(name, name) for name in ["*", "email.*", *TYPES]], default="message.received"
     )
-    # Inboxes come after this app. If the inbox is deleted, the listener hears nothing.
+    # Not a foreign key, because this app cannot import `inboxes`. If the inbox is deleted, the id
+    # stays and the listener matches nothing.
     inbox_id = models.BigIntegerField(null=True, blank=True)
     senders = fields.AllowlistField(help_text="If not empty, only mail from these addresses or @domains.")
     subject_contains = models.CharField(max_length=200, blank=True)
@@ -160,6 +189,10 @@ class Listener(NamedEndpoint, Endpoint):
 
 
 class Schedule(NamedEndpoint, Endpoint):
+    """Sends a webhook with a prompt and a run token at the times that a cron expression gives."""
+
+    SETTINGS = ("cron", "timezone", "prompt", "url", "agent_id")
+
     cron = models.CharField(
         max_length=100, validators=[validate_line], help_text="Five fields, such as 0 7 * * 1-5."
     )
@@ -183,7 +216,7 @@ class Schedule(NamedEndpoint, Endpoint):
             self.next_fire_at = stored.next_fire_at
         else:
             self.next_fire_at = next_time(self.cron, self.timezone, timezone.now())
-        # It may have fired since this copy was loaded.
+        # Keep the stored time, because the schedule may have fired since this instance was loaded.
         self.last_fired_at = stored.last_fired_at if stored else None
         super().save(**options)
 
@@ -193,6 +226,8 @@ class Schedule(NamedEndpoint, Endpoint):
 
 
 class WebhookDelivery(Leased):
+    """One webhook to send to a listener or schedule. It is retried until `give_up_at`."""
+
     class Status(models.TextChoices):
         PENDING = "pending"
         DELIVERED = "delivered"
@@ -200,7 +235,7 @@ class WebhookDelivery(Leased):
 
     webhook_id = models.UUIDField(default=uuid.uuid4, editable=False)
     endpoint = models.ForeignKey(Endpoint, models.CASCADE, related_name="deliveries")
-    # {type, timestamp, data}. The run token is made for each attempt, and never stored.
+    # The body, as {type, timestamp, data}. A run token is added for each attempt and is never stored.
     payload = models.JSONField()
     run = models.ForeignKey(Run, models.SET_NULL, null=True, related_name="deliveries")
     mail_id = models.UUIDField(null=True, db_index=True)
@@ -209,6 +244,7 @@ class WebhookDelivery(Leased):
     status = models.CharField(max_length=20, choices=Status, default=Status.PENDING)
     created_at = models.DateTimeField(default=timezone.now, db_index=True)
     give_up_at = models.DateTimeField()
+    # The time, HTTP status and body (or error) of the latest attempt.
     answered_at = models.DateTimeField(null=True)
     answer_status = models.PositiveSmallIntegerField(null=True)
     answer = models.TextField(blank=True)

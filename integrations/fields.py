@@ -1,4 +1,7 @@
-"""Model fields that bring what people type into one form, for the admin and the config file alike."""
+"""Model fields and validators. The fields normalise what people type before they validate it.
+
+Released migrations import this module, so its path and its class names must not change.
+"""
 
 import re
 from contextlib import suppress
@@ -13,53 +16,65 @@ from integrations.lib import addresses
 
 
 def secret_pointer() -> Any:
+    """Return a field that points to a `Secret`, so that the model's own table holds no secret."""
     return models.OneToOneField(
         "integrations.Secret", models.PROTECT, null=True, blank=True, editable=False, related_name="+"
     )
 
 
 def token_digest() -> Any:
-    """Goes with the secret whose name it has before `_digest`. The vault keeps it up to date."""
+    """Return a field for the hash of a webhook token, by which incoming requests find their row.
+
+    Name it after the secret, with `_digest` at the end. `vault.write` then keeps it up to date.
+    """
     return models.CharField(max_length=64, null=True, blank=True, unique=True, editable=False)
 
 
 class AddressField(models.CharField[str, str]):
+    """One email address, stored without a display name."""
+
     def __init__(self, *args: Any, **kwargs: Any) -> None:
         super().__init__(*args, **{"max_length": 320, **kwargs})
 
     def clean(self, value: Any, model_instance: models.Model | None) -> Any:
         try:
-            return super().clean(value and self.tidy(value), model_instance)
+            return super().clean(value and self.normalise(value), model_instance)
         except addresses.BadAddress as error:
             raise ValidationError(str(error)) from None
 
-    def tidy(self, text: str) -> str:
+    def normalise(self, text: str) -> str:
         return addresses.parse(text)
 
 
 class NamedAddressField(AddressField):
-    def tidy(self, text: str) -> str:
+    """One email address that keeps its display name, such as `Acme <support@acme.example>`."""
+
+    def normalise(self, text: str) -> str:
         name, address = addresses.parse_named(text)
         user, _, domain = address.rpartition("@")
         return str(Address(name, user, domain))
 
 
 class AllowlistField(models.JSONField[list[str], list[str]]):
+    """A list of addresses, `@domain` entries or `*`. It also accepts pasted text and splits it."""
+
     def __init__(self, *args: Any, **kwargs: Any) -> None:
         super().__init__(*args, **{"default": list, "blank": True, **kwargs})
 
     def clean(self, value: Any, model_instance: models.Model | None) -> Any:
         try:
-            return super().clean(self.tidy(value or []), model_instance)
+            return super().clean(self.normalise(value or []), model_instance)
         except addresses.BadAddress as error:
             raise ValidationError(str(error)) from None
 
-    def tidy(self, entries: str | list[str]) -> list[str]:
+    def normalise(self, entries: str | list[str]) -> list[str]:
         return addresses.parse_allowlist(entries)
 
 
 class HostsField(AllowlistField):
-    def tidy(self, entries: str | list[str]) -> list[str]:
+    """A list of host names, each with an optional port."""
+
+    def normalise(self, entries: str | list[str]) -> list[str]:
         text = entries if isinstance(entries, str) else ", ".join(entries)
         hosts = list(dict.fromkeys(re.findall(r"[^\s,;]+", addresses.strip_bullets(text).lower())))
         for host in hosts:
@@ -69,7 +84,10 @@ class HostsField(AllowlistField):
 
 
 def validate_url(value: str) -> None:
-    """Any HTTP or HTTPS URL. Django's own validator refuses the one-word hosts of private networks."""
+    """Accept any HTTP or HTTPS URL without a login in it.
+
+    Django's URLValidator is not used because it refuses the one-word host names of private networks.
+    """
     with suppress(ValueError):
         url = urlsplit(value)
         if url.username or url.password:
@@ -80,21 +98,34 @@ def validate_url(value: str) -> None:
 
 
 def validate_key(value: str) -> None:
+    """Check an API key that an operator chose, rather than one that Mailward generated."""
     if not re.fullmatch(r"[ -~]{32,1000}", value):
         raise ValidationError("An API key must be 32 or more ASCII characters.")
 
 
 def validate_hook_token(value: str) -> None:
+    """Check the secret part of a URL that providers post their webhooks to."""
     if not re.fullmatch(r"[\w.~+=-]{16,500}", value, re.ASCII):
         raise ValidationError("It goes into a URL, so it must be 16 or more letters, digits or . _ ~ + = -")
 
 
+def validate_signing_secret(value: str) -> None:
+    """Check a secret that signs webhooks, in the format of the Standard Webhooks specification."""
+    encoded = value.removeprefix("whsec_").rstrip("=")
+    if not re.fullmatch(r"[A-Za-z0-9+/]{22,}", encoded) or len(encoded) % 4 == 1:
+        raise ValidationError("It must be whsec_ and then 16 or more random bytes in base64.")
+
+
 def validate_provider_key(value: str) -> None:
+    """Check a provider's API key, which must be fit for an HTTP header."""
     if not re.fullmatch(r"[!-~]+", value):
         raise ValidationError("A provider's key has no spaces, line breaks or accents. Copy it again.")
 
 
 def require(row: models.Model, *names: str, why: str) -> None:
-    """For a model's `clean`: these fields cannot be empty."""
+    """Raise ValidationError for each named field that is empty. `why` ends the message.
+
+    A model's `clean` uses this for fields that are required only in some cases.
+    """
     if missing := [name for name in names if row.serializable_value(name) in (None, "")]:
         raise ValidationError(dict.fromkeys(missing, f"This is required {why}."))

@@ -6,7 +6,6 @@ from django.http import HttpRequest
 
 from activity.admin.provisioned import ProvisionedAdmin
 from activity.models import EndpointHealth
-from config.provisioning.tables import TABLES
 from integrations.admin import markup
 from integrations.admin.forms import ProvisionedForm, SecretField
 from integrations.models import Endpoint
@@ -20,8 +19,6 @@ class EndpointForm(ProvisionedForm):
 
 
 class ScheduleForm(EndpointForm):
-    table = TABLES["schedules"]
-
     def __init__(self, *args: Any, **options: Any) -> None:
         super().__init__(*args, **options)
         self.fields["agent"].required = True

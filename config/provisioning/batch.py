@@ -1,6 +1,7 @@
-"""Reads and writes one table of the config file in few queries.
+"""Reads and writes the rows for one table of the config file in a few queries.
 
-On SQLite nothing else can write while a file is applied, so a row must not cost a query for each step.
+On SQLite nothing else can write while a file is applied, so a file with thousands of agents must
+not take several queries for each.
 """
 
 from collections import defaultdict
@@ -29,22 +30,24 @@ class Grants:
             self._held[agent_id].add(granted_id)
         self._changes: list[tuple[ProvisionedModel, set[int]]] = []
 
-    def held_by(self, agent: ProvisionedModel) -> set[int]:
+    def granted_to(self, agent: ProvisionedModel) -> set[int]:
         return self._held.get(agent.pk, set())
 
     def change(self, agent: ProvisionedModel, granted: set[int]) -> None:
+        """Set what the agent is granted, to be stored by `write`. The agent need not be saved yet."""
         self._changes.append((agent, granted))
 
     def write(self) -> None:
         added, removed = [], defaultdict(list)
         for agent, granted in self._changes:
-            held = self.held_by(agent)
+            held = self.granted_to(agent)
             added += [(agent.pk, granted_id) for granted_id in granted - held]
             for granted_id in held - granted:
                 removed[granted_id].append(agent.pk)
         for granted_id, agent_ids in removed.items():
             self._links.objects.filter(agent_id__in=agent_ids, **{self._column: granted_id}).delete()
-        # Plain SQL, since making a model instance for every tool of every agent would take most of the time.
+        # Raw SQL, because creating a model instance for every tool of every agent would take most of the
+        # time of a large file. An admin may add the same grant meanwhile, hence ON CONFLICT.
         with connection.cursor() as cursor:
             cursor.executemany(
                 f"INSERT INTO {self._links._meta.db_table} (agent_id, {self._column}) VALUES (%s, %s) "
@@ -54,23 +57,27 @@ class Grants:
 
 
 class Batch:
-    """Nothing that is given to it is sure to be stored before `write`."""
+    """The stored rows and pending writes for one table. Changes may be held back until `write`."""
 
     def __init__(self, table: Table) -> None:
         self.table = table
-        # A row refers only to tables that were written before its own, so these answers stay true.
+        # A row refers only to tables that were written before its own, so lookups can be cached.
         self.row_named = cache(values.row_named)
         self.log_entries: list[Activity] = []
         self._new_rows: list[ProvisionedModel] = []
 
     def stored(self, name: str, agent: ProvisionedModel | None) -> ProvisionedModel | None:
-        """The row of this name, in any case. A key's name counts within its agent."""
-        alike = self._stored.get((agent.pk if agent else None, name.lower()), [])
-        exact = [row for row in alike if row.name == name]
-        return next(iter(exact or alike), None)
+        """Return the row with this name, ignoring case. An API key is looked for within its agent."""
+        # There can be several, because SQLite's unique constraint ignores case only for ASCII letters.
+        matches = self._stored.get((agent.pk if agent else None, name.lower()), [])
+        for row in matches:
+            if row.name == name:
+                return row
+        return matches[0] if matches else None
 
     @cached_property
     def _stored(self) -> dict[tuple[int | None, str], list[ProvisionedModel]]:
+        # Locked, because a row is later saved whole and must not overwrite a change made meanwhile.
         rows = defaultdict(list)
         for row in self.table.model._default_manager.select_for_update(no_key=True).order_by("pk"):
             rows[row.agent_id if isinstance(row, ApiKey) else None, row.name.lower()].append(row)
@@ -78,7 +85,7 @@ class Batch:
 
     @cached_property
     def keys_by_digest(self) -> dict[str, ApiKey]:
-        """For the table of API keys. Whoever changes a key's digest keeps this up to date."""
+        """Every API key by its hash. Code that changes a key's digest must update this too."""
         return {row.digest: row for rows in self._stored.values() for row in rows if isinstance(row, ApiKey)}
 
     @cached_property
@@ -86,7 +93,8 @@ class Batch:
         return {key: Grants(model) for key, model in self.table.grants.items()}
 
     def save(self, row: ProvisionedModel) -> None:
-        # Other models have a `save` of their own, or secrets that the next entry is checked against.
+        # Only these two are inserted in bulk, which skips `save`. The other models need their own `save`,
+        # or have tokens that the next entry's uniqueness check must find in the database.
         if row.pk is None and isinstance(row, Agent | ApiKey):
             self._new_rows.append(row)
         else:

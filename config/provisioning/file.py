@@ -1,4 +1,4 @@
-"""Applies a config file, all or nothing."""
+"""Applies a config file: either all of it, or nothing if any entry is invalid."""
 
 import tomllib
 from collections.abc import Iterator
@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from django.core.exceptions import ValidationError
-from django.db import transaction
+from django.db import IntegrityError, transaction
 
 from config.provisioning import values
 from config.provisioning.batch import Batch
@@ -20,21 +20,21 @@ from integrations.models import ProvisionedModel
 
 
 class BadConfig(UserFacingError):
-    pass
+    """The config file cannot be applied. The message names the entry and key at fault."""
 
 
 @dataclass(frozen=True)
-class Applied:
-    """One entry of the file. `place` names it in errors, and `line` says what became of its row."""
+class AppliedEntry:
+    """One entry of the file. `location` names it in errors, and `line` reports what happened to its row."""
 
     entry: dict[str, Any]
     row: ProvisionedModel
-    place: str
+    location: str
     line: str
 
 
 def apply_file(path: Path) -> list[str]:
-    """Return a line for each row, which says what became of it."""
+    """Apply a TOML file. Return a line for each entry, saying whether it was created or changed."""
     try:
         return apply_tables(tomllib.loads(path.read_text(encoding="utf-8-sig")))
     except OSError as error:
@@ -48,16 +48,29 @@ def apply_file(path: Path) -> list[str]:
     raise BadConfig(f"{path}: {problem}\nNothing was changed.")
 
 
-@transaction.atomic
 def apply_tables(tables: dict[str, Any]) -> list[str]:
+    """Apply a parsed config file in one transaction. Raises BadConfig."""
+    try:
+        with transaction.atomic():
+            return _apply_tables(tables)
+    except IntegrityError:
+        # Existing rows are locked, but PostgreSQL still lets an admin add a row with the same name.
+        raise BadConfig(
+            "A name or key in it conflicts with a row that was added or deleted meanwhile. "
+            "Apply it again. If this repeats, look for two names that differ only in case."
+        ) from None
+
+
+def _apply_tables(tables: dict[str, Any]) -> list[str]:
     lock("apply")
-    for name in tables.keys() - TABLES.keys():
-        raise BadConfig(f"{name}: {values.unknown('table', name, TABLES)}")
+    for name in tables:
+        if name not in TABLES:
+            raise BadConfig(f"{name}: {values.unknown('table', name, TABLES)}")
     before = grants.snapshot()
     lines = [
         line for name, table in TABLES.items() for line in _apply_table(table, name, tables.get(name, []))
     ]
-    # Last, so that an agent and its inbox can go to a new owner together.
+    # This comes last, so that one file can move an agent and its inbox to a new owner together.
     return lines + grants.revoke_outdated(before, actor=ACTOR)
 
 
@@ -69,35 +82,37 @@ def _apply_table(table: Table, title: str, entries: Any) -> list[str]:
     lines, keys = [], Batch(KEYS)
     for one in applied:
         lines.append(one.line)
-        its_keys = _apply_entries(keys, "agents.keys", one.entry.get("keys", []), f"{one.place}, ", one.row)
-        lines += [key.line for key in its_keys]
+        agent_keys = _apply_entries(
+            keys, "agents.keys", one.entry.get("keys", []), f"{one.location}, ", one.row
+        )
+        lines += [key.line for key in agent_keys]
     keys.write()
     return lines
 
 
 def _apply_entries(
-    batch: Batch, title: str, entries: Any, above: str = "", agent: ProvisionedModel | None = None
-) -> Iterator[Applied]:
+    batch: Batch, title: str, entries: Any, prefix: str = "", agent: ProvisionedModel | None = None
+) -> Iterator[AppliedEntry]:
     table = batch.table
     parent = {"agent": agent} if agent else {}
     if not isinstance(entries, list) or not all(isinstance(entry, dict) for entry in entries):
-        raise BadConfig(f"{above}{title}: Begin each entry with [[{title}]], in double brackets.")
+        raise BadConfig(f"{prefix}{title}: Begin each entry with [[{title}]], in double brackets.")
     seen = set()
     for number, entry in enumerate(entries, 1):
         name = entry.get("name")
         name = str(name).strip() if isinstance(name, str | int) else ""
-        place = f"{above}[[{title}]] number {number}" + (f" ({name!r})" if name else "")
-        if not name or not name.isprintable():
-            strange = "".join(f" There is no key {key!r}." for key in entry if key not in table.keys)
-            raise BadConfig(f"{place}: name: This is required, as text on one line.{strange}")
+        location = f"{prefix}[[{title}]] number {number}" + (f" ({name!r})" if name else "")
+        if not name:
+            hints = "".join(f" There is no key {key!r}." for key in entry if key not in table.keys)
+            raise BadConfig(f"{location}: name: This is required, as text.{hints}")
         if name.lower() in seen:
-            raise BadConfig(f"{place}: name: An earlier entry has this name.")
+            raise BadConfig(f"{location}: name: An earlier entry has this name.")
         seen.add(name.lower())
         row = batch.stored(name, agent) or table.model(name=name, **parent)
         try:
             outcome = apply_row(batch, row, entry)
         except ValidationError as error:
-            problems = (f"{place}: {key}: {' '.join(said)}" for key, said in error.message_dict.items())
+            problems = (f"{location}: {key}: {' '.join(texts)}" for key, texts in error.message_dict.items())
             raise BadConfig("\n".join(problems)) from None
         off = "" if row.active else " (switched off)"
-        yield Applied(entry, row, place, f"{row._meta.verbose_name} {name}: {outcome}{off}")
+        yield AppliedEntry(entry, row, location, f"{row._meta.verbose_name} {name}: {outcome}{off}")

@@ -1,4 +1,4 @@
-"""What `up` makes when it finds nothing: an admin, and a sandbox to try."""
+"""What `mailward up` creates on a new installation: an admin user, and a sandbox agent to try."""
 
 import json
 import secrets
@@ -29,7 +29,10 @@ def ensure_admin() -> str:
 
 
 def make_sandbox(url: str) -> str:
-    """Create an agent that can mail its own inbox. Return the lines that try it."""
+    """Create an agent that can mail its own inbox, unless any agent or integration exists.
+
+    Return instructions for trying it, or "" if nothing was created.
+    """
     if Integration.objects.exists() or Agent.objects.exists():
         return ""
     agent = {"owner_email": "owner@sandbox.example", "allowlist": [_ADDRESS], "inboxes": ["demo"]}

@@ -1,4 +1,7 @@
-"""The "Members" group. integrations.admin.scope narrows its permissions to the rows that a member owns."""
+"""The "Members" group, for users who are not admins.
+
+The admin further restricts these permissions to the rows that a member owns.
+"""
 
 from typing import Any
 
@@ -8,12 +11,13 @@ GROUP = "Members"
 _PERMISSIONS = [
     *(f"{verb}_inbox" for verb in ("view", "add", "change", "delete")),
     *(f"view_{model}" for model in ("message", "outboundmessage", "agent", "activity")),
-    # To approve, reject, cancel and send again. Nobody edits a mail.
+    # Allows approving, rejecting, cancelling and sending again. No page can edit a mail.
     "change_outboundmessage",
 ]
 
 
 def ensure_group(**_: Any) -> Group:
+    """Create the group if it is missing, and give it its permissions. Also runs after `migrate`."""
     group, _created = Group.objects.get_or_create(name=GROUP)
     group.permissions.add(*Permission.objects.filter(codename__in=_PERMISSIONS))
     return group

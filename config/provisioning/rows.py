@@ -13,14 +13,18 @@ from config.provisioning.tables import Table
 from inboxes.models import Inbox
 from integrations import vault
 from integrations.models import Agent, ApiKey, ProvisionedModel
+from integrations.vault.validation import clean_secrets
 
+# Who the activity log says made the change.
 ACTOR = "config file"
-# Rights that an admin may take away. The file gives one back only when its own value changes.
+# On/off settings that an admin may switch off. The file switches one back on only when its own value
+# changes from false to true, so that applying the same file at every start undoes nothing.
 _SWITCHES = ("active", "allow_tools", "issues_tokens", "replies_to_automated")
 
 
 @contextmanager
-def _at(key: str) -> Iterator[None]:
+def _errors_for(key: str) -> Iterator[None]:
+    """Attach any ValidationError to this key of the entry."""
     try:
         yield
     except ValidationError as error:
@@ -28,56 +32,60 @@ def _at(key: str) -> Iterator[None]:
 
 
 def apply_row(batch: Batch, row: ProvisionedModel, entry: dict[str, Any]) -> str:
-    """Say what became of it: created, updated or unchanged. Raises ValidationError, by key."""
+    """Apply the entry and return "created", "updated" or "unchanged". Raises ValidationError, by key."""
     table = batch.table
-    if strange := [key for key in entry if key not in table.keys]:
-        raise ValidationError({key: _unknown_key(key, table) for key in strange})
-    new, before, applied = row.pk is None, table.settings(row), dict(row.applied)
+    if unknown_keys := [key for key in entry if key not in table.keys]:
+        raise ValidationError({key: _unknown_key(key, table) for key in unknown_keys})
+    new, before, applied = row.pk is None, row.setting_values(), dict(row.applied)
     if new and isinstance(row, Inbox) and "host" in entry:
-        row.kind = Inbox.Kind.IMAP
+        row.kind = Inbox.Kind.IMAP  # A default: the entry's own `kind` is set next.
     _set_fields(batch, row, entry)
-    _validate(table, row)
-    after = table.settings(row)
-    changes = {key: value for key, value in after.items() if new or value != before[key]}
-    changes |= dict.fromkeys(_set_secrets(batch, row, entry, moved=set() if new else set(changes)), "changed")
+    _validate(row)
+    changes = {key: value for key, value in row.setting_values().items() if new or value != before[key]}
+    for name in _set_secrets(batch, row, entry, changed=set() if new else set(changes)):
+        changes[name] = "changed"
     if changes and isinstance(row, Inbox):
-        row.next_poll_at = None
+        row.next_poll_at = None  # Try the new settings at once.
     changes |= _set_grants(batch, row, entry, new)
     if changes or row.applied != applied:
         batch.save(row)
-    if changes:
-        batch.log_entries.append(change_entry(ACTOR, str(row._meta.verbose_name), row.name, changes))
-    return "created" if new else "updated" if changes else "unchanged"
+    if not changes:
+        return "unchanged"
+    batch.log_entries.append(change_entry(ACTOR, str(row._meta.verbose_name), row.name, changes))
+    return "created" if new else "updated"
 
 
 def _unknown_key(key: str, table: Table) -> str:
-    if key in table.secrets:
+    if key in table.model.SECRETS:
         return f"Secrets are never in the file. Name an environment variable with {key}_env."
     return values.unknown("key", key, table.keys)
 
 
 def _set_fields(batch: Batch, row: ProvisionedModel, entry: dict[str, Any]) -> None:
     table = batch.table
-    # In the table's order, so that the provider or kind is set before it is asked what it uses.
-    for key in ["active", *table.plain, *table.references]:
-        if key not in entry or key in table.unused(row):
+    # In the model's order, so that the provider or kind is set before `unused_fields` depends on it.
+    for key, field_name in table.fields_by_key.items():
+        if key not in entry or field_name in row.unused_fields():
             continue
-        with _at(key):
+        with _errors_for(key):
             if key in table.references:
-                column, model = table.references[key]
                 name = values.text(entry[key])
-                setattr(row, column, batch.row_named(model, name).pk if name else None)
-                continue
-            value = values.for_field(row._meta.get_field(key), entry[key])
+                value = batch.row_named(table.references[key], name).pk if name else None
+            else:
+                value = values.for_field(row._meta.get_field(key), entry[key])
         if key in _SWITCHES:
-            unchanged, row.applied[key] = row.applied.get(key, key == "active"), value
-            if value and unchanged:
+            was_on_in_file = row.applied.get(key, key == "active")
+            row.applied[key] = value
+            if value and was_on_in_file:
                 continue
-        setattr(row, key, value)
+        setattr(row, field_name, value)
 
 
-def _validate(table: Table, row: ProvisionedModel) -> None:
-    # Django would check each reference with a query, but those that are set have just been looked up.
+def _validate(row: ProvisionedModel) -> None:
+    """Run the model's validation, without the queries that would make a large file slow.
+
+    A reference that is set has just been looked up. The name is unique because the row was found by it.
+    """
     skipped = [
         field.name
         for field in row._meta.fields
@@ -88,48 +96,44 @@ def _validate(table: Table, row: ProvisionedModel) -> None:
         row.clean()
     except ValidationError as error:
         problems = error.message_dict if hasattr(error, "error_dict") else {NON_FIELD_ERRORS: error.messages}
-        required = {"This field cannot be blank.": "This is required."}
+        reworded = {"This field cannot be blank.": "This is required."}
         raise ValidationError(
-            {key: [required.get(said, said) for said in messages] for key, messages in problems.items()}
+            {key: [reworded.get(text, text) for text in messages] for key, messages in problems.items()}
         ) from None
 
 
-def _set_secrets(batch: Batch, row: ProvisionedModel, entry: dict[str, Any], moved: set[str]) -> list[str]:
-    table = batch.table
-    changed = []
-    for name, check in table.secrets.items():
+def _read_secrets(row: ProvisionedModel, entry: dict[str, Any]) -> dict[str, str]:
+    """Read the entry's secrets from the environment. The variable of an unused one need not be set."""
+    given = {}
+    for name in row.SECRETS:
         key = f"{name}_env"
-        redirected = sorted(moved.intersection(row.SECRET_DESTINATIONS.get(name, ())))
-        with _at(key):
-            if key in table.unused(row):
-                if redirected:  # Left in place, it would go to the new address when it is next used.
-                    setattr(row, name, None)
-            elif entry.get(key, "") != "":
-                check(value := values.secret(entry[key]))
-                _require_unused(batch, row, name, value)
-                changed += [name] if _write(batch, row, name, value, force=bool(redirected)) else []
-            elif redirected and getattr(row, name):
-                raise ValidationError(f"Changing {redirected[0]} needs this secret to be given again.")
-    missing = [name for name in table.needed(row) if getattr(row, name) is None]
-    if missing or (isinstance(row, ApiKey) and not row.digest):
-        raise ValidationError({f"{name}_env": "This is required." for name in missing or ["key"]})
-    if table.hook_token and f"{table.hook_token}_env" not in table.unused(row):
-        changed += [table.hook_token] if getattr(row, table.hook_token) is None else []
-        vault.ensure_hook_token(row, table.hook_token)
-    return changed
+        if entry.get(key, "") != "" and name not in row.unused_fields():
+            with _errors_for(key):
+                given[name] = values.secret(entry[key])
+    return given
 
 
-def _require_unused(batch: Batch, row: ProvisionedModel, name: str, value: str) -> None:
-    other: ProvisionedModel | None = None
-    if isinstance(row, ApiKey):
-        other = batch.keys_by_digest.get(vault.digest(value))
-    elif hasattr(row, f"{name}_digest"):
-        other = type(row)._default_manager.filter(**{f"{name}_digest": vault.digest(value)}).first()
-    if other and other != row:
-        raise ValidationError(f"{other.name!r} has the same value. Each needs one of its own.")
+def _set_secrets(batch: Batch, row: ProvisionedModel, entry: dict[str, Any], changed: set[str]) -> list[str]:
+    """Validate and store the entry's secrets. Return the names of those that changed."""
+    given = _read_secrets(row, entry)
+    rows_by_digest = batch.keys_by_digest if isinstance(row, ApiKey) else None
+    try:
+        secrets = clean_secrets(row, given, changed=changed, rows_by_digest=rows_by_digest)
+    except ValidationError as error:
+        raise ValidationError({f"{name}_env": texts for name, texts in error.message_dict.items()}) from None
+    secrets.drop_redirected(row)
+    written = []
+    for name, value in secrets.to_store.items():
+        if _write_secret(batch, row, name, value, force=name in secrets.redirected):
+            written.append(name)
+    if row.uses_hook_token() and not row.has_secret(row.HOOK_TOKEN):
+        vault.ensure_hook_token(row, row.HOOK_TOKEN)
+        written.append(row.HOOK_TOKEN)
+    return written
 
 
-def _write(batch: Batch, row: ProvisionedModel, name: str, value: str, *, force: bool) -> bool:
+def _write_secret(batch: Batch, row: ProvisionedModel, name: str, value: str, *, force: bool) -> bool:
+    """Store a secret, and return whether it changed. An API key is stored only as a hash."""
     if not isinstance(row, ApiKey):
         return vault.write_provisioned(row, name, value, force=force)
     old, row.digest = row.digest, vault.digest(value)
@@ -141,6 +145,11 @@ def _write(batch: Batch, row: ProvisionedModel, name: str, value: str, *, force:
 def _set_grants(
     batch: Batch, row: ProvisionedModel, entry: dict[str, Any], new: bool
 ) -> dict[str, list[str]]:
+    """Set the inboxes and tools that the entry lists. Return the new names for each list that changed.
+
+    A new agent with no `tools` key gets every tool. A grant that the file made before and an admin
+    has since removed is not made again.
+    """
     changes = {}
     if new and isinstance(row, Agent) and "tools" not in entry:
         tools = batch.grants["tools"]
@@ -148,10 +157,10 @@ def _set_grants(
         row.applied["tools"] = sorted(tools.names)
     for key, model in batch.table.grants.items():
         if key in entry:
-            with _at(key):
+            with _errors_for(key):
                 wanted = {batch.row_named(model, name).pk for name in values.names(entry[key])}
             grants = batch.grants[key]
-            held = grants.held_by(row)
+            held = grants.granted_to(row)
             taken_away = set(row.applied.get(key, ())) - held
             row.applied[key] = sorted(wanted)
             granted = wanted - taken_away

@@ -1,4 +1,4 @@
-"""Reads one value of the config file, as people type it."""
+"""Converts one value of the config file to its Python type, forgiving case, spaces and quotes."""
 
 import difflib
 import os
@@ -14,6 +14,7 @@ _YES_NO = {"true": True, "yes": True, "on": True, "false": False, "no": False, "
 
 
 def unknown(what: str, name: str, known: Iterable[str]) -> str:
+    """Return the error message for an unknown name, with the closest known name as a suggestion."""
     known = list(known)
     close = difflib.get_close_matches(name.lower(), known, n=1)
     advice = f"Did you mean {close[0]}?" if close else f"There are: {', '.join(known[:40]) or 'none'}."
@@ -27,6 +28,7 @@ def text(value: Any) -> str:
 
 
 def names(value: Any) -> list[str]:
+    """Read a TOML list, or one string whose items are separated by commas, semicolons or line breaks."""
     items = re.split(r"[,;\n]", value) if isinstance(value, str) else value
     if not isinstance(items, list):
         raise ValidationError('This must be a list, such as ["one", "two"].')
@@ -34,7 +36,7 @@ def names(value: Any) -> list[str]:
 
 
 def for_field(field: Any, value: Any) -> Any:
-    """The value in the field's type. The model checks it further."""
+    """Convert a value to the type of a model field. The model validates it afterwards."""
     if isinstance(field, models.JSONField):
         return [value] if isinstance(value, str) else names(value)
     if value == "" and not isinstance(field, models.BooleanField):
@@ -56,6 +58,7 @@ def for_field(field: Any, value: Any) -> Any:
 
 
 def row_named(model: type[models.Model], name: str) -> Any:
+    """Find a row by name, preferring an exact match to one in another case."""
     column = "username" if model is User else "name"
     rows = model._default_manager
     if row := rows.filter(**{column: name}).first() or rows.filter(**{f"{column}__iexact": name}).first():
@@ -66,16 +69,12 @@ def row_named(model: type[models.Model], name: str) -> Any:
 
 
 def secret(variable: Any) -> str:
-    """The value of the environment variable of that name."""
+    """Return the value of the named environment variable."""
     name = text(variable)
     value = os.environ.get(name, "").strip()
-    if value and value.isprintable():
-        return value
     if value:
-        raise ValidationError(
-            f"The environment variable {name} holds line breaks or other control characters."
-        )
-    # What does not look like a variable's name may be the secret itself, so it is not repeated.
+        return value
+    # Text that does not look like a variable's name may be the secret itself, so never print it.
     if re.fullmatch(r"[A-Z_][A-Z0-9_]*|[a-z_]{1,24}", name):
         raise ValidationError(f"The environment variable {name} is not set.")
     raise ValidationError("No environment variable of this name is set. Give its name here, not the secret.")

@@ -7,7 +7,6 @@ from django.http import HttpRequest
 from django.utils import timezone
 
 from activity.admin.provisioned import ProvisionedAdmin
-from config.provisioning.tables import TABLES
 from email_tools.models import OutboundMessage, Tool
 from inboxes.admin.ownership import OwnershipAdmin
 from inboxes.models import Inbox
@@ -24,7 +23,6 @@ _APPROVED_BY: dict[str, str] = {
 
 
 class AgentForm(ProvisionedForm):
-    table = TABLES["agents"]
     tools = checkboxes(Tool.objects.all())
     inboxes = checkboxes(Inbox.objects.all(), help_text="It reads the mail of these.")
 

@@ -99,7 +99,7 @@ class InboxAdmin(OwnershipAdmin, ProvisionedAdmin):
         if form.instance.kind != Inbox.Kind.IMAP:
             return False, "Only an IMAP mailbox has a connection to test."
         try:
-            count = logins.count_messages(form.instance, form.typed)
+            count = logins.count_messages(form.instance, form.secrets.to_store)
         except UserFacingError as error:
             return False, str(error)
         return True, f"Connected. {form.instance.folder} holds {count} message{'s' * (count != 1)}."

@@ -7,7 +7,6 @@ from django.db.models import QuerySet
 from django.http import HttpRequest
 
 from activity.admin.provisioned import ProvisionedAdmin, hook_url
-from config.provisioning.tables import TABLES
 from email_tools.outbox import test_send
 from integrations.admin import scope
 from integrations.admin.base import Button
@@ -29,7 +28,6 @@ def exposure(integrations: QuerySet[Integration]) -> list[tuple[Integration, lis
 
 
 class IntegrationForm(ProvisionedForm):
-    table = TABLES["integrations"]
     shown_when = {
         **dict.fromkeys(["new_api_key", "api_url"], "provider=postmark|resend"),
         "new_signing_secret": "provider=resend",

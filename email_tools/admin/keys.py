@@ -11,7 +11,6 @@ from django.db import transaction
 from django.http import HttpRequest, HttpResponse
 
 from activity.admin.provisioned import ProvisionedAdmin
-from config.provisioning.tables import KEYS
 from integrations.admin import markup
 from integrations.admin.base import Button
 from integrations.admin.forms import ProvisionedForm
@@ -20,16 +19,7 @@ from integrations.models import ApiKey
 
 
 class KeyForm(ProvisionedForm):
-    table = KEYS
     shown_when = {"allow_tools": "context=webhook"}
-
-    def clean_name(self) -> str:
-        # Django leaves the constraint unchecked once the agent is read-only.
-        name: str = self.cleaned_data["name"]
-        siblings = ApiKey.objects.filter(agent_id=self.instance.agent_id).exclude(pk=self.instance.pk)
-        if siblings.filter(name__iexact=name).exists():
-            self.add_error("name", "This name is taken.")
-        return name
 
 
 class ApiKeyAdmin(ProvisionedAdmin):
@@ -72,7 +62,7 @@ class ApiKeyAdmin(ProvisionedAdmin):
 
     def save_model(self, request: HttpRequest, obj: Any, form: ProvisionedForm, change: bool) -> None:
         if change:  # Not the whole row, which may have been revoked since it was loaded.
-            obj.save(update_fields=["name", *KEYS.plain])
+            obj.save(update_fields=["name", *ApiKey.SETTINGS])
         else:
             obj.value = generate_key(obj)
             obj.save()

@@ -1,4 +1,4 @@
-"""The outbox."""
+"""The outbox: mail that agents send, with its attachments and delivery events."""
 
 import uuid
 from email.utils import parseaddr
@@ -13,6 +13,8 @@ from integrations.models.base import due_index
 
 
 class Status(models.TextChoices):
+    """The state of an outbound mail. `unknown` means that the provider may or may not have sent it."""
+
     PENDING_APPROVAL = "pending_approval"
     SCHEDULED = "scheduled"
     QUEUED = "queued"
@@ -26,21 +28,21 @@ class Status(models.TextChoices):
     UNKNOWN = "unknown"
 
 
-def _partial(name: str, *columns: str, **condition: object) -> models.Index:
+def _partial_index(name: str, *columns: str, **condition: object) -> models.Index:
     return models.Index(fields=columns, condition=Q(**condition), name=f"outbound_{name}")
 
 
 class OutboundMessage(Leased):
-    """A mail that an agent sent or will send. Outside, it is known by `uid`.
+    """A mail that an agent sent or will send, and also the job that sends it. The API shows only `uid`.
 
-    What falls due at `due_at` depends on the status: an approval expires, its attachment URLs are
-    fetched, a send begins, a lease ends, or the provider is asked about it.
+    What happens at `due_at` depends on the status: an approval expires, attachment URLs are fetched,
+    a send begins, a lease expires, or the provider is asked what became of the mail.
     """
 
     uid = models.UUIDField("id", default=uuid.uuid4, unique=True, editable=False)
     created_at = models.DateTimeField(default=timezone.now, db_index=True)
 
-    # Who sent it, with what reach. The rules are checked against these again when it leaves.
+    # Who sent it, and with which permissions. The policy is checked against these again before sending.
     agent = models.ForeignKey(Agent, models.PROTECT, db_index=False, related_name="mail")
     integration = models.ForeignKey(Integration, models.PROTECT, db_index=False, related_name="mail")
     context = models.CharField(max_length=20, choices=Context, blank=True)
@@ -48,35 +50,44 @@ class OutboundMessage(Leased):
     confined = models.BooleanField(default=False)
     owner_only = models.BooleanField(default=False)
     run = models.ForeignKey(Run, models.SET_NULL, null=True, db_index=False, related_name="mail")
+    # The id of the run token that the call used, if any. The token may since have been deleted.
     token_id = models.BigIntegerField(null=True)
-    # Mailward's own mail to the agent's owner. No limit counts it, and the agent never sees it.
+    # Read it as `is_system`. The field keeps its released name, which is in dumpdata files.
     notice = models.BooleanField(default=False)
-    # Recipients that only a person's approval lets through.
+    # The recipients outside the agent's allowlist, who may be mailed only with a person's approval.
     outside = models.JSONField(default=list)
+    # The user name of the person who approved or rejected it.
     decided_by = models.CharField(max_length=150, blank=True)
+    # The earlier mail of which this is a copy, if a person chose to send that one again.
     repeats = models.OneToOneField("self", models.SET_NULL, null=True, related_name="repeated_as")
 
+    # These detect a repeated call. The key is unique, which settles a race between two equal calls.
+    # The fingerprint is a hash of the call's arguments. See email_tools.outbox.duplicates.
     dedupe_key = models.CharField(max_length=64, null=True)
     fingerprint = models.CharField(max_length=64, blank=True)
 
     status = models.CharField(max_length=20, choices=Status)
+    # The status with which it was accepted. A repeated call gets the same answer as the first.
     first_status = models.CharField(max_length=20, choices=Status)
     reason = models.TextField(blank=True)
     # Each recipient's status, once the provider has the mail.
     outcomes = models.JSONField(default=dict)
     scheduled_at = models.DateTimeField(null=True)
     first_attempt_at = models.DateTimeField(null=True)
-    # When it was handed to the provider, unless that surely did not take it.
+    # When it was handed to the provider. Null again if the provider certainly did not accept it.
     left_at = models.DateTimeField(null=True)
-    # Since when the provider may have it without having said so, and under which account.
+    # Set when an attempt got no clear answer, so that the provider may or may not have the mail.
+    # `account` identifies the provider account of that attempt: a retry is safe only on the same one.
     uncertain_since = models.DateTimeField(null=True)
     account = models.CharField(max_length=100, blank=True)
     sent_at = models.DateTimeField(null=True)
+    # The provider's own id for the mail, which its webhooks refer to.
     provider_id = models.CharField(max_length=255, blank=True)
 
     thread_id = models.UUIDField(default=uuid.uuid4, db_index=True)
     # The inbox whose thread it replies in, or null if an agent started the thread and has had no answer yet.
-    # Not a foreign key: when the inbox is deleted, the mail must not pass for one that never had an inbox.
+    # Not a foreign key: when the inbox is deleted, this must not become null,
+    # or the mail would look like one that never had an inbox.
     inbox_id = models.BigIntegerField(null=True)
     is_reply = models.BooleanField(default=False)
     from_address = models.CharField("from", max_length=320)
@@ -85,12 +96,12 @@ class OutboundMessage(Leased):
     bcc = models.JSONField(default=list)
     reply_to = models.CharField(max_length=320, blank=True)
     subject = models.TextField()
-    # The caller's own. See email_tools.outbox.headers for those that we add.
+    # The headers that the caller gave. email_tools.outbox.headers adds Mailward's own.
     headers = models.JSONField(default=dict)
-    # The Message-IDs that it continues, ending in the one it answers.
+    # The Message-IDs for the References header. The last is the mail that this one answers.
     references = models.JSONField(default=list)
     file_bytes = models.PositiveIntegerField(default=0)
-    # True while one of its files has a `pending_url`. The mail cannot leave until that is fetched.
+    # True while one of its files has a `pending_url`. The mail is not sent until that is fetched.
     awaits_files = models.BooleanField(null=True)
     text = models.TextField()
     html = models.TextField(blank=True)
@@ -110,14 +121,22 @@ class OutboundMessage(Leased):
             models.Index(fields=["status", "id"], name="outbound_status"),
             models.Index(fields=["fingerprint", "agent"], name="outbound_fingerprint"),
             models.Index(fields=["to", "id"], name="outbound_to"),
-            _partial("agent_left", "agent", "left_at", left_at__isnull=False),
-            _partial("integration_left", "integration", "left_at", left_at__isnull=False),
-            _partial("provider_id", "provider_id", sent_at__isnull=False),
-            _partial("run", "run", run__isnull=False),
+            _partial_index("agent_left", "agent", "left_at", left_at__isnull=False),
+            _partial_index("integration_left", "integration", "left_at", left_at__isnull=False),
+            _partial_index("provider_id", "provider_id", sent_at__isnull=False),
+            _partial_index("run", "run", run__isnull=False),
         ]
 
     def __str__(self) -> str:
         return self.subject
+
+    @property
+    def is_system(self) -> bool:
+        """Whether Mailward itself wrote this mail to the agent's owner, such as to ask for approval.
+
+        No rate limit counts a system mail, and the agent never sees it.
+        """
+        return self.notice
 
     @property
     def recipients(self) -> list[str]:
@@ -133,6 +152,8 @@ class OutboundMessage(Leased):
 
 
 class OutboundFile(models.Model):
+    """An attachment of an outbound mail."""
+
     message = models.ForeignKey(OutboundMessage, models.CASCADE, related_name="files")
     filename = models.CharField(max_length=255)
     content_type = models.CharField(max_length=255)
@@ -147,7 +168,7 @@ class OutboundFile(models.Model):
 
 
 class DeliveryEvent(models.Model):
-    """A line of a mail's timeline. The first, its acceptance, is read from the mail itself."""
+    """One event in an outbound mail's history. The first, its acceptance, is derived and not stored."""
 
     message = models.ForeignKey(OutboundMessage, models.CASCADE, related_name="events")
     # A status, or `deferred`.
@@ -155,7 +176,7 @@ class DeliveryEvent(models.Model):
     at = models.DateTimeField(default=timezone.now)
     recipient = models.CharField(max_length=320, blank=True)
     detail = models.TextField(blank=True)
-    # Of a provider's event: what its repeats have in common.
+    # Identifies a provider's event, so that a webhook that is delivered twice is recorded once.
     key = models.CharField(max_length=64, blank=True)
 
     def __str__(self) -> str:

@@ -1,4 +1,4 @@
-"""What agents may call, whom nobody may mail, and calls that wait to be committed."""
+"""Tool grants, suppressed addresses, and confirmed calls that wait to be committed."""
 
 import uuid
 
@@ -9,7 +9,7 @@ from integrations.models import Agent
 
 
 class Tool(models.Model):
-    """The switch and the grants of one tool. The tool itself is in email_tools.tools.registry."""
+    """Whether a tool is switched on, and which agents may call it. Its code is in email_tools.tools."""
 
     name = models.CharField(max_length=64, unique=True)
     active = models.BooleanField(default=True, help_text="Off takes it from every agent.")
@@ -23,6 +23,8 @@ class Tool(models.Model):
 
 
 class Suppression(models.Model):
+    """An address that no agent may mail, for example after a bounce or a spam complaint."""
+
     address = fields.AddressField(unique=True)
     reason = models.TextField()
     mail_id = models.UUIDField(null=True, editable=False)
@@ -33,15 +35,17 @@ class Suppression(models.Model):
 
 
 class Action(models.Model):
-    """A call that `confirm_action` has checked and frozen."""
+    """A tool call that `confirm_action` has checked and stored, to be committed later exactly as it is."""
 
     id = models.UUIDField(primary_key=True, default=uuid.uuid4)
     agent = models.ForeignKey(Agent, models.CASCADE, related_name="+")
+    # Identifies the credential that confirmed the call. Only the same one may commit it.
     caller = models.CharField(max_length=40)
     tool = models.CharField(max_length=64)
-    # Of the arguments as they were given, before files were fetched into them.
+    # A hash of the arguments as they were given, before attachment URLs were replaced by their content.
     fingerprint = models.CharField(max_length=64, blank=True)
     expires_at = models.DateTimeField(db_index=True)
+    # Null until the action is committed. A repeated commit returns it again.
     result = models.JSONField(null=True)
     arguments = models.JSONField()
 

@@ -1,12 +1,10 @@
 import json
-import re
 from typing import Any
 
 from django import forms
 from django.core.exceptions import ValidationError
 from unfold import widgets
 
-from config.provisioning.tables import TABLES
 from inboxes.mime import verification
 from inboxes.models import Inbox
 from integrations.admin import scope
@@ -33,7 +31,6 @@ POLLING = ["folder", "poll_interval_minutes", "backfill"]
 
 
 class InboxForm(ProvisionedForm):
-    table = TABLES["inboxes"]
     shown_when = {
         **dict.fromkeys([*LOGIN, *POLLING], "kind=imap"),
         **dict.fromkeys(OAUTH, "kind=imap&oauth_provider=google|microsoft"),
@@ -102,11 +99,7 @@ class InboxForm(ProvisionedForm):
     def clean_trusted_authserv_id(self) -> str:
         if "trusted_authserv_id" not in self.data:
             return str(self.instance.trusted_authserv_id)
-        value = verification.normalise_authserv_id(self.cleaned_data["trusted_authserv_id"])
-        changed = value != self.initial["trusted_authserv_id"]
-        if value and changed and not re.fullmatch(r"(\*\.)?[^\s*;,=]+", value):
-            raise ValidationError("Give one name, such as mx.example.com, *.example.com or gmail.")
-        return value
+        return verification.normalise_authserv_id(self.cleaned_data["trusted_authserv_id"])
 
     def is_valid(self) -> bool:
         """A test of the connection saves nothing."""
@@ -127,11 +120,3 @@ class InboxForm(ProvisionedForm):
             unseen = self.instance.agents.exclude(pk__in=scope.visible_agents(self.request))
             values["agents"] = [*values["agents"], *unseen]
         return super().clean() or values
-
-    def destinations_of(self, name: str) -> tuple[str, ...]:
-        # An admin may have entered a secret that opens other people's mailboxes too, as an app's does.
-        account = () if scope.is_admin(self.request) else ("username", "oauth_tenant")
-        return (*super().destinations_of(name), *(account if name != "signing_secret" else ()))
-
-    def stands_in_for(self, name: str) -> bool:
-        return name == "oauth_client_secret" and bool(self.cleaned_data.get("new_oauth_refresh_token"))

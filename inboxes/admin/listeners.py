@@ -6,12 +6,10 @@ from django import forms
 from unfold import widgets
 
 from activity.admin.endpoints import EndpointAdmin, EndpointForm
-from config.provisioning.tables import TABLES
 from inboxes.models import Inbox
 
 
 class ListenerForm(EndpointForm):
-    table = TABLES["listeners"]
     inbox_id = forms.TypedChoiceField(
         label="Inbox", coerce=int, empty_value=None, required=False, widget=widgets.UnfoldAdminSelectWidget
     )

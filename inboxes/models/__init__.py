@@ -1,6 +1,16 @@
 from inboxes.models.cursor import Cursor
 from inboxes.models.inbox import Inbox
-from inboxes.models.message import Content, Message, Notice, Pruned, ThreadKey, Unread, UnreadMark, Words
+from inboxes.models.message import (
+    Content,
+    Message,
+    Notice,
+    PendingFetch,
+    Pruned,
+    ThreadKey,
+    Unread,
+    UnreadMark,
+    Words,
+)
 from inboxes.models.thread import InboxThreadKey, SentThreadKey, Thread
 
 __all__ = [
@@ -10,6 +20,7 @@ __all__ = [
     "InboxThreadKey",
     "Message",
     "Notice",
+    "PendingFetch",
     "Pruned",
     "SentThreadKey",
     "Thread",

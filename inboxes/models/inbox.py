@@ -1,3 +1,5 @@
+"""The inbox, and the validation rules for each kind of inbox."""
+
 import re
 
 from django.conf import settings
@@ -6,15 +8,46 @@ from django.core.validators import MaxValueValidator, MinValueValidator, RegexVa
 from django.db import models
 
 from integrations import fields
-from integrations.models import Agent, Integration, ProvisionedModel, Secret
+from integrations.models import Agent, Integration, ProvisionedModel, Secret, SecretRule
 from integrations.models.base import unique_name
 
+# Where a password is sent, and where OAuth secrets are sent.
 _SERVER = ("host", "port")
-_OAUTH = (*_SERVER, "oauth_provider", "oauth_token_url")
+_OAUTH_SERVERS = (*_SERVER, "oauth_provider", "oauth_token_url")
+
+# The fields that only some kinds of inbox use.
+_IMAP_SETTINGS = ("host", "port", "security", "username", "folder", "poll_interval_minutes", "backfill")
+_OAUTH_SETTINGS = ("oauth_tenant", "oauth_client_id", "oauth_token_url")
+_OAUTH_FIELDS = {*_OAUTH_SETTINGS, "oauth_client_secret", "oauth_refresh_token"}
+_IMAP_FIELDS = {*_IMAP_SETTINGS, *_OAUTH_FIELDS, "oauth_provider", "password"}
+_RESEND_FIELDS = {"integration_id", "signing_secret"}
+
+# One host name or `*.domain`. `spf=pass` is an older way to write the preset `microsoft`.
+_AUTHSERV_ID = re.compile(r"(\*\.)?[^\s*;,=]+|spf=pass")
 
 
 class Inbox(ProvisionedModel):
-    SECRET_DESTINATIONS = {"password": _SERVER, "oauth_client_secret": _OAUTH, "oauth_refresh_token": _OAUTH}
+    """A source of received mail: an IMAP mailbox that is polled, or a URL that mail is posted to."""
+
+    SETTINGS = (
+        "kind",
+        "oauth_provider",
+        "address",
+        "trusted_authserv_id",
+        "verify_dkim",
+        *_IMAP_SETTINGS,
+        *_OAUTH_SETTINGS,
+        "owner_id",
+        "integration_id",
+    )
+    SECRETS = {
+        "token": SecretRule(fields.validate_hook_token, digest_field="token_digest"),
+        "signing_secret": SecretRule(fields.validate_signing_secret),
+        "password": SecretRule(destinations=_SERVER),
+        "oauth_client_secret": SecretRule(destinations=_OAUTH_SERVERS),
+        "oauth_refresh_token": SecretRule(destinations=_OAUTH_SERVERS),
+    }
+    HOOK_TOKEN = "token"
 
     class Kind(models.TextChoices):
         IMAP = "imap", "IMAP mailbox"
@@ -50,6 +83,7 @@ class Inbox(ProvisionedModel):
         help_text="Also verify a sender whose own domain has signed the mail. Keys are looked up in DNS.",
     )
 
+    # For inboxes that mail is posted to. The token is the secret part of the URL.
     token: Secret | None = fields.secret_pointer()
     token_digest = fields.token_digest()
     integration = models.ForeignKey(
@@ -62,6 +96,7 @@ class Inbox(ProvisionedModel):
     )
     signing_secret: Secret | None = fields.secret_pointer()
 
+    # For IMAP mailboxes.
     host = models.CharField(max_length=255, blank=True)
     port = models.PositiveIntegerField(
         null=True,
@@ -93,8 +128,9 @@ class Inbox(ProvisionedModel):
     oauth_client_secret: Secret | None = fields.secret_pointer()
     oauth_refresh_token: Secret | None = fields.secret_pointer()
 
+    # Kept up to date by the workers.
     last_checked_at = models.DateTimeField(null=True, editable=False)
-    # Null means at once.
+    # Null means that a poll is due now.
     next_poll_at = models.DateTimeField(null=True, editable=False)
     last_error = models.TextField(blank=True, editable=False)
 
@@ -103,6 +139,33 @@ class Inbox(ProvisionedModel):
         verbose_name_plural = "inboxes"
         constraints = [unique_name("inbox")]
 
+    def unused_fields(self) -> set[str]:
+        if self.kind == self.Kind.RESEND:
+            return set(_IMAP_FIELDS)
+        if self.kind != self.Kind.IMAP:
+            return _IMAP_FIELDS | _RESEND_FIELDS
+        if self.oauth_provider:
+            return _RESEND_FIELDS | {"token", "password"}
+        return _RESEND_FIELDS | _OAUTH_FIELDS | {"token"}
+
+    def required_secrets(self, available: set[str]) -> set[str]:
+        if self.kind != self.Kind.IMAP:
+            return set()
+        if not self.oauth_provider:
+            return {"password"}
+        # A Microsoft app can log in as itself with its client secret. Google has no such login for IMAP.
+        if self.oauth_provider == self.OAuthProvider.MICROSOFT and "oauth_refresh_token" not in available:
+            return {"oauth_client_secret"}
+        return {"oauth_refresh_token"}
+
+    def secret_destinations(self, name: str, *, by_admin: bool) -> tuple[str, ...]:
+        destinations = super().secret_destinations(name, by_admin=by_admin)
+        if destinations and not by_admin:
+            # An admin may have entered a secret that also opens other people's mailboxes, as an OAuth
+            # app's does. A member must not be able to point it at another account.
+            return (*destinations, "username", "oauth_tenant")
+        return destinations
+
     def clean(self) -> None:
         if self.kind == self.Kind.IMAP:
             self._clean_mailbox()
@@ -110,6 +173,17 @@ class Inbox(ProvisionedModel):
             fields.require(self, "integration", why="for a Resend inbox")
             if self.integration and self.integration.provider != Integration.Provider.RESEND:
                 raise ValidationError({"integration": "A Resend inbox needs a Resend integration."})
+        self._clean_trusted_authserv_id()
+
+    def _clean_trusted_authserv_id(self) -> None:
+        value = self.trusted_authserv_id.strip().lower()
+        if not value or _AUTHSERV_ID.fullmatch(value):
+            return
+        # Release 0.1 stored any text. Such a value must not block other changes to the inbox.
+        stored = Inbox.objects.filter(pk=self.pk).values_list("trusted_authserv_id", flat=True).first()
+        if value != (stored or "").strip().lower():
+            message = "Give one name, such as mx.example.com, *.example.com or gmail."
+            raise ValidationError({"trusted_authserv_id": message})
 
     def _clean_mailbox(self) -> None:
         fields.require(self, "host", "username", why="for an IMAP mailbox")

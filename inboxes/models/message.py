@@ -1,4 +1,4 @@
-"""Received mail. What is large has a table of its own, so that no list loads it."""
+"""Received mail. Large values have tables of their own, so that listing mail does not load them."""
 
 import uuid
 
@@ -11,17 +11,18 @@ from integrations.models.base import due_index
 
 
 class Message(models.Model):
-    """Within an inbox, `id` rises in the order of arrival. Outside, a mail is known by `uid`."""
+    """A received mail. Within an inbox, `id` increases in order of arrival. The API shows only `uid`."""
 
     uid = models.UUIDField("id", default=uuid.uuid4, unique=True, editable=False)
     inbox = models.ForeignKey(Inbox, models.CASCADE, db_index=False, related_name="messages")
+    # A hash that is the same for every copy of a mail, so that an inbox stores the mail only once.
     identity = models.CharField(max_length=64)
     # The uid of its Thread, which is unique only together with `inbox`.
     thread_id = models.UUIDField(db_index=True)
     received_at = models.DateTimeField(default=timezone.now, db_index=True)
     date = models.DateTimeField()
     from_address = models.CharField("from", max_length=320, blank=True)
-    # The same address in the form in which it is compared.
+    # `from_address`, normalised for comparing with other addresses.
     sender = models.CharField(max_length=320, blank=True)
     from_name = models.TextField(blank=True)
     reply_to = models.TextField(blank=True)
@@ -29,17 +30,20 @@ class Message(models.Model):
     cc = models.JSONField(default=list)
     subject = models.TextField(blank=True)
     internet_message_id = models.TextField(blank=True)
-    # What a reply continues: the mail's References or, without them, its In-Reply-To.
+    # The Message-IDs in the mail's References header or, if it has none, in In-Reply-To.
     references = models.JSONField(default=list)
+    # The body without quoted earlier mail. The whole body is in Content.
     new_text = models.TextField(blank=True)
     truncated = models.BooleanField(default=False)
-    # [{part, filename, content_type, size}]. The bytes are cut from the raw mail when asked for.
+    # [{part, filename, content_type, size}]. A file's bytes are read from the raw mail on demand.
     attachments = models.JSONField(default=list)
+    # True for bounces, auto-replies and list mail.
     automated = models.BooleanField(default=False)
     sender_verified = models.BooleanField(default=False)
     size = models.PositiveBigIntegerField()
-    # Why it could not be parsed or fetched whole, if so.
+    # Why the mail could not be fully parsed or fetched. Empty if it could.
     problem = models.TextField(blank=True)
+    # True if the admin's "Test message" button created it.
     test = models.BooleanField(default=False)
 
     class Meta:
@@ -66,6 +70,8 @@ class Message(models.Model):
 
 
 class Content(models.Model):
+    """The full text and the original bytes of a received mail."""
+
     message = models.OneToOneField(Message, models.CASCADE, primary_key=True, related_name="content")
     text = models.TextField(blank=True)
     raw = models.BinaryField()
@@ -75,7 +81,7 @@ class Content(models.Model):
 
 
 class Words(models.Model):
-    """A mail's distinct words, between spaces. The database indexes them: see inboxes.search."""
+    """A mail's distinct words, separated by spaces, for the full-text index. See inboxes.search."""
 
     message = models.OneToOneField(Message, models.CASCADE, primary_key=True, related_name="+")
     words = models.TextField(blank=True)
@@ -85,9 +91,10 @@ class Words(models.Model):
 
 
 class ThreadKey(models.Model):
-    """Release 0.1's keys, which have no inbox. A migration copies them to those of inboxes.models.thread.
+    """The thread keys of release 0.1, which were not scoped to an inbox.
 
-    Nothing reads or adds them, and retention removes them with their mail.
+    A migration copies them to the models in inboxes.models.thread. Nothing else reads or adds them,
+    and retention deletes them with their mail.
     """
 
     # The digest of the Message-ID, which can be of any length.
@@ -101,7 +108,7 @@ class ThreadKey(models.Model):
 
 
 class Pruned(models.Model):
-    """All that retention leaves of a mail, so that it is not stored again."""
+    """The identity of a mail that retention has deleted, kept so that the mail is not imported again."""
 
     inbox = models.ForeignKey(Inbox, models.CASCADE, db_index=False, related_name="+")
     identity = models.CharField(max_length=64)
@@ -114,7 +121,7 @@ class Pruned(models.Model):
 
 
 class Unread(models.Model):
-    """A mail that an agent has yet to read. Reading deletes the row, so read mail costs nothing."""
+    """A mail that an agent has not read yet. Reading deletes the row, so read mail takes no space here."""
 
     agent = models.ForeignKey(Agent, models.CASCADE, db_index=False, related_name="+")
     message = models.ForeignKey(Message, models.CASCADE, related_name="unread")
@@ -127,7 +134,7 @@ class Unread(models.Model):
 
 
 class UnreadMark(models.Model):
-    """The last message of an inbox for which an agent has been given an Unread row."""
+    """The id of the newest mail in an inbox for which an agent's Unread rows have been created."""
 
     agent = models.ForeignKey(Agent, models.CASCADE, db_index=False, related_name="+")
     inbox = models.ForeignKey(Inbox, models.CASCADE, related_name="+")
@@ -141,9 +148,13 @@ class UnreadMark(models.Model):
 
 
 class Notice(Leased):
-    """Resend's word that a mail has arrived, which a worker then fetches."""
+    """A mail that has arrived at Resend, for a worker to fetch. Import it as `PendingFetch`.
+
+    Resend's webhook carries only the id of the mail, not its content.
+    """
 
     inbox = models.ForeignKey(Inbox, models.CASCADE, db_index=False, related_name="notices")
+    # Resend's id for the mail.
     email_id = models.CharField(max_length=255)
     created_at = models.DateTimeField(default=timezone.now)
     last_error = models.TextField(blank=True)
@@ -154,3 +165,7 @@ class Notice(Leased):
 
     def __str__(self) -> str:
         return self.email_id
+
+
+# The name that the code uses. The class keeps its released name, which is in dumpdata files.
+PendingFetch = Notice

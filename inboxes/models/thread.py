@@ -25,7 +25,7 @@ class Thread(models.Model):
 class BaseThreadKey(models.Model):
     """Says which thread a Message-ID belongs to."""
 
-    # Of the Message-ID, which can be of any length.
+    # A hash of the Message-ID, because the ID itself can be too long to index.
     digest = models.UUIDField()
     thread_id = models.UUIDField(db_index=True)
     # Who sent the mail with that Message-ID. Empty if we only saw it referred to.
@@ -39,7 +39,7 @@ class BaseThreadKey(models.Model):
 
 
 class InboxThreadKey(BaseThreadKey):
-    """A Message-ID that a received mail has or refers to. It counts in that mail's inbox only."""
+    """A Message-ID that a received mail has or refers to. It is matched only within that mail's inbox."""
 
     inbox = models.ForeignKey(Inbox, models.CASCADE, db_index=False, related_name="+")
 
@@ -49,10 +49,10 @@ class InboxThreadKey(BaseThreadKey):
 
 
 class SentThreadKey(BaseThreadKey):
-    """A Message-ID of a sent mail, ours or the provider's. It counts in the inboxes that its agent reads."""
+    """A Message-ID that we or the provider gave a sent mail. It is matched in the inboxes its agent reads."""
 
     agent = models.ForeignKey(Agent, models.CASCADE, db_index=False, related_name="+")
-    # The same as the sent mail's `inbox_id`.
+    # Copied from the sent mail's `inbox_id`.
     inbox_id = models.BigIntegerField(null=True)
 
     class Meta:

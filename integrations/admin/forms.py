@@ -1,4 +1,4 @@
-"""Forms for the rows that the config file can also declare. Both follow the same table."""
+"""Forms for the rows that the config file can also create. The validation rules are on the models."""
 
 from typing import Any, ClassVar
 
@@ -7,8 +7,9 @@ from django.core.exceptions import ValidationError
 from django.http import HttpRequest
 from unfold import widgets
 
-from config.provisioning.tables import Table
 from integrations import vault
+from integrations.admin import scope
+from integrations.vault.validation import SecretChanges, clean_secrets
 
 _NEW = "new_"
 
@@ -41,7 +42,6 @@ def checkboxes(queryset: Any, **options: Any) -> forms.ModelMultipleChoiceField[
 
 
 class ProvisionedForm(forms.ModelForm[Any]):
-    table: ClassVar[Table]
     request: HttpRequest
     # For each field that is not always needed: when the page shows it, as `other=this|that&...`.
     shown_when: ClassVar[dict[str, str]] = {}
@@ -49,9 +49,8 @@ class ProvisionedForm(forms.ModelForm[Any]):
     def __init__(self, *args: Any, **options: Any) -> None:
         super().__init__(*args, **options)
         self.before = self.settings() if self.instance.pk else {}
-        # Secrets that were entered, and those that must not follow to a new address.
-        self.typed: dict[str, str] = {}
-        self._dropped: list[str] = []
+        # Filled in when the form is validated.
+        self.secrets = SecretChanges()
         for name, field in self.fields.items():
             if name in self.shown_when:
                 field.widget.attrs["data-when"] = self.shown_when[name]
@@ -59,55 +58,51 @@ class ProvisionedForm(forms.ModelForm[Any]):
                 field.widget.attrs["placeholder"] = "Stored. Leave it empty to keep it."
             if isinstance(field, SecretField) and self.data.get(name):
                 field.widget.attrs["placeholder"] = "Not saved yet. Enter it again: it is never sent back."
-            if name in self.table.grants and self.instance.pk:
+            if name in self.instance.GRANTS and self.instance.pk:
                 self.initial[name] = list(getattr(self.instance, name).all())
 
     def settings(self) -> dict[str, Any]:
-        return {"name": self.instance.name, **self.table.settings(self.instance)}
+        return {"name": self.instance.name, **self.instance.setting_values()}
 
-    def _post_clean(self) -> None:
-        super()._post_clean()  # type: ignore[misc]
-        for name, check in self.table.secrets.items():
-            try:
-                if _NEW + name in self.fields:
-                    self._clean_secret(name, check)
-            except ValidationError as error:
-                self.add_error(_NEW + name, error)
+    def full_clean(self) -> None:
+        super().full_clean()
+        # Last, because the rules for secrets read the instance, which now has the posted values.
+        if self.is_bound and any(isinstance(field, SecretField) for field in self.fields.values()):
+            self._clean_secrets()
 
-    def _clean_secret(self, name: str, check: Any) -> None:
-        row, value = self.instance, self.cleaned_data.get(_NEW + name)
-        destinations = self.destinations_of(name)
-        moved = [field for field in destinations if self.before and self.before[field] != getattr(row, field)]
-        if f"{name}_env" in self.table.unused(row):
-            self._dropped += [name] if moved else []
-        elif value:
-            check(value)
-            self.typed[name] = value
-        elif moved and getattr(row, name):
-            raise ValidationError(
-                f"Enter this again, since the {row._meta.get_field(moved[0]).verbose_name} changed."
+    def _clean_secrets(self) -> None:
+        given = {name: self.cleaned_data.get(_NEW + name, "") for name in self.instance.SECRETS}
+        now = self.settings()
+        changed = [name for name, value in self.before.items() if now[name] != value]
+        try:
+            self.secrets = clean_secrets(
+                self.instance, given, changed=changed, by_admin=scope.is_admin(self.request)
             )
-        elif name in self.table.needed(row) and getattr(row, name) is None and not self.stands_in_for(name):
-            raise ValidationError("This is required.")
+        except ValidationError as error:
+            for name, errors in error.error_dict.items():
+                self.add_error(_NEW + name, ValidationError(errors))
 
-    def destinations_of(self, name: str) -> tuple[str, ...]:
-        """The fields that cannot change unless this secret is entered again."""
-        return tuple(self.instance.SECRET_DESTINATIONS.get(name, ()))
+    def add_error(self, field: str | None, error: Any) -> None:
+        """Show a model's error about a field that this form leaves out at the top of the form.
 
-    def stands_in_for(self, name: str) -> bool:
-        """Whether something else that was typed makes this secret needless."""
-        return False
+        A member's form has fewer fields than the model checks, and Django would raise ValueError.
+        """
+        if not hasattr(error, "error_dict"):
+            super().add_error(field, error)
+            return
+        for name, errors in error.error_dict.items():
+            super().add_error(name if name in self.fields else None, errors)
 
     def store_secrets(self) -> None:
-        for name in self._dropped:
-            setattr(self.instance, name, None)
-        for name, value in self.typed.items():
+        """Write the entered secrets to the vault. The caller saves the instance."""
+        self.secrets.drop_redirected(self.instance)
+        for name, value in self.secrets.to_store.items():
             vault.write(self.instance, name, value)
-        if self.table.hook_token and f"{self.table.hook_token}_env" not in self.table.unused(self.instance):
-            vault.ensure_hook_token(self.instance, self.table.hook_token)
+        if self.instance.uses_hook_token():
+            vault.ensure_hook_token(self.instance, self.instance.HOOK_TOKEN)
 
     def store_grants(self) -> None:
-        for name in self.table.grants:
+        for name in self.instance.GRANTS:
             getattr(self.instance, name).set(self.cleaned_data[name])
 
     def changes(self) -> dict[str, Any]:
@@ -116,4 +111,4 @@ class ProvisionedForm(forms.ModelForm[Any]):
         for name in self.changed_data:
             if isinstance(self.fields[name], forms.ModelMultipleChoiceField):
                 found[name] = [str(row) for row in self.cleaned_data[name]]
-        return found | dict.fromkeys(self.typed, "changed")
+        return found | dict.fromkeys(self.secrets.to_store, "changed")

@@ -1,5 +1,5 @@
 from integrations.models.accounts import Agent, Approval, Integration
-from integrations.models.base import Heartbeat, Leased, ProvisionedModel, Secret
+from integrations.models.base import Heartbeat, Leased, ProvisionedModel, Secret, SecretRule
 from integrations.models.credentials import ApiKey, Context, Endpoint, Run, RunToken
 
 __all__ = [
@@ -15,4 +15,5 @@ __all__ = [
     "Run",
     "RunToken",
     "Secret",
+    "SecretRule",
 ]

@@ -5,11 +5,19 @@ from django.core.validators import MaxValueValidator
 from django.db import models
 
 from integrations import fields
-from integrations.models.base import ProvisionedModel, Secret, unique_name
+from integrations.models.base import ProvisionedModel, Secret, SecretRule, unique_name
 
 
 class Integration(ProvisionedModel):
-    SECRET_DESTINATIONS = {"api_key": ("provider", "api_url")}
+    """An account at an email provider, through which agents send mail."""
+
+    SETTINGS = ("provider", "from_address", "api_url", "allowlist", "hourly_limit")
+    SECRETS = {
+        "api_key": SecretRule(fields.validate_provider_key, destinations=("provider", "api_url")),
+        "events_token": SecretRule(fields.validate_hook_token, digest_field="events_token_digest"),
+        "signing_secret": SecretRule(fields.validate_signing_secret),
+    }
+    HOOK_TOKEN = "events_token"
 
     class Provider(models.TextChoices):
         POSTMARK = "postmark", "Postmark"
@@ -34,18 +42,32 @@ class Integration(ProvisionedModel):
         null=True, blank=True, help_text="For all its agents together. Leave it empty for none."
     )
     api_key: Secret | None = fields.secret_pointer()
+    # Verifies the signature on Resend's webhooks.
     signing_secret: Secret | None = fields.secret_pointer()
+    # The secret part of the URL that the provider posts delivery events to.
     events_token: Secret | None = fields.secret_pointer()
     events_token_digest = fields.token_digest()
-    # Set when the provider throttles the account.
+    # Set when the provider rate-limits the account. Nothing is sent through it until then.
     paused_until = models.DateTimeField(null=True, editable=False)
 
     class Meta:
         ordering = ["name"]
         constraints = [unique_name("integration")]
 
+    def unused_fields(self) -> set[str]:
+        if self.provider == self.Provider.SANDBOX:
+            return {"api_url", *self.SECRETS}
+        if self.provider == self.Provider.RESEND:
+            return set()
+        return {"signing_secret"}
+
+    def required_secrets(self, available: set[str]) -> set[str]:
+        return set() if self.provider == self.Provider.SANDBOX else {"api_key"}
+
 
 class Approval(models.TextChoices):
+    """What must happen before an agent's mail is sent."""
+
     NONE = "none", "None"
     CONFIRM = "confirm", "The agent confirms, then commits"
     HUMAN = "human", "A person approves every mail"
@@ -53,6 +75,21 @@ class Approval(models.TextChoices):
 
 
 class Agent(ProvisionedModel):
+    """An AI agent that sends and reads mail, with the limits that an admin has set for it."""
+
+    SETTINGS = (
+        "owner_email",
+        "allowlist",
+        "hourly_limit",
+        "approval",
+        "attachment_hosts",
+        "replies_to_automated",
+        "duplicate_window_seconds",
+        "owner_id",
+        "integration_id",
+    )
+    GRANTS = ("inboxes", "tools")
+
     owner_email = fields.AddressField(help_text="The agent may always mail this address.")
     owner = models.ForeignKey(
         settings.AUTH_USER_MODEL,

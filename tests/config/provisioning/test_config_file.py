@@ -80,14 +80,15 @@ def test_it_creates_once_and_then_changes_nothing(apply):
     assert Integration.objects.get().from_address == '"Büro, Acme" <support@acme.example>'
     assert (Inbox.objects.get().port, Listener.objects.get().inbox_id) == (993, Inbox.objects.get().pk)
     assert Schedule.objects.get().next_fire_at.hour in (5, 6)
-    entries, sealed = (
+    entries, encrypted = (
         Activity.objects.count(),
         [bytes(secret.sealed) for secret in Secret.objects.order_by("pk")],
     )
     assert apply() == {"unchanged"}
-    assert apply("") == set()
+    [message] = apply("")
+    assert "it declares nothing, so nothing was changed" in message
     assert Activity.objects.count() == entries
-    assert [bytes(secret.sealed) for secret in Secret.objects.order_by("pk")] == sealed
+    assert [bytes(secret.sealed) for secret in Secret.objects.order_by("pk")] == encrypted
 
 
 def test_a_file_from_windows_typed_sloppily_is_the_same_file(apply):
@@ -108,7 +109,7 @@ def test_a_file_from_windows_typed_sloppily_is_the_same_file(apply):
 
 
 @pytest.mark.parametrize(
-    ("old", "new", "said"),
+    ("old", "new", "message"),
     [
         (
             "hourly_limit",
@@ -135,8 +136,8 @@ def test_a_file_from_windows_typed_sloppily_is_the_same_file(apply):
         ('name = "morning"', "", "name: This is required"),
     ],
 )
-def test_a_bad_file_names_the_place_and_changes_nothing(apply, old, new, said):
-    with pytest.raises(CommandError, match=said):
+def test_a_bad_file_names_the_entry_and_changes_nothing(apply, old, new, message):
+    with pytest.raises(CommandError, match=message):
         apply(FILE.replace(old, new))
     assert not Integration.objects.exists() and not Secret.objects.exists()
 

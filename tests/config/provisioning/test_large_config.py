@@ -5,6 +5,7 @@ from django.db import connection
 from django.test.utils import CaptureQueriesContext
 
 from activity.models import Activity
+from config.provisioning.batch import Batch
 from config.provisioning.file import BadConfig, apply_tables
 from email_tools.models import Tool
 from integrations.models import Agent, ApiKey
@@ -50,3 +51,34 @@ def test_a_last_key_that_repeats_the_first_stores_nothing(tables):
     with pytest.raises(BadConfig, match=r"number 100 \('a99'\).*has the same value"):
         apply_tables(tables)
     assert not (Agent.objects.exists() or ApiKey.objects.exists() or Activity.objects.exists())
+
+
+def test_an_agent_that_someone_adds_meanwhile_gives_an_error_and_stores_nothing(tables, monkeypatch):
+    write = Batch.write
+
+    def write_after_a_rival(batch):
+        if batch.table.model is Agent:
+            Agent.objects.create(name="A7", owner_email=OWNER)
+        write(batch)
+
+    monkeypatch.setattr(Batch, "write", write_after_a_rival)
+    with pytest.raises(BadConfig, match="Apply it again"):
+        apply_tables(tables)
+    assert not (Agent.objects.filter(name="a0").exists() or Activity.objects.exists())
+
+
+def test_a_key_can_take_the_value_that_an_earlier_entry_gives_up(tables, monkeypatch):
+    apply_tables(tables)
+    digest = ApiKey.objects.get(agent__name="a0").digest
+    monkeypatch.setenv("REPLACEMENT", unique())
+    tables["agents"][0]["keys"][0]["key_env"] = "REPLACEMENT"
+    tables["agents"][1]["keys"].append({"name": "second", "key_env": "KEY_0"})
+    apply_tables(tables)
+    assert ApiKey.objects.values_list("agent__name", "name").get(digest=digest) == ("a1", "second")
+
+
+def test_two_entries_with_one_name_are_refused(tables):
+    tables["agents"][-1]["name"] = " A0"
+    with pytest.raises(BadConfig, match=r"number 100 .*An earlier entry has this name"):
+        apply_tables(tables)
+    assert not Agent.objects.exists()
