@@ -30,7 +30,7 @@ MAILWARD_METRICS_TOKEN = env.text("MAILWARD_METRICS_TOKEN")
 MAILWARD_CA_FILE = env.ca_file()
 MAILWARD_PROVIDER_TIMEOUT = env.number("MAILWARD_PROVIDER_TIMEOUT", 30)
 MAILWARD_LEASE_SECONDS = env.number("MAILWARD_LEASE_SECONDS", 120)
-MAILWARD_RETENTION_DAYS = env.number("MAILWARD_RETENTION_DAYS", 0, least=0)
+MAILWARD_RETENTION_DAYS = env.number("MAILWARD_RETENTION_DAYS", 0, minimum=0)
 # SQLite has one writer at a time, so more processes would only wait for each other.
 WEB_CONCURRENCY = env.number("WEB_CONCURRENCY", min(os.cpu_count() or 1, 4) if _postgres else 1)
 if MAILWARD_LEASE_SECONDS <= MAILWARD_PROVIDER_TIMEOUT:
@@ -39,10 +39,12 @@ if MAILWARD_LEASE_SECONDS <= MAILWARD_PROVIDER_TIMEOUT:
         "or a worker that waits for a provider would be taken for dead."
     )
 
-# `up` notes where it listens, so that commands run beside it make the same links.
+# `mailward up` writes its address to this file, so that other commands build the same links.
 MAILWARD_ADDRESS_FILE = MAILWARD_DATA_DIR / "address"
-_noted = MAILWARD_ADDRESS_FILE.read_text() if MAILWARD_ADDRESS_FILE.exists() else "http://127.0.0.1:8000"
-MAILWARD_PUBLIC_URL = env.public_url(env.text("MAILWARD_LISTENING_URL", _noted))
+_last_address = (
+    MAILWARD_ADDRESS_FILE.read_text() if MAILWARD_ADDRESS_FILE.exists() else "http://127.0.0.1:8000"
+)
+MAILWARD_PUBLIC_URL = env.public_url(env.text("MAILWARD_LISTENING_URL", _last_address))
 _public = urlsplit(MAILWARD_PUBLIC_URL)
 _host = f"[{_public.hostname}]" if ":" in str(_public.hostname) else str(_public.hostname)
 
@@ -52,16 +54,16 @@ CSRF_TRUSTED_ORIGINS = [MAILWARD_PUBLIC_URL]
 if _public.scheme == "https":
     SESSION_COOKIE_SECURE = CSRF_COOKIE_SECURE = SECURE_SSL_REDIRECT = True
     SECURE_PROXY_SSL_HEADER = ("HTTP_X_FORWARDED_PROTO", "https")
-    # Programs don't follow a redirect with their POST, and a provider would drop the mail.
+    # API clients don't repeat a POST after a redirect, so a provider's webhook and its mail would be lost.
     SECURE_REDIRECT_EXEMPT = [r"^(api/v1/|mcp|hooks/|healthz|metrics)"]
     SECURE_HSTS_SECONDS = 365 * 86400
     SECURE_HSTS_INCLUDE_SUBDOMAINS = SECURE_HSTS_PRELOAD = True
 
 if _postgres:
-    # Bound on the server, a file travels as its bytes, not as hex inside the query.
+    # With server-side binding, an attachment is sent as bytes rather than as hex in the query text.
     _options = {"connect_timeout": 10, "server_side_binding": True, **_postgres.get("OPTIONS", {})}
     if env.text("MAILWARD_COMMAND") in ("web", "worker"):
-        # Many threads mostly wait for other servers, and share a few connections.
+        # The threads spend most of their time waiting for other servers, so they share a small pool.
         _size = env.number("MAILWARD_DATABASE_CONNECTIONS", 8)
         _options["pool"] = {"min_size": 1, "max_size": _size, "timeout": 15, "reconnect_timeout": 3}
         _options["pool"]["connection_class"] = PreparingConnection
@@ -84,7 +86,7 @@ else:
             "ENGINE": "django.db.backends.sqlite3",
             "NAME": str(_file),
             "CONN_MAX_AGE": None,
-            # Writers take their turn at BEGIN, so every transaction is also a lock.
+            # IMMEDIATE takes the write lock at BEGIN, so transactions run one at a time.
             "OPTIONS": {
                 "transaction_mode": "IMMEDIATE",
                 "timeout": 20,
@@ -161,10 +163,10 @@ LOGGING: dict[str, Any] = {
     "root": {"handlers": ["stderr"], "level": "WARNING"},
     "loggers": {
         "django": {"handlers": [], "level": "WARNING"},
-        # A refusal is the API working; it is in the activity log.
+        # A 4xx response is not a fault, and refusals are already in the activity log.
         "django.request": {"level": "ERROR"},
         "gunicorn.error": {"handlers": [], "level": "WARNING", "propagate": True},
-        # Commands keep their output for their result.
+        # Other commands log only warnings, so that their own output stays readable.
         "mailward": {"level": "INFO" if env.text("MAILWARD_COMMAND") in ("web", "worker") else "WARNING"},
     },
 }

@@ -1,4 +1,4 @@
-"""Reads settings from the environment. A bad one stops the start, with a hint."""
+"""Reads settings from environment variables. An invalid value stops the start and says how to fix it."""
 
 import os
 import re
@@ -18,13 +18,14 @@ def text(name: str, default: str = "") -> str:
 
 
 def items(name: str) -> list[str]:
+    """Read a comma-separated list."""
     return [item.strip() for item in text(name).split(",") if item.strip()]
 
 
-def number(name: str, default: int, *, least: int = 1) -> int:
+def number(name: str, default: int, *, minimum: int = 1) -> int:
     value = text(name, str(default))
-    if not value.isdecimal() or not least <= int(value) <= 100_000:
-        raise ImproperlyConfigured(f"{name} is {value!r}. Set it to a whole number from {least} to 100000.")
+    if not value.isdecimal() or not minimum <= int(value) <= 100_000:
+        raise ImproperlyConfigured(f"{name} is {value!r}. Set it to a whole number from {minimum} to 100000.")
     return int(value)
 
 
@@ -36,6 +37,7 @@ def flag(name: str) -> bool:
 
 
 def public_url(default: str) -> str:
+    """Read the scheme and host under which Mailward is reached from outside."""
     value = text("MAILWARD_PUBLIC_URL", default).rstrip("/")
     with suppress(ValueError):
         url = urlsplit(value.lower())
@@ -48,6 +50,7 @@ def public_url(default: str) -> str:
 
 
 def redis_url() -> str:
+    """Read REDIS_URL, adding certificate verification for TLS. Empty if it is not set."""
     value = text("REDIS_URL")
     if value and not re.fullmatch(
         r"rediss?://([^/?#]*@)?([\w.-]+|\[[\w:]+\])(:\d{1,5})?(/\d*)?(\?.*)?", value
@@ -63,6 +66,7 @@ def redis_url() -> str:
 
 
 def postgres() -> dict[str, Any] | None:
+    """Read DATABASE_URL as Django's database settings. None means that SQLite is used."""
     if not (value := text("DATABASE_URL")):
         return None
     with suppress(ValueError):
@@ -76,6 +80,7 @@ def postgres() -> dict[str, Any] | None:
 
 
 def ca_file() -> str:
+    """Return the absolute path of the extra CA certificates to trust, or "" if there are none."""
     if not (value := text("MAILWARD_CA_FILE")):
         return ""
     try:
@@ -86,6 +91,7 @@ def ca_file() -> str:
 
 
 def data_folder(path: Path) -> Path:
+    """Create the data folder if it is missing, readable only by this user."""
     try:
         path.mkdir(mode=0o700, parents=True, exist_ok=True)
     except OSError as error:
@@ -110,6 +116,7 @@ def https_proxy() -> str:
 
 
 def networks(name: str) -> list[IPv4Network | IPv6Network]:
+    """Read a comma-separated list of IP addresses or networks."""
     try:
         return [ip_network(item, strict=False) for item in items(name)]
     except ValueError as error:

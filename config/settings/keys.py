@@ -19,7 +19,7 @@ IF_LOST_FOR_GOOD = (
 
 
 def secret_key(folder: Path | None) -> str:
-    """`folder` is None with PostgreSQL, where keys are never generated."""
+    """Return SECRET_KEY. `folder` is the data folder, or None with PostgreSQL, where no key is generated."""
     if value := env.text("SECRET_KEY"):
         return value
     file = _key_file("SECRET_KEY", folder)
@@ -27,6 +27,10 @@ def secret_key(folder: Path | None) -> str:
 
 
 def vault_keys(folder: Path | None) -> list[str]:
+    """Return the keys that encrypt stored secrets.
+
+    A missing key file is not replaced while the database holds secrets, since a new key opens none.
+    """
     if value := env.text("MAILWARD_VAULT_KEYS"):
         return _split(value, "MAILWARD_VAULT_KEYS")
     file = _key_file("MAILWARD_VAULT_KEYS", folder)
@@ -71,12 +75,13 @@ def _generate(file: Path) -> str:
     try:
         if file.exists() and not _read(file):
             file.unlink(missing_ok=True)
-        # Linked into place whole, so that processes that start together agree on one key.
-        with tempfile.NamedTemporaryFile("w", dir=file.parent) as draft, suppress(FileExistsError):
-            draft.write(secrets.token_urlsafe(50))
-            draft.flush()
-            os.fsync(draft.fileno())
-            os.link(draft.name, file)
+        # A hard link appears complete and fails if the file exists, so processes that start at the
+        # same time all end up with one key.
+        with tempfile.NamedTemporaryFile("w", dir=file.parent) as temporary, suppress(FileExistsError):
+            temporary.write(secrets.token_urlsafe(50))
+            temporary.flush()
+            os.fsync(temporary.fileno())
+            os.link(temporary.name, file)
     except OSError as error:
         raise ImproperlyConfigured(f"Cannot write {file}: {error.strerror}.") from None
     return _read(file)
