@@ -10,7 +10,7 @@ from activity.log import record
 from inboxes import tasks
 from inboxes.inbound import payloads
 from inboxes.ingest import MAX_MAIL_BYTES, Incoming, ingest
-from inboxes.models import Inbox, Notice
+from inboxes.models import Inbox, PendingFetch
 from integrations.models import Integration
 from integrations.providers import ProviderError, resend_inbound
 from integrations.providers.accounts import account_of
@@ -30,26 +30,26 @@ def store(inbox: Inbox, email_id: str, recipients: list[str]) -> None:
     siblings = Inbox.objects.filter(kind=inbox.kind, integration=inbox.integration, active=True)
     if inbox.address and inbox.address not in recipients and siblings.filter(address__in=recipients).exists():
         return
-    notice = Notice(inbox=inbox, email_id=email_id, due_at=timezone.now())
-    Notice.objects.bulk_create([notice], ignore_conflicts=True)
+    notice = PendingFetch(inbox=inbox, email_id=email_id, due_at=timezone.now())
+    PendingFetch.objects.bulk_create([notice], ignore_conflicts=True)
     wake(tasks.fetch_pending, inbox.pk)
 
 
 def wake_due() -> None:
-    due = leases.due(Notice.objects.filter(inbox__active=True))
+    due = leases.due(PendingFetch.objects.filter(inbox__active=True))
     for inbox_id in due.values_list("inbox_id", flat=True).distinct():
         wake(tasks.fetch_pending, inbox_id)
 
 
-class PendingFetchDispatcher(Dispatcher[Notice, Incoming | str]):
+class PendingFetchDispatcher(Dispatcher[PendingFetch, Incoming | str]):
     """The fetches of one inbox. A result is the mail, or why there is none yet."""
 
-    def claim(self, in_flight: Sequence[Notice]) -> Claim[Notice]:
-        rows = Notice.objects.filter(inbox_id=self.key, inbox__active=True)
+    def claim(self, in_flight: Sequence[PendingFetch]) -> Claim[PendingFetch]:
+        rows = PendingFetch.objects.filter(inbox_id=self.key, inbox__active=True)
         rows = rows.select_related("inbox__integration__api_key", "inbox__integration__signing_secret")
         return Claim(leases.claim(rows, FETCHES_AT_ONCE - len(in_flight)))
 
-    def work(self, job: Notice) -> Incoming | str:
+    def work(self, job: PendingFetch) -> Incoming | str:
         integration = job.inbox.integration
         if integration is None or integration.provider != Integration.Provider.RESEND:
             return "This inbox has no Resend integration to fetch its mail with. Choose one."
@@ -62,14 +62,14 @@ class PendingFetchDispatcher(Dispatcher[Notice, Incoming | str]):
         except (ProviderError, VaultLocked, payloads.BadPayload) as error:
             return f"A mail could not be fetched from Resend. {error}"
 
-    def record_results(self, done: Sequence[tuple[Notice, Incoming | str]]) -> None:
+    def record_results(self, done: Sequence[tuple[PendingFetch, Incoming | str]]) -> None:
         for notice, result in done:
             if isinstance(result, str):
                 _failed(notice, result)
             else:
                 ingest(notice.inbox, [result])  # A repeat after a crash here is a duplicate.
                 leases.finish(notice, due_at=None, last_error="")
-                if not Notice.objects.filter(
+                if not PendingFetch.objects.filter(
                     inbox=notice.inbox, due_at__isnull=False, last_error__gt=""
                 ).exists():
                     Inbox.objects.filter(pk=notice.inbox_id).update(
@@ -78,7 +78,7 @@ class PendingFetchDispatcher(Dispatcher[Notice, Incoming | str]):
 
 
 @transaction.atomic
-def _failed(notice: Notice, reason: str) -> None:
+def _failed(notice: PendingFetch, reason: str) -> None:
     again = timezone.now() < notice.created_at + RETRY_FOR
     if leases.finish(
         notice, due_at=leases.backoff(notice.attempts, max_seconds=900) if again else None, last_error=reason

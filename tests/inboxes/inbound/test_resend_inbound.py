@@ -3,7 +3,7 @@ from datetime import UTC, datetime, timedelta
 import pytest
 
 from inboxes.inbound import pending_fetches
-from inboxes.models import Message, Notice
+from inboxes.models import Message, PendingFetch
 from tests.inboxes.inbound.test_push import DATE, ID, RAW, as_read
 from tests.support.calls import ADA, BO, FROM, generate_secret, refused
 from tests.support.http import Reply
@@ -37,7 +37,7 @@ def tell(agent, event):
 def test_the_notice_is_stored_and_a_worker_fetches_the_mail_once(agent, new_agent, provider, files, held):
     tell(agent, notice())
     tell(agent, notice())
-    assert (Notice.objects.count(), provider.requests, agent.messages()) == (1, [], [])
+    assert (PendingFetch.objects.count(), provider.requests, agent.messages()) == (1, [], [])
     work()
     tell(agent, notice())
     work()
@@ -69,13 +69,13 @@ def test_only_a_fresh_signature_with_the_inboxs_secret_counts(agent):
         signed(SIGNING_SECRET, notice(), datetime.now(UTC) - timedelta(hours=1)),
     ):
         refused(agent.hook("inbound", *post), 401, "unauthenticated")
-    assert not Notice.objects.exists()
+    assert not PendingFetch.objects.exists()
 
 
 def test_other_events_are_ignored_and_a_notice_needs_an_id(agent):
     tell(agent, notice(type="email.sent"))
     refused(agent.hook("inbound", *signed(SIGNING_SECRET, notice(email_id=""))), 400, "invalid_arguments")
-    assert not Notice.objects.exists()
+    assert not PendingFetch.objects.exists()
 
 
 @pytest.mark.parametrize(("status", "said"), [(503, "could not be fetched"), (401, "full access")])
@@ -83,7 +83,7 @@ def test_a_failed_fetch_says_why_and_is_tried_again(agent, provider, held, statu
     good, provider.routes[PATH] = provider.routes[PATH], Reply(status, {"message": "No"})
     tell(agent, notice())
     work()
-    waiting = Notice.objects.get()
+    waiting = PendingFetch.objects.get()
     assert waiting.due_at >= waiting.created_at + timedelta(seconds=5)
     pass_time(seconds=6)
     work()
@@ -101,7 +101,7 @@ def test_a_mail_that_is_gone_blocks_no_other_and_is_given_up_in_the_end(agent, h
     assert agent.subjects() == ["Grüße"] and agent.inbox.last_error
     pass_time(days=31)
     work()
-    assert not Notice.objects.filter(due_at__isnull=False).exists()
+    assert not PendingFetch.objects.filter(due_at__isnull=False).exists()
 
 
 def test_a_mail_over_the_limit_is_listed_by_its_headers(agent, held, monkeypatch):
@@ -116,5 +116,5 @@ def test_a_notice_for_a_sibling_inbox_is_left_to_it(agent, new_agent):
     for inbox in (agent, sibling):
         tell(inbox, notice("Sales <SALES@example.com>", "for-sales"))
     tell(agent, notice("unknown@example.com", "for-nobody"))
-    stored = set(Notice.objects.values_list("inbox__name", "email_id"))
+    stored = set(PendingFetch.objects.values_list("inbox__name", "email_id"))
     assert stored == {(sibling.name, "for-sales"), (agent.name, "for-nobody")}
