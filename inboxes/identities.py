@@ -37,10 +37,13 @@ def stored_under_legacy_identity(inbox: Inbox, mails: Sequence[mime.ParsedMail])
 def present_identities(messages: QuerySet[Message]) -> list[tuple[int, str]]:
     """Each message's inbox id, and the identity that it would get if it arrived now."""
     found = []
-    rows = messages.values_list("pk", "inbox_id", "identity", "internet_message_id", "from_address", "size")
-    for pk, inbox_id, identity, message_id, from_address, size in rows:
-        if identity == mime.legacy_identity(message_id, from_address):
+    columns = ("pk", "inbox_id", "identity", "internet_message_id", "from_address", "date", "size")
+    for pk, inbox_id, identity, message_id, from_address, date, size in messages.values_list(*columns):
+        # Mail with a readable Date, or with no Message-ID, has the same identity in every release.
+        if message_id and identity != mime.legacy_identity(message_id, from_address, date.isoformat()):
             raw = bytes(Content.objects.filter(pk=pk).values_list("raw", flat=True).first() or b"")
-            identity = identity_of(mime.parse_headers(raw), size if size != len(raw) else None)
+            mail = mime.parse_headers(raw)
+            if identity == mail.legacy_identity:
+                identity = identity_of(mail, size if size != len(raw) else None)
         found.append((inbox_id, identity))
     return found

@@ -16,6 +16,11 @@ from integrations.providers import File
 Headers = list[tuple[str, str]]
 
 _PLAIN_KEYS = ("from", "to", "cc", "reply_to", "subject", "text", "html", "internet_message_id")
+_POSTMARK_KEYS = (
+    *("From", "FromName", "FromFull", "To", "ToFull", "Cc", "CcFull", "Bcc", "BccFull", "ReplyTo"),
+    *("Subject", "Date", "TextBody", "HtmlBody", "StrippedTextReply", "Headers", "Attachments", "RawEmail"),
+    *("MessageID", "MessageStream", "MailboxHash", "OriginalRecipient", "RecordType", "Tag"),
+)
 # More than the parser reads of any header, so that it notices the excess and flags the mail.
 _MAX_HEADER_LENGTH = addresses.MAX_LENGTH + 1000
 
@@ -38,13 +43,21 @@ def from_plain_json(data: Any) -> bytes:
         ("Message-ID", _string(post, "internet_message_id")),
     ]
     text, html = _string(post, "text"), _string(post, "html")
-    unknown = [one_line(key, 50) for key in post if key not in _PLAIN_KEYS]
-    if unknown and not text.strip() and not html.strip():
-        raise BadPayload(
-            f"Put the mail's words under text or html. These keys are not read: {', '.join(unknown[:20])}.",
-            "text",
-        )
+    _refuse_misplaced_text(post, _PLAIN_KEYS, "text", "html")
     return _assemble(head, text, html, [])
+
+
+def _refuse_misplaced_text(
+    post: Mapping[str, Any], known_keys: Sequence[str], text_key: str, html_key: str
+) -> None:
+    """Refuse a post with no text and with unknown keys, since its text is probably under one of those."""
+    unknown = [one_line(key, 50) for key in post if key not in known_keys]
+    if unknown and not _string(post, text_key).strip() and not _string(post, html_key).strip():
+        raise BadPayload(
+            f"Put the mail's words under {text_key} or {html_key}. "
+            f"These keys are not read: {', '.join(unknown[:20])}.",
+            text_key,
+        )
 
 
 def from_postmark(data: Any) -> bytes:
@@ -57,6 +70,9 @@ def from_postmark(data: Any) -> bytes:
         raise BadPayload("This is a delivery event. Those go to the integration's events URL.", "RecordType")
     if not any(name in post for name in ("From", "FromFull", "Subject", "TextBody", "HtmlBody")):
         raise BadPayload("This is not Postmark's inbound JSON: it has no From, Subject or body.")
+    # Postmark itself always sends these three. A key that it adds one day must not get empty mail refused.
+    if not all(key in post for key in ("MessageID", "TextBody", "HtmlBody")):
+        _refuse_misplaced_text(post, _POSTMARK_KEYS, "TextBody", "HtmlBody")
     head = [
         *((name, _full(post.get(f"{name}Full")) or _string(post, name)) for name in ("From", "To", "Cc")),
         ("Reply-To", _string(post, "ReplyTo")),

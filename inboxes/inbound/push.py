@@ -1,10 +1,9 @@
 """Mail that is posted to an inbox's URL."""
 
-import re
 from collections.abc import Mapping
 from email.utils import formatdate, make_msgid, quote
 
-from inboxes.inbound import payloads, pending_fetches
+from inboxes.inbound import detection, payloads, pending_fetches
 from inboxes.ingest import MAX_MAIL_BYTES, Incoming, ingest
 from inboxes.models import Inbox, Message
 from integrations import vault
@@ -14,11 +13,6 @@ from integrations.providers import resend_inbound
 from integrations.providers.webhook_errors import provider_faults
 
 MAX_POST_BYTES = 150 * MIB
-# How each sort of body begins, after any byte order mark and blank space.
-_LEADING = rb"(?:\xef\xbb\xbf)?\s*+"
-_MAIL_START = re.compile(_LEADING + rb"(?:>?From |\w[\w.-]{0,200}[ \t]*:)")
-_JSON_START = re.compile(_LEADING + rb"(?:\[\s*+)?\{")
-_FORM_START = re.compile(_LEADING + rb"[\w.\[\]%+&-]{1,200}=")
 
 
 def inbox_for(token: str) -> Inbox:
@@ -56,17 +50,18 @@ def _raw_mail(inbox: Inbox, content_type: str, body: bytes) -> bytes:
     try:
         if inbox.kind == Inbox.Kind.POSTMARK:
             return payloads.from_postmark(parse_json(body))
-        # The body decides before the content type, since curl calls anything a form unless told otherwise.
-        if content_type == "message/rfc822" or _MAIL_START.match(body):
+        if detection.is_mail(body, content_type):
             return body
-        if content_type.endswith("json") or _JSON_START.match(body):
+        if content_type.endswith("json") or detection.is_json(body):
             return payloads.from_plain_json(parse_json(body))
     except payloads.BadPayload as error:
         raise invalid({error.field or "body": [str(error)]}) from None
-    if content_type == "multipart/form-data" or _FORM_START.match(body):
-        advice = "Form fields are not read. Post a whole mail, or JSON with from, to, subject and text."
-        raise invalid({"body": [advice]})
-    return body
+    advice = "Post a whole mail, or JSON with from, to, subject and text."
+    if detection.is_form(body, content_type):
+        raise invalid({"body": [f"Form fields are not read. {advice}"]})
+    if not detection.is_plain_text(body):
+        raise invalid({"body": [f"This is not a mail: its text would be mistaken for headers. {advice}"]})
+    return body  # It is stored with all its text, and flagged as having no headers.
 
 
 def test_message(inbox: Inbox, sender: str, name: str = "") -> Message:

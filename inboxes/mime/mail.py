@@ -30,7 +30,7 @@ class Attachment:
 class ParsedMail:
     # What two copies of a mail have in common. It is stored, so its recipe must stay.
     identity: str
-    # Set only for mail with a Message-ID and no Date: the identity under which release 0.1 stored it.
+    # Set only for mail with a Message-ID and no readable Date: its identity in release 0.1.
     legacy_identity: str = ""
     message_id: str = ""
     in_reply_to: list[str] = field(default_factory=list)
@@ -90,7 +90,7 @@ def _from_headers(root: parts.Part, trusted_authserv_id: str) -> ParsedMail:
     subject = headers.text(root.header("subject"), MAX_SUBJECT_LENGTH)
     message_id, date = headers.own_id(root.header("message-id")), dates.parse(root.header("date"))
     to, cc, reply_to = (_address_list(root, header) for header in ("to", "cc", "reply-to"))
-    undated = bool(message_id) and not root.header("date")
+    undated = bool(message_id) and date is None
     named = [message_id, address, date.isoformat() if date else root.header("date")]
     identity = hashlib.sha256("\n".join(named).encode())
     if not message_id or undated:
@@ -100,7 +100,7 @@ def _from_headers(root: parts.Part, trusted_authserv_id: str) -> ParsedMail:
         identity.update(root.body.replace(b"\r\n", b"\n").rstrip())
     return ParsedMail(
         identity=identity.hexdigest(),
-        legacy_identity=legacy_identity(message_id, address) if undated else "",
+        legacy_identity=legacy_identity(message_id, address, root.header("date")) if undated else "",
         message_id=message_id,
         in_reply_to=headers.message_ids(root.header("in-reply-to")),
         references=headers.message_ids(root.header("references")),
@@ -117,9 +117,9 @@ def _from_headers(root: parts.Part, trusted_authserv_id: str) -> ParsedMail:
     )
 
 
-def legacy_identity(message_id: str, from_address: str) -> str:
-    """Release 0.1's identity for mail with no Date. It leaves out the content, so mails can share it."""
-    return hashlib.sha256(f"{message_id}\n{from_address}\n".encode()).hexdigest()
+def legacy_identity(message_id: str, from_address: str, date: str) -> str:
+    """Release 0.1's identity for any mail with a Message-ID. Undated mails can share it."""
+    return hashlib.sha256(f"{message_id}\n{from_address}\n{date}".encode()).hexdigest()
 
 
 def _address_list(root: parts.Part, name: str) -> addresses.AddressList:

@@ -63,3 +63,19 @@ def test_a_renumbered_folder_gives_only_the_new_ones(new_agent, dovecot, mailbox
     dovecot.reset_uidvalidity(user, 1)
     poll(agent)
     assert texts(agent) == ["stored", "new"]
+
+
+@pytest.mark.parametrize("date", ["unknown", "0"])
+@pytest.mark.parametrize("history", ["new", "stored by 0.1", "stored by 0.1 and pruned"])
+def test_an_unreadable_date_counts_as_no_date(new_agent, date, history):
+    agent = new_agent()
+    headers = f"Received: by relay; Tue, 10 Mar 2026 09:00:00 +0100\r\nDate: {date}\r\n".encode()
+    agent.receive(headers + scan("one"))
+    if "0.1" in history:
+        Message.objects.update(identity=hashlib.sha256(f"{ID}\n{ADA}\n{date}".encode()).hexdigest())
+    if "pruned" in history:
+        Message.objects.update(received_at=timezone.now() - timedelta(days=9))
+        assert retention.prune(days=5) == 1
+    for text in ("one", "two", "two"):
+        agent.receive(headers + scan(text))
+    assert texts(agent) == (["two"] if "pruned" in history else ["one", "two"])

@@ -95,3 +95,58 @@ def test_postmarks_return_path_comes_from_its_headers(new_agent, with_raw, retur
     )
     [message] = agent.messages()
     assert (message["subject"], message["automated"]) == ("Hello", automated)
+
+
+@pytest.mark.parametrize("content_type", [FORM, "text/plain"])
+@pytest.mark.parametrize("name", ["Prénom", "Your name", "From name", "name*", "Qui êtes-vous ?"])
+def test_a_form_is_refused_whatever_its_first_field_is_called(new_agent, name, content_type):
+    response = post(new_agent(), f"{name}=Ann&text=Note: call me".encode(), content_type)
+    assert "Form fields" in refused(response, 400, "invalid_arguments")["fields"]["body"][0]
+
+
+@pytest.mark.parametrize("content_type", ["text/plain", "message/rfc822"])
+@pytest.mark.parametrize(
+    "body",
+    [
+        b"Name: Ann\nMessage: call me",
+        b"Name: Ann\nPhone: 555 0100\n\nCall me",
+        b"From: ann@example.org\nSubject: Hello\nDate: today\nMessage: call me\n",
+        b"Subject: Hello\nCall me\n\nAnn",
+        b"From Ann, with thanks",
+        b"https://example.org/call-me",
+    ],
+)
+def test_text_that_would_be_mistaken_for_headers_is_refused(new_agent, body, content_type):
+    details = refused(post(new_agent(), body, content_type), 400, "invalid_arguments")
+    assert "not a mail" in details["fields"]["body"][0]
+    assert not Message.objects.exists()
+
+
+@pytest.mark.parametrize(
+    ("body", "subject", "text"),
+    [
+        (json.dumps(FIELDS | {"text": "Call me"}).encode(), "Form", "Call me"),
+        (b"Call me, please", "", "Call me, please"),
+        (b"Subject: Disk full\nX-Host: db1\n", "Disk full", ""),
+        (b"From: ann@example.org\nOrganization: Acme\n\nCall me", "", "Call me"),
+        (b"Message-ID: <1@example.org>\nThread-Topic: Hi\nSubject: Hi\n\n", "Hi", ""),
+    ],
+)
+def test_a_short_post_that_can_be_read_whole_is_stored(new_agent, body, subject, text):
+    agent = new_agent()
+    assert post(agent, body, "message/rfc822").status_code == 200
+    assert [(message["subject"], message["new_text"]) for message in agent.messages()] == [(subject, text)]
+
+
+@pytest.mark.parametrize("more", [{"body": "Hello"}, {"Body": "Hello", "TextBody": " ", "HtmlBody": ""}])
+def test_postmark_json_with_its_words_under_an_unknown_key_is_refused(new_agent, more):
+    response = new_agent(inbox={"kind": "postmark"}).hook("inbound", {"From": ADA, "Subject": "Hi"} | more)
+    assert next(iter(more)) in refused(response, 400, "invalid_arguments")["fields"]["TextBody"][0]
+    assert not Message.objects.exists()
+
+
+def test_an_empty_mail_from_postmark_is_stored_even_with_a_key_that_postmark_added(new_agent):
+    agent = new_agent(inbox={"kind": "postmark"})
+    fields = {"From": ADA, "Subject": "Hi", "MessageID": "1", "TextBody": "", "HtmlBody": "", "New": "key"}
+    assert agent.hook("inbound", fields).status_code == 200
+    assert agent.subjects() == ["Hi"]
