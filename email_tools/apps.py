@@ -4,3 +4,8 @@ from django.apps import AppConfig
 class EmailToolsConfig(AppConfig):
     name = "email_tools"
     verbose_name = "Email tools"
+
+    def ready(self) -> None:
+        from email_tools.tools import registry
+
+        registry.autodiscover()

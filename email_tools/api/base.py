@@ -10,9 +10,9 @@ from rest_framework.renderers import JSONRenderer
 from rest_framework.request import Request
 from rest_framework.views import APIView
 
+from email_tools.tools.registry import TOOLS
 from integrations.auth import credentials
 from integrations.auth.credentials import Caller
-from integrations.lib.errors import invalid
 from integrations.lib.http import MIB, as_refusal, bearer, read_body, refusal_response, wrong_method
 
 MAX_BODY_BYTES = 60 * MIB
@@ -28,22 +28,12 @@ class AlwaysJson(BaseContentNegotiation):
         return renderers[0], renderers[0].media_type
 
 
-def with_idempotency_key(request: Request, tool: str, arguments: Any) -> Any:
-    """The arguments, with the Idempotency-Key header among them if the tool takes one."""
-    key = request.META.get("HTTP_IDEMPOTENCY_KEY", "").strip()
-    if not key or tool not in ("send_email", "confirm_action") or not isinstance(arguments, dict):
+def with_idempotency_key(request: Request, tool_name: str, arguments: Any) -> Any:
+    """Return a call's raw arguments, with the Idempotency-Key header among them if the tool takes one."""
+    key = request.headers.get("Idempotency-Key", "").strip()
+    if not key or tool_name not in TOOLS:
         return arguments
-    if tool == "confirm_action":
-        frozen = str(arguments.get("tool")).strip().lower()
-        inner = arguments.get("arguments")
-        return (
-            {**arguments, "arguments": with_idempotency_key(request, frozen, inner)}
-            if frozen == "send_email"
-            else arguments
-        )
-    if str(arguments.get("idempotency_key") or "").strip() not in ("", key):
-        raise invalid({"idempotency_key": ["It differs from the Idempotency-Key header. Give one."]})
-    return {**arguments, "idempotency_key": key}
+    return TOOLS[tool_name].add_idempotency_key(arguments, key)
 
 
 class AgentView(APIView):

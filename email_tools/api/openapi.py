@@ -7,9 +7,10 @@ from django.http import HttpRequest, HttpResponse, JsonResponse
 from django.shortcuts import render
 from django.views.decorators.http import require_safe
 
-from email_tools.api.tokens import IssueToken
-from email_tools.tools import definitions, results
-from email_tools.tools.registry import TOOLS, Tool
+from email_tools.api.tokens import IssuedToken, IssueToken
+from email_tools.tools import definitions
+from email_tools.tools.base import Tool
+from email_tools.tools.registry import all_tools
 from email_tools.tools.schemas import REFUSAL, Schema, input_schema, result_schema, type_schema
 from integrations.lib.errors import STATUS
 
@@ -35,16 +36,17 @@ def _operation(name: str, summary: str, content: dict[str, Any], **more: Any) ->
 
 
 def _tool_operation(tool: Tool) -> dict[str, Any]:
+    parameters = []
+    if tool.takes_idempotency_key:
+        parameters.append(_parameter("Idempotency-Key", "header", maxLength=256))
     return _operation(
         tool.name,
         tool.title,
         _json(result_schema(tool)),
-        description=tool.description,
+        description=tool.get_description(),
         tags=["Tools"],
         requestBody={"required": True, "content": _json(input_schema(tool.arguments))},
-        parameters=[_parameter("Idempotency-Key", "header", maxLength=256)]
-        if tool.name == "send_email"
-        else [],
+        parameters=parameters,
     )
 
 
@@ -59,7 +61,7 @@ def document() -> dict[str, Any]:
     issue_token = _operation(
         "issue_token",
         "Issue a run token",
-        _json(type_schema(results.IssuedToken)),
+        _json(type_schema(IssuedToken)),
         requestBody={"content": _json(input_schema(IssueToken))},
     )
     download = _operation(
@@ -70,7 +72,7 @@ def document() -> dict[str, Any]:
         "info": {"title": "Mailward", "version": version("mailward"), "description": "Email for AI agents."},
         "security": [{"bearer": []}],
         "paths": {
-            **{f"/api/v1/tools/{name}": {"post": _tool_operation(tool)} for name, tool in TOOLS.items()},
+            **{f"/api/v1/tools/{tool.name}": {"post": _tool_operation(tool)} for tool in all_tools()},
             "/api/v1/tools": {"get": list_tools},
             "/api/v1/tokens": {"post": issue_token},
             "/api/v1/attachments/{id}": {"get": download},

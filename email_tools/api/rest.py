@@ -6,10 +6,11 @@ from django.http import HttpResponse, JsonResponse
 from rest_framework.request import Request
 
 from email_tools.api.base import AgentView, with_idempotency_key
-from email_tools.api.tokens import IssueToken
+from email_tools.api.tokens import IssuedToken, IssueToken
 from email_tools.policy import permissions
-from email_tools.tools import definitions, registry, results
-from email_tools.tools.arguments.base import read
+from email_tools.tools import definitions, registry
+from email_tools.tools.arguments.base import validate
+from email_tools.tools.read_attachment import ReadAttachment
 from inboxes import access, mime
 from integrations.auth import credentials
 from integrations.lib.errors import invalid
@@ -46,9 +47,9 @@ class Tokens(AgentView):
     def post(self, request: Request) -> JsonResponse:
         credentials.require_issuer(self.caller)
         value, token = credentials.issue_token(
-            self.caller, **read(IssueToken, parse_json(self.body() or b"{}"))
+            self.caller, **validate(IssueToken, parse_json(self.body() or b"{}"))
         )
-        result: results.IssuedToken = {"ok": True, "token": value, "expires_at": iso(token.expires_at)}
+        result: IssuedToken = {"ok": True, "token": value, "expires_at": iso(token.expires_at)}
         response = _answer(result)
         response["Cache-Control"] = "no-store"
         return response
@@ -56,6 +57,6 @@ class Tokens(AgentView):
 
 class Attachment(AgentView):
     def get(self, request: Request, id: str) -> HttpResponse:
-        permissions.require(self.caller, "read_attachment")
+        permissions.require(self.caller, ReadAttachment())
         raw, file = access.attachment(self.caller, id)
         return download(mime.attachment_content(raw, file.part), file.filename, file.content_type)

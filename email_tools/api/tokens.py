@@ -1,8 +1,9 @@
-"""The arguments of POST /api/v1/tokens."""
+"""The arguments and the result of POST /api/v1/tokens."""
 
 from rest_framework import serializers
 
 from email_tools.tools.arguments.base import Arguments, Parsed
+from email_tools.tools.results import Result
 from integrations.auth.credentials import TOKEN_SECONDS
 from integrations.lib import addresses
 
@@ -16,3 +17,8 @@ class IssueToken(Arguments):
     expires_in = serializers.IntegerField(
         default=TOKEN_SECONDS, min_value=1, max_value=30 * 86400, help_text="Seconds."
     )
+
+
+class IssuedToken(Result):
+    token: str
+    expires_at: str

@@ -1,41 +1,41 @@
-"""Which tools a caller can use."""
+"""Decides which tools a caller can use."""
 
+from collections.abc import Iterable
+
+from email_tools import models
+from email_tools.tools.base import Requirement, Tool
 from inboxes import access
 from integrations.auth.credentials import Caller
-from integrations.lib.db import column
 from integrations.lib.errors import Refusal
 
-# These need an inbox. All others need an active integration.
-READING_TOOLS = ("check_email", "read_email", "read_attachment")
+
+def usable(caller: Caller, tools: Iterable[Tool]) -> list[Tool]:
+    """Return those of the tools that the caller can use."""
+    granted = _granted_names(caller)
+    return [tool for tool in tools if _refusal_reason(caller, tool, granted) is None]
 
 
-def _granted(caller: Caller) -> set[str]:
-    granted = "SELECT tool_id FROM email_tools_tool_agents WHERE agent_id = %s"
-    return set(
-        column(f"SELECT name FROM email_tools_tool WHERE active AND id IN ({granted})", caller.agent.pk)
-    )
+def require(caller: Caller, tool: Tool) -> None:
+    """Raise `tool_not_allowed` unless the caller can use the tool."""
+    if reason := _refusal_reason(caller, tool, _granted_names(caller)):
+        raise Refusal("tool_not_allowed", reason, hint="Do not call it again. Only an admin can change this.")
 
 
-def _obstacle(caller: Caller, name: str, granted: set[str]) -> str:
+def _granted_names(caller: Caller) -> set[str]:
+    granted = models.Tool.objects.filter(active=True, agents=caller.agent.pk)
+    return set(granted.order_by().values_list("name", flat=True))
+
+
+def _refusal_reason(caller: Caller, tool: Tool, granted: set[str]) -> str | None:
     agent = caller.agent
     if not agent.active:
         return "This agent is switched off."
     if caller.gate_closed:
         return "This is a webhook key, and gets no tools until `allow_tools` is on."
-    if name not in granted:
-        return f"{name} is switched off, or not granted to this agent."
-    if name in READING_TOOLS:
-        return "" if access.inboxes(caller).exists() else "This agent has no inbox to read."
-    return "" if agent.integration and agent.integration.active else "This agent has no active integration."
-
-
-def usable(caller: Caller) -> set[str]:
-    granted = _granted(caller)
-    return {name for name in granted if not _obstacle(caller, name, granted)}
-
-
-def require(caller: Caller, name: str) -> None:
-    if obstacle := _obstacle(caller, name, _granted(caller)):
-        raise Refusal(
-            "tool_not_allowed", obstacle, hint="Do not call it again. Only an admin can change this."
-        )
+    if tool.name not in granted:
+        return f"{tool.name} is switched off, or not granted to this agent."
+    if tool.requires is Requirement.INBOX and not access.inboxes(caller).exists():
+        return "This agent has no inbox to read."
+    if tool.requires is Requirement.INTEGRATION and not (agent.integration and agent.integration.active):
+        return "This agent has no active integration."
+    return None

@@ -1,14 +1,14 @@
-"""JSON Schemas of the tools: their arguments from the serializers, their results from the types."""
+"""Makes JSON Schemas: for a tool's arguments from its serializer, and for its result from its type."""
 
 from functools import cache
-from typing import Any, get_type_hints
+from typing import Any
 
 from pydantic import TypeAdapter
 from rest_framework import serializers
 
-from email_tools.tools.arguments.base import Arguments, Choice
-from email_tools.tools.arguments.sending import Headers, SendEmail, SentMail, ToolArguments
-from email_tools.tools.registry import Tool
+from email_tools.tools.arguments.base import Arguments, Choice, NestedArguments, serializer_for
+from email_tools.tools.arguments.sending import Headers
+from email_tools.tools.base import Tool
 from integrations.lib.errors import STATUS
 
 Schema = dict[str, Any]
@@ -28,61 +28,79 @@ REFUSAL: Schema = {
 }
 
 
-@cache
-def input_schema(kind: type[Arguments], portable: bool = False) -> Schema:
-    """A portable schema has only what the strict modes of model APIs accept, and its limits in words."""
-    return _schema(kind(), portable)
+def input_schema(arguments: type[Arguments], portable: bool = False) -> Schema:
+    """Return the schema of a serializer's arguments.
+
+    The strict modes of model APIs accept only a few schema keywords. A `portable` schema keeps to those, and
+    states limits and defaults in its descriptions instead.
+    """
+    return _field_schema(serializer_for(arguments), portable)
 
 
-def _schema(field: Any, portable: bool) -> Schema:
-    schema, limits = _shape(field, portable), _limits(field)
-    words = [field.help_text or ""]
+def _field_schema(field: Any, portable: bool) -> Schema:
+    schema, limits = _type_keywords(field, portable), _limit_keywords(field)
+    sentences = [field.help_text] if field.help_text else []
     if portable:
-        most = limits.get("maxLength") or limits.get("maxItems") or limits.get("maximum")
-        unit = " characters" if "maxLength" in limits else ""
-        words += [f"At most {most}{unit}."] if most and (field.required or not unit) and most < 10**6 else []
-        words += [f"Default: {str(limits['default']).lower()}."] if "default" in limits else []
+        sentences += _limits_in_words(limits, required=field.required)
     else:
         schema |= limits
-    if isinstance(field, Headers) and not portable:
-        schema = {"anyOf": [{"type": "object", "additionalProperties": {"type": "string"}}, schema]}
-    description = " ".join(filter(None, words))
-    return {**schema, "description": description} if description else schema
+        if isinstance(field, Headers):
+            schema = {"anyOf": [{"type": "object", "additionalProperties": {"type": "string"}}, schema]}
+    if sentences:
+        schema["description"] = " ".join(sentences)
+    return schema
 
 
-def _shape(field: Any, portable: bool) -> Schema:
+def _type_keywords(field: Any, portable: bool) -> Schema:
     if isinstance(field, Arguments):
         return {
             "type": "object",
-            "properties": {name: _schema(inner, portable) for name, inner in field.fields.items()},
+            "properties": {name: _field_schema(inner, portable) for name, inner in field.fields.items()},
             "required": [name for name, inner in field.fields.items() if inner.required],
             "additionalProperties": False,
         }
-    if isinstance(field, ToolArguments):
-        return {"anyOf": [input_schema(kind, portable) for kind in (SendEmail, SentMail)]}
+    if isinstance(field, NestedArguments):
+        return {"anyOf": [input_schema(option, portable) for option in field.get_options()]}
     if isinstance(field, serializers.ListField):
-        return {"type": "array", "items": _schema(field.child, portable)}
+        return {"type": "array", "items": _field_schema(field.child, portable)}
     if isinstance(field, Choice):
-        return {"type": "string", "enum": list(field.choices)}
+        return {"type": "string", "enum": field.get_choices()}
     if isinstance(field, serializers.BooleanField):
         return {"type": "boolean"}
-    return {"type": "integer" if isinstance(field, serializers.IntegerField) else "string"}
+    if isinstance(field, serializers.IntegerField):
+        return {"type": "integer"}
+    return {"type": "string"}
 
 
-def _limits(field: Any) -> Schema:
+def _limit_keywords(field: Any) -> Schema:
     length = "maxItems" if isinstance(field, serializers.ListField) else "maxLength"
     keywords = {length: "max_length", "minimum": "min_value", "maximum": "max_value", "default": "default"}
     found = {keyword: getattr(field, name, None) for keyword, name in keywords.items()}
     return {keyword: value for keyword, value in found.items() if isinstance(value, int)}
 
 
+def _limits_in_words(limits: Schema, *, required: bool) -> list[str]:
+    """Every word costs the model tokens, so leave out the limits that it is unlikely to reach."""
+    sentences = []
+    maximum = limits.get("maxLength") or limits.get("maxItems") or limits.get("maximum")
+    if maximum and maximum < 1_000_000:
+        if "maxLength" not in limits:
+            sentences.append(f"At most {maximum}.")
+        elif required:
+            sentences.append(f"At most {maximum} characters.")
+    if "default" in limits:
+        sentences.append(f"Default: {str(limits['default']).lower()}.")
+    return sentences
+
+
 def result_schema(tool: Tool) -> Schema:
-    return type_schema(get_type_hints(tool.function)["return"])
+    return type_schema(tool.get_result_type())
 
 
 @cache
-def type_schema(kind: Any) -> Schema:
-    schema = TypeAdapter(kind).json_schema(mode="serialization")
+def type_schema(result_type: Any) -> Schema:
+    """Return the schema of a TypedDict, or of a union of them, without references and titles."""
+    schema = TypeAdapter(result_type).json_schema(mode="serialization")
     shared = schema.pop("$defs", {})
 
     def inline(node: Any) -> Any:

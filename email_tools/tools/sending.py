@@ -1,22 +1,95 @@
-"""send_email, check_email_status and cancel_email."""
+"""What the tools that send mail have in common."""
 
-from typing import Any
+import base64
+from abc import abstractmethod
+from collections.abc import Callable
+from datetime import datetime, timedelta
+from typing import Any, NotRequired
 
-from email_tools import access
 from email_tools.models import OutboundMessage
-from email_tools.outbox import accept, changes, compose, tracking
-from email_tools.tools import results
+from email_tools.outbox import accept, compose
+from email_tools.outbox.attachments import Given
+from email_tools.policy import limits
+from email_tools.tools.base import ConfirmableTool, FrozenCall, Requirement
+from email_tools.tools.results import HasFrom, Result
 from integrations.auth.credentials import Caller
 from integrations.lib.times import iso
 
-
-def send_email(caller: Caller, arguments: dict[str, Any]) -> results.Sent:
-    message, duplicate = accept.accept(compose.build_request(caller, arguments))
-    return sent_result(message, duplicate=duplicate)
+# The arguments in which "owner" or "subscriber" may stand for an address.
+_ADDRESS_ARGUMENTS = ("to", "cc", "bcc", "reply_to")
 
 
-def sent_result(message: OutboundMessage, *, duplicate: bool) -> results.Sent:
-    result: results.Sent = {
+class Sent(Result, HasFrom):
+    message_id: str
+    status: str
+    to: str
+    cc: list[str]
+    bcc: list[str]
+    subject: str
+    scheduled_at: NotRequired[str]
+    duplicate: NotRequired[bool]
+
+
+class SendingTool(ConfirmableTool):
+    """A tool that puts a mail into the outbox.
+
+    A subclass only says how its arguments become a mail. The recipient rules, rate limits, approval,
+    duplicate detection and confirm_action then work as they do for every other sending tool.
+    """
+
+    requires = Requirement.INTEGRATION
+    logs_refusals = True
+    destructive = True
+
+    @abstractmethod
+    def build_request(
+        self, caller: Caller, arguments: dict[str, Any], fingerprint: str
+    ) -> compose.SendRequest:
+        """Make the unsaved mail with `compose.build_request`, and pass `fingerprint` on to it."""
+
+    def run(self, caller: Caller, arguments: dict[str, Any]) -> Sent:
+        message, duplicate = accept.accept(self._request(caller, arguments))
+        return _result(message, duplicate=duplicate)
+
+    def freeze(self, caller: Caller, arguments: dict[str, Any]) -> FrozenCall:
+        request = self._request(caller, arguments)
+        compose.check(request, confirming=True)
+        if not request.earlier():
+            limits.check_accepting(request.message)
+
+        # What the preview shows must be what is sent. So the frozen call holds real addresses in place of
+        # "owner" and "subscriber", and the content of every file that has been fetched by now.
+        resolved = {name: request.arguments[name] for name in _ADDRESS_ARGUMENTS if name in arguments}
+        frozen = _as_json({**arguments, **resolved})
+        if "attachments" in arguments:
+            frozen["attachments"] = [_frozen_file(file) for file in request.files]
+        preview = {
+            "from": request.message.from_address,
+            **_as_json(request.arguments),
+            "attachments": [_previewed_file(file) for file in request.files],
+        }
+        return FrozenCall(frozen, preview, request.message.fingerprint)
+
+    def prepare_commit(
+        self, caller: Caller, arguments: dict[str, Any], fingerprint: str
+    ) -> Callable[[], Sent]:
+        request = self._request(caller, arguments, fingerprint)
+        earlier = accept.prepare(request)  # This may fetch URLs.
+
+        def commit() -> Sent:
+            message, duplicate = (earlier, True) if earlier else accept.commit(request)
+            return _result(message, duplicate=duplicate)
+
+        return commit
+
+    def _request(
+        self, caller: Caller, arguments: dict[str, Any], fingerprint: str = ""
+    ) -> compose.SendRequest:
+        return self.build_request(caller, arguments, fingerprint)
+
+
+def _result(message: OutboundMessage, *, duplicate: bool) -> Sent:
+    result: Sent = {
         "ok": True,
         "message_id": str(message.uid),
         "status": str(message.first_status),
@@ -33,37 +106,35 @@ def sent_result(message: OutboundMessage, *, duplicate: bool) -> results.Sent:
     return result
 
 
-def check_email_status(caller: Caller, arguments: dict[str, Any]) -> results.MailStatus:
-    message = access.own_message(caller, arguments["message_id"])
-    # A subscriber's token sees the Bcc only of mail that it sent itself.
-    unseen = (
-        set(message.bcc) - {message.to, *message.cc}
-        if caller.subscriber and message.run != caller.run
-        else ()
-    )
-    statuses = {to: status for to, status in tracking.recipient_statuses(message).items() if to not in unseen}
+def _as_json(arguments: dict[str, Any]) -> dict[str, Any]:
+    """Turn validated arguments back into what a caller would write, without attachments and empty values."""
+    written = {}
+    for name, value in arguments.items():
+        if name == "attachments" or value in ("", [], {}):
+            continue
+        if isinstance(value, datetime):
+            value = iso(value)
+        elif isinstance(value, timedelta):
+            value = f"{value.total_seconds():f}".rstrip("0").rstrip(".") + "s"
+        written[name] = value
+    return written
+
+
+def _file_metadata(file: Given) -> dict[str, Any]:
     return {
-        "ok": True,
-        "message_id": str(message.uid),
-        "status": message.status,
-        "to": message.to,
-        "subject": message.subject,
-        "scheduled_at": iso(message.scheduled_at) if message.scheduled_at else None,
-        "recipients": [{"address": address, "status": status} for address, status in statuses.items()],
-        "events": [
-            {
-                "type": event.type,
-                "at": iso(event.at),
-                "recipient": event.recipient or None,
-                "detail": event.detail,
-            }
-            for event in tracking.timeline(message)
-            if event.recipient not in unseen
-        ],
+        "filename": file.filename,
+        "content_type": file.content_type,
+        "content_id": file.content_id or None,
     }
 
 
-def cancel_email(caller: Caller, arguments: dict[str, Any]) -> results.Cancelled:
-    message = access.own_message(caller, arguments["message_id"])
-    changes.cancel(message)
-    return {"ok": True, "message_id": str(message.uid), "status": "cancelled"}
+def _frozen_file(file: Given) -> dict[str, Any]:
+    if file.path:
+        return {**_file_metadata(file), "path": file.path}
+    return {**_file_metadata(file), "content": base64.b64encode(file.content).decode()}
+
+
+def _previewed_file(file: Given) -> dict[str, Any]:
+    if file.path:
+        return {**_file_metadata(file), "size": None, "path": file.path}
+    return {**_file_metadata(file), "size": len(file.content)}

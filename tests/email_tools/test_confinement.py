@@ -58,7 +58,7 @@ def test_a_confined_token_gets_no_byte_of_anothers_mail_and_reaches_nobody_else(
     # Without these limits, every attempt gets as far as it can.
     monkeypatch.setattr("email_tools.policy.limits.REPLIES_AN_HOUR", 1000)
     monkeypatch.setattr("activity.webhooks.matching.CONFINED_SENDS", 1000)
-    monkeypatch.setattr("email_tools.tools.actions.MAX_OPEN_WHEN_CONFINED", 1000)
+    monkeypatch.setattr("email_tools.tools.confirm_action.MAX_OPEN_WHEN_CONFINED", 1000)
     agent = new_agent(
         inbox={"trusted_authserv_id": "mx.example.com"}, key={"issues_tokens": True},
         allowlist=["*", "quagga@example.net"], hourly_limit=10_000, approval="outside_allowlist",

@@ -1,28 +1,36 @@
-"""Serializers and fields that read arguments as models type them."""
+"""Serializers and fields that accept arguments in the loose ways that language models write them."""
 
 import difflib
 import re
 from collections.abc import Callable, Iterator
+from contextlib import suppress
 from functools import cache
 from typing import Any
 
 from rest_framework import serializers
 from rest_framework.exceptions import ValidationError
 
-from integrations.lib.errors import invalid
+from integrations.lib.errors import Refusal, invalid
+from integrations.lib.http import parse_json
 
 _NOT_ON_ONE_LINE = re.compile(r"[\x00-\x08\x0a-\x1f\x7f\x85\u2028\u2029]")
 
 
 class Arguments(serializers.Serializer[Any]):
-    """Null, and an empty string for an optional argument, mean absent. Unknown names are refused."""
+    """The base class of every tool's arguments.
+
+    A null counts as an absent argument, and so does a blank string for an optional one. An unknown argument
+    is refused by name, with a suggestion.
+    """
 
     def to_internal_value(self, data: Any) -> Any:
         if not isinstance(data, dict):
             raise ValidationError({"arguments": ["This must be a JSON object."]})
-        given = {name: value for name, value in data.items() if not self.absent(name, value)}
+        given = {name: value for name, value in data.items() if not self.is_absent(name, value)}
         unknown = [name for name in given if name not in self.fields]
-        errors: dict[str, Any] = {name[:100]: [self._unknown(name[:100])] for name in unknown[:20]}
+        errors: dict[str, Any] = {
+            name[:100]: [self._unknown_argument_message(name[:100])] for name in unknown[:20]
+        }
         try:
             values = super().to_internal_value(given)
         except ValidationError as error:
@@ -31,17 +39,19 @@ class Arguments(serializers.Serializer[Any]):
             raise ValidationError(errors)
         return values
 
-    def absent(self, name: str, value: Any) -> bool:
+    def is_absent(self, name: str, value: Any) -> bool:
         optional = name in self.fields and not self.fields[name].required
         return value is None or (optional and isinstance(value, str) and (not value or value.isspace()))
 
-    def _unknown(self, name: str) -> str:
+    def _unknown_argument_message(self, name: str) -> str:
         close = difflib.get_close_matches(name.lower(), list(self.fields), n=1)
         advice = f"Did you mean {close[0]}?" if close else f"There are: {', '.join(self.fields)}."
         return f"There is no such argument. {advice}"
 
 
 class Line(serializers.CharField):
+    """Text without line breaks or control characters, which could otherwise inject a mail header."""
+
     def to_internal_value(self, data: Any) -> Any:
         text = super().to_internal_value(data)
         if _NOT_ON_ONE_LINE.search(text):
@@ -59,13 +69,14 @@ class Body(serializers.CharField):
         text = super().to_internal_value(data)
         if text.isspace():
             self.fail("blank")
-        if self.max_length and len(text) > self.max_length:  # Before the other validators walk all of it.
+        # Refuse a huge text now, before DRF's validators go through it character by character.
+        if self.max_length and len(text) > self.max_length:
             self.fail("max_length", max_length=self.max_length)
         return text
 
 
 class Parsed(serializers.Field[Any, Any, Any, Any]):
-    """A string that a function reads, raising ValueError with what is wrong."""
+    """A string that `parse` converts to a value. `parse` raises ValueError to say what is wrong with it."""
 
     def __init__(self, parse: Callable[[str], Any], **options: Any) -> None:
         self.parse = parse
@@ -81,7 +92,7 @@ class Parsed(serializers.Field[Any, Any, Any, Any]):
 
 
 class Items(serializers.ListField):
-    """A list whose length is checked before its items are."""
+    """A list whose length is checked before its items, so that a huge list is refused quickly."""
 
     def to_internal_value(self, data: Any) -> Any:
         if isinstance(data, list) and self.max_length and len(data) > self.max_length:
@@ -89,39 +100,79 @@ class Items(serializers.ListField):
         return super().to_internal_value(data)
 
 
-class Choice(serializers.ChoiceField):
+class Choice(serializers.Field[Any, Any, Any, Any]):
+    """One of a few lower-case words, accepted in any case.
+
+    The words come from a function, because they may depend on tools that are registered later.
+    """
+
+    def __init__(self, get_choices: Callable[[], list[str]], **options: Any) -> None:
+        self.get_choices = get_choices
+        super().__init__(**options)
+
     def to_internal_value(self, data: Any) -> Any:
-        if isinstance(data, str) and (word := data.strip().lower()) in self.choices:
+        choices = self.get_choices()
+        if isinstance(data, str) and (word := data.strip().lower()) in choices:
             return word
-        raise ValidationError(f"This must be one of: {', '.join(self.choices)}.")
+        raise ValidationError(f"This must be one of: {', '.join(choices)}.")
 
 
-def identifier(help_text: str, **options: Any) -> Line:
-    return Line(max_length=200, help_text=help_text, **options)
+class NestedArguments(serializers.Field[Any, Any, Any, Any]):
+    """Another tool's arguments, which are left for that tool's serializer to validate.
+
+    `get_options` returns the serializers that they may be meant for, which the schema lists.
+    """
+
+    def __init__(self, get_options: Callable[[], list[type[Arguments]]], **options: Any) -> None:
+        self.get_options = get_options
+        super().__init__(**options)
+
+    def to_internal_value(self, data: Any) -> Any:
+        if isinstance(data, str):  # Models often write a nested object as a string of JSON.
+            with suppress(Refusal):
+                data = parse_json(data)
+        if not isinstance(data, dict):
+            raise ValidationError("This must be a JSON object.")
+        return data
+
+
+class Identifier(Line):
+    """The id, cursor or name of something stored. The tool must look it up through an `access` module."""
+
+
+def identifier(help_text: str, **options: Any) -> Identifier:
+    return Identifier(max_length=200, help_text=help_text, **options)
 
 
 @cache
-def _reader(kind: type[Arguments]) -> Arguments:
-    # Building the fields costs more than validating with them, and they keep no state.
-    return kind()
+def serializer_for(arguments: type[Arguments]) -> Arguments:
+    """Return a shared instance. Building its fields costs more than validating, and they keep no state."""
+    return arguments()
 
 
-def read(kind: type[Arguments], data: Any) -> dict[str, Any]:
-    """The validated arguments, or an `invalid_arguments` refusal that names each bad one."""
+def validate(arguments: type[Arguments], data: Any) -> dict[str, Any]:
+    """Return the validated arguments, or raise an `invalid_arguments` refusal that names each bad one."""
     try:
-        return dict(_reader(kind).run_validation({} if data is None else data))
+        return dict(serializer_for(arguments).run_validation({} if data is None else data))
     except ValidationError as error:
         assert isinstance(error.detail, dict)
         raise invalid({str(name): list(_messages(detail)) for name, detail in error.detail.items()}) from None
 
 
-def _messages(detail: Any, place: str = "") -> Iterator[str]:
+def _messages(detail: Any, path: tuple[str, ...] = ()) -> Iterator[str]:
+    """Flatten DRF's nested errors into messages such as "Item 2, filename: This field is required."."""
     if isinstance(detail, dict):
         for key, inner in detail.items():
-            step = f"Item {key + 1}" if isinstance(key, int) else "" if key == "arguments" else key
-            yield from _messages(inner, ", ".join(filter(None, (place, step))))
+            if isinstance(key, int):
+                yield from _messages(inner, (*path, f"Item {key + 1}"))
+            elif key in ("", "arguments"):  # The error is about the object as a whole.
+                yield from _messages(inner, path)
+            else:
+                yield from _messages(inner, (*path, key))
     elif isinstance(detail, list):
         for inner in detail:
-            yield from _messages(inner, place)
+            yield from _messages(inner, path)
+    elif path:
+        yield f"{', '.join(path)}: {detail}"
     else:
-        yield f"{place}: {detail}" if place else str(detail)
+        yield str(detail)

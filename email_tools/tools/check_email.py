@@ -1,0 +1,102 @@
+"""The check_email tool, which lists and searches received mail."""
+
+from typing import Any
+
+from django.db import transaction
+from django.db.models import QuerySet
+from rest_framework import serializers
+
+from email_tools.outbox import delays
+from email_tools.tools.arguments.base import Arguments, Parsed, identifier
+from email_tools.tools.base import Requirement, Tool
+from email_tools.tools.reading import (
+    SHORT_UNTRUSTED_WARNING,
+    UNTRUSTED_WARNING,
+    ListedMessage,
+    UntrustedResult,
+    listed_message,
+)
+from email_tools.tools.registry import register
+from inboxes import access, search, unread
+from inboxes.models import Message
+from integrations.auth.credentials import Caller
+from integrations.lib import addresses
+from integrations.lib.errors import Refusal, invalid
+
+
+class CheckEmailArguments(Arguments):
+    unread_only = serializers.BooleanField(default=True)
+    mark_read = serializers.BooleanField(default=False, help_text="Mark what is returned as read.")
+    limit = serializers.IntegerField(default=10, min_value=1, max_value=50)
+    inbox = identifier("Only the inbox of this name.", required=False)
+    since = Parsed(delays.parse_time, required=False, help_text="Only mail received since then (ISO 8601).")
+    query = serializers.CharField(
+        max_length=1000, required=False, help_text="Words that must all be in the subject or body."
+    )
+    cursor = identifier("The last result's next_cursor, for older mail.", required=False)
+
+    def get_fields(self) -> dict[str, Any]:
+        # `from` is a Python keyword, so it cannot be declared like the others.
+        sender = Parsed(addresses.parse, required=False, help_text="Only mail from this address.")
+        return {**super().get_fields(), "from": sender}
+
+
+class MessagePage(UntrustedResult):
+    messages: list[ListedMessage]
+    next_cursor: str | None
+
+
+@register
+class CheckEmail(Tool):
+    name = "check_email"
+    title = "Check for email"
+    description = (
+        "List received mail, newest first, each with the text that its sender newly wrote. It lists only "
+        "unread mail unless unread_only is false, so set that to search everything. "
+        + SHORT_UNTRUSTED_WARNING
+    )
+    position = 60
+    arguments = CheckEmailArguments
+    requires = Requirement.INBOX
+
+    def run(self, caller: Caller, arguments: dict[str, Any]) -> MessagePage:
+        messages, limit = _matching_messages(caller, arguments), arguments["limit"]
+        if arguments["unread_only"]:
+            unread.catch_up(caller.agent)
+            messages = unread.newest_first(messages, caller.agent)
+        # One message more than the limit tells whether there is another page.
+        if arguments["mark_read"]:
+            with transaction.atomic():
+                # Parallel callers wait for this lock, so that no two of them get the same mail.
+                unread.lock_state(caller.agent)
+                found = list(messages[: limit + 1])
+                unread.mark_read(caller.agent, found[:limit])
+        else:
+            found = list(messages[: limit + 1])
+        return {
+            "ok": True,
+            "notice": UNTRUSTED_WARNING,
+            "messages": [listed_message(message) for message in found[:limit]],
+            "next_cursor": str(found[limit - 1].uid) if len(found) > limit else None,
+        }
+
+
+def _matching_messages(caller: Caller, arguments: dict[str, Any]) -> QuerySet[Message]:
+    inbox = arguments.get("inbox", "")
+    if inbox and not access.inboxes(caller).filter(name__iexact=inbox).exists():
+        names = "" if caller.confined else ", ".join(access.inboxes(caller).values_list("name", flat=True))
+        hint = f"Leave `inbox` out, or use one of: {names}." if names else "Leave `inbox` out."
+        raise Refusal("not_found", "This agent has no inbox of that name.", hint=hint)
+    messages = access.messages(caller, inbox)
+    if "cursor" in arguments:
+        last = messages.filter(uid=access.parse_id(arguments["cursor"])).values_list("pk", flat=True).first()
+        if last is None:
+            raise invalid({"cursor": ["Give a `next_cursor` from check_email, or leave it out."]})
+        messages = messages.filter(pk__lt=last)
+    if "from" in arguments:
+        messages = messages.filter(sender=arguments["from"])
+    if "since" in arguments:
+        messages = messages.filter(received_at__gte=arguments["since"])
+    if "query" in arguments:
+        messages = search.matching(messages, arguments["query"])
+    return messages.prefetch_related("inbox").order_by("-pk")

@@ -1,0 +1,90 @@
+"""The check_email_status tool, which tells what became of a sent mail."""
+
+from typing import Any
+
+from typing_extensions import TypedDict
+
+from email_tools import access
+from email_tools.models import OutboundMessage
+from email_tools.outbox import tracking
+from email_tools.tools.arguments.base import Arguments, identifier
+from email_tools.tools.base import Requirement, Tool
+from email_tools.tools.registry import register
+from email_tools.tools.results import Result
+from integrations.auth.credentials import Caller
+from integrations.lib.times import iso
+
+
+class CheckEmailStatusArguments(Arguments):
+    message_id = identifier("From send_email.")
+
+
+class RecipientStatus(TypedDict):
+    address: str
+    status: str
+
+
+class TimelineEvent(TypedDict):
+    type: str
+    at: str
+    recipient: str | None
+    detail: str
+
+
+class MailStatus(Result):
+    message_id: str
+    status: str
+    to: str
+    subject: str
+    scheduled_at: str | None
+    recipients: list[RecipientStatus]
+    events: list[TimelineEvent]
+
+
+@register
+class CheckEmailStatus(Tool):
+    name = "check_email_status"
+    title = "Check a sent email"
+    description = (
+        "See what became of a mail from send_email: its status, each recipient's, and a timeline. "
+        "If the status is unknown it may have been delivered, so do not send it again."
+    )
+    position = 20
+    arguments = CheckEmailStatusArguments
+    requires = Requirement.INTEGRATION
+    read_only = True
+    idempotent = True
+
+    def run(self, caller: Caller, arguments: dict[str, Any]) -> MailStatus:
+        message = access.own_message(caller, arguments["message_id"])
+        hidden = _hidden_recipients(caller, message)
+        return {
+            "ok": True,
+            "message_id": str(message.uid),
+            "status": message.status,
+            "to": message.to,
+            "subject": message.subject,
+            "scheduled_at": iso(message.scheduled_at) if message.scheduled_at else None,
+            "recipients": [
+                {"address": address, "status": status}
+                for address, status in tracking.recipient_statuses(message).items()
+                if address not in hidden
+            ],
+            "events": [
+                {
+                    "type": event.type,
+                    "at": iso(event.at),
+                    "recipient": event.recipient or None,
+                    "detail": event.detail,
+                }
+                for event in tracking.timeline(message)
+                if event.recipient not in hidden
+            ],
+        }
+
+
+def _hidden_recipients(caller: Caller, message: OutboundMessage) -> set[str]:
+    """A token with a subscriber sees the Bcc recipients only of mail that its own run sent."""
+    if caller.subscriber and message.run != caller.run:
+        return set(message.bcc) - {message.to, *message.cc}
+    return set()

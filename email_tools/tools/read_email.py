@@ -1,0 +1,94 @@
+"""The read_email tool, which gives one received mail in full, with its thread."""
+
+from typing import Any, Literal
+
+from django.db.models.functions import Substr
+from rest_framework import serializers
+
+from email_tools import conversation
+from email_tools.tools.arguments.base import Arguments, identifier
+from email_tools.tools.base import Requirement, Tool
+from email_tools.tools.reading import (
+    PAGE_SIZE,
+    SHORT_UNTRUSTED_WARNING,
+    UNTRUSTED_WARNING,
+    ListedMessage,
+    UntrustedResult,
+    listed_message,
+    offset_field,
+)
+from email_tools.tools.registry import register
+from email_tools.tools.results import HasFrom
+from inboxes import access, mime, unread
+from inboxes.models import Content, Message
+from integrations.auth.credentials import Caller
+from integrations.lib.times import iso
+
+
+class ReadEmailArguments(Arguments):
+    id = identifier("From check_email.")
+    offset = offset_field()
+    mark_read = serializers.BooleanField(default=False)
+
+
+class WholeMessage(ListedMessage):
+    internet_message_id: str | None
+    text: str
+    next_offset: int | None
+
+
+class ThreadEntry(HasFrom):
+    id: str
+    direction: Literal["inbound", "outbound"]
+    subject: str
+    date: str
+    new_text: str
+
+
+class MessageInThread(UntrustedResult):
+    message: WholeMessage
+    thread: list[ThreadEntry]
+
+
+@register
+class ReadEmail(Tool):
+    name = "read_email"
+    title = "Read an email"
+    description = (
+        "Read one received mail in full, with its thread. Use it when new_text is truncated or you need "
+        f"the history. {SHORT_UNTRUSTED_WARNING}"
+    )
+    position = 70
+    arguments = ReadEmailArguments
+    requires = Requirement.INBOX
+    idempotent = True
+
+    def run(self, caller: Caller, arguments: dict[str, Any]) -> MessageInThread:
+        message, offset = access.message(caller, arguments["id"]), arguments["offset"]
+        # One character more than a page tells whether there is another page.
+        page = Substr("text", offset + 1, PAGE_SIZE + 1)
+        text = Content.objects.values_list(page, flat=True).get(pk=message.pk)
+        if arguments["mark_read"]:
+            unread.mark_read(caller.agent, [message])
+        return {
+            "ok": True,
+            "notice": UNTRUSTED_WARNING,
+            "message": {
+                **listed_message(message),
+                "internet_message_id": message.internet_message_id or None,
+                "text": text[:PAGE_SIZE],
+                "next_offset": offset + PAGE_SIZE if len(text) > PAGE_SIZE else None,
+            },
+            "thread": [_thread_entry(mail) for mail in conversation.readable_thread(caller, message)],
+        }
+
+
+def _thread_entry(mail: conversation.Mail) -> ThreadEntry:
+    return {
+        "id": str(mail.uid),
+        "direction": "inbound" if isinstance(mail, Message) else "outbound",
+        "from": mail.from_address if isinstance(mail, Message) else mail.sender,
+        "subject": mail.subject,
+        "date": iso(conversation.date_of(mail)),
+        "new_text": mail.new_text if isinstance(mail, Message) else mime.new_text(mail.text, mail.subject)[0],
+    }
