@@ -3,7 +3,7 @@
 import logging
 from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import cache, partial
+from functools import partial
 from typing import Any
 
 from django.db import transaction
@@ -11,7 +11,7 @@ from django.db import transaction
 from activity import quota
 from activity.models import SETTINGS_CHANGED, Activity
 from activity.webhooks import delivery, matching
-from activity.webhooks.inbox_access import may_receive
+from activity.webhooks.inbox_access import InboxAccess
 from activity.webhooks.matching import Received
 from integrations.models import Agent
 
@@ -20,12 +20,14 @@ logger = logging.getLogger("mailward.activity")
 
 @dataclass(frozen=True)
 class Entry:
+    """An unsaved log entry. For received mail, `received` holds what listeners need but the log omits."""
+
     activity: Activity
     received: Received | None = None
 
 
 def record(type: str, *, agent: Agent | None = None, **columns: Any) -> None:
-    """Log one entry. `columns` are those of Activity; `data` must hold no secret and no body.
+    """Log one entry. `columns` are fields of Activity. `data` must hold no secret and no mail body.
 
     Refusals and poll failures are logged only up to the limit in activity.quota.
     """
@@ -41,36 +43,42 @@ def record_change(actor: str, kind: str, name: str, changes: dict[str, Any]) -> 
 
 
 def change_entry(actor: str, kind: str, name: str, changes: dict[str, Any]) -> Activity:
-    """The unsaved entry of `record_change`, for callers that store many at once."""
+    """Build the entry of `record_change` without saving it, for callers that store many at once."""
     return Activity(type=SETTINGS_CHANGED, actor=actor, data={"kind": kind, "name": name, "changes": changes})
 
 
 def record_all(entries: Sequence[Entry]) -> None:
+    """Log several entries at once, and queue a webhook for each listener that matches one."""
     if not entries:
         return
+    activities = [entry.activity for entry in entries]
     with transaction.atomic(savepoint=False):
-        Activity.objects.bulk_create([entry.activity for entry in entries])
-        listeners = matching.listeners_for({entry.activity.type for entry in entries})
-        may_hear_inbox = cache(may_receive)  # A batch of mail is all of one inbox.
-        delivery.queue(
-            [
-                delivery.prepare(
-                    listener,
-                    entry.activity,
-                    entry.received.for_listeners if entry.received else {},
-                    matching.run_for(listener, entry.activity, entry.received),
-                )
-                for entry in entries
-                for listener in listeners
-                if matching.matches(listener, entry.activity, entry.received)
-                and (entry.activity.inbox_id is None or may_hear_inbox(listener, entry.activity.inbox_id))
-            ]
-        )
-        transaction.on_commit(partial(_write_log_lines, [entry.activity for entry in entries]))
+        Activity.objects.bulk_create(activities)
+        _queue_webhooks(entries)
+        transaction.on_commit(partial(_write_log_lines, activities))
+
+
+def _queue_webhooks(entries: Sequence[Entry]) -> None:
+    listeners = matching.listeners_for({entry.activity.type for entry in entries})
+    if not listeners:
+        return
+    access = InboxAccess(entry.activity for entry in entries)
+    deliveries = []
+    for entry in entries:
+        activity, received = entry.activity, entry.received
+        extra_data = {"new_text": received.new_text} if received else {}
+        for listener in listeners:
+            if matching.matches(listener, activity, received) and access.allows(listener, activity):
+                run = matching.run_for(listener, activity, received)
+                deliveries.append(delivery.prepare(listener, activity, extra_data, run))
+    delivery.queue(deliveries)
 
 
 def _write_log_lines(activities: list[Activity]) -> None:
-    for activity in activities if logger.isEnabledFor(logging.INFO) else ():
+    """Repeat the entries in the process's own log, without subjects or addresses."""
+    if not logger.isEnabledFor(logging.INFO):
+        return
+    for activity in activities:
         named = {name: activity.data.get(name) for name in ("agent", "inbox", "code")}
         fields = {"mail_id": activity.mail_id, "context": activity.context, **named}
         logger.info(activity.type, extra={"fields": {name: value for name, value in fields.items() if value}})

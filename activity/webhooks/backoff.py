@@ -14,7 +14,7 @@ from activity.models import EndpointHealth, WebhookDelivery
 from integrations.queue import leases
 
 FAILURES_BEFORE_PAUSE = 10
-# Also the longest that a backlog waits after its endpoint has recovered.
+# The longest pause between probes. A probe needs a due delivery, so a small backlog may wait longer.
 MAX_PROBE_SECONDS = 30
 MAX_RETRY_AFTER_SECONDS = 3600
 
@@ -28,7 +28,7 @@ def lock_due(deliveries: QuerySet[WebhookDelivery], endpoint_id: int, count: int
 
     now = timezone.now()
     due = leases.due(deliveries).select_for_update(skip_locked=True, of=["self"])
-    # A delivery whose day is over gets a last attempt, so that none fails without having been tried.
+    # A delivery at the end of its retry period gets a last attempt, so that none fails without having been tried.
     chosen = list(due.filter(give_up_at__lte=now).order_by("give_up_at")[:count])
     if chosen or (health.next_probe_at and health.next_probe_at > now):
         return chosen
@@ -45,6 +45,7 @@ def lock_due(deliveries: QuerySet[WebhookDelivery], endpoint_id: int, count: int
 
 
 def record_failure(delivery: WebhookDelivery, retry_after: float | None) -> None:
+    """Count a failed attempt, and pause the endpoint after too many. Retry-After lengthens a pause."""
     rows = EndpointHealth.objects.select_for_update()
     health, _ = rows.get_or_create(endpoint_id=delivery.endpoint_id)
     # Only first attempts count. A retry that fails again may just be a payload that is always rejected.
@@ -59,6 +60,7 @@ def record_failure(delivery: WebhookDelivery, retry_after: float | None) -> None
 
 
 def record_success(endpoint_id: int) -> None:
+    """Forget the endpoint's failures. If it was paused, make its whole backlog due."""
     health = EndpointHealth.objects.filter(endpoint_id=endpoint_id, gone_at__isnull=True)
     found = health.select_for_update().first()
     if found is None:

@@ -1,4 +1,4 @@
-"""Posts to listeners and schedules: signed, at least once, and retried for a day."""
+"""Sends webhooks to listeners and schedules. Each is signed, and is retried for a day until it succeeds."""
 
 import json
 import logging
@@ -16,7 +16,7 @@ from django.utils import timezone
 from activity import tasks
 from activity.models import SETTINGS_CHANGED, Activity, EndpointHealth, Listener, WebhookDelivery
 from activity.webhooks import backoff, matching
-from activity.webhooks.inbox_access import may_receive
+from activity.webhooks.inbox_access import InboxAccess
 from activity.webhooks.signing import signed_headers
 from integrations import network, vault
 from integrations.auth.credentials import add_token
@@ -32,14 +32,17 @@ logger = logging.getLogger("mailward.delivery")
 
 Status = WebhookDelivery.Status
 RETRY_FOR = timedelta(days=1)
-POSTS_AT_ONCE = 8
-ANSWER_SECONDS = 30
-NOT_HEARD = "Not posted: this listener may no longer hear that inbox."
+MAX_IN_FLIGHT = 8
+TIMEOUT_SECONDS = 30
+NO_INBOX_ACCESS = "Not posted: this listener may no longer hear that inbox."
 GONE = "It answered 410 Gone, which asks for no more posts."
 
 
-def prepare(endpoint: Endpoint, activity: Activity, more: dict[str, Any], run: Run | None) -> WebhookDelivery:
-    data = {**activity.data, **more}
+def prepare(
+    endpoint: Endpoint, activity: Activity, extra_data: dict[str, Any], run: Run | None
+) -> WebhookDelivery:
+    """Build the unsaved delivery of a log entry. `extra_data` goes into the payload, but not the log."""
+    data = {**activity.data, **extra_data}
     if activity.context:
         data |= {"context": activity.context, "subscriber": activity.subscriber or None}
     return WebhookDelivery(
@@ -54,6 +57,7 @@ def prepare(endpoint: Endpoint, activity: Activity, more: dict[str, Any], run: R
 
 
 def queue(deliveries: Sequence[WebhookDelivery]) -> None:
+    """Save the deliveries and their runs, and wake a worker for each endpoint."""
     Run.objects.bulk_create([delivery.run for delivery in deliveries if delivery.run])
     WebhookDelivery.objects.bulk_create(deliveries)
     for endpoint_id in {delivery.endpoint_id for delivery in deliveries}:
@@ -61,11 +65,12 @@ def queue(deliveries: Sequence[WebhookDelivery]) -> None:
 
 
 def replay(delivery: WebhookDelivery) -> None:
-    """Post it again now, under the same webhook-id and with what is left of its sends."""
+    """Send a webhook again now. It keeps its webhook-id, and its run keeps the sends it has left."""
     if not delivery.endpoint.active:
         raise UserFacingError(f"{delivery.endpoint.name} is switched off. Switch it on first.")
-    if not _may_post(delivery, Listener.objects.filter(pk=delivery.endpoint_id).first()):
-        raise UserFacingError(NOT_HEARD)
+    listener = Listener.objects.filter(pk=delivery.endpoint_id).first()
+    if listener and not InboxAccess([delivery]).allows(listener, delivery):
+        raise UserFacingError(NO_INBOX_ACCESS)
     backoff.reset(delivery.endpoint_id)
     now = timezone.now()
     WebhookDelivery.objects.filter(pk=delivery.pk).update(
@@ -75,6 +80,7 @@ def replay(delivery: WebhookDelivery) -> None:
 
 
 def wake_due() -> None:
+    """Wake a worker for every active endpoint that has a delivery due."""
     due = leases.due(WebhookDelivery.objects.filter(endpoint__active=True))
     for endpoint_id in due.values_list("endpoint_id", flat=True).distinct():
         wake(tasks.deliver, endpoint_id)
@@ -88,7 +94,7 @@ class WebhookRequest:
 
 @dataclass(frozen=True)
 class WebhookResponse:
-    # 0 if none came.
+    # The HTTP status, or 0 if there was no response.
     status: int
     text: str
     retry_after: float | None = None
@@ -99,11 +105,11 @@ class WebhookResponse:
 
 
 class DeliveryDispatcher(Dispatcher[WebhookRequest, WebhookResponse]):
-    """The posts to one endpoint."""
+    """Sends the due webhooks of one endpoint, which is a listener or a schedule."""
 
     def claim(self, in_flight: Sequence[WebhookRequest]) -> Claim[WebhookRequest]:
         rows = WebhookDelivery.objects.filter(endpoint_id=self.key, endpoint__active=True)
-        slots = POSTS_AT_ONCE - len(in_flight)
+        slots = MAX_IN_FLIGHT - len(in_flight)
         if slots < 1:
             return Claim()
         with transaction.atomic():
@@ -111,13 +117,19 @@ class DeliveryDispatcher(Dispatcher[WebhookRequest, WebhookResponse]):
             if not due:
                 return Claim()
             listener = Listener.objects.filter(pk=self.key).first()
+            # The inbox's owner or grants may have changed since a delivery was queued.
+            access = InboxAccess(due)
             allowed = []
             for delivery in due:
-                if _may_post(delivery, listener):
+                if listener is None or access.allows(listener, delivery):
                     allowed.append(delivery)
                 else:
                     leases.finish(
-                        delivery, due_at=None, status=Status.FAILED, answer_status=None, answer=NOT_HEARD
+                        delivery,
+                        due_at=None,
+                        status=Status.FAILED,
+                        answer_status=None,
+                        answer=NO_INBOX_ACCESS,
                     )
             leases.take(allowed)
             jobs = [WebhookRequest(delivery, _token_for(delivery, listener)) for delivery in allowed]
@@ -125,8 +137,12 @@ class DeliveryDispatcher(Dispatcher[WebhookRequest, WebhookResponse]):
 
     def work(self, job: WebhookRequest) -> WebhookResponse:
         delivery, endpoint = job.delivery, job.delivery.endpoint
-        body = json.dumps({**delivery.payload, **({"run_token": job.token} if job.token else {})})
-        seconds = min(ANSWER_SECONDS, settings.MAILWARD_LEASE_SECONDS * 0.75)
+        payload = dict(delivery.payload)
+        if job.token:
+            payload["run_token"] = job.token
+        body = json.dumps(payload)
+        # The request must end within the lease, or another worker would send the same webhook.
+        seconds = min(TIMEOUT_SECONDS, settings.MAILWARD_LEASE_SECONDS * 0.75)
         try:
             headers = signed_headers(vault.read(endpoint.secret), f"msg_{delivery.webhook_id.hex}", body)
             response = network.request(
@@ -146,24 +162,20 @@ class DeliveryDispatcher(Dispatcher[WebhookRequest, WebhookResponse]):
 
     def record_results(self, done: Sequence[tuple[WebhookRequest, WebhookResponse]]) -> None:
         with transaction.atomic():
-            # Successes last: if any post of the batch was taken, the endpoint is not down.
-            for job, answer in done:
-                if answer.status == HTTPStatus.GONE:
+            # Record successes last: if any request of the batch succeeded, the endpoint is not down.
+            for job, response in done:
+                if response.status == HTTPStatus.GONE:
                     _switch_off(job.delivery.endpoint)
-                elif not answer.ok:
-                    backoff.record_failure(job.delivery, answer.retry_after)
-            if any(answer.ok for _, answer in done):
+                elif not response.ok:
+                    backoff.record_failure(job.delivery, response.retry_after)
+            if any(response.ok for _, response in done):
                 backoff.record_success(self.key)
-            for job, answer in done:
-                _settle(job.delivery, answer)
-
-
-def _may_post(delivery: WebhookDelivery, listener: Listener | None) -> bool:
-    """The inbox's owner or grants may have changed since it was queued. A schedule has no `listener`."""
-    return listener is None or delivery.inbox_id is None or may_receive(listener, delivery.inbox_id)
+            for job, response in done:
+                _record_attempt(job.delivery, response)
 
 
 def _token_for(delivery: WebhookDelivery, listener: Listener | None) -> str:
+    """Issue a run token for this attempt, or return "" if the endpoint's settings do not allow one."""
     run, endpoint = delivery.run, delivery.endpoint
     if run is None or not endpoint.allow_tools or endpoint.agent_id != run.agent_id:
         return ""
@@ -173,8 +185,8 @@ def _token_for(delivery: WebhookDelivery, listener: Listener | None) -> str:
 
 
 def _switch_off(endpoint: Endpoint) -> None:
-    """Standard Webhooks: a receiver that answers 410 wants no more posts."""
-    # An admin may have changed the URL while this post was under way.
+    """Switch off an endpoint that responded 410 Gone, as the Standard Webhooks specification asks."""
+    # An admin may have changed the URL while this request was in flight.
     if not Endpoint.objects.filter(pk=endpoint.pk, url=endpoint.url, active=True).update(active=False):
         return
     endpoint.revoke_tokens()
@@ -185,22 +197,23 @@ def _switch_off(endpoint: Endpoint) -> None:
     logger.warning("Switched off after a 410", extra={"fields": {"endpoint": endpoint.name}})
 
 
-def _settle(delivery: WebhookDelivery, answer: WebhookResponse) -> None:
-    retry_at = leases.backoff(delivery.attempts, max_seconds=3600, retry_after=answer.retry_after)
-    if answer.ok:
+def _record_attempt(delivery: WebhookDelivery, response: WebhookResponse) -> None:
+    """Store the response, and schedule a retry if the attempt failed and the retry period is not over."""
+    retry_at = leases.backoff(delivery.attempts, max_seconds=3600, retry_after=response.retry_after)
+    if response.ok:
         status = Status.DELIVERED
-    elif answer.status == HTTPStatus.GONE:
+    elif response.status == HTTPStatus.GONE:
         status = Status.FAILED
     else:
         status = Status.PENDING if timezone.now() < delivery.give_up_at else Status.FAILED
-        fields = {"endpoint": delivery.endpoint.name, "mail_id": delivery.mail_id, "status": answer.status}
+        fields = {"endpoint": delivery.endpoint.name, "mail_id": delivery.mail_id, "status": response.status}
         logger.warning("A post was not taken", extra={"fields": fields})
     leases.finish(
         delivery,
         due_at=retry_at if status == Status.PENDING else None,
         status=status,
         answered_at=timezone.now(),
-        answer_status=answer.status or None,
+        answer_status=response.status or None,
         # An error page may echo the request, token and all.
-        answer=re.sub(r"mwr_[\w-]+", "mwr_***", answer.text),
+        answer=re.sub(r"mwr_[\w-]+", "mwr_***", response.text),
     )

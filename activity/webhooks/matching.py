@@ -1,4 +1,4 @@
-"""Which listeners hear of an entry, and what their run token may do."""
+"""Decides which listeners match a log entry, and what the run token in their webhook may do."""
 
 from collections.abc import Iterable
 from dataclasses import dataclass
@@ -8,13 +8,12 @@ from uuid import UUID
 from activity.models import Activity, Listener
 from integrations.auth.credentials import CONFINED_SENDS
 from integrations.lib import addresses
-from integrations.lib.db import column, placeholders
 from integrations.models import Agent, Context, Run
 
 
 @dataclass(frozen=True)
 class Received:
-    """What listeners need to know of a received mail, beyond its log entry."""
+    """What listeners need to know about a received mail, beyond its log entry."""
 
     thread_id: UUID
     sender: str
@@ -25,28 +24,24 @@ class Received:
     backfill: bool
     test: bool
 
-    @property
-    def for_listeners(self) -> dict[str, Any]:
-        return {"new_text": self.new_text}
-
 
 def _patterns(type: str) -> tuple[str, ...]:
     return "*", type, type.partition(".")[0] + ".*"
 
 
 def listeners_for(types: Iterable[str]) -> list[Listener]:
+    """Return the active listeners that subscribe to any of these event types."""
     events = {pattern for type in types for pattern in _patterns(type)}
-    ids = column(
-        f"SELECT endpoint_ptr_id FROM activity_listener WHERE event IN ({placeholders(events)})", *events
-    )
-    return list(Listener.objects.filter(pk__in=ids, active=True).order_by()) if ids else []
+    return list(Listener.objects.filter(event__in=events, active=True).order_by())
 
 
 def matches(listener: Listener, activity: Activity, received: Received | None) -> bool:
+    """Return whether the entry passes the listener's filters. `inbox_access` checks its permission."""
     if listener.event not in _patterns(activity.type):
         return False
     if listener.inbox_id not in (None, activity.inbox_id):
-        # Sent mail has no inbox. To a listener for that alone, the inbox stands for the agents that read it.
+        # Entries about sent mail and schedules name no inbox. For a listener that subscribes only to
+        # those, the inbox filter means "from an agent that can read this inbox".
         readers = Agent.objects.filter(pk=activity.agent_id or 0, inboxes=listener.inbox_id)
         if not (listener.event.startswith(("email.", "schedule.")) and readers.exists()):
             return False
@@ -55,14 +50,15 @@ def matches(listener: Listener, activity: Activity, received: Received | None) -
         return False
     if listener.subject_contains.casefold() not in activity.data.get("subject", "").casefold():
         return False
-    return received is None or (
-        (listener.include_automated or not received.automated)
-        and (listener.include_backfill or not received.backfill)
-    )
+    if received is None:
+        return True
+    if received.automated and not listener.include_automated:
+        return False
+    return listener.include_backfill or not received.backfill
 
 
 def run_for(listener: Listener, activity: Activity, received: Received | None) -> Run | None:
-    """The unsaved run whose tokens go with this post, if any do."""
+    """Build the unsaved run for this webhook's tokens, or return None if the webhook gets no token."""
     if received is None or listener.agent_id is None or not listener.allow_tools:
         return None
     if listener.verified_only and not received.verified and not received.test:
@@ -88,7 +84,7 @@ def run_for(listener: Listener, activity: Activity, received: Received | None) -
 
 
 def still_grants(listener: Listener, run: Run, data: dict[str, Any]) -> bool:
-    """Whether the listener's current settings would still give this run to the mail that `data` describes."""
+    """Return whether the listener's current settings still allow this run for the mail in `data`."""
     if listener.verified_only and not data.get("sender_verified") and not data.get("test"):
         return False
     sender = addresses.comparable(data.get("from", ""))

@@ -14,8 +14,8 @@ from tests.support.calls import mail, refused
 from tests.support.http import Reply
 from tests.support.inprocess import SIGNING_SECRET, apply, logged, pass_time, work
 
-# Posts that are under way when the pause begins still finish.
-MOST_BEFORE_PAUSE = backoff.FAILURES_BEFORE_PAUSE + delivery.POSTS_AT_ONCE
+# Requests that are in flight when the pause begins still finish.
+MAX_BEFORE_PAUSE = backoff.FAILURES_BEFORE_PAUSE + delivery.MAX_IN_FLIGHT
 
 
 @pytest.fixture
@@ -44,7 +44,7 @@ def test_a_dead_listener_gets_one_probe_at_a_time_and_its_backlog_on_recovery(ag
     arrive(agent, 60)
     work()
     before = len(endpoint.requests)
-    assert before <= MOST_BEFORE_PAUSE
+    assert before <= MAX_BEFORE_PAUSE
     for probes, seconds in enumerate([5, 10, 20, 30, 30], start=1):
         wait(seconds=seconds)
         assert len(endpoint.requests) == before + probes
@@ -125,7 +125,7 @@ def test_a_410_switches_a_schedule_off(new_agent, endpoint):
 def test_a_410_from_the_old_url_does_not_switch_off_the_new_one(agent, endpoint):
     arrive(agent, 1)
     dispatcher = delivery.DeliveryDispatcher(Listener.objects.get().pk)
-    [post] = dispatcher.claim([]).jobs
+    [job] = dispatcher.claim([]).jobs
     Listener.objects.update(url=endpoint.url + "new")
-    dispatcher.record_results([(post, delivery.WebhookResponse(410, ""))])
+    dispatcher.record_results([(job, delivery.WebhookResponse(410, ""))])
     assert Listener.objects.get().active

@@ -1,3 +1,5 @@
+"""Listeners: their filters, signatures, retries and run tokens."""
+
 import pytest
 from standardwebhooks import Webhook
 
@@ -11,12 +13,12 @@ from tests.support.http import Reply
 from tests.support.inprocess import SIGNING_SECRET, pass_time, work
 
 
-def heard(endpoint):
+def delivered_subjects(endpoint):
     work()
     return sorted(request.json["data"]["subject"] for request in endpoint.requests)
 
 
-def test_a_post_is_signed_and_the_log_holds_no_body(new_agent, listen, endpoint):
+def test_a_webhook_is_signed_and_the_log_holds_no_body(new_agent, listen, endpoint):
     agent = new_agent()
     listen(agent, allow_tools=False)
     agent.receive(mail("Help", "Private words"))
@@ -54,7 +56,7 @@ def test_filters(new_agent, listen, endpoint, keys, subjects):
     other.receive(mail("Elsewhere"))
     agent.send(subject="Out")
     other.send(subject="Another agent's")
-    assert heard(endpoint) == subjects
+    assert delivered_subjects(endpoint) == subjects
     assert all(("run_token" in r.json) == (r.json["type"] == "message.received") for r in endpoint.requests)
 
 
@@ -67,7 +69,7 @@ def test_it_is_retried_for_a_day_under_one_id_and_can_be_replayed(new_agent, lis
         Reply(404),
     ]
     agent.receive(mail())
-    for wait, posts in (
+    for wait, attempts in (
         ({"seconds": 0}, 1),
         ({"seconds": 1}, 1),
         ({"seconds": 5}, 2),
@@ -75,11 +77,11 @@ def test_it_is_retried_for_a_day_under_one_id_and_can_be_replayed(new_agent, lis
         ({"days": 1}, 3),
     ):
         pass_time(**wait)
-        assert len(heard(endpoint)) == posts
+        assert len(delivered_subjects(endpoint)) == attempts
         assert "echoed" not in WebhookDelivery.objects.get().answer
     assert WebhookDelivery.objects.values_list("status", "answer_status").get() == ("failed", 404)
     delivery.replay(WebhookDelivery.objects.get())
-    assert len(heard(endpoint)) == 4 and WebhookDelivery.objects.get().status == "delivered"
+    assert len(delivered_subjects(endpoint)) == 4 and WebhookDelivery.objects.get().status == "delivered"
     assert len({request.headers["webhook-id"] for request in endpoint.requests}) == 1
     assert len(agent.using(endpoint.requests[-1].json["run_token"]).messages()) == 1
 
@@ -98,12 +100,12 @@ def test_attempts_share_their_sends_and_answer_the_sender_once(new_agent, listen
     refused(second.try_send(to=OWNER), 403, "token_exhausted")
 
 
-def test_verified_only_withholds_the_token_but_not_the_post(new_agent, listen, endpoint):
+def test_verified_only_withholds_the_token_but_not_the_webhook(new_agent, listen, endpoint):
     agent = new_agent(inbox={"trusted_authserv_id": "mx.example.com"})
     listen(agent, verified_only=True)
     agent.receive(mail("Forged"))
     agent.receive(VERIFIED + mail("Real"))
-    assert heard(endpoint) == ["Forged", "Real"]
+    assert delivered_subjects(endpoint) == ["Forged", "Real"]
     assert [r.json["data"]["subject"] for r in endpoint.requests if "run_token" in r.json] == ["Real"]
 
 

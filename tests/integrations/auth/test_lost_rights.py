@@ -59,7 +59,9 @@ def test_a_listeners_tokens_stay_dead_when_the_change_is_undone(new_agent, liste
 
 
 @pytest.mark.parametrize("narrowed", [{"verified_only": True}, {"trust_reply_to": []}])
-def test_a_waiting_post_gets_no_token_that_its_listener_now_withholds(new_agent, listen, endpoint, narrowed):
+def test_a_waiting_webhook_gets_no_token_that_its_listener_now_withholds(
+    new_agent, listen, endpoint, narrowed
+):
     agent = new_agent()
     listen(agent, trust_reply_to=[ADA])
     agent.receive(mail(Reply_To=BO))
@@ -69,7 +71,7 @@ def test_a_waiting_post_gets_no_token_that_its_listener_now_withholds(new_agent,
 
 
 @pytest.mark.parametrize(
-    ("is_admin", "listener", "hears"),
+    ("is_admin", "listener", "receives"),
     [
         (False, {"inbox": None, "agent": None}, False),
         (False, {"inbox": None, "agent": "other"}, False),
@@ -78,7 +80,9 @@ def test_a_waiting_post_gets_no_token_that_its_listener_now_withholds(new_agent,
         (True, {"inbox": None, "agent": None}, True),
     ],
 )
-def test_who_hears_a_members_inbox(new_agent, listen, endpoint, is_admin, listener, hears):
+def test_which_listeners_get_the_events_of_a_members_inbox(
+    new_agent, listen, endpoint, is_admin, listener, receives
+):
     User.objects.create(username="maria", is_superuser=is_admin)
     agent = new_agent(inbox={"owner": "maria"}, owner="maria")
     if listener.get("agent"):
@@ -87,10 +91,10 @@ def test_who_hears_a_members_inbox(new_agent, listen, endpoint, is_admin, listen
     agent.receive(mail())
     record("inbox.poll_failed", inbox_id=agent.inbox.pk, data={"inbox": agent.name, "error": "No"})
     work()
-    assert len(endpoint.requests) == WebhookDelivery.objects.count() == (2 if hears else 0)
+    assert len(endpoint.requests) == WebhookDelivery.objects.count() == (2 if receives else 0)
 
 
-def test_waiting_posts_and_replays_stop_when_the_inbox_becomes_a_members(new_agent, listen, endpoint):
+def test_waiting_webhooks_and_replays_stop_when_the_inbox_becomes_a_members(new_agent, listen, endpoint):
     agent = new_agent()
     listen(agent, inbox=None, agent=None, allow_tools=False)
     agent.receive(mail("Posted"))
@@ -99,6 +103,6 @@ def test_waiting_posts_and_replays_stop_when_the_inbox_becomes_a_members(new_age
     Inbox.objects.update(owner=User.objects.create(username="maria"))
     work()
     posted, waiting = WebhookDelivery.objects.order_by("pk")
-    assert (len(endpoint.requests), waiting.status, waiting.answer) == (1, "failed", delivery.NOT_HEARD)
+    assert (len(endpoint.requests), waiting.status, waiting.answer) == (1, "failed", delivery.NO_INBOX_ACCESS)
     with pytest.raises(UserFacingError, match="no longer hear"):
         delivery.replay(posted)
