@@ -1,4 +1,4 @@
-"""Turns a key or run token into a `Caller`, and issues both."""
+"""Authenticates API keys and run tokens, and issues new ones."""
 
 import secrets
 from dataclasses import dataclass
@@ -8,17 +8,12 @@ from django.db import transaction
 from django.utils import timezone
 
 from integrations.lib.errors import Refusal
-from integrations.lookups import Lookup
 from integrations.models import Agent, ApiKey, Context, Run, RunToken
 from integrations.vault import digest
 
 CONFINED_SENDS = 3
 TOKEN_SECONDS = 3600
 _TOKEN_PREFIX = "mwr_"
-_KEYS = Lookup(ApiKey.objects.select_related("agent__integration"), "digest")
-_TOKENS = Lookup(
-    RunToken.objects.select_related("run__agent__integration", "run__key", "run__endpoint"), "digest"
-)
 
 
 @dataclass(frozen=True)
@@ -44,19 +39,27 @@ class Caller:
 
     @property
     def gate_closed(self) -> bool:
-        """A webhook key, and the tokens that it issues, get no tools until `allow_tools` is on."""
+        """Whether this is a webhook key, or one of its tokens, that gets no tools as `allow_tools` is off."""
         return bool(self.key and self.key.context == Context.WEBHOOK and not self.key.allow_tools)
 
     @property
     def identity(self) -> str:
-        return f"run:{self.run.pk}" if self.run else f"key:{self.key.pk}" if self.key else "command"
+        """A stable name for the credential. All tokens of one run share it."""
+        if self.run:
+            return f"run:{self.run.pk}"
+        if self.key:
+            return f"key:{self.key.pk}"
+        return "command"
 
 
 def authenticate(bearer: str) -> Caller:
-    # A key from the config file may be any string, so the prefix only says where to look first.
-    finders = (_by_token, _by_key) if bearer.startswith(_TOKEN_PREFIX) else (_by_key,)
-    for find in finders if bearer else ():
-        if caller := find(digest(bearer)):
+    """Return the caller that holds this API key or run token, or raise the `unauthenticated` refusal."""
+    if bearer:
+        hashed = digest(bearer)
+        # A key from the config file may be any string, even one with a run token's prefix.
+        if bearer.startswith(_TOKEN_PREFIX) and (caller := _by_token(hashed)):
+            return caller
+        if caller := _by_key(hashed):
             return caller
     raise Refusal(
         "unauthenticated",
@@ -66,34 +69,47 @@ def authenticate(bearer: str) -> Caller:
 
 
 def _by_key(hashed: str) -> Caller | None:
-    key = _KEYS.find(hashed)
-    return Caller(key.agent, key.context, key) if key and key.active else None
+    try:
+        key = ApiKey.objects.select_related("agent__integration").get(digest=hashed)
+    except ApiKey.DoesNotExist:
+        return None
+    return Caller(key.agent, key.context, key) if key.active else None
 
 
 def _by_token(hashed: str) -> Caller | None:
-    if (token := _TOKENS.find(hashed)) and token.expires_at > timezone.now():
-        run = token.run
-        issuer = run.key or run.endpoint
-        closed = (run.endpoint and not run.endpoint.allow_tools) or (run.key and not run.key.issues_tokens)
-        if issuer and issuer.active and issuer.agent_id == run.agent_id and not closed:
-            return Caller(run.agent, run.context, run.key, token)
-    return None
+    """A token works only while the key, listener or schedule that issued it could still issue it."""
+    tokens = RunToken.objects.select_related("run__agent__integration", "run__key", "run__endpoint")
+    try:
+        token = tokens.get(digest=hashed, expires_at__gt=timezone.now())
+    except RunToken.DoesNotExist:
+        return None
+    run = token.run
+    issuer = run.key or run.endpoint
+    if issuer is None or not issuer.active or issuer.agent_id != run.agent_id:
+        return None
+    if run.endpoint and not run.endpoint.allow_tools:
+        return None
+    if run.key and not run.key.issues_tokens:
+        return None
+    return Caller(run.agent, run.context, run.key, token)
 
 
 def generate_key(key: ApiKey) -> str:
-    """Give the row a new value, which is returned this once. The caller saves the row."""
+    """Generate and return a new key. Only its hash is put on the row, which the caller saves."""
     value = "mw_" + secrets.token_urlsafe(32)
     key.digest = digest(value)
     return value
 
 
 def add_token(run: Run, seconds: int = TOKEN_SECONDS) -> tuple[str, RunToken]:
+    """Create another token for a run. Return its value, which is not stored, and its row."""
     value = _TOKEN_PREFIX + secrets.token_urlsafe(32)
     expires_at = timezone.now() + timedelta(seconds=seconds)
     return value, RunToken.objects.create(digest=digest(value), run=run, expires_at=expires_at)
 
 
 def require_issuer(caller: Caller) -> None:
+    """Raise a refusal unless the caller may issue run tokens."""
     if caller.token or not (caller.key and caller.key.issues_tokens):
         reason = "This credential cannot issue run tokens."
     elif caller.gate_closed or not caller.agent.active:
@@ -113,6 +129,7 @@ def issue_token(
     max_sends: int | None = None,
     expires_in: int = TOKEN_SECONDS,
 ) -> tuple[str, RunToken]:
+    """Start a run for the caller's agent and return its first token. With no subscriber it is confined."""
     require_issuer(caller)
     confined = confined or not subscriber
     with transaction.atomic():
