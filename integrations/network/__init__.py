@@ -1,4 +1,8 @@
-"""Every connection to another server: verified, bounded, and guarded where a user names it."""
+"""All outgoing connections. They verify TLS and have limits on time and size.
+
+Where a user or an agent names the host, private addresses are refused, to prevent server-side request
+forgery (SSRF).
+"""
 
 from integrations.network.downloads import DownloadFailed, DownloadTooLarge, check_url, download
 from integrations.network.http import Response, request

@@ -1,4 +1,4 @@
-"""Opens HTTP connections, directly or through the proxy, and keeps idle ones for a moment.
+"""Opens HTTP connections, directly or through the proxy, and keeps idle ones briefly for reuse.
 
 urllib3's own pools are not used: they have no public way to check an address before connecting to it,
 or to tell whether a request was written whole.
@@ -33,7 +33,10 @@ class Route:
 
     @property
     def tunnelled(self) -> bool:
-        """Plain HTTP is handed to the proxy as it is, since many proxies tunnel only to port 443."""
+        """Whether to use CONNECT. Plain HTTP normally does not, as many proxies tunnel only to port 443.
+
+        With `public_only` it must, so that the proxy connects to the address that was checked.
+        """
         return self.proxy is not None and (self.tls is not None or self.public_only)
 
 
@@ -64,7 +67,7 @@ _idle_lock = threading.Lock()
 
 
 def take(route: Route, cutoff: Cutoff) -> Connection:
-    """An idle connection or a new one. The cutoff watches it."""
+    """Return an idle connection or open a new one. The cutoff will close it if time runs out."""
     connection = _take_idle(route)
     if connection is None:
         return Connection(route, _open(route, cutoff))
@@ -73,7 +76,7 @@ def take(route: Route, cutoff: Cutoff) -> Connection:
 
 
 def give_back(connection: Connection) -> None:
-    """Keep a connection whose answer was read to its end, and that no cutoff watches any more."""
+    """Keep a connection for reuse. Its response must have been read to the end, and its cutoff be over."""
     with _idle_lock:
         connection.idle_since = time.monotonic()
         _idle.append(connection)

@@ -1,4 +1,4 @@
-"""The guarded door for URLs that an agent, or a provider's answer, names."""
+"""Downloads untrusted URLs, from an agent or in a provider's response, with protection against SSRF."""
 
 import time
 from collections.abc import Sequence
@@ -22,7 +22,11 @@ class DownloadTooLarge(DownloadFailed):
 
 
 def download(url: str, *, max_bytes: int, deadline: float, hosts: Sequence[str] = ()) -> bytes:
-    """The file at a public HTTPS URL. `deadline` is monotonic time, and `hosts` bind every hop."""
+    """Return the file at a public HTTPS URL, or raise DownloadFailed.
+
+    `deadline` is a value of `time.monotonic()`. If `hosts` is not empty, the URL and every redirect
+    must lead to one of them.
+    """
     try:
         for _ in range(MAX_REDIRECTS + 1):
             check_url(url, hosts)
@@ -44,7 +48,7 @@ def download(url: str, *, max_bytes: int, deadline: float, hosts: Sequence[str] 
 
 
 def check_url(url: str, hosts: Sequence[str]) -> None:
-    """Raise DownloadFailed for what can be told from the URL alone. Not even its host name is looked up."""
+    """Raise DownloadFailed if the URL itself is not allowed. This uses no network, not even DNS."""
     try:
         parts = parse_url(url)  # The parser that the request will use.
     except ValueError:

@@ -1,4 +1,4 @@
-"""One HTTP request, with no redirect, retry or cookie, and with caps on its time and size."""
+"""Makes one HTTP request, with limits on its time and size, and without redirects, retries or cookies."""
 
 import io
 import json
@@ -25,7 +25,7 @@ class Response:
     status: int
     headers: Mapping[str, str]
     body: bytes = field(repr=False)
-    # There was more than the caller would take.
+    # The body was longer than `max_bytes`, and has been truncated.
     cut: bool = False
 
     @property
@@ -34,7 +34,7 @@ class Response:
 
     @property
     def json(self) -> dict[str, Any]:
-        """Empty unless the body is a JSON object."""
+        """The parsed body, or an empty dict if the body is not a JSON object."""
         with suppress(ValueError, RecursionError):
             if isinstance(found := json.loads(self.body), dict):
                 return found
@@ -57,7 +57,10 @@ def request(
     body: bytes | None = None,
     public_only: bool,
 ) -> Response:
-    """With no answer it raises Unreachable. Use `public_only` unless an admin set the URL."""
+    """Send a request and return its response, whatever the status. Raise Unreachable if none arrives.
+
+    `public_only` refuses private addresses. Set it unless an admin chose the URL.
+    """
     try:
         parts = parse_url(url)
         route = _route(parts, public_only)
@@ -69,7 +72,7 @@ def request(
             connection = connections.take(route, cutoff)
             connection.timeout = seconds
             _prepare(connection, method, parts, headers or {}, body)
-            # A server may refuse a request before it has read all of it. Its answer is still to be read.
+            # A server may refuse a request before it has read all of it. Its response can still be read.
             with suppress(BrokenPipeError, ConnectionResetError):
                 connection.flush()
                 sent = True
@@ -80,8 +83,10 @@ def request(
         failure = Unreachable(explain(TimeoutError() if cutoff.passed else error, route.host, route.port))
         failure.sent = sent
         raise failure from None
-    # A guarded request checks the host's address anew each time, so its connection is not kept.
-    if sent and not (response.cut or cutoff.passed or public_only):
+    # After an interim response (1xx) the real one is still to come, and the next request would read it.
+    finished = sent and response.status >= 200 and not response.cut and not cutoff.passed
+    # With `public_only` the host's address is checked for each request, so the connection is not kept.
+    if finished and not public_only:
         connections.give_back(connection)
     else:
         connection.close()
@@ -117,7 +122,7 @@ def _read(connection: Connection, max_bytes: int, cutoff: Cutoff) -> Response:
     with connection.getresponse() as answer:
         while content.tell() <= max_bytes and (chunk := answer.read(1 << 16)):
             content.write(chunk)
-    # A body of no stated length ends the same way whether it is whole or was cut off.
+    # Without a Content-Length, a body that the cutoff ended looks just like a complete one.
     if answer.length_remaining is None and cutoff.passed:
         raise TimeoutError
     cut = content.tell() > max_bytes

@@ -51,7 +51,7 @@ class Proxy:
 
 
 def proxy_for(host: str, port: int) -> Proxy | None:
-    """The proxy that requests to this host go through, or None if they go directly."""
+    """Return the proxy for requests to this host, or None if they go directly."""
     if not settings.MAILWARD_HTTPS_PROXY:
         return None
     for entry in settings.MAILWARD_NO_PROXY:
@@ -60,6 +60,6 @@ def proxy_for(host: str, port: int) -> Proxy | None:
         if entry.startswith(".") and host.endswith(entry):
             return None
     url = urlsplit(settings.MAILWARD_HTTPS_PROXY)
-    # As Latin-1, which is how `make_headers` turns the text back into the same bytes.
+    # Decode as Latin-1, because `make_headers` encodes with it, and so gets the original bytes back.
     login = unquote(f"{url.username}:{url.password or ''}", "latin-1") if url.username else ""
     return Proxy(str(url.hostname), url.port or 80, login)

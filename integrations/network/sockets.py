@@ -1,4 +1,4 @@
-"""TCP and TLS: the guard against private addresses, and a deadline that a slow drip cannot outlast."""
+"""Opens TCP and TLS connections, with the check against private addresses and an overall deadline."""
 
 import os
 import socket
@@ -17,13 +17,13 @@ from integrations.lib.errors import UserFacingError
 
 
 class Unreachable(UserFacingError):
-    """No answer came. Unless `sent` is true, the other side surely got no whole request."""
+    """No response arrived. If `sent` is false, the server certainly did not get a complete request."""
 
     sent = False
 
 
 def tls_context(protocol: str) -> ssl.SSLContext:
-    """One for each protocol, because the one for HTTP names its protocol in the handshake."""
+    """Return a shared context that verifies certificates. HTTP needs its own, because it sets ALPN."""
     return _tls_context(protocol, settings.MAILWARD_CA_FILE)
 
 
@@ -38,12 +38,15 @@ def _tls_context(protocol: str, ca_file: str) -> ssl.SSLContext:
 
 
 class Cutoff:
-    """Shuts the sockets that it watches when time is up. A socket's own timeout limits only one read."""
+    """A deadline that shuts down the sockets it watches when time is up.
+
+    A socket's own timeout limits only one read, so a server that trickles bytes could outlast it.
+    """
 
     def __init__(self, seconds: float) -> None:
         self.seconds = seconds
         self._end = time.monotonic() + seconds
-        self._guard = threading.Lock()
+        self._lock = threading.Lock()
         self._watched: list[socket.socket] = []
         self._timer = threading.Timer(seconds, self._cut)
         self._timer.daemon = True
@@ -57,14 +60,14 @@ class Cutoff:
         return time.monotonic() >= self._end
 
     def watch(self, connection: socket.socket) -> None:
-        with self._guard:
-            # A copy, since starting TLS empties the original.
+        with self._lock:
+            # Keep a duplicate, because wrapping a socket in TLS detaches the original.
             self._watched.append(socket.socket(fileno=os.dup(connection.fileno())))
         if self.passed:
             raise TimeoutError
 
     def _cut(self) -> None:
-        with self._guard:
+        with self._lock:
             for connection in self._watched:
                 with suppress(OSError):
                     connection.shutdown(socket.SHUT_RDWR)
@@ -75,26 +78,26 @@ class Cutoff:
 
     def __exit__(self, *_: object) -> None:
         self._timer.cancel()
-        with self._guard:
+        with self._lock:
             while self._watched:
                 self._watched.pop().close()
 
 
-def _listed(host: str, port: int) -> bool:
-    names = (host, f"[{host}]")
-    return any(name in settings.MAILWARD_PRIVATE_HOSTS for n in names for name in (n, f"{n}:{port}"))
+def _may_be_private(host: str, port: int) -> bool:
+    spellings = (host, f"{host}:{port}", f"[{host}]", f"[{host}]:{port}")
+    return any(spelling in settings.MAILWARD_PRIVATE_HOSTS for spelling in spellings)
 
 
 def authority(host: str, port: int) -> str:
-    """`host:port`, with an IPv6 address in brackets."""
+    """Return `host:port`, with an IPv6 address in brackets."""
     return f"[{host}]:{port}" if ":" in host else f"{host}:{port}"
 
 
 def resolve(host: str, port: int, *, public_only: bool) -> list[str]:
-    """The first few addresses of a host. With `public_only`, one private address refuses the host."""
+    """Return a host's first few addresses. With `public_only`, refuse a host that has any private one."""
     try:
         found = [str(entry[4][0]) for entry in socket.getaddrinfo(host, port, type=socket.SOCK_STREAM)]
-        if public_only and not _listed(host, port):
+        if public_only and not _may_be_private(host, port):
             for address in found:
                 get_ip_address(address, port, allow_loopback=False)
     except InvalidIPAddress:
@@ -108,7 +111,7 @@ def resolve(host: str, port: int, *, public_only: bool) -> list[str]:
 
 
 def connect(host: str, port: int, seconds: float, *, public_only: bool) -> socket.socket:
-    """Connect to the very address that was checked, so that a second look-up cannot change it."""
+    """Open a TCP connection to the address that was checked, so that DNS rebinding cannot change it."""
     host, end = host.lower().strip("[]"), time.monotonic() + seconds
     found = resolve(host, port, public_only=public_only)
     failure: OSError = TimeoutError()
@@ -126,7 +129,7 @@ def connect(host: str, port: int, seconds: float, *, public_only: bool) -> socke
 
 
 def explain(error: BaseException, host: str, port: int) -> str:
-    """A connection's fault as a sentence. It never quotes the error, which may hold a URL or a secret."""
+    """Describe a connection error for a user, without quoting it, since it may hold a URL or a secret."""
     causes = [error]
     while (cause := causes[-1].__cause__ or causes[-1].__context__) and len(causes) < 10:
         causes.append(cause)
