@@ -8,6 +8,6 @@ class ActivityConfig(AppConfig):
     name = "activity"
 
     def ready(self) -> None:
-        # A signal, so that no way of deleting an inbox can leave its words behind.
+        # A signal, so that no way of deleting an inbox can leave its mail's text behind.
         erasure = import_module("activity.erasure")
         post_delete.connect(erasure.erase_deleted_inbox, sender="inboxes.Inbox")

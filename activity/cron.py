@@ -1,4 +1,4 @@
-"""Cron lines in a time zone. cronsim follows Debian's cron across daylight-saving changes."""
+"""Evaluates cron expressions in a time zone. Across daylight-saving changes, it acts as Debian's cron."""
 
 from datetime import UTC, datetime
 from functools import cache
@@ -14,8 +14,9 @@ def _zones() -> dict[str, str]:
 
 
 def next_time(line: str, zone: str, after: datetime) -> datetime | None:
+    """Return the first time later than `after` that matches the expression, in UTC, or None if none does."""
     times = CronSim(line, after.astimezone(ZoneInfo(_zones()[zone.lower()])))
-    # In the hour that is lived twice, a fixed time's next match can lie before `after`.
+    # When clocks go back, an hour repeats, and the next match of a fixed time can lie before `after`.
     return next((time.astimezone(UTC) for time in times if time.astimezone(UTC) > after), None)
 
 

@@ -7,9 +7,9 @@ from django.utils import timezone
 from activity.models import Activity, LogQuota
 from integrations.lib.text import one_line
 
-# For each limited type: the keys of `data` that hold whom the entry is about, and its sentence.
+# For each limited type, two keys of `data`: the name of the agent or inbox, and the error message.
 LIMITED_TYPES = {"email.refused": ("agent", "detail"), "inbox.poll_failed": ("inbox", "error")}
-# For each agent and refusal code, so that a flood of one kind hides no other. Or for each inbox.
+# The limit applies to each inbox, and to each agent and refusal code, so that one flood hides no other.
 ENTRIES_PER_HOUR = 20
 
 
@@ -21,13 +21,13 @@ def admit(activity: Activity) -> bool:
     """
     if activity.type not in LIMITED_TYPES:
         return True
-    name_key, sentence_key = LIMITED_TYPES[activity.type]
+    name_key, message_key = LIMITED_TYPES[activity.type]
     data, now = activity.data, timezone.now()
     quota, _ = LogQuota.objects.select_for_update().get_or_create(
         type=activity.type, name=data[name_key], code=data.get("code", "")
     )
-    # The sentence can quote what the caller sent, at any length.
-    data[sentence_key] = one_line(data[sentence_key], 1000)
+    # The message can quote what the caller sent, at any length.
+    data[message_key] = one_line(data[message_key], 1000)
     if quota.hour_started_at <= now - timedelta(hours=1):
         left_out = quota.count_this_hour - (ENTRIES_PER_HOUR + 1)
         if left_out > 0:
@@ -40,5 +40,5 @@ def admit(activity: Activity) -> bool:
     if quota.count_this_hour == ENTRIES_PER_HOUR + 1:
         data["more_not_logged"] = True
         note = f"More than {ENTRIES_PER_HOUR} like this within an hour: the rest are counted, but not logged."
-        data[sentence_key] = f"{note} {data[sentence_key]}"
+        data[message_key] = f"{note} {data[message_key]}"
     return quota.count_this_hour <= ENTRIES_PER_HOUR + 1

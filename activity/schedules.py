@@ -1,4 +1,4 @@
-"""Fires schedules: each time once, however many beats run."""
+"""Fires schedules. Each scheduled time fires once, even if several beat processes are running."""
 
 from django.db import transaction
 from django.utils import timezone
@@ -19,9 +19,11 @@ def fire_due() -> None:
 
 @transaction.atomic
 def fire(schedule: Schedule) -> None:
+    """Queue the schedule's webhook and set its next time. If its agent is switched off, skip this time."""
     now = timezone.now()
-    # Counted from now, so that all the times missed in an outage fire as this one.
+    # Count from now, so that all the times missed during an outage fire only once.
     upcoming = cron.next_time(schedule.cron, schedule.timezone, now)
+    # Of two workers that loaded the same due schedule, only the first can update this row.
     unfired = Schedule.objects.filter(pk=schedule.pk, next_fire_at=schedule.next_fire_at)
     agent = schedule.agent
     if agent is None or not agent.active:

@@ -1,4 +1,4 @@
-"""Addresses in one form, and the allowlists that they are held against."""
+"""Parses and normalises email addresses, and matches them against allowlists."""
 
 import re
 from collections.abc import Iterable
@@ -15,21 +15,21 @@ _ITEM = re.compile(r'(?:"(?:[^"\\]|\\.){0,998}"|[^,;\r\n])+')
 _CONTROL = re.compile(r"[\x00-\x08\x0a-\x1f\x7f\x85\u2028\u2029\ud800-\udfff]")
 # Servers may read these as a route to another host (`a%b.example@c`), or decode them into one.
 _ROUTE = re.compile(r"[%!]|=\?")
-# The mark before an item of a pasted list. Those that an address can begin with need a space after them.
+# A bullet or number in a pasted list. One that could also start an address must be followed by a space.
 _BULLET = re.compile(r"(?<!\S)(?:(?:[*+-]|\d{1,3}[.)])\s+|[•◦▪‣·–—]\s*)(?=\S)")
 
 
 class BadAddress(ValueError):
-    pass
+    """The text is not a usable address or allowlist entry. The message says why, for the user."""
 
 
 def parse(text: str) -> str:
-    """The one address in `a@b` or `Name <a@b>`: bare, lower-case, with an ASCII (IDNA) domain."""
+    """Return the address in `a@b` or `Name <a@b>`, in lower case and with an ASCII (IDNA) domain."""
     return parse_named(text)[1]
 
 
 def parse_named(text: str) -> tuple[str, str]:
-    """The display name, which may be empty, and the address."""
+    """Like `parse`, but return the display name, which may be empty, and the address."""
     text, name = text.strip(), ""
     if len(text) > MAX_LENGTH:
         raise BadAddress("This is too long for an email address.")
@@ -59,8 +59,9 @@ def _canonical(bare: str) -> str:
 
 
 def comparable(bare: str) -> str:
-    """The form in which to compare an address from received mail, which need not be valid."""
-    if not bare.rpartition("@")[0].isascii():  # Folded, a Kelvin sign would pass for someone's k.
+    """Normalise an address from received mail for comparison. Unlike `parse`, accept invalid ones."""
+    # Lower-casing turns the Kelvin sign (U+212A) into k, which would let one address pose as another.
+    if not bare.rpartition("@")[0].isascii():
         return bare
     if not bare.isascii():
         with suppress(BadAddress):
@@ -69,7 +70,7 @@ def comparable(bare: str) -> str:
 
 
 def split(text: str) -> list[str]:
-    """The items of a list typed with commas, semicolons or lines. Quoted names stay whole."""
+    """Split a list at commas, semicolons and line breaks, except inside quoted names."""
     return [item.strip() for item in _ITEM.findall(text) if item.strip()]
 
 
@@ -78,7 +79,7 @@ def strip_bullets(text: str) -> str:
 
 
 def parse_allowlist(entries: str | Iterable[str]) -> list[str]:
-    """Entries as people paste them, in one form and without repeats."""
+    """Turn pasted text into normalised entries (`a@b`, `@domain` or `*`), without duplicates."""
     texts = [entries] if isinstance(entries, str) else entries
     return list(dict.fromkeys(entry for text in texts for entry in _entries(text)))
 
@@ -118,5 +119,6 @@ def _entry(text: str) -> str:
 
 
 def matches(address: str, allowlist: Iterable[str]) -> bool:
-    """Both must be in the form that `parse` and `parse_allowlist` give."""
-    return not {ANYONE, address, "@" + address.rpartition("@")[2]}.isdisjoint(allowlist)
+    """Return whether the allowlist covers the address. Both must already be normalised."""
+    covering = {ANYONE, address, "@" + address.rpartition("@")[2]}
+    return any(entry in covering for entry in allowlist)

@@ -1,4 +1,4 @@
-"""Locks, connections and plain queries, the same on SQLite and PostgreSQL."""
+"""Database helpers that work on both SQLite and PostgreSQL: named locks, raw queries and pooling."""
 
 import hashlib
 from collections.abc import Iterator, Sized
@@ -9,12 +9,13 @@ from django.db import connection
 
 
 def lock(*names: str, shared: bool = False) -> None:
-    """Hold these names, taken in the order given, until the current transaction ends.
+    """Take advisory locks on these names, in the order given, until the current transaction ends.
 
-    Shared holders keep out only those who are not.
+    A shared lock blocks exclusive locks on the same name, but not other shared ones.
     """
     assert connection.in_atomic_block
-    if connection.vendor == "sqlite" or not names:  # There, a transaction already excludes all others.
+    # On SQLite every transaction takes the write lock at BEGIN, so it already excludes all others.
+    if connection.vendor == "sqlite" or not names:
         return
     keys = [int.from_bytes(hashlib.sha256(name.encode()).digest()[:8], signed=True) for name in names]
     take = "pg_advisory_xact_lock_shared(%s)" if shared else "pg_advisory_xact_lock(%s)"
@@ -22,7 +23,10 @@ def lock(*names: str, shared: bool = False) -> None:
 
 
 def rows(sql: str, *arguments: Any) -> list[Any]:
-    """For the few look-ups that every call makes, which take longer to write and to plan than to run."""
+    """Run raw SQL as a prepared statement and return all rows.
+
+    Use the ORM instead, unless it cannot express the query or a benchmark shows that it is too slow.
+    """
     with connection.cursor() as cursor, _prepared(cursor.connection):
         cursor.execute(sql, arguments)
         return list(cursor.fetchall())
@@ -42,15 +46,16 @@ def _prepared(driver_connection: Any) -> Iterator[None]:
 
 
 def column(sql: str, *arguments: Any) -> list[Any]:
+    """Like `rows`, but return only the first column."""
     return [row[0] for row in rows(sql, *arguments)]
 
 
 def placeholders(values: Sized) -> str:
-    """The placeholders of `IN (...)`."""
+    """Return one `%s` for each value, for use in `IN (...)`."""
     return ", ".join(["%s"] * len(values)) or "NULL"
 
 
 def release() -> None:
-    """Hand this thread's connection back to the pool, before a wait for another server."""
+    """Return this thread's connection to the pool. Call it before waiting for another server."""
     if "pool" in connection.settings_dict["OPTIONS"] and not connection.in_atomic_block:
         connection.close()

@@ -1,4 +1,4 @@
-"""Failures that are put into words for whoever can act on them."""
+"""Errors whose message is meant for a user or an agent, and the HTTP status of each API error code."""
 
 from typing import Any
 
@@ -26,11 +26,11 @@ STATUS = {
 
 
 class UserFacingError(Exception):
-    """Its text is a sentence for a person, and holds no secret."""
+    """An error whose message can be shown to a person as it is. It must never contain a secret."""
 
 
 class Refusal(Exception):
-    """A call that is not carried out. `error` says what is wrong, and `hint` what to do next."""
+    """An API call that is not carried out. `error` says what is wrong, and `hint` what to do next."""
 
     def __init__(self, code: str, error: str, *, hint: str, **details: Any) -> None:
         super().__init__(error)
@@ -45,6 +45,7 @@ class Refusal(Exception):
 
 
 def invalid(fields: dict[str, list[str]]) -> Refusal:
+    """Build the `invalid_arguments` refusal from the error messages of each argument."""
     summary = " ".join(f"{name}: {messages[0]}" for name, messages in list(fields.items())[:5])
     return Refusal(
         "invalid_arguments",

@@ -1,4 +1,4 @@
-"""What every route for programs shares: bounded bodies, and failures of one shape."""
+"""Helpers for the API and webhook views: size limits on request bodies, and one JSON error format."""
 
 import json
 import logging
@@ -20,6 +20,7 @@ MIB = 1 << 20
 
 
 def bearer(request: HttpRequest) -> str:
+    """Return the token of an `Authorization: Bearer` header, or "" if there is none."""
     scheme, _, value = request.META.get("HTTP_AUTHORIZATION", "").strip().partition(" ")
     return str(value.strip()) if scheme.lower() == "bearer" else ""
 
@@ -27,8 +28,8 @@ def bearer(request: HttpRequest) -> str:
 class BodyNeeded(BaseException):
     """Asks the web server to receive the body, up to `limit` bytes, and then to run the request again.
 
-    So a view must change nothing before it reads the body. This is no Exception, because it has to pass
-    through the error handlers of the views and of Django.
+    A view must therefore change nothing before it reads the body. This derives from BaseException so
+    that the `except Exception` handlers of the views and of Django do not catch it.
     """
 
     def __init__(self, limit: int) -> None:
@@ -45,7 +46,7 @@ class PendingBody:
 
 
 def read_body(request: HttpRequest, limit: int) -> bytes:
-    """The request's body. One that says it is over the limit is refused unread."""
+    """Return the request's body. If Content-Length is over the limit, refuse it without reading it."""
     stated = str(request.META.get("CONTENT_LENGTH") or "0")
     if stated.isdecimal() and float(stated) > limit:
         raise request_too_large(limit)
@@ -59,19 +60,20 @@ def request_too_large(limit: int) -> Refusal:
 
 
 def parse_json(body: bytes | str) -> Any:
+    """Parse strict JSON, without NaN or Infinity, or raise the `invalid_arguments` refusal."""
     try:
-        return json.loads(body, parse_constant=_no_constant)
+        return json.loads(body, parse_constant=_reject_constant)
     except (ValueError, RecursionError) as error:
         where = f" ({error})" if isinstance(error, json.JSONDecodeError) else ""
         raise invalid({"body": [f"This is not valid JSON{where}."]}) from None
 
 
-def _no_constant(name: str) -> None:
+def _reject_constant(name: str) -> None:
     raise ValueError(name)
 
 
 def as_refusal(error: Exception) -> Refusal:
-    """What to tell the caller about any exception. Faults of ours are logged."""
+    """Turn any exception into a refusal for the caller. An unexpected one is logged, and its text hidden."""
     if isinstance(error, Refusal):
         return error
     logger.error("A request failed", exc_info=error)
@@ -98,7 +100,7 @@ def wrong_method(allowed: str) -> JsonResponse:
 
 
 def webhook_view(view: Callable[[HttpRequest, str], None]) -> Callable[[HttpRequest, str], HttpResponse]:
-    """A route that providers post to. It answers 200 once the view has returned."""
+    """Decorate a view for a provider's webhook: accept only POST, and respond 200 once it has returned."""
 
     @csrf_exempt
     @wraps(view)
@@ -115,7 +117,7 @@ def webhook_view(view: Callable[[HttpRequest, str], None]) -> Callable[[HttpRequ
 
 
 def download(content: bytes, filename: str, content_type: str) -> HttpResponse:
-    """A stranger's file. No browser shows or runs it."""
+    """Serve an untrusted file as a download, with headers that stop a browser from showing or running it."""
     response = HttpResponse(content, content_type=content_type)
     response["Content-Disposition"] = content_disposition_header(True, filename) or "attachment"
     response["Content-Security-Policy"] = "sandbox; default-src 'none'"

@@ -22,8 +22,11 @@ _POLL_SECONDS = 0.001
 
 
 class WriteQueue:
-    """Threads go first come, first served. The first thread of each process then takes turns with the
-    other processes, by two file locks, which the system frees if a process dies."""
+    """A first-come, first-served lock for the writers of one database, across threads and processes.
+
+    Threads wait in a queue within their process. The first of them then competes with the other
+    processes through two file locks, which the operating system releases if a process dies.
+    """
 
     def __init__(self, database: str) -> None:
         self._threads: deque[threading.Event] = deque()
@@ -31,33 +34,33 @@ class WriteQueue:
         self._next_file = os.open(f"{database}-next.lock", os.O_RDONLY | os.O_CREAT, 0o600)
         self._writer_file = os.open(f"{database}-writer.lock", os.O_RDONLY | os.O_CREAT, 0o600)
 
-    def wait_for_turn(self, timeout: float) -> ExitStack:
-        """Closing the result ends the turn."""
+    def acquire(self, timeout: float) -> ExitStack:
+        """Wait for the right to write. Close the result, or use it in a `with`, to release it."""
         deadline = time.monotonic() + timeout
-        with ExitStack() as turn:
-            place = self._join()
-            turn.callback(self._leave, place)
-            if not place.wait(timeout):
+        with ExitStack() as held:
+            waiter = self._join()
+            held.callback(self._leave, waiter)
+            if not waiter.wait(timeout):
                 raise sqlite3.OperationalError("database is locked")
             # A waiting process holds the first lock, so the one that just wrote cannot go again before it.
             _lock_file(self._next_file, deadline)
             try:
-                turn.callback(fcntl.flock, self._writer_file, fcntl.LOCK_UN)
+                held.callback(fcntl.flock, self._writer_file, fcntl.LOCK_UN)
                 _lock_file(self._writer_file, deadline)
             finally:
                 fcntl.flock(self._next_file, fcntl.LOCK_UN)
-            return turn.pop_all()
+            return held.pop_all()
 
     def _join(self) -> threading.Event:
-        place = threading.Event()
+        waiter = threading.Event()
         with self._threads_lock:
-            self._threads.append(place)
+            self._threads.append(waiter)
             self._threads[0].set()
-        return place
+        return waiter
 
-    def _leave(self, place: threading.Event) -> None:
+    def _leave(self, waiter: threading.Event) -> None:
         with self._threads_lock:
-            self._threads.remove(place)
+            self._threads.remove(waiter)
             if self._threads:
                 self._threads[0].set()
 
@@ -85,7 +88,7 @@ class QueuedConnection(sqlite3.Connection):
         super().__init__(database, timeout=timeout, **options)
         self._queue = _queue_for(database, os.getpid())
         self._timeout = timeout
-        self._turn: ExitStack | None = None
+        self._held: ExitStack | None = None
 
     def cursor(self, factory: Any = sqlite3.Cursor) -> Any:
         return super().cursor(_queued_cursor_class(factory))
@@ -98,22 +101,22 @@ class QueuedConnection(sqlite3.Connection):
 
     def close(self) -> None:
         super().close()
-        self._end_turn()
+        self._release()
 
     def run(self, action: Callable[[], Any], sql: str = "") -> Any:
-        """A write waits for its turn, which lasts until no transaction is open."""
-        if self._turn is None and _WRITES.match(sql):
-            self._turn = self._queue.wait_for_turn(self._timeout)
+        """Run a statement. A write first joins the queue, and leaves it once no transaction is open."""
+        if self._held is None and _WRITES.match(sql):
+            self._held = self._queue.acquire(self._timeout)
         try:
             return action()
         finally:
-            if self._turn is not None and not self.in_transaction:
-                self._end_turn()
+            if self._held is not None and not self.in_transaction:
+                self._release()
 
-    def _end_turn(self) -> None:
-        if self._turn is not None:
-            self._turn.close()
-            self._turn = None
+    def _release(self) -> None:
+        if self._held is not None:
+            self._held.close()
+            self._held = None
 
 
 @cache

@@ -1,16 +1,20 @@
-"""Outside text, made fit for a database and a page."""
+"""Cleans untrusted text so that it is safe to store and to show."""
 
 import re
 
-# PostgreSQL refuses NUL, and half a surrogate pair cannot be encoded. The rest a person never sees:
+# PostgreSQL refuses NUL, and half a surrogate pair cannot be encoded. The rest are invisible:
 # control characters, and the tag characters that can spell out a hidden sentence.
-_UNFIT = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f\x7f-\x9f\ud800-\udfff\ufeff\U000e0000-\U000e007f]")
+_UNSAFE = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f\x7f-\x9f\ud800-\udfff\ufeff\U000e0000-\U000e007f]")
 
 
 def storable(text: str) -> str:
-    return _UNFIT.sub("", text)
+    """Remove the characters that a database rejects or that a reader cannot see."""
+    return _UNSAFE.sub("", text)
 
 
-def one_line(text: object, most: int = 500) -> str:
-    """Anything but a string is empty."""
-    return " ".join(storable(text[: most * 4]).split())[:most] if isinstance(text, str) else ""
+def one_line(text: object, limit: int = 500) -> str:
+    """Clean the text, collapse its whitespace and cut it to `limit`. Return "" for anything but a string."""
+    if not isinstance(text, str):
+        return ""
+    # Cut early too, so that huge input costs no time. The margin is for characters that get removed.
+    return " ".join(storable(text[: limit * 4]).split())[:limit]

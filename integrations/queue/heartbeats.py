@@ -1,4 +1,4 @@
-"""Signs of life from the workers and beat."""
+"""Heartbeats, which show the health check that the workers, beat and the broker are running."""
 
 import logging
 import threading
@@ -14,6 +14,7 @@ from django.db import connection
 from django.utils import timezone
 
 from integrations.models import Heartbeat
+from integrations.tasks import heartbeat
 
 logger = logging.getLogger("mailward.heartbeats")
 
@@ -23,28 +24,29 @@ PARTS = {"send": "worker (send)", "poll": "worker (poll)", "beat": "beat", "brok
 
 
 def record(part: str) -> None:
+    """Store that this part, a key of PARTS, is alive now."""
     beat = Heartbeat(part=part, at=timezone.now())
     Heartbeat.objects.bulk_create([beat], update_conflicts=True, unique_fields=["part"], update_fields=["at"])
 
 
 def silent() -> list[str]:
-    """The names of the parts that gave no recent sign of life."""
+    """Return the display names of the parts that have no recent heartbeat."""
     recent = Heartbeat.objects.filter(at__gt=timezone.now() - SILENT_AFTER)
     alive = set(recent.values_list("part", flat=True))
     down = [name for part, name in PARTS.items() if part not in alive]
-    # The broker's sign goes from beat to a worker, so it says nothing while one of those is down.
+    # The broker's heartbeat goes from beat to a worker, so it proves nothing while one of those is down.
     return down if down == ["broker"] else [name for name in down if name != "broker"]
 
 
-def send_regularly(sign: Callable[[], None]) -> None:
-    """Give this sign of life for as long as the process runs."""
+def send_regularly(send: Callable[[], None]) -> None:
+    """Call `send` every INTERVAL seconds in a background thread, for as long as the process runs."""
 
     def repeat() -> None:
         while True:
             try:
-                sign()
+                send()
             except Exception:
-                logger.exception("Could not give a sign of life")
+                logger.exception("Could not send a heartbeat")
             connection.close()
             time.sleep(INTERVAL)
 
@@ -61,7 +63,7 @@ def record_on_arrival() -> None:
     writer = ThreadPoolExecutor(1, thread_name_prefix="heartbeat-writer")
 
     def received(request: Request, **_: object) -> None:
-        if request.name == "integrations.heartbeat":
+        if request.name == heartbeat.name:
             writer.submit(_record, *request.args)
 
     signals.task_received.connect(received, weak=False)

@@ -1,4 +1,8 @@
-"""Claims on due rows. A claim moves the row's due time to the lease's end, when others may take over."""
+"""Leases, which let one worker at a time process a row.
+
+A row is due when its `due_at` has passed. Taking a lease stores a random id on the row and moves `due_at`
+to the lease's end. If the worker dies, the row simply becomes due again and another worker takes it over.
+"""
 
 import uuid
 from collections.abc import Sequence
@@ -20,7 +24,7 @@ def due(rows: QuerySet[Row]) -> QuerySet[Row]:
 
 
 def lock_due(rows: QuerySet[Row], count: int) -> list[Row]:
-    """The longest-due rows that no other transaction holds."""
+    """Lock up to `count` due rows, oldest first, skipping those that another transaction has locked."""
     return list(due(rows).select_for_update(skip_locked=True, of=["self"]).order_by("due_at")[:count])
 
 
@@ -39,6 +43,7 @@ def take(rows: Sequence[Row], **changes: object) -> None:
 
 
 def claim(rows: QuerySet[Row], count: int) -> list[Row]:
+    """Lock and lease up to `count` due rows in one transaction."""
     if count < 1:
         return []
     with transaction.atomic():
@@ -54,6 +59,9 @@ def finish(row: Leased, *, due_at: datetime | None, **changes: object) -> bool:
 
 
 def backoff(attempts: int, *, max_seconds: float, retry_after: float | None = None) -> datetime:
-    """When to try again: after 5 s, then twice as long each time, and no sooner than we were asked."""
+    """Return when to retry: after 5 s, doubling with each attempt up to `max_seconds`.
+
+    A server's `retry_after` can make the wait longer, up to a day.
+    """
     seconds = min(5 * 2 ** min(max(attempts, 1) - 1, 20), max_seconds)
     return timezone.now() + timedelta(seconds=max(seconds, min(retry_after or 0, 86400)))

@@ -1,4 +1,4 @@
-"""The only way in and out for secrets. Other rows hold a pointer to one."""
+"""Stores and reads secrets, encrypted in the Secret table. Other models hold a foreign key to one."""
 
 import hashlib
 import secrets
@@ -23,11 +23,12 @@ __all__ = [
 
 
 def digest(token: str) -> str:
-    """What a long random token is looked up by."""
+    """Return the hash under which a token is stored. Tokens are long and random, so it needs no salt."""
     return hashlib.sha256(token.encode(errors="replace")).hexdigest()
 
 
 def read(secret: Secret | None) -> str:
+    """Decrypt a secret, or return "" for None. Raise VaultLocked if no vault key decrypts it."""
     return decrypt(secret.sealed).decode() if secret else ""
 
 
@@ -38,19 +39,22 @@ def write(row: Model, field: str, value: str) -> Secret:
     secret.version += 1
     secret.save()
     setattr(row, field, secret)
-    if hasattr(row, f"{field}_digest"):  # A hook token, which requests are matched against.
+    if hasattr(row, f"{field}_digest"):  # A webhook URL's token, which is looked up by its hash.
         setattr(row, f"{field}_digest", digest(value))
     return secret
 
 
 def ensure_hook_token(row: Model, field: str) -> None:
-    """Give the row a random token for its hook URL, unless it has one. The caller saves the row."""
+    """Give the row a random token for its webhook URL, unless it has one. The caller saves the row."""
     if getattr(row, field) is None:
         write(row, field, secrets.token_urlsafe(32))
 
 
 def write_provisioned(row: Model, field: str, value: str, *, force: bool = False) -> bool:
-    """Like `write`, but only if the config file's value changed: the stored one may be newer."""
+    """Store a secret from the config file, unless the file's value is the same as last time.
+
+    The stored secret may be newer, such as a rotated refresh token. Return whether it was written.
+    """
     secret: Secret | None = getattr(row, field)
     with suppress(VaultLocked):
         if not force and secret and secret.declared and decrypt(secret.declared).decode() == digest(value):
@@ -62,17 +66,17 @@ def write_provisioned(row: Model, field: str, value: str, *, force: bool = False
 
 
 def keys_fit() -> bool:
-    """False if secrets are stored and the vault keys open none of them."""
+    """Return False if secrets are stored and the vault keys can decrypt none of them."""
     stored = Secret.objects.values_list("sealed", flat=True)
-    for sealed in stored:
+    for ciphertext in stored:
         with suppress(VaultLocked):
-            decrypt(sealed)
+            decrypt(ciphertext)
             return True
     return not stored
 
 
 def rotate() -> int:
-    """Seal every secret again under the newest key, all or none. Return how many."""
+    """Encrypt every secret again with the newest key, in one transaction. Return how many there are."""
     with transaction.atomic():
         stored = list(Secret.objects.select_for_update().order_by("pk"))
         for secret in stored:

@@ -24,23 +24,23 @@ signing = import_module("django_cryptography.core.signing")
 
 
 class VaultLocked(UserFacingError):
-    pass
+    """None of the configured vault keys decrypts a stored secret."""
 
 
 @cache
 def _cipher(key: str) -> Any:
-    encrypt, sign = (hmac.digest(key.encode(), use, "sha256") for use in (b"encrypt", b"sign"))
-    return crypto.FernetBytes(encrypt, signing.FernetSigner(sign))
+    encryption_key, signing_key = (hmac.digest(key.encode(), use, "sha256") for use in (b"encrypt", b"sign"))
+    return crypto.FernetBytes(encryption_key, signing.FernetSigner(signing_key))
 
 
 def encrypt(plain: bytes) -> bytes:
     return bytes(_cipher(settings.MAILWARD_VAULT_KEYS[0]).encrypt(plain))
 
 
-def decrypt(sealed: bytes | memoryview) -> bytes:
+def decrypt(ciphertext: bytes | memoryview) -> bytes:
     for key in settings.MAILWARD_VAULT_KEYS:
         with suppress(BadSignature):
-            return bytes(_cipher(key).decrypt(bytes(sealed)))
+            return bytes(_cipher(key).decrypt(bytes(ciphertext)))
     raise VaultLocked(
         "A stored secret was sealed under a key that is not in MAILWARD_VAULT_KEYS. "
         "Add that key to the end of the list, or enter the secret again."

@@ -1,4 +1,4 @@
-"""SQLite's writers take turns, across threads and processes."""
+"""SQLite's writers are served in order of arrival, across threads and processes."""
 
 import fcntl
 import sqlite3
@@ -16,7 +16,7 @@ from tests.support.waiting import until
 def path(tmp_path):
     path = str(tmp_path / "test.sqlite3")
     with connect(path) as database:
-        database.executescript("PRAGMA journal_mode=WAL; CREATE TABLE turns (writer UNIQUE)")
+        database.executescript("PRAGMA journal_mode=WAL; CREATE TABLE writes (writer UNIQUE)")
     return path
 
 
@@ -26,7 +26,7 @@ def connect(path, timeout=30):
 
 def write(path, writer, timeout=30):
     with connect(path, timeout) as database:
-        database.cursor().execute("INSERT INTO turns VALUES (?)", [writer])
+        database.cursor().execute("INSERT INTO writes VALUES (?)", [writer])
 
 
 def is_locked(name):
@@ -46,7 +46,7 @@ def test_threads_write_in_the_order_they_came(path):
             until(lambda writer=writer: len(first._queue._threads) == writer + 2, "the writer to queue")
         first.commit()
         write(path, 10)
-        assert first.execute("SELECT writer FROM turns ORDER BY rowid").fetchall() == [
+        assert first.execute("SELECT writer FROM writes ORDER BY rowid").fetchall() == [
             (n,) for n in range(11)
         ]
 
@@ -55,15 +55,15 @@ def test_a_process_cannot_write_twice_while_another_waits(path):
     # File locks tell two queues apart just as they do two processes.
     busy, other, order = WriteQueue(path), WriteQueue(path), []
 
-    def take_turn(queue):
-        with queue.wait_for_turn(30):
+    def acquire_and_note(queue):
+        with queue.acquire(30):
             order.append(queue)
 
     with ThreadPoolExecutor() as threads:
-        with busy.wait_for_turn(30):
-            threads.submit(take_turn, other)
+        with busy.acquire(30):
+            threads.submit(acquire_and_note, other)
             until(lambda: is_locked(f"{path}-next.lock"), "the other process to wait")
-        take_turn(busy)
+        acquire_and_note(busy)
     assert order == [other, busy]
 
 
@@ -73,7 +73,7 @@ def test_a_transaction_keeps_out_writers_but_not_readers_until_it_ends(path, end
         first.cursor().execute("BEGIN IMMEDIATE")
         with pytest.raises(sqlite3.OperationalError, match="locked"):
             write(path, 1, timeout=0.01)
-        assert reader.cursor().execute("SELECT count(*) FROM turns").fetchone() == (0,)
+        assert reader.cursor().execute("SELECT count(*) FROM writes").fetchone() == (0,)
         getattr(first, end)()
         write(path, 1, timeout=0.01)
 
@@ -81,8 +81,8 @@ def test_a_transaction_keeps_out_writers_but_not_readers_until_it_ends(path, end
 def test_a_failed_write_and_a_timeout_leave_no_lock_behind(path):
     with connect(path) as database:
         with pytest.raises(sqlite3.IntegrityError):
-            database.cursor().executemany("INSERT INTO turns VALUES (?)", [[1], [1]])
-        with WriteQueue(path).wait_for_turn(0), pytest.raises(sqlite3.OperationalError, match="locked"):
+            database.cursor().executemany("INSERT INTO writes VALUES (?)", [[1], [1]])
+        with WriteQueue(path).acquire(0), pytest.raises(sqlite3.OperationalError, match="locked"):
             write(path, 2, timeout=0.01)
         write(path, 2, timeout=0.01)
 

@@ -12,7 +12,7 @@ RELEASED = (
 )
 
 
-def test_what_the_first_release_sealed_still_opens(settings):
+def test_what_the_first_release_encrypted_still_decrypts(settings):
     settings.MAILWARD_VAULT_KEYS, settings.SECRET_KEY = [NEW, OLD], "plays no part"
     assert encryption.decrypt(bytes.fromhex(RELEASED)) == "geheim ☕".encode()
 
