@@ -28,7 +28,7 @@ def lock_due(deliveries: QuerySet[WebhookDelivery], endpoint_id: int, count: int
 
     now = timezone.now()
     due = leases.due(deliveries).select_for_update(skip_locked=True, of=["self"])
-    # A delivery at the end of its retry period gets a last attempt, so that none fails without having been tried.
+    # A delivery at the end of its retry period gets a last attempt, so that none fails untried.
     chosen = list(due.filter(give_up_at__lte=now).order_by("give_up_at")[:count])
     if chosen or (health.next_probe_at and health.next_probe_at > now):
         return chosen
