@@ -1,4 +1,4 @@
-"""Signatures of our posts, as Standard Webhooks."""
+"""Signs outgoing webhooks as the Standard Webhooks specification describes."""
 
 from django.utils import timezone
 from standardwebhooks import Webhook

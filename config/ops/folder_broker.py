@@ -17,6 +17,11 @@ from kombu.utils.json import dumps, loads
 
 
 class Channel(virtual.Channel):
+    """Despite their underscores, `_put`, `_get`, `_size` and `_purge` are kombu's interface for transports.
+
+    Its `AbstractChannel` tells subclasses to implement them, and there is no other way to add a broker.
+    """
+
     def _folder(self, queue: str) -> Path:
         folder = Path(self.connection.client.transport_options["folder"], queue)
         folder.mkdir(parents=True, exist_ok=True)

@@ -24,7 +24,7 @@ def check(command: str) -> None:
 
 def _check_vault_keys() -> None:
     try:
-        fit = vault.keys_fit()
+        fit = vault.keys_can_decrypt()
     except DatabaseError:
         return  # Not set up yet, or down. The command reports that, or waits for it.
     finally:

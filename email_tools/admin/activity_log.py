@@ -1,4 +1,6 @@
 import json
+from functools import reduce
+from operator import or_
 from typing import Any
 
 from django.contrib import admin
@@ -44,9 +46,8 @@ class MemberFeed(Rows):
         wanted = super().get_queryset(request, exclude_parameters)
         most = min(max(self.page_num, 1), 10**9) * self.list_per_page
         newest = [Q(pk__in=wanted.filter(part).values("pk")[:most]) for part in self._parts(request)]
-        return _with_mail(Activity.objects.filter(Q(*newest, _connector=Q.OR))).order_by(
-            *wanted.query.order_by
-        )
+        ordering = self.get_ordering(request, self.root_queryset)
+        return _with_mail(Activity.objects.filter(reduce(or_, newest))).order_by(*ordering)
 
 
 class ActivityAdmin(ReadOnlyAdmin):

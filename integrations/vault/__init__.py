@@ -14,7 +14,7 @@ __all__ = [
     "VaultLocked",
     "digest",
     "ensure_hook_token",
-    "keys_fit",
+    "keys_can_decrypt",
     "read",
     "rotate",
     "write",
@@ -65,7 +65,7 @@ def write_provisioned(row: Model, field: str, value: str, *, force: bool = False
     return True
 
 
-def keys_fit() -> bool:
+def keys_can_decrypt() -> bool:
     """Return False if secrets are stored and the vault keys can decrypt none of them."""
     stored = Secret.objects.values_list("sealed", flat=True)
     for ciphertext in stored:

@@ -32,7 +32,9 @@ class Command(MailwardCommand):
         # It takes long enough that a kill would often find the first mails claimed and not yet sent.
         network.tls_context("http")
         signals.setup_logging.connect(lambda **_: None, weak=False)  # Keeps Django's logging.
-        celery.apps.worker.safe_say = lambda *_: None  # It prints past logging, and not as JSON.
+        # Celery writes its shutdown banner straight to the file descriptor, which would break a log of
+        # JSON lines. It has no setting for that, so this undocumented function has to be replaced.
+        celery.apps.worker.safe_say = lambda *_: None
         warnings.simplefilter("ignore", SecurityWarning)  # About root and pickled tasks, which we refuse.
         signals.task_postrun.connect(lambda **_: connection.close(), weak=False)
         signals.worker_shutting_down.connect(lambda **_: dispatcher.stopping.set(), weak=False)

@@ -1,4 +1,4 @@
-"""A token or a post lasts no longer than the right that it came from."""
+"""Run tokens and webhooks stop when the permission that they came from is taken away."""
 
 import pytest
 from django.contrib.auth.models import User

@@ -5,7 +5,7 @@ from integrations.models import Integration, Secret
 from integrations.vault import encryption
 
 OLD, NEW = "o" * 32, "n" * 32
-# Sealed under OLD by the first release. Every later one must open it.
+# Encrypted with OLD by the first release. Every later release must decrypt it.
 RELEASED = (
     "80000000006b2eb34c01c056b531ea96b48fa88b1e6cd54f69f9569f31b3d3c96e0b9c1f5f7a8104"
     "35ea5d182b03b5a9429c2c3500c7df9138504930c07b70ea28f86456831892e219"
