@@ -20,7 +20,7 @@ from prometheus_client.registry import Collector
 
 from activity.models import TYPES, Activity, LogQuota, WebhookDelivery
 from email_tools.models import OutboundMessage, Status
-from email_tools.outbox.claim import ON_ITS_WAY
+from email_tools.outbox.claim import OUTGOING_STATUSES
 from inboxes.models import Inbox, Notice
 from inboxes.sync import polls
 from integrations.lib.errors import Refusal, not_found
@@ -28,7 +28,7 @@ from integrations.lib.http import as_refusal, bearer, refusal_response
 from integrations.models import Endpoint, Integration
 from integrations.queue import heartbeats
 
-_OPEN = [Status.PENDING_APPROVAL, *ON_ITS_WAY, Status.UNKNOWN, Status.FAILED]
+_OPEN = [Status.PENDING_APPROVAL, *OUTGOING_STATUSES, Status.UNKNOWN, Status.FAILED]
 
 
 def metrics(request: HttpRequest) -> HttpResponse:
@@ -74,7 +74,7 @@ def _counts(rows: QuerySet[Any], column: str) -> dict[Any, int]:
 
 def _sending() -> Iterator[GaugeMetricFamily]:
     queues: dict[str, QuerySet[Any]] = {
-        "send": OutboundMessage.objects.filter(status__in=ON_ITS_WAY),
+        "send": OutboundMessage.objects.filter(status__in=OUTGOING_STATUSES),
         "listeners": WebhookDelivery.objects.filter(endpoint__active=True),
         "notices": Notice.objects.filter(inbox__active=True),
     }

@@ -1,4 +1,6 @@
-"""Accepts a mail: commits it to the outbox exactly once, within the limits."""
+"""Stores a mail in the outbox exactly once, and only within the rate limits."""
+
+from typing import NamedTuple
 
 from django.db import IntegrityError, transaction
 from django.db.models import F
@@ -6,65 +8,73 @@ from django.db.models import F
 from email_tools.models import OutboundMessage, Status
 from email_tools.outbox import compose
 from email_tools.outbox.enqueue import enqueue
-from email_tools.policy import approvals, limits
+from email_tools.policy import approvals, rate_limits
 from inboxes import unread
 from integrations.lib.errors import Refusal
 from integrations.models import Run
 
 
-def accept(draft: compose.SendRequest) -> tuple[OutboundMessage, bool]:
-    """The stored mail, and whether an earlier call had already made it."""
-    if first := prepare(draft):
-        return first, True
-    return commit(draft)
+class AcceptResult(NamedTuple):
+    message: OutboundMessage
+    # True if an earlier call had already stored this mail.
+    duplicate: bool
 
 
-def prepare(draft: compose.SendRequest) -> OutboundMessage | None:
-    """Check the draft and fetch its files, or return the earlier mail that it repeats.
+def accept(request: compose.SendRequest) -> AcceptResult:
+    """Check the request and store its mail, unless an earlier call has. A broken rule raises Refusal."""
+    if earlier := prepare(request):
+        return AcceptResult(earlier, duplicate=True)
+    return commit(request)
 
-    Call it outside any transaction: a fetch is slow, and must stay counted if the call is then refused.
+
+def prepare(request: compose.SendRequest) -> OutboundMessage | None:
+    """Check the request and fetch its files, or return the mail of an earlier call that it repeats.
+
+    Call this outside any transaction: a fetch is slow, and must stay counted even if the call is then
+    refused.
     """
-    if first := draft.earlier():
-        return first
+    if earlier := request.earlier():
+        return earlier
     try:
-        compose.check(draft)
+        compose.check(request)
     except Refusal:
-        # A twin of this call may have taken the last place in the meantime.
-        if first := draft.earlier():
-            return first
+        # An identical call may have been stored meanwhile and used up the rate limit.
+        if earlier := request.earlier():
+            return earlier
         raise
     return None
 
 
-def commit(draft: compose.SendRequest) -> tuple[OutboundMessage, bool]:
-    """Store a prepared draft. The result is that of `accept`."""
+def commit(request: compose.SendRequest) -> AcceptResult:
+    """Store a request that has passed `prepare`, checking the rate limits under a lock."""
     try:
-        if limits.may_share(draft.message):
+        if rate_limits.may_use_shared_lock(request.message):
             with transaction.atomic():
-                if limits.lock_counters_shared(draft.message):
-                    _store(draft)
-                    return draft.message, False
+                if rate_limits.lock_counters_shared(request.message):
+                    _store(request)
+                    return AcceptResult(request.message, duplicate=False)
         with transaction.atomic():
-            limits.lock_counters(draft.message)
-            # No constraint keeps two attempts of a listener's run apart, so they look again under the lock.
-            if draft.caller.run and (first := draft.earlier()):
-                return first, True
-            limits.check_accepting(draft.message)
-            _store(draft)
+            rate_limits.lock_counters(request.message)
+            # No constraint catches a second attempt of a listener's run, so look again under the lock.
+            if request.caller.run and (earlier := request.earlier()):
+                return AcceptResult(earlier, duplicate=True)
+            compose.check_limits(request.message)
+            _store(request)
     except (IntegrityError, Refusal):
-        # A twin of this call may have taken the key, or the last place, in the meantime.
-        if first := draft.earlier():
-            return first, True
+        # An identical call may have been stored meanwhile, taking the dedupe key or using up the limit.
+        if earlier := request.earlier():
+            return AcceptResult(earlier, duplicate=True)
         raise
-    return draft.message, False
+    return AcceptResult(request.message, duplicate=False)
 
 
-def _store(draft: compose.SendRequest) -> None:
-    message = draft.message
-    enqueue(message, draft.files)
+def _store(request: compose.SendRequest) -> None:
+    """Enqueue the mail, count it against its run, mark the mail it answers as read, and ask for approval."""
+    message = request.message
+    enqueue(message, request.files)
     if message.run_id:
         Run.objects.filter(pk=message.run_id).update(sends=F("sends") + 1)
-    if draft.original:
-        unread.mark_read(message.agent, [draft.original])
+    if request.original:
+        unread.mark_read(message.agent, [request.original])
     if message.status == Status.PENDING_APPROVAL:
-        approvals.tell_owner(message)
+        approvals.notify_owner(message)

@@ -1,4 +1,4 @@
-"""The files of a mail to send: given in the call, or fetched from a URL."""
+"""Checks the attachments of an outgoing mail, and downloads those that were given as a URL."""
 
 import mimetypes
 import time
@@ -20,7 +20,10 @@ FETCH_SECONDS = 30
 
 @dataclass(frozen=True)
 class Given:
-    """An attachment as the caller gave it: `content`, or a `path` to fetch that from."""
+    """An attachment as the caller gave it: either its `content`, or the URL to fetch it from in `path`.
+
+    Stored duplicate fingerprints are computed from these fields, so they must not change.
+    """
 
     filename: str
     content_type: str
@@ -34,6 +37,7 @@ class Given:
 
 
 def guess_type(filename: str) -> str:
+    """Guess a content type from the name. A compressed file (.tar.gz) is not of its inner type."""
     content_type, compression = mimetypes.guess_type(f"/{filename}")
     return content_type if content_type and not compression else "application/octet-stream"
 
@@ -51,18 +55,18 @@ def _unavailable(given: Given, reason: str) -> Refusal:
     )
 
 
-def _room(message: OutboundMessage, files: list[Given]) -> int:
-    """How many more bytes the mail may hold."""
+def _bytes_left(message: OutboundMessage, files: list[Given]) -> int:
+    """Return how many more bytes the mail may hold."""
     body_bytes = len(message.text.encode()) + len(message.html.encode())
     return MAX_MAIL_BYTES - body_bytes - sum(len(given.content) for given in files)
 
 
 def check(caller: Caller, message: OutboundMessage, files: list[Given]) -> None:
-    """Every check that needs no network."""
+    """Make the checks that need no network: whether each URL is allowed, and the total size."""
     for given in files:
         if given.path:
             _check_url(caller, given)
-    if _room(message, files) < 0:
+    if _bytes_left(message, files) < 0:
         raise _too_large()
 
 
@@ -79,29 +83,29 @@ def _check_url(caller: Caller, given: Given) -> None:
 
 
 def log_data(files: list[Given]) -> dict[str, str]:
-    """What the activity log says about a fetch: only the hosts, as the rest of a URL may hold a secret."""
+    """Describe a fetch for the activity log. Only hosts are named, since the rest of a URL may be secret."""
     names = [(parse_url(given.path).host or "")[:255] for given in files if given.path]
     hosts = ", ".join(dict.fromkeys(names))
     return {"hosts": hosts, "detail": f"Attachments by URL from {hosts}."}
 
 
 def fetch(message: OutboundMessage, files: list[Given], *, seconds: float) -> list[Given]:
-    """The same files, each with its content."""
+    """Return the files with every URL downloaded, within `seconds` in all. Raise Refusal if one fails."""
     deadline = time.monotonic() + seconds
-    room = _room(message, files)
+    bytes_left = _bytes_left(message, files)
     hosts = message.agent.attachment_hosts
     fetched = []
     for given in files:
         if given.path:
             try:
-                content = network.download(given.path, max_bytes=room, deadline=deadline, hosts=hosts)
+                content = network.download(given.path, max_bytes=bytes_left, deadline=deadline, hosts=hosts)
             except network.DownloadTooLarge:
                 raise _too_large() from None
             except network.DownloadFailed as error:
                 raise _unavailable(given, str(error)) from None
             if not content:
                 raise _unavailable(given, "The file is empty.")
-            room -= len(content)
+            bytes_left -= len(content)
             given = replace(given, content=content, path="")
         fetched.append(given)
     return fetched

@@ -1,15 +1,15 @@
-"""What an agent or a person can do about a mail after it was accepted: cancel it, or send it again."""
+"""Cancelling an accepted mail, and sending a failed or unknown one again."""
 
 from email_tools.models import OutboundMessage, Status
 from email_tools.outbox.claim import agents_that_may_send, rejection_reason
 from email_tools.outbox.enqueue import enqueue
 from email_tools.outbox.render import attachments_of
-from email_tools.outbox.status_updates import writing
+from email_tools.outbox.status_updates import status_transaction
 from email_tools.policy import recipients
 from integrations.lib.errors import Refusal, UserFacingError
 
 _WAITING = (Status.PENDING_APPROVAL, Status.SCHEDULED, Status.QUEUED)
-_KEPT_WHEN_SENT_AGAIN = (
+_COPIED_FIELDS = (
     *("agent", "context", "subscriber", "confined", "owner_only", "notice", "outside"),
     *("thread_id", "inbox_id", "is_reply"),
     *("to", "cc", "bcc", "reply_to", "subject", "headers", "references"),
@@ -18,11 +18,12 @@ _KEPT_WHEN_SENT_AGAIN = (
 
 
 def cancellable(message: OutboundMessage) -> bool:
-    # A mail that waits for a retry may already be with the provider.
+    # A mail that is queued again after an uncertain attempt may already be with the provider.
     return message.status in _WAITING and message.uncertain_since is None
 
 
 def require_cancellable(message: OutboundMessage) -> None:
+    """Raise Refusal if it is too late to cancel. Cancelling a cancelled mail is allowed."""
     if message.status != Status.CANCELLED and not cancellable(message):
         state = "may already have left" if message.status in _WAITING else f"is {message.status}"
         raise Refusal(
@@ -34,18 +35,23 @@ def require_cancellable(message: OutboundMessage) -> None:
 
 
 def cancel(message: OutboundMessage, *, actor: str = "") -> None:
-    with writing() as journal:
-        for current in journal.lock(OutboundMessage.objects.filter(pk=message.pk)):
+    """Cancel a mail that is still waiting. `actor` is the admin user, or empty if the agent cancels."""
+    with status_transaction() as updates:
+        for current in updates.lock(OutboundMessage.objects.filter(pk=message.pk)):
             require_cancellable(current)
             if current.status != Status.CANCELLED:
                 reason = "Cancelled in the admin." if actor else "Cancelled by the agent."
-                journal.end(current, Status.CANCELLED, reason, actor=actor)
+                updates.end(current, Status.CANCELLED, reason, actor=actor)
 
 
 def send_again(message: OutboundMessage, *, actor: str) -> OutboundMessage:
-    """A person's decision: queue a failed or unknown mail as a new one."""
-    with writing() as journal:
-        [old] = journal.lock(OutboundMessage.objects.filter(pk=message.pk))
+    """Queue a copy of a failed or unknown mail, at most once, and return it.
+
+    Only a person may decide this, because an unknown mail may have been delivered. Their decision also counts
+    as the copy's approval.
+    """
+    with status_transaction() as updates:
+        [old] = updates.lock(OutboundMessage.objects.filter(pk=message.pk))
         if old.status not in (Status.FAILED, Status.UNKNOWN):
             raise UserFacingError(
                 f"This mail is {old.status}. Only failed or unknown mail can be sent again."
@@ -60,10 +66,10 @@ def send_again(message: OutboundMessage, *, actor: str) -> OutboundMessage:
             from_address=integration.from_address,
             status=Status.QUEUED,
             decided_by=actor,
-            **{name: getattr(old, name) for name in _KEPT_WHEN_SENT_AGAIN},
+            **{name: getattr(old, name) for name in _COPIED_FIELDS},
         )
         may_send = new.agent_id in agents_that_may_send([new.agent_id])
-        if reason := rejection_reason(new, recipients.suppressed(new.recipients), may_send=may_send):
-            raise UserFacingError(reason)
+        if rejection := rejection_reason(new, recipients.suppressed(new.recipients), may_send=may_send):
+            raise UserFacingError(rejection.reason)
         enqueue(new, attachments_of(old), actor=actor)
     return new

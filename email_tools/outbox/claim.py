@@ -1,6 +1,7 @@
-"""The last check of due mail, and its claim under a lease."""
+"""Picks the due mail that a worker sends next: checks the rules one last time, and leases it."""
 
 from collections.abc import Collection
+from dataclasses import dataclass
 from datetime import datetime
 
 from django.db.models import QuerySet
@@ -9,45 +10,67 @@ from django.utils import timezone
 
 from email_tools.models import OutboundMessage, Status
 from email_tools.outbox import retry
-from email_tools.outbox.status_updates import StatusUpdates, writing
+from email_tools.outbox.status_updates import StatusUpdates, status_transaction
 from email_tools.policy import recipients
-from email_tools.policy.limits import SendQuota
+from email_tools.policy.rate_limits import SendQuota
 from inboxes import threads
 from integrations.lib.db import column, placeholders
 from integrations.lib.errors import Refusal
 from integrations.models import Agent, Approval, Integration
 from integrations.queue import leases
 
-ON_ITS_WAY = [Status.SCHEDULED, Status.QUEUED, Status.SENDING]
+# Mail that needs no approval, or has it, and that the provider has not accepted yet.
+OUTGOING_STATUSES = [Status.SCHEDULED, Status.QUEUED, Status.SENDING]
+
+
+@dataclass(frozen=True)
+class Rejection:
+    """A mail that was accepted earlier must not be sent after all."""
+
+    reason: str
+
+
+@dataclass(frozen=True)
+class Batch:
+    """The result of one claim."""
+
+    # The mails that are now leased, to be sent.
+    messages: list[OutboundMessage]
+    # False if nothing was due. It can be true with no messages, if every due mail was failed or postponed.
+    found_due: bool
 
 
 def _ready_to_send(integration: Integration) -> QuerySet[OutboundMessage]:
-    rows = OutboundMessage.objects.filter(integration=integration, status__in=ON_ITS_WAY)
+    rows = OutboundMessage.objects.filter(integration=integration, status__in=OUTGOING_STATUSES)
     return rows.exclude(awaits_files=True)
 
 
 def has_mail_due(integration: Integration, *, by: datetime) -> bool:
+    """Return whether any of the integration's mail is due to be sent by that time."""
     return _ready_to_send(integration).filter(due_at__lte=by).exists()
 
 
-def claim(integration: Integration, count: int, room: float) -> list[OutboundMessage] | None:
-    """Lease up to `count` due mails, until their files fill `room` bytes. None if none is due."""
-    with writing() as journal:
+def claim_due_mail(integration: Integration, count: int, byte_budget: float) -> Batch:
+    """Lease up to `count` due mails, stopping once their attachments use up `byte_budget`.
+
+    A due mail that may not be sent now is failed or postponed in the same transaction.
+    """
+    with status_transaction() as updates:
         if not (due := leases.lock_due(_ready_to_send(integration), count)):
-            return None
+            return Batch([], found_due=False)
         agents = Agent.objects.order_by().in_bulk({message.agent_id for message in due})
-        senders = agents_that_may_send(agents.keys())
+        allowed_agent_ids = agents_that_may_send(agents.keys())
         suppressions = recipients.suppressed(address for message in due for address in message.recipients)
-        departures = SendQuota(integration, list(agents.values()))
-        leaving = []
+        quota = SendQuota(integration, list(agents.values()))
+        claimed = []
         for message in due:
             message.agent, message.integration = agents[message.agent_id], integration
-            may_send = message.agent_id in senders
-            if room > 0 and _may_leave(journal, message, suppressions, departures, may_send=may_send):
-                leaving.append(message)
-                room -= message.file_bytes
-        _lease(integration, leaving)
-    return leaving
+            may_send = message.agent_id in allowed_agent_ids
+            if byte_budget > 0 and _may_send_now(updates, message, suppressions, quota, may_send=may_send):
+                claimed.append(message)
+                byte_budget -= message.file_bytes
+        _lease(integration, claimed)
+    return Batch(claimed, found_due=True)
 
 
 def agents_that_may_send(ids: Collection[int]) -> set[int]:
@@ -57,56 +80,77 @@ def agents_that_may_send(ids: Collection[int]) -> set[int]:
     return set(column(f"{granted} AND agent_id IN ({placeholders(ids)})", *ids))
 
 
-def rejection_reason(message: OutboundMessage, suppressions: Collection[str], *, may_send: bool) -> str:
-    """Why the rules no longer let this mail leave, if they don't. See `agents_that_may_send`."""
+def rejection_reason(
+    message: OutboundMessage, suppressions: Collection[str], *, may_send: bool
+) -> Rejection | None:
+    """Check an accepted mail against today's settings, and return why it must not be sent, if so.
+
+    `suppressions` and `may_send` (see `agents_that_may_send`) are passed in, so that a batch needs only one
+    query for each.
+    """
     if not message.integration.active:
-        return "The integration is switched off."
+        return Rejection("The integration is switched off.")
     if not message.agent.active:
-        return "The agent is switched off."
+        return Rejection("The agent is switched off.")
     if not may_send and not message.notice:
-        return "The agent no longer has the send_email tool."
+        return Rejection("The agent no longer has the send_email tool.")
     if message.agent.approval == Approval.HUMAN and not (message.decided_by or message.notice):
-        return "The agent's mail now needs a person's approval, which this one was never given."
+        return Rejection("The agent's mail now needs a person's approval, which this one was never given.")
+    # If the agent has moved to another integration, the mail still uses the old one, but must suit both.
     if (current := message.agent.integration_id) != message.integration_id:
         moved_to = Integration.objects.filter(pk=current or 0, active=True).first()
         if not moved_to or not all(recipients.account_allows(moved_to, to) for to in message.recipients):
-            return "The agent no longer has this integration, nor another that allows these recipients."
+            return Rejection(
+                "The agent no longer has this integration, nor another that allows these recipients."
+            )
     try:
         recipients.check(message, suppressions)
     except Refusal as refusal:
-        return refusal.error
-    return ""
+        return Rejection(refusal.error)
+    return None
 
 
-def _may_leave(
-    journal: StatusUpdates,
+def _may_send_now(
+    updates: StatusUpdates,
     message: OutboundMessage,
     suppressions: Collection[str],
-    departures: SendQuota,
+    quota: SendQuota,
     *,
     may_send: bool,
 ) -> bool:
-    if message.status == Status.SENDING:
-        retry.take_over(journal, message)
-    elif reason := retry.why_not_repeat(message) or rejection_reason(
-        message, suppressions, may_send=may_send
-    ):
-        retry.give_up(journal, message, reason)
-    elif waiting := departures.take(message):
-        retry.wait(journal, message, *waiting)
-    else:
-        return True
-    return False
+    """Return True if the mail may be sent now. Otherwise record what happens to it instead."""
+    if message.status == Status.SENDING:  # It is due only because its lease has expired.
+        retry.take_over(updates, message)
+        return False
+    rejection = _duplicate_risk(message) or rejection_reason(message, suppressions, may_send=may_send)
+    if rejection:
+        retry.give_up(updates, message, rejection.reason)
+        return False
+    if over_quota := quota.take(message):
+        retry.postpone(updates, message, over_quota.reason, over_quota.retry_at)
+        return False
+    return True
+
+
+def _duplicate_risk(message: OutboundMessage) -> Rejection | None:
+    """Reject a mail that the provider may already have, if it would no longer recognise a repeat."""
+    if message.uncertain_since is None:
+        return None
+    if message.account != retry.account_fingerprint(message.integration):
+        return Rejection("The provider account changed before it confirmed this mail.")
+    if timezone.now() > message.uncertain_since + retry.SAFE_TO_REPEAT_FOR:
+        return Rejection(f"The provider did not confirm this mail within 23 hours. {message.reason}")
+    return None
 
 
 def _lease(integration: Integration, messages: list[OutboundMessage]) -> None:
     now = timezone.now()
-    # Before the provider is called, since an answer may come back before the call does.
+    # Store the Message-IDs now, because a reply can arrive before the call to the provider returns.
     threads.remember((message.internet_message_id, message) for message in messages)
     leases.take(
         messages,
         status=Status.SENDING,
-        account=retry.account_mark(integration),
+        account=retry.account_fingerprint(integration),
         left_at=now,
         first_attempt_at=Coalesce("first_attempt_at", now),
     )

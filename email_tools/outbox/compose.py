@@ -6,12 +6,12 @@ from typing import Any
 from email_tools.models import OutboundMessage, Status
 from email_tools.outbox import attachments, delays, duplicates, headers
 from email_tools.outbox.render import build_email
-from email_tools.policy import limits, recipients
+from email_tools.policy import loops, rate_limits, recipients
 from inboxes import access, threads
 from inboxes.models import Message
 from integrations.auth.credentials import Caller
 from integrations.lib.db import release
-from integrations.lib.errors import Refusal, invalid, too_large
+from integrations.lib.errors import invalid, too_large
 from integrations.models import Approval
 from integrations.providers import PROVIDERS, OverLimit
 
@@ -20,21 +20,29 @@ ALIASES = ("owner", "subscriber")
 
 @dataclass
 class SendRequest:
+    """One call of `send_email`, with the unsaved mail that it would store."""
+
     caller: Caller
     arguments: dict[str, Any]
     message: OutboundMessage
     files: list[attachments.Given]
+    # The received mail that this one answers.
     original: Message | None = None
 
     def earlier(self) -> OutboundMessage | None:
+        """Return the mail of an earlier call that this one repeats, if there is one."""
         return duplicates.earlier(self.caller, self.message, keyed="idempotency_key" in self.arguments)
 
 
 def build_request(caller: Caller, arguments: dict[str, Any], fingerprint: str = "") -> SendRequest:
-    arguments = _without_aliases(caller, arguments)
+    """Build the unsaved mail from validated arguments, without checking any rule.
+
+    `commit_action` passes the `fingerprint` of the confirmed call, whose arguments have since been rewritten.
+    """
+    arguments = _resolve_aliases(caller, arguments)
     fingerprint = fingerprint or duplicates.fingerprint(arguments)
     integration = caller.agent.integration
-    assert integration is not None  # Sending tools need one.
+    assert integration is not None  # The permission check refuses an agent that has none.
     message = OutboundMessage(
         agent=caller.agent,
         integration=integration,
@@ -59,7 +67,8 @@ def build_request(caller: Caller, arguments: dict[str, Any], fingerprint: str = 
     return SendRequest(caller, arguments, message, arguments.get("attachments", []))
 
 
-def _without_aliases(caller: Caller, arguments: dict[str, Any]) -> dict[str, Any]:
+def _resolve_aliases(caller: Caller, arguments: dict[str, Any]) -> dict[str, Any]:
+    """Replace "owner" and "subscriber" by their addresses, and drop repeated addresses in cc and bcc."""
     known = {"owner": caller.agent.owner_email, "subscriber": caller.subscriber}
 
     def resolve(name: str, address: str) -> str:
@@ -78,17 +87,18 @@ def _without_aliases(caller: Caller, arguments: dict[str, Any]) -> dict[str, Any
 
 
 def check(request: SendRequest, *, confirming: bool = False) -> None:
-    """Refuse the mail, or complete it with its time, thread, files and first status.
+    """Raise Refusal if the mail breaks a rule. Otherwise fill in its send time, thread, files and status.
 
-    `confirming` is for confirm_action, whose mail nobody has agreed to yet.
+    `confirming` is set by `confirm_action`, whose mail nobody has agreed to yet.
     """
     message, arguments = request.message, request.arguments
     headers.refuse_reserved(message.headers)
     _check_confinement(message)
-    message.scheduled_at = delays.leave_time(arguments.get("scheduled_at"), arguments.get("send_in"))
+    message.scheduled_at = delays.send_time(arguments.get("scheduled_at"), arguments.get("send_in"))
     _join_thread(request)
     message.outside = recipients.needing_approval(message)
-    named = [*message.recipients, message.agent.owner_email, message.subscriber]  # A hint may offer these.
+    # A refusal's hint suggests the owner and the subscriber, so look up their suppressions too.
+    named = [*message.recipients, message.agent.owner_email, message.subscriber]
     recipients.check(message, recipients.suppressed(named))
 
     attachments.check(request.caller, message, request.files)
@@ -108,15 +118,26 @@ def check(request: SendRequest, *, confirming: bool = False) -> None:
     message.file_bytes = sum(len(given.content) for given in request.files)
 
 
+def check_limits(message: OutboundMessage) -> None:
+    """Refuse the mail if its run, thread, agent or integration has sent too much already.
+
+    The answer is final only while `rate_limits.lock_counters` is held.
+    """
+    rate_limits.check_run_budget(message)
+    loops.check_reply_rate(message)
+    rate_limits.check_hourly_limits(message)
+
+
 def _fetch_files(request: SendRequest) -> None:
-    limits.check_accepting(request.message)  # A call that would be refused anyway fetches nothing.
-    limits.count_fetch(request.message, attachments.log_data(request.files))
-    release()
+    check_limits(request.message)  # A call that would be refused anyway fetches nothing.
+    rate_limits.count_fetch(request.message, attachments.log_data(request.files))
+    release()  # Don't hold a pooled database connection during a slow download.
     request.files = attachments.fetch(request.message, request.files, seconds=attachments.FETCH_SECONDS)
     _check_provider_limits(request)
 
 
 def _check_confinement(message: OutboundMessage) -> None:
+    """A confined caller handles untrusted input, so it may not set headers or redirect replies."""
     if message.confined and message.headers:
         raise invalid({"headers": ["This token cannot set headers. Leave them out."]})
     if message.confined and message.reply_to not in ("", message.agent.owner_email, message.subscriber):
@@ -124,9 +145,10 @@ def _check_confinement(message: OutboundMessage) -> None:
 
 
 def _join_thread(request: SendRequest) -> None:
+    """If the mail is a reply, put it into the thread of the mail that it answers."""
     message = request.message
     if "in_reply_to_inbound_id" not in request.arguments:
-        # A reply made with headers alone is still one, and the loop breaker counts it.
+        # A caller can also reply by setting In-Reply-To or References. The loop rules apply to that too.
         ids = headers.answered_ids(message.headers)
         if not ids:
             return
@@ -136,28 +158,21 @@ def _join_thread(request: SendRequest) -> None:
             answered = access.messages(request.caller).filter(
                 thread_id=thread.uid, internet_message_id=f"<{ids[0]}>"
             )
-            _refuse_loop(message, answered.filter(automated=True).exists())
+            if answered.filter(automated=True).exists():
+                loops.check_reply_to_automated(message)
         return
     original = request.original = access.message(request.caller, request.arguments["in_reply_to_inbound_id"])
-    _refuse_loop(message, original.automated)
+    if original.automated:
+        loops.check_reply_to_automated(message)
     message.inbox_id, message.thread_id, message.is_reply = original.inbox_id, original.thread_id, True
     if original.internet_message_id:
         message.references = [*original.references, original.internet_message_id]
 
 
-def _refuse_loop(message: OutboundMessage, answers_automated: bool) -> None:
-    if answers_automated and not message.agent.replies_to_automated:
-        raise Refusal(
-            "loop_suspected",
-            "That mail is automated (a bounce, an auto-reply or list mail), and a reply could start a loop.",
-            hint="Do not answer it. Tell the owner in a new mail if it needs attention.",
-        )
-
-
 def _check_provider_limits(request: SendRequest) -> None:
-    letter = build_email(request.message, [given.file for given in request.files])
+    email = build_email(request.message, [given.file for given in request.files])
     try:
-        PROVIDERS[request.message.integration.provider].check_limits(letter)
+        PROVIDERS[request.message.integration.provider].check_limits(email)
     except OverLimit as error:
         if error.limit is not None:
             raise too_large(str(error), error.limit) from None

@@ -1,4 +1,4 @@
-"""Puts a checked mail into the outbox."""
+"""Saves a mail that has passed its checks, and wakes a worker for it."""
 
 from collections.abc import Sequence
 from datetime import timedelta
@@ -9,18 +9,21 @@ from activity.log import record_all
 from email_tools import tasks
 from email_tools.models import OutboundFile, OutboundMessage, Status
 from email_tools.outbox.attachments import Given
-from email_tools.outbox.status_updates import entry_for
+from email_tools.outbox.status_updates import activity_entry
 from integrations.queue.wakeups import wake
 
-APPROVAL_TIME = timedelta(days=7)
+APPROVAL_TIMEOUT = timedelta(days=7)
 
 
 def enqueue(message: OutboundMessage, files: Sequence[Given] = (), *, actor: str = "") -> None:
-    """Call it in a transaction, with the mail's first status set."""
+    """Save the mail with its files and log entry. Call it in a transaction, with `message.status` set."""
     now = message.created_at = timezone.now()
     message.first_status = message.status
-    waits = message.status == Status.PENDING_APPROVAL
-    message.due_at = now + APPROVAL_TIME if waits else message.scheduled_at or now
+    needs_approval = message.status == Status.PENDING_APPROVAL
+    if needs_approval:
+        message.due_at = now + APPROVAL_TIMEOUT
+    else:
+        message.due_at = message.scheduled_at or now
     message.awaits_files = any(file.path for file in files)
     message.save(force_insert=True)
     for file in files:
@@ -33,11 +36,13 @@ def enqueue(message: OutboundMessage, files: Sequence[Given] = (), *, actor: str
             content=file.content,
             pending_url=file.path or None,
         )
-    record_all([entry_for(message, "approval_requested" if waits else message.status, actor=actor)])
+    record_all(
+        [activity_entry(message, "approval_requested" if needs_approval else message.status, actor=actor)]
+    )
     if message.status == Status.QUEUED:
         wake_worker(message)
 
 
 def wake_worker(message: OutboundMessage) -> None:
-    """Start the next step for a mail that may leave: fetching its attachments, or sending it."""
+    """Wake the task for the mail's next step, which is to fetch its attachments or to send it."""
     wake(tasks.fetch_attachments if message.awaits_files else tasks.send, message.integration_id)

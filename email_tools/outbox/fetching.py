@@ -1,7 +1,7 @@
-"""Fetches the attachment URLs of mail that a person has approved, so that it can then be sent.
+"""Downloads the attachment URLs of mail that a person has approved, so that it can then be sent.
 
-The mail stays `queued` or `scheduled` meanwhile, and can still be cancelled. `awaits_files` keeps the
-send lane away from it. Nothing has gone to the provider yet, so a dead worker's fetch is simply repeated.
+Meanwhile the mail stays `queued` or `scheduled`, and can still be cancelled. Its `awaits_files` flag hides it
+from the send worker. Nothing has gone to the provider yet, so if a worker dies its fetch is simply repeated.
 """
 
 from collections.abc import Sequence
@@ -14,10 +14,10 @@ from activity.log import record_all
 from email_tools import tasks
 from email_tools.models import OutboundMessage, Status
 from email_tools.outbox import attachments
-from email_tools.outbox import claim as departure
 from email_tools.outbox.attachments import Given
+from email_tools.outbox.claim import Rejection, agents_that_may_send, rejection_reason
 from email_tools.outbox.render import attachments_of, build_email
-from email_tools.outbox.status_updates import StatusUpdates, entry_for, writing
+from email_tools.outbox.status_updates import StatusUpdates, activity_entry, status_transaction
 from email_tools.policy import recipients
 from integrations.lib.errors import Refusal
 from integrations.providers import PROVIDERS, OverLimit
@@ -25,7 +25,7 @@ from integrations.queue import leases
 from integrations.queue.dispatcher import Claim, Dispatcher
 from integrations.queue.wakeups import wake
 
-# Each may hold 40 MiB in memory.
+# Each fetch may hold 40 MiB in memory.
 FETCHES_AT_ONCE = 2
 # Only a dead worker causes another attempt. The cap stops a file that kills every worker that takes it.
 MAX_ATTEMPTS = 3
@@ -48,6 +48,8 @@ class FetchFailed:
 
 
 class FetchDispatcher(Dispatcher[Fetch, Fetched | FetchFailed]):
+    """Fetches attachments for one integration's mail. A failed download fails the mail."""
+
     def claim(self, in_flight: Sequence[Fetch]) -> Claim[Fetch]:
         slots = FETCHES_AT_ONCE - len(in_flight)
         if slots <= 0:
@@ -55,19 +57,22 @@ class FetchDispatcher(Dispatcher[Fetch, Fetched | FetchFailed]):
         rows = OutboundMessage.objects.filter(
             integration_id=self.key, awaits_files=True, status__in=[Status.QUEUED, Status.SCHEDULED]
         )
-        with writing() as journal:
+        with status_transaction() as updates:
             due = leases.lock_due(rows.select_related("agent", "integration"), slots)
             if not due:
                 return Claim()
             jobs = []
             for message in due:
-                if reason := _why_not_fetch(message):
-                    journal.end(message, Status.FAILED, reason)
+                if rejection := _reason_not_to_fetch(message):
+                    updates.end(message, Status.FAILED, rejection.reason)
                 else:
                     jobs.append(Fetch(message, attachments_of(message)))
             leases.take([job.message for job in jobs])
             record_all(
-                [entry_for(job.message, "fetch_attempted", **attachments.log_data(job.files)) for job in jobs]
+                [
+                    activity_entry(job.message, "fetch_attempted", **attachments.log_data(job.files))
+                    for job in jobs
+                ]
             )
         return Claim(jobs, more_due=not jobs)
 
@@ -77,8 +82,8 @@ class FetchDispatcher(Dispatcher[Fetch, Fetched | FetchFailed]):
         seconds = min(attachments.FETCH_SECONDS, settings.MAILWARD_LEASE_SECONDS * 0.9)
         try:
             files = attachments.fetch(message, job.files, seconds=seconds)
-            letter = build_email(message, [given.file for given in files])
-            PROVIDERS[message.integration.provider].check_limits(letter)
+            email = build_email(message, [given.file for given in files])
+            PROVIDERS[message.integration.provider].check_limits(email)
         except (Refusal, OverLimit) as error:
             return FetchFailed(str(error))
         return Fetched(files)
@@ -87,34 +92,35 @@ class FetchDispatcher(Dispatcher[Fetch, Fetched | FetchFailed]):
         for job, result in done:
             # The lease is gone if the mail was cancelled, or taken over, during the fetch.
             still_ours = OutboundMessage.objects.filter(pk=job.message.pk, lease=job.message.lease)
-            with writing() as journal:
-                for message in journal.lock(still_ours):
+            with status_transaction() as updates:
+                for message in updates.lock(still_ours):
                     if isinstance(result, Fetched):
-                        _store(journal, message, result.files)
+                        _store(updates, message, result.files)
                     else:
-                        journal.end(message, Status.FAILED, result.reason)
+                        updates.end(message, Status.FAILED, result.reason)
 
 
-def _why_not_fetch(message: OutboundMessage) -> str:
-    """A URL carries data out as the mail does, so the same rules are checked again first."""
+def _reason_not_to_fetch(message: OutboundMessage) -> Rejection | None:
+    """Check the sending rules again first, because requesting a URL can leak data just as a mail can."""
     if message.attempts >= MAX_ATTEMPTS:
-        return f"A worker stopped {MAX_ATTEMPTS} times while it fetched this mail's attachments."
-    may_send = message.agent_id in departure.agents_that_may_send([message.agent_id])
-    return departure.rejection_reason(message, recipients.suppressed(message.recipients), may_send=may_send)
+        return Rejection(f"A worker stopped {MAX_ATTEMPTS} times while it fetched this mail's attachments.")
+    may_send = message.agent_id in agents_that_may_send([message.agent_id])
+    return rejection_reason(message, recipients.suppressed(message.recipients), may_send=may_send)
 
 
-def _store(journal: StatusUpdates, message: OutboundMessage, files: list[Given]) -> None:
+def _store(updates: StatusUpdates, message: OutboundMessage, files: list[Given]) -> None:
+    """Save the downloaded files, and hand the mail to the send worker."""
     for row, given in zip(message.files.defer("content").order_by("pk"), files, strict=True):
         if row.pending_url:
             row.content, row.size, row.pending_url = given.content, len(given.content), None
             row.save(update_fields=["content", "size", "pending_url"])
     now = timezone.now()
-    journal.change(
+    updates.change(
         message,
         awaits_files=False,
         file_bytes=sum(len(given.content) for given in files),
         due_at=max(message.scheduled_at or now, now),
         lease=None,
-        attempts=0,  # From here on it counts attempts to send.
+        attempts=0,  # It counted fetches so far. From now on it counts attempts to send.
     )
     wake(tasks.send, message.integration_id)

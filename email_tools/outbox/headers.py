@@ -1,4 +1,4 @@
-"""Which headers a caller may set, and those that we add."""
+"""The headers of an outgoing mail: which ones a caller may set, and which ones Mailward adds."""
 
 import re
 from collections.abc import Iterable, Mapping
@@ -10,6 +10,7 @@ MAX_HEADERS = 50
 MAX_VALUE = 4000
 _MAX_REFERENCES_LENGTH = 900
 
+# Headers that could add a recipient, change the sender or structure, or give the provider instructions.
 RESERVED = re.compile(
     r"to|from|cc|bcc|reply-to|subject|date|message-id|content-type|content-transfer-encoding|mime-version"
     r"|sender|return-path|disposition-notification-to|return-receipt-to|errors-to|mail-followup-to"
@@ -31,7 +32,7 @@ def refuse_reserved(names: Iterable[str]) -> None:
 
 
 def answered_ids(headers: Mapping[str, str]) -> list[str]:
-    """The Message-IDs that the caller's own headers refer to, nearest first."""
+    """Return the Message-IDs in the caller's In-Reply-To and References, the direct parent first."""
     given = {name.lower(): value for name, value in headers.items()}
     in_reply_to, references = (
         re.findall(r"[^<>\s]+", given.get(name, "")) for name in ("in-reply-to", "references")
@@ -40,7 +41,9 @@ def answered_ids(headers: Mapping[str, str]) -> list[str]:
 
 
 def for_sending(message: OutboundMessage) -> dict[str, str]:
-    # Ours goes last: a provider may replace the Message-ID, and an answer still brings References back.
+    """Return Mailward's headers together with the caller's. Where both set one, the caller's wins."""
+    # References ends with our own Message-ID. A provider may replace the Message-ID header, but a reply
+    # copies References, so we can still match it to this mail.
     references = [*message.references, message.internet_message_id]
     while len(references) > 3 and len(" ".join(references)) > _MAX_REFERENCES_LENGTH:
         del references[1]  # RFC 5537: keep the first and the latest.
@@ -48,7 +51,8 @@ def for_sending(message: OutboundMessage) -> dict[str, str]:
         "Message-ID": message.internet_message_id,
         "Auto-Submitted": "auto-replied" if message.is_reply else "auto-generated",
         "References": " ".join(references),
-        **({"In-Reply-To": message.references[-1]} if message.references else {}),
     }
+    if message.references:
+        ours["In-Reply-To"] = message.references[-1]
     given = {name.lower() for name in message.headers}
     return {**{name: value for name, value in ours.items() if name.lower() not in given}, **message.headers}

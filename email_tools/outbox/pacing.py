@@ -17,13 +17,16 @@ from integrations.providers import PROVIDERS, Accepted, Deferred, Outcome
 
 # The headers don't give a window's length. Resend's is a second; a longer one shows in `reset_seconds`.
 WINDOW = timedelta(seconds=1)
-# So that one absurd header cannot stop an account for long.
+# A cap, so that one absurd header cannot stop an account for long.
 LONGEST_PAUSE_SECONDS = 60
 DEFAULT_PAUSE_SECONDS = 5
 
 
 def lock_window(integration: Integration) -> RateWindow | None:
-    """The account's current window, locked until commit. None if the account is not paced."""
+    """Lock and return the account's current window, or None if the account is not paced.
+
+    An expired window is refilled in memory. `spend` saves that.
+    """
     if not PROVIDERS[integration.provider].announces_rate_limit:
         return None
     window = RateWindow.objects.select_for_update().filter(integration=integration).first()
@@ -34,13 +37,14 @@ def lock_window(integration: Integration) -> RateWindow | None:
 
 
 def spend(window: RateWindow, requests: int) -> None:
+    """Count requests that are about to be made against a window that `lock_window` returned."""
     if requests:
         window.remaining -= requests
         window.save(update_fields=["remaining", "resets_at"])
 
 
 def throttle_seconds(outcome: Deferred) -> float:
-    """How long to wait after a 429. It is the same however often the mail has been throttled."""
+    """Return how long to wait after a 429. Unlike a backoff, it does not grow with each attempt."""
     if outcome.retry_after is not None:
         return max(outcome.retry_after, 1)
     if outcome.rate_limit:
@@ -48,8 +52,8 @@ def throttle_seconds(outcome: Deferred) -> float:
     return DEFAULT_PAUSE_SECONDS
 
 
-def learn(integration: Integration, outcomes: Sequence[Outcome]) -> None:
-    """Apply what the provider's answers say about its rate limit."""
+def record_outcomes(integration: Integration, outcomes: Sequence[Outcome]) -> None:
+    """Update the account's pause and its window from the outcomes of some sends."""
     _pause_if_throttled(integration, outcomes)
     if PROVIDERS[integration.provider].announces_rate_limit:
         _correct_window(integration, outcomes)
@@ -70,10 +74,12 @@ def _pause_if_throttled(integration: Integration, outcomes: Sequence[Outcome]) -
 
 
 def _correct_window(integration: Integration, outcomes: Sequence[Outcome]) -> None:
+    """Lower our count to the provider's. It is never raised: requests in flight may not be in theirs yet."""
     announced = [o.rate_limit for o in outcomes if isinstance(o, Accepted | Deferred) and o.rate_limit]
     if not announced:
         if any(isinstance(outcome, Accepted) for outcome in outcomes):
-            RateWindow.objects.filter(integration=integration).delete()  # It no longer announces a limit.
+            # The provider no longer announces a limit.
+            RateWindow.objects.filter(integration=integration).delete()
         return
     # Answers come back in any order, and within a window the lowest count is the newest.
     newest = min(announced, key=lambda rate_limit: rate_limit.remaining)

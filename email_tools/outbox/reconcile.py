@@ -1,4 +1,8 @@
-"""Asks the provider whether it has an `unknown` mail, and for a sent one's real Message-ID."""
+"""Asks the provider about mail after the attempt to send it.
+
+For an `unknown` mail it asks whether the provider has it, and marks it as sent if so. For a sent mail whose
+Message-ID the provider replaced, it asks for the new one, so that replies find their thread. It never sends.
+"""
 
 import logging
 from collections.abc import Sequence
@@ -8,12 +12,19 @@ from django.db import transaction
 from django.utils import timezone
 
 from email_tools.models import OutboundMessage, Status
-from email_tools.outbox import claim as departure
 from email_tools.outbox import pacing, status
-from email_tools.outbox.status_updates import writing
+from email_tools.outbox.claim import has_mail_due
+from email_tools.outbox.status_updates import status_transaction
 from inboxes import threads
 from integrations.models import Integration
-from integrations.providers import PROVIDERS, Accepted, ProviderError
+from integrations.providers import (
+    PROVIDERS,
+    Accepted,
+    MessageId,
+    MessageIdUnavailable,
+    NotKnownYet,
+    ProviderError,
+)
 from integrations.providers.accounts import account_of
 from integrations.queue import leases
 from integrations.queue.dispatcher import Claim, Dispatcher
@@ -21,36 +32,37 @@ from integrations.vault import VaultLocked
 
 logger = logging.getLogger("mailward.outbox")
 
-ASKED_ABOUT = [Status.UNKNOWN, Status.FAILED, *status.TAKEN]
-QUESTIONS_AT_ONCE = 2
+# `failed` is here for mail that the provider accepted before it dropped every recipient.
+RECONCILED_STATUSES = [Status.UNKNOWN, Status.FAILED, *status.ACCEPTED_STATUSES]
+LOOK_UPS_AT_ONCE = 2
 LOOK_UP_FOR = timedelta(days=7)
 ASK_MESSAGE_ID_FOR = timedelta(hours=1)
 
-# The find of a look-up, or a Message-ID ("" if the provider will not tell), or None to ask again.
-Answer = Accepted | str | None
+LookUpResult = Accepted | MessageId | MessageIdUnavailable | NotKnownYet
 
 
-class ReconcileDispatcher(Dispatcher[OutboundMessage, Answer]):
+class ReconcileDispatcher(Dispatcher[OutboundMessage, LookUpResult]):
     def claim(self, in_flight: Sequence[OutboundMessage]) -> Claim[OutboundMessage]:
-        rows = OutboundMessage.objects.filter(integration_id=self.key, status__in=ASKED_ABOUT)
-        rows = rows.exclude(integration__paused_until__gt=timezone.now())  # Sends need the rate limit more.
+        rows = OutboundMessage.objects.filter(integration_id=self.key, status__in=RECONCILED_STATUSES)
+        # While the provider throttles the account, leave its requests to the sends.
+        rows = rows.exclude(integration__paused_until__gt=timezone.now())
         rows = rows.select_related("integration__api_key", "integration__signing_secret").defer(
             "text", "html"
         )
-        slots = QUESTIONS_AT_ONCE - len(in_flight)
+        slots = LOOK_UPS_AT_ONCE - len(in_flight)
         integration = Integration.objects.get(pk=self.key)
         with transaction.atomic():
             window = pacing.lock_window(integration)
             if window is None:
                 return Claim(leases.claim(rows, slots))
-            # A question counts against the provider's rate limit like a send, and sends go first.
-            if departure.has_mail_due(integration, by=window.resets_at):
+            # A look-up counts against the provider's rate limit like a send, and sends go first.
+            if has_mail_due(integration, by=window.resets_at):
                 return Claim()
             claimed = leases.claim(rows, min(slots, window.remaining))
             pacing.spend(window, len(claimed))
         return Claim(claimed)
 
-    def work(self, job: OutboundMessage) -> Answer:
+    def work(self, job: OutboundMessage) -> LookUpResult:
         provider = PROVIDERS[job.integration.provider]
         try:
             if job.sent_at:
@@ -58,22 +70,28 @@ class ReconcileDispatcher(Dispatcher[OutboundMessage, Answer]):
             return provider.look_up(account_of(job.integration), str(job.uid))
         except (ProviderError, VaultLocked) as error:
             logger.info("Could not ask about a mail: %s", error, extra={"fields": {"mail_id": job.uid}})
-            return None
+            return NotKnownYet()
 
-    def record_results(self, done: Sequence[tuple[OutboundMessage, Answer]]) -> None:
-        for job, answer in done:
-            with writing() as journal:
-                if isinstance(answer, Accepted):
-                    for message in journal.lock(OutboundMessage.objects.filter(pk=job.pk)):
-                        status.accepted(journal, message, answer)
-                    continue
-                if answer:
-                    threads.remember([(answer, job)])
-                leases.finish(job, due_at=_ask_again_at(job) if answer is None else None)
+    def record_results(self, done: Sequence[tuple[OutboundMessage, LookUpResult]]) -> None:
+        for job, result in done:
+            with status_transaction() as updates:
+                if isinstance(result, Accepted):
+                    for message in updates.lock(OutboundMessage.objects.filter(pk=job.pk)):
+                        status.record_accepted(updates, message, result)
+                elif isinstance(result, MessageId):
+                    threads.remember([(result.value, job)])
+                    leases.finish(job, due_at=None)
+                elif isinstance(result, MessageIdUnavailable):
+                    leases.finish(job, due_at=None)
+                else:
+                    leases.finish(job, due_at=_ask_again_at(job))
 
 
 def _ask_again_at(message: OutboundMessage) -> datetime | None:
-    """A miss settles nothing: the provider's index may lag."""
+    """Return when to ask again, at intervals that grow with the mail's age, or None to stop asking.
+
+    Finding nothing never fails the mail, because the provider's index may lag.
+    """
     now = timezone.now()
     age = now - (message.left_at or message.created_at)
     if age > (ASK_MESSAGE_ID_FOR if message.sent_at else LOOK_UP_FOR):

@@ -1,4 +1,7 @@
-"""A stored mail as a provider is given it. It depends on the row alone, so every attempt is the same."""
+"""Builds the `OutgoingEmail` for a provider from a stored mail.
+
+The result depends only on what is stored, because a retry under an idempotency key must be identical.
+"""
 
 from email_tools.models import OutboundMessage
 from email_tools.outbox import headers
@@ -7,16 +10,17 @@ from integrations.providers import File, OutgoingEmail
 
 
 def attachments_of(message: OutboundMessage) -> list[Given]:
-    """All of its attachments. One that is not fetched yet has a `path` and no content."""
-    stored = message.files.order_by("pk") if message.file_bytes or message.awaits_files else ()
+    """Return all of the mail's attachments. One that is not fetched yet has a `path` and no content."""
+    if not message.file_bytes and not message.awaits_files:
+        return []  # Most mail has none, and this saves a query.
     return [
         Given(file.filename, file.content_type, file.content_id, bytes(file.content), file.pending_url or "")
-        for file in stored
+        for file in message.files.order_by("pk")
     ]
 
 
 def files_of(message: OutboundMessage) -> list[File]:
-    """The attachments whose content is here."""
+    """Return the attachments whose content is stored."""
     return [given.file for given in attachments_of(message) if not given.path]
 
 

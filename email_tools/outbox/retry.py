@@ -1,4 +1,8 @@
-"""What becomes of a mail that the provider did not take, or may have taken."""
+"""Decides whether to retry a mail that the provider did not accept, or may have accepted.
+
+`uncertain_since` is set on a mail once any attempt may have reached the provider. From then on the mail can
+no longer be cancelled, and if we give up it is `unknown`, never `failed`.
+"""
 
 import hashlib
 from datetime import datetime, timedelta
@@ -15,75 +19,73 @@ from integrations.queue import leases
 RETRY_FOR = timedelta(hours=24)
 # Resend remembers an idempotency key for 24 hours.
 SAFE_TO_REPEAT_FOR = timedelta(hours=23)
-LONGEST_PAUSE = 300
-FIRST_LOOK_UP = timedelta(seconds=5)
+MAX_BACKOFF_SECONDS = 300
+FIRST_LOOK_UP_AFTER = timedelta(seconds=5)
 
 
-def account_mark(integration: Integration) -> str:
-    """Changes whenever the integration may have become another account, which knows none of our keys."""
+def account_fingerprint(integration: Integration) -> str:
+    """Return a value that changes with the integration's provider, API URL or API key.
+
+    After such a change we may be talking to another account, which has not seen our idempotency keys.
+    """
     key = integration.api_key
-    rest = f"{integration.api_url} {key.pk if key else 0} {key.version if key else 0}"
-    return f"{integration.provider}:{hashlib.sha256(rest.encode()).hexdigest()[:16]}"
+    identity = f"{integration.api_url} {key.pk if key else 0} {key.version if key else 0}"
+    return f"{integration.provider}:{hashlib.sha256(identity.encode()).hexdigest()[:16]}"
 
 
 def _idempotent(message: OutboundMessage) -> bool:
+    """Return whether the provider that the last attempt went to recognises a repeated send."""
     return PROVIDERS[message.account.partition(":")[0]].idempotent
 
 
-def why_not_repeat(message: OutboundMessage) -> str:
-    """For mail that the provider may have: why another attempt could make a second copy."""
-    if message.uncertain_since is None:
-        return ""
-    if message.account != account_mark(message.integration):
-        return "The provider account changed before it confirmed this mail."
-    if timezone.now() > message.uncertain_since + SAFE_TO_REPEAT_FOR:
-        return f"The provider did not confirm this mail within 23 hours. {message.reason}"
-    return ""
+def give_up(updates: StatusUpdates, message: OutboundMessage, reason: str) -> None:
+    """Stop trying. The mail is `failed` if it certainly was not sent, and `unknown` otherwise.
 
-
-def give_up(journal: StatusUpdates, message: OutboundMessage, reason: str) -> None:
-    """It is `failed` only if it surely never left."""
+    For a provider without idempotency keys, an unknown mail is scheduled for a look-up by `reconcile`.
+    """
     if message.uncertain_since is None:
-        journal.change(message, left_at=None)
-        journal.end(message, Status.FAILED, reason)
+        updates.change(message, left_at=None)
+        updates.end(message, Status.FAILED, reason)
     else:
-        look_up_at = None if _idempotent(message) else timezone.now() + FIRST_LOOK_UP
-        journal.end(message, Status.UNKNOWN, reason, due_at=look_up_at)
+        look_up_at = None if _idempotent(message) else timezone.now() + FIRST_LOOK_UP_AFTER
+        updates.end(message, Status.UNKNOWN, reason, due_at=look_up_at)
 
 
-def wait(journal: StatusUpdates, message: OutboundMessage, reason: str, until: datetime) -> None:
-    # A day of retries for one cause needs no line for each.
+def postpone(updates: StatusUpdates, message: OutboundMessage, reason: str, until: datetime) -> None:
+    """Put the mail back into the queue until the given time."""
+    # Add a timeline event for a new reason and for the first ten attempts, not for a whole day of retries.
     if reason != message.reason or (message.status == Status.SENDING and message.attempts <= 10):
-        journal.event(message, "deferred", reason)
-    journal.change(message, status=Status.QUEUED, reason=reason, due_at=until, lease=None)
+        updates.event(message, "deferred", reason)
+    updates.change(message, status=Status.QUEUED, reason=reason, due_at=until, lease=None)
 
 
 def record_failure(
-    journal: StatusUpdates, message: OutboundMessage, outcome: Refused | Deferred | Uncertain
+    updates: StatusUpdates, message: OutboundMessage, outcome: Refused | Deferred | Uncertain
 ) -> None:
-    """End the attempt that is under way."""
+    """Record an attempt that did not end in `Accepted`: schedule a retry, or give up."""
     if isinstance(outcome, Refused):
-        return give_up(journal, message, outcome.reason)
+        return give_up(updates, message, outcome.reason)
     if isinstance(outcome, Uncertain):
-        journal.change(message, uncertain_since=message.uncertain_since or message.left_at)
+        updates.change(message, uncertain_since=message.uncertain_since or message.left_at)
         if outcome.final or not _idempotent(message):
-            return give_up(journal, message, outcome.reason)
+            return give_up(updates, message, outcome.reason)
     elif message.uncertain_since is None:
-        journal.change(message, left_at=None)
+        # It certainly was not sent, so it no longer counts against the hourly limits.
+        updates.change(message, left_at=None)
         if timezone.now() > (message.first_attempt_at or message.created_at) + RETRY_FOR:
-            return give_up(journal, message, f"Not taken within 24 hours. {outcome.reason}")
+            return give_up(updates, message, f"Not taken within 24 hours. {outcome.reason}")
     if isinstance(outcome, Deferred) and outcome.throttled:
-        return _wait_out_throttling(journal, message, outcome)
-    until = leases.backoff(message.attempts, max_seconds=LONGEST_PAUSE, retry_after=outcome.retry_after)
-    return wait(journal, message, outcome.reason, until)
+        return _wait_out_throttling(updates, message, outcome)
+    until = leases.backoff(message.attempts, max_seconds=MAX_BACKOFF_SECONDS, retry_after=outcome.retry_after)
+    return postpone(updates, message, outcome.reason, until)
 
 
-def _wait_out_throttling(journal: StatusUpdates, message: OutboundMessage, outcome: Deferred) -> None:
-    """The account was too busy, which says nothing about this mail, so the attempt is not counted."""
+def _wait_out_throttling(updates: StatusUpdates, message: OutboundMessage, outcome: Deferred) -> None:
+    """Requeue a throttled mail without counting the attempt, so that its backoff does not grow."""
     if outcome.reason != message.reason:
-        journal.event(message, "deferred", outcome.reason)
+        updates.event(message, "deferred", outcome.reason)
     seconds = min(pacing.throttle_seconds(outcome), RETRY_FOR.total_seconds())
-    journal.change(
+    updates.change(
         message,
         status=Status.QUEUED,
         reason=outcome.reason,
@@ -93,7 +95,10 @@ def _wait_out_throttling(journal: StatusUpdates, message: OutboundMessage, outco
     )
 
 
-def take_over(journal: StatusUpdates, message: OutboundMessage) -> None:
-    """Its lease ran out: the worker died, or hangs, somewhere around the call to the provider."""
+def take_over(updates: StatusUpdates, message: OutboundMessage) -> None:
+    """Handle a `sending` mail whose lease has expired, because its worker died or hangs.
+
+    We cannot tell whether the worker reached the provider, so this counts as an uncertain attempt.
+    """
     reason = "The worker stopped before the provider answered, so the mail may have gone out."
-    record_failure(journal, message, Uncertain(reason=reason, retry_after=None, final=False))
+    record_failure(updates, message, Uncertain(reason=reason, retry_after=None, final=False))

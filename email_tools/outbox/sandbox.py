@@ -1,4 +1,4 @@
-"""The sandbox's delivery: mail for an inbox's address goes to that inbox, and the rest nowhere."""
+"""Delivers the sandbox provider's mail to Mailward's own inboxes. Other recipients get nothing."""
 
 from contextlib import suppress
 from email.message import EmailMessage
@@ -16,21 +16,24 @@ def in_use(integration: Integration) -> bool:
     return integration.provider == Integration.Provider.SANDBOX
 
 
-def hand_over(message: OutboundMessage, letter: OutgoingEmail) -> None:
-    """A second hand-over of the same mail is a duplicate to the inbox."""
+def hand_over(message: OutboundMessage, email: OutgoingEmail) -> None:
+    """Store the mail in every active inbox that it is addressed to.
+
+    It is safe to call twice, because an inbox drops the second copy as a duplicate.
+    """
     if inboxes := list(Inbox.objects.filter(address__in=message.recipients, active=True)):
-        raw = render(message, letter)
+        raw = render(message, email)
         for inbox in inboxes:
             ingest(inbox, [Incoming(raw)])
 
 
-def render(message: OutboundMessage, letter: OutgoingEmail) -> bytes:
-    """The mail as a recipient would get it, so without Bcc."""
+def render(message: OutboundMessage, email: OutgoingEmail) -> bytes:
+    """Return the raw mail as a recipient would get it, which means without Bcc."""
     mail = EmailMessage(SMTPUTF8.clone(max_line_length=998))
-    mail.set_content(letter.text)
-    if letter.html:
-        mail.add_alternative(letter.html, subtype="html")
-    for file in letter.files:
+    mail.set_content(email.text)
+    if email.html:
+        mail.add_alternative(email.html, subtype="html")
+    for file in email.files:
         main, _, sub = file.content_type.partition(";")[0].partition("/")
         if main in ("message", "multipart"):  # These cannot be sent as base64.
             main, sub = "application", "octet-stream"
@@ -38,16 +41,17 @@ def render(message: OutboundMessage, letter: OutgoingEmail) -> bytes:
             {"cid": f"<{file.content_id}>", "disposition": "inline"} if file.content_id else {}
         )
         mail.add_attachment(file.content, maintype=main, subtype=sub, filename=file.filename, **inline)
-    usual = {
-        "From": letter.from_address,
-        "To": letter.to,
-        "Cc": ", ".join(letter.cc),
-        "Reply-To": letter.reply_to,
-        "Subject": letter.subject,
+    standard_headers = {
+        "From": email.from_address,
+        "To": email.to,
+        "Cc": ", ".join(email.cc),
+        "Reply-To": email.reply_to,
+        "Subject": email.subject,
         "Date": message.scheduled_at or message.created_at,
     }
-    for name, value in {**usual, **letter.headers}.items():
-        # The library fails in many ways on a malformed value. And only a real server vouches for a sender.
+    for name, value in {**standard_headers, **email.headers}.items():
+        # Skip malformed values, for which the email package raises many kinds of exception. Also skip
+        # Authentication-Results, or a caller could make its mail look as if a server had verified it.
         with suppress(Exception):
             if value and name.lower() != "authentication-results":
                 mail[name] = value

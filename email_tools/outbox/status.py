@@ -1,4 +1,7 @@
-"""What the provider is known to have done with a mail. Such knowledge only ever moves a status forwards."""
+"""Records that the provider accepted a mail, and what then happened for each recipient.
+
+Responses and webhooks can arrive late, twice or out of order, so a status only ever moves forwards.
+"""
 
 from collections.abc import Iterable
 from datetime import datetime, timedelta
@@ -9,20 +12,24 @@ from email_tools.models import OutboundMessage, Status
 from email_tools.outbox.status_updates import StatusUpdates
 from integrations.providers import Accepted
 
-# For one recipient, `failed` means that the provider took the mail and then dropped that address.
+# A recipient's status only moves to the right in this list. Here, `failed` means that the provider
+# accepted the mail and then dropped that address.
 _ORDER: list[str] = [Status.SENT, Status.FAILED, Status.DELIVERED, Status.BOUNCED, Status.COMPLAINED]
-TAKEN = [Status.SENT, Status.DELIVERED, Status.BOUNCED, Status.COMPLAINED]
+ACCEPTED_STATUSES = [Status.SENT, Status.DELIVERED, Status.BOUNCED, Status.COMPLAINED]
 # Resend knows a mail's real Message-ID only once it has sent it, and usually says so in an event.
 ASK_MESSAGE_ID_AFTER = timedelta(seconds=5)
 
 
 def mark_sent(
-    journal: StatusUpdates, message: OutboundMessage, provider_id: str, at: datetime | None = None
+    updates: StatusUpdates, message: OutboundMessage, provider_id: str, at: datetime | None = None
 ) -> None:
-    """The provider has the mail, whoever found that out. Only the first word of it is recorded."""
+    """Mark the mail as sent, unless it already is.
+
+    A send's response, a webhook and a look-up can each be the first to report it.
+    """
     if message.sent_at is None:
         at = at or timezone.now()
-        journal.change(
+        updates.change(
             message,
             status=Status.SENT,
             outcomes=dict.fromkeys(message.recipients, Status.SENT),
@@ -32,21 +39,22 @@ def mark_sent(
             lease=None,
             due_at=None,
         )
-        journal.event(message, Status.SENT, at=at)
-        journal.log(message, Status.SENT)
+        updates.event(message, Status.SENT, at=at)
+        updates.log(message, Status.SENT)
     if provider_id and not message.provider_id:
-        journal.change(message, provider_id=provider_id[:255])
+        updates.change(message, provider_id=provider_id[:255])
 
 
-def accepted(journal: StatusUpdates, message: OutboundMessage, answer: Accepted) -> None:
-    mark_sent(journal, message, answer.provider_id)
-    for address, reason in answer.rejected.items():
+def record_accepted(updates: StatusUpdates, message: OutboundMessage, outcome: Accepted) -> None:
+    """Mark the mail as sent, and fail any recipients that the provider says it dropped."""
+    mark_sent(updates, message, outcome.provider_id)
+    for address, reason in outcome.rejected.items():
         if message.outcomes.get(address) == Status.SENT:
-            reached(journal, message, Status.FAILED, address, reason)
+            record_delivery_status(updates, message, Status.FAILED, address, reason)
 
 
-def reached(
-    journal: StatusUpdates,
+def record_delivery_status(
+    updates: StatusUpdates,
     message: OutboundMessage,
     status: str,
     recipient: str = "",
@@ -55,20 +63,24 @@ def reached(
     at: datetime | None = None,
     key: str = "",
 ) -> None:
-    """One recipient of a taken mail, or with none given each of them, has got this far."""
+    """Advance one recipient of a sent mail to `status`, or all of them if `recipient` is empty.
+
+    `key` identifies the webhook event, so that `tracking` can ignore a repeat of it.
+    """
     outcomes = {
         address: max(old, status, key=_ORDER.index) if recipient in ("", address) else old
         for address, old in message.outcomes.items()
     }
-    overall = _overall(outcomes.values())
-    journal.change(
+    overall = _overall_status(outcomes.values())
+    updates.change(
         message, outcomes=outcomes, status=overall, reason=detail if overall == status else message.reason
     )
-    journal.event(message, status, detail, recipient=recipient, at=at, key=key)
-    journal.log(message, status, recipient=recipient, detail=detail)
+    updates.event(message, status, detail, recipient=recipient, at=at, key=key)
+    updates.log(message, status, recipient=recipient, detail=detail)
 
 
-def _overall(statuses: Iterable[str]) -> str:
+def _overall_status(statuses: Iterable[str]) -> str:
+    """Return the most advanced status of any recipient. The mail is `failed` only if all of them are."""
     return max(
         (status for status in statuses if status != Status.FAILED), key=_ORDER.index, default=Status.FAILED
     )

@@ -1,4 +1,8 @@
-"""Changes to mail, written together with their timeline events and activity entries."""
+"""Writes changes to mail in one transaction with their timeline events and activity log entries.
+
+The timeline is a mail's own history, which `check_email_status` shows. The activity log covers the whole
+installation, and feeds outgoing webhooks.
+"""
 
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -13,7 +17,8 @@ from activity.models import Activity
 from email_tools.models import DeliveryEvent, OutboundMessage
 
 
-def entry_for(message: OutboundMessage, word: str, *, actor: str = "", **more: str) -> Entry:
+def activity_entry(message: OutboundMessage, event_name: str, *, actor: str = "", **extra: str) -> Entry:
+    """Build the unsaved log entry `email.<event_name>`. Values in `extra` are added unless they are empty."""
     data = {
         "message_id": str(message.uid),
         "thread_id": str(message.thread_id),
@@ -22,11 +27,11 @@ def entry_for(message: OutboundMessage, word: str, *, actor: str = "", **more: s
         "to": message.to,
         "subject": message.subject,
         **({"notice": True} if message.notice else {}),
-        **{name: value for name, value in more.items() if value},
+        **{name: value for name, value in extra.items() if value},
     }
     return Entry(
         Activity(
-            type=f"email.{word}",
+            type=f"email.{event_name}",
             agent_id=message.agent_id,
             context=message.context,
             subscriber=message.subscriber,
@@ -38,7 +43,10 @@ def entry_for(message: OutboundMessage, word: str, *, actor: str = "", **more: s
 
 
 class StatusUpdates:
-    """Every mail that it changes must be locked by the current transaction."""
+    """Collects changes, events and log entries, so that a batch of mail needs few queries.
+
+    Get one from `status_transaction`. Every mail that it changes must be locked by that transaction.
+    """
 
     def __init__(self) -> None:
         self._changes: dict[int, dict[str, object]] = {}
@@ -47,10 +55,12 @@ class StatusUpdates:
 
     @staticmethod
     def lock(messages: QuerySet[OutboundMessage]) -> list[OutboundMessage]:
+        """Lock and return the mails, without their bodies. Locking in id order avoids deadlocks."""
         rows = messages.select_for_update(of=["self"]).defer("text", "html").order_by("pk")
         return list(rows.prefetch_related("agent"))
 
     def change(self, message: OutboundMessage, **changes: object) -> None:
+        """Set fields on the instance now, and in the database when the block ends."""
         for name, value in changes.items():
             setattr(message, name, value)
         self._changes.setdefault(message.pk, {}).update(changes)
@@ -65,6 +75,7 @@ class StatusUpdates:
         at: datetime | None = None,
         key: str = "",
     ) -> None:
+        """Add an event to the mail's timeline."""
         self._events.append(
             DeliveryEvent(
                 message_id=message.pk,
@@ -76,8 +87,9 @@ class StatusUpdates:
             )
         )
 
-    def log(self, message: OutboundMessage, word: str, *, actor: str = "", **more: str) -> None:
-        self._entries.append(entry_for(message, word, actor=actor, **more))
+    def log(self, message: OutboundMessage, event_name: str, *, actor: str = "", **extra: str) -> None:
+        """Add `email.<event_name>` to the activity log."""
+        self._entries.append(activity_entry(message, event_name, actor=actor, **extra))
 
     def end(
         self,
@@ -88,12 +100,15 @@ class StatusUpdates:
         due_at: datetime | None = None,
         actor: str = "",
     ) -> None:
-        """The mail is failed, cancelled or unknown: no worker will send it."""
+        """End the mail as failed, cancelled or unknown, so that no worker will send it.
+
+        `due_at` schedules a look-up at the provider.
+        """
         self.change(message, status=status, reason=reason, due_at=due_at, lease=None)
         self.event(message, status, reason)
         self.log(message, status, actor=actor, detail=reason)
 
-    def _write(self) -> None:
+    def save(self) -> None:
         for pk, changes in self._changes.items():
             OutboundMessage.objects.filter(pk=pk).update(**changes)
         DeliveryEvent.objects.bulk_create(self._events)
@@ -101,8 +116,9 @@ class StatusUpdates:
 
 
 @contextmanager
-def writing() -> Iterator[StatusUpdates]:
+def status_transaction() -> Iterator[StatusUpdates]:
+    """Open a transaction, and save what the block has collected just before it commits."""
     with transaction.atomic():
-        journal = StatusUpdates()
-        yield journal
-        journal._write()
+        updates = StatusUpdates()
+        yield updates
+        updates.save()

@@ -1,4 +1,4 @@
-"""An admin's test mail. It skips the outbox, so that the provider's answer can be shown at once."""
+"""Sends an admin's test mail. It bypasses the queue, so that the provider's answer can be shown at once."""
 
 from django.utils import timezone
 
@@ -15,7 +15,7 @@ from integrations.providers.accounts import account_of
 
 
 def send_test_mail(integration: Integration, to: str, *, actor: str) -> str:
-    """Say what happened, or raise UserFacingError. It is tried once."""
+    """Try once to send a test mail. Return a sentence for the admin, or raise UserFacingError."""
     try:
         to = addresses.parse(to)
     except addresses.BadAddress as error:
@@ -34,12 +34,12 @@ def send_test_mail(integration: Integration, to: str, *, actor: str) -> str:
         raise UserFacingError(f"{to} is not on this integration's allowlist.")
     if recipients.suppressed([to]):
         raise UserFacingError(f"Mail to {to} is suppressed after a hard bounce or a complaint.")
-    provider, letter = PROVIDERS[integration.provider], build_email(message, [])
-    outcome = provider.send(account_of(integration), letter)
+    provider, email = PROVIDERS[integration.provider], build_email(message, [])
+    outcome = provider.send(account_of(integration), email)
     if not isinstance(outcome, Accepted):
         raise UserFacingError(outcome.reason)
     data = {
-        "message_id": letter.id,
+        "message_id": email.id,
         "from": message.sender,
         "to": to,
         "subject": message.subject,
@@ -47,6 +47,6 @@ def send_test_mail(integration: Integration, to: str, *, actor: str) -> str:
     }
     record("email.sent", actor=actor, data=data)
     if sandbox.in_use(integration):
-        sandbox.hand_over(message, letter)
+        sandbox.hand_over(message, email)
         return f"The sandbox took the mail for {to}. It sends nothing out."
     return f"{provider.name} accepted the test mail for {to}."

@@ -1,4 +1,4 @@
-"""Sends one integration's due mail."""
+"""The send worker: claims one integration's due mail, calls the provider and records the outcomes."""
 
 import logging
 from collections.abc import Sequence
@@ -9,10 +9,10 @@ from django.db import transaction
 from django.utils import timezone
 
 from email_tools.models import OutboundMessage, Status
-from email_tools.outbox import claim as departure
 from email_tools.outbox import pacing, retry, sandbox, status
+from email_tools.outbox.claim import claim_due_mail, has_mail_due
 from email_tools.outbox.render import build_email, files_of
-from email_tools.outbox.status_updates import StatusUpdates, writing
+from email_tools.outbox.status_updates import StatusUpdates, status_transaction
 from integrations.lib.http import MIB
 from integrations.models import Integration
 from integrations.providers import PROVIDERS, Accepted, Deferred, Outcome, OutgoingEmail
@@ -22,16 +22,18 @@ from integrations.vault import VaultLocked
 
 logger = logging.getLogger("mailward.outbox")
 
-# No further mail begins while the files under way hold this much.
+# To bound memory, no further send starts while the attachments in flight add up to this much.
 FILE_BYTES_AT_ONCE = 16 * MIB
-# A lane waits out a shorter pause itself, since beat's sweep would come too late to keep up the pace.
+# The dispatcher waits out a pause up to this long itself. The periodic sweep would resume too late.
 LONGEST_WAIT_SECONDS = 2
 
 
 @dataclass(frozen=True)
 class Send:
+    """One attempt to send: the leased row, and the mail as the provider gets it."""
+
     message: OutboundMessage
-    letter: OutgoingEmail
+    email: OutgoingEmail
 
     @property
     def integration(self) -> Integration:
@@ -47,24 +49,24 @@ class SendDispatcher(Dispatcher[Send, Outcome]):
             return Claim()
         if integration.paused_until and integration.paused_until > timezone.now():
             return self._wait_until(integration, integration.paused_until)
-        # Once the claim is committed, nothing that can fail may come before the provider's call.
+        # Build the mails inside the transaction. A failure after the commit would leave them
+        # `sending`, and later uncertain, although the provider was never called.
         with transaction.atomic():
             window = pacing.lock_window(integration)
             if window:
                 if window.remaining == 0:
                     return self._wait_until(integration, window.resets_at)
                 slots = min(slots, window.remaining)
-            claimed = departure.claim(integration, slots, byte_budget)
-            if claimed is None:
-                return Claim()
+            batch = claim_due_mail(integration, slots, byte_budget)
             if window:
-                pacing.spend(window, len(claimed))
-            jobs = [Send(message, build_email(message, files_of(message))) for message in claimed]
-        return Claim(jobs, more_due=not jobs)
+                pacing.spend(window, len(batch.messages))
+            jobs = [Send(message, build_email(message, files_of(message))) for message in batch.messages]
+        return Claim(jobs, more_due=batch.found_due and not jobs)
 
     def _wait_until(self, integration: Integration, resume_at: datetime) -> Claim[Send]:
+        """Claim nothing now. If the pause is short and mail is waiting, claim again when it ends."""
         seconds = (resume_at - timezone.now()).total_seconds()
-        if seconds <= LONGEST_WAIT_SECONDS and departure.has_mail_due(integration, by=resume_at):
+        if seconds <= LONGEST_WAIT_SECONDS and has_mail_due(integration, by=resume_at):
             return Claim(retry_in=max(seconds, 0))
         return Claim()
 
@@ -73,31 +75,34 @@ class SendDispatcher(Dispatcher[Send, Outcome]):
             account = account_of(job.integration)
         except VaultLocked as error:
             return Deferred(reason=str(error), retry_after=None, throttled=False)
-        return PROVIDERS[job.integration.provider].send(account, job.letter)
+        return PROVIDERS[job.integration.provider].send(account, job.email)
 
     def record_results(self, done: Sequence[tuple[Send, Outcome]]) -> None:
         for job, outcome in done:
             if sandbox.in_use(job.integration) and isinstance(outcome, Accepted):
-                sandbox.hand_over(job.message, job.letter)
-        with writing() as journal:
+                sandbox.hand_over(job.message, job.email)
+        with status_transaction() as updates:
             rows = OutboundMessage.objects.filter(pk__in=[job.message.pk for job, _ in done])
-            current = {message.pk: message for message in journal.lock(rows)}
+            current = {message.pk: message for message in updates.lock(rows)}
             for job, outcome in done:
                 if message := current.get(job.message.pk):
-                    _settle(journal, message, job, outcome)
+                    _record_outcome(updates, message, job, outcome)
         first_job, _ = done[0]
-        pacing.learn(first_job.integration, [outcome for _, outcome in done])
+        pacing.record_outcomes(first_job.integration, [outcome for _, outcome in done])
 
 
-def _settle(journal: StatusUpdates, message: OutboundMessage, job: Send, outcome: Outcome) -> None:
+def _record_outcome(updates: StatusUpdates, message: OutboundMessage, job: Send, outcome: Outcome) -> None:
+    """Record one attempt. `message` is the row as it is now, and `job.message` as it was when claimed."""
     if isinstance(outcome, Accepted):
-        # True however late it comes, and it can only move the mail forwards.
-        news = message.sent_at is None
-        status.accepted(journal, message, outcome)
-        if news and sandbox.in_use(job.integration):
-            status.reached(journal, message, Status.DELIVERED, detail="The sandbox sends nothing out.")
-        elif news and PROVIDERS[job.integration.provider].replaces_message_id:
-            journal.change(message, due_at=timezone.now() + status.ASK_MESSAGE_ID_AFTER)
-    elif message.lease == job.message.lease:
+        # Record this even if our lease has expired: the provider has the mail.
+        newly_sent = message.sent_at is None
+        status.record_accepted(updates, message, outcome)
+        if newly_sent and sandbox.in_use(job.integration):
+            status.record_delivery_status(
+                updates, message, Status.DELIVERED, detail="The sandbox sends nothing out."
+            )
+        elif newly_sent and PROVIDERS[job.integration.provider].replaces_message_id:
+            updates.change(message, due_at=timezone.now() + status.ASK_MESSAGE_ID_AFTER)
+    elif message.lease == job.message.lease:  # Otherwise another worker or a webhook has moved it on.
         logger.warning("The provider did not confirm a mail", extra={"fields": {"mail_id": message.uid}})
-        retry.record_failure(journal, message, outcome)
+        retry.record_failure(updates, message, outcome)

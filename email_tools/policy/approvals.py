@@ -1,16 +1,17 @@
-"""Mail that waits for a person."""
+"""Approval of mail by a person: notifying the agent's owner, approving and rejecting."""
 
 from django.conf import settings
 from django.utils import timezone
 
 from email_tools.models import OutboundMessage, Status
 from email_tools.outbox.enqueue import enqueue, wake_worker
-from email_tools.outbox.status_updates import StatusUpdates, writing
+from email_tools.outbox.status_updates import StatusUpdates, status_transaction
 from integrations.lib.errors import UserFacingError
 
 
-def tell_owner(message: OutboundMessage) -> None:
-    # A hijacked agent may have written the mail, so none of its words go out under our name.
+def notify_owner(message: OutboundMessage) -> None:
+    """Queue a system mail that tells the agent's owner that this mail needs approval."""
+    # A hijacked agent may have written the mail, so the notification quotes no subject or body.
     link = f"{settings.MAILWARD_PUBLIC_URL}/admin/email_tools/outboundmessage/{message.pk}/change/"
     text = (
         f"The agent {message.agent.name} wants to send a mail to {', '.join(message.recipients)}.\n\n"
@@ -32,30 +33,33 @@ def tell_owner(message: OutboundMessage) -> None:
     )
 
 
-def _undecided(journal: StatusUpdates, message: OutboundMessage, actor: str) -> OutboundMessage:
+def _lock_for_decision(updates: StatusUpdates, message: OutboundMessage, actor: str) -> OutboundMessage:
+    """Lock the mail and record who decides. Raise UserFacingError if it is no longer pending."""
     # The agent may cancel, or a colleague decide, while a reviewer has the page open.
-    [current] = journal.lock(OutboundMessage.objects.filter(pk=message.pk))
+    [current] = updates.lock(OutboundMessage.objects.filter(pk=message.pk))
     if current.status != Status.PENDING_APPROVAL:
         raise UserFacingError(f"This mail no longer waits for approval: it is {current.status}.")
-    journal.change(current, decided_by=actor)
+    updates.change(current, decided_by=actor)
     return current
 
 
 def approve(message: OutboundMessage, *, actor: str) -> None:
-    with writing() as journal:
-        current, now = _undecided(journal, message, actor), timezone.now()
-        leave_at = max(current.scheduled_at or now, now)
-        status = Status.SCHEDULED if leave_at > now else Status.QUEUED
+    """Release a pending mail, to be sent now or at its scheduled time."""
+    with status_transaction() as updates:
+        current, now = _lock_for_decision(updates, message, actor), timezone.now()
+        send_at = max(current.scheduled_at or now, now)
+        status = Status.SCHEDULED if send_at > now else Status.QUEUED
         # Attachment URLs are fetched at once, so that scheduled mail is ready when its time comes.
-        journal.change(current, status=status, due_at=now if current.awaits_files else leave_at)
-        journal.event(current, status, "Approved by a person.")
-        journal.log(current, "approved", actor=actor)
+        updates.change(current, status=status, due_at=now if current.awaits_files else send_at)
+        updates.event(current, status, "Approved by a person.")
+        updates.log(current, "approved", actor=actor)
         wake_worker(current)
 
 
 def reject(message: OutboundMessage, *, actor: str) -> None:
-    with writing() as journal:
-        current, reason = _undecided(journal, message, actor), "Rejected by a person."
-        journal.change(current, status=Status.CANCELLED, reason=reason, due_at=None)
-        journal.event(current, Status.CANCELLED, reason)
-        journal.log(current, "rejected", actor=actor)
+    """Cancel a pending mail."""
+    with status_transaction() as updates:
+        current, reason = _lock_for_decision(updates, message, actor), "Rejected by a person."
+        updates.change(current, status=Status.CANCELLED, reason=reason, due_at=None)
+        updates.event(current, Status.CANCELLED, reason)
+        updates.log(current, "rejected", actor=actor)

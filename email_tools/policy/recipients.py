@@ -1,16 +1,22 @@
-"""Who may be mailed. The same rules run when a mail is accepted and when it leaves."""
+"""Decides who may be mailed. The rules run when a mail is accepted, and again just before it is sent.
+
+Every recipient must pass three rules: (1) the agent may mail the address, or a person approves it; (2) the
+integration's allowlist, if it has one, includes it; (3) it is not on the suppression list.
+"""
 
 from collections.abc import Collection, Iterable
 
-from email_tools.models import OutboundMessage
+from email_tools.models import OutboundMessage, Suppression
 from integrations.lib.addresses import matches
-from integrations.lib.db import column, placeholders
 from integrations.lib.errors import Refusal
 from integrations.models import Approval, Integration
 
 
-def within_reach(message: OutboundMessage, address: str) -> bool:
-    """Rule 1: the owner, the subscriber, or the agent's allowlist."""
+def agent_allows(message: OutboundMessage, address: str) -> bool:
+    """Return whether the address is the owner's, the subscriber's, or on the agent's allowlist (rule 1).
+
+    System mail and owner-only runs may reach only the owner. A confined caller cannot use the allowlist.
+    """
     if address == message.agent.owner_email:
         return True
     if message.owner_only or message.notice:
@@ -21,32 +27,28 @@ def within_reach(message: OutboundMessage, address: str) -> bool:
 
 
 def account_allows(integration: Integration, address: str) -> bool:
-    """Rule 2: the integration's allowlist, if it has one, binds everyone."""
+    """Return whether the integration's allowlist permits the address (rule 2). An empty list permits all."""
     return not integration.allowlist or matches(address, integration.allowlist)
 
 
 def suppressed(addresses: Iterable[str]) -> set[str]:
-    """For rule 3: those that bounced hard or complained."""
-    asked = set(addresses)
-    return set(
-        column(
-            f"SELECT address FROM email_tools_suppression WHERE address IN ({placeholders(asked)})", *asked
-        )
-    )
+    """Return those of the addresses that are suppressed after a hard bounce or a complaint (rule 3)."""
+    rows = Suppression.objects.filter(address__in=set(addresses)).order_by()
+    return set(rows.values_list("address", flat=True))
 
 
 def needing_approval(message: OutboundMessage) -> list[str]:
-    """The recipients whom a person may let through, though rule 1 refuses them."""
+    """Return the recipients that fail rule 1 but that a person may approve, if the agent is set up for it."""
     if message.agent.approval != Approval.OUTSIDE_ALLOWLIST or message.confined:
         return []
-    return [address for address in message.recipients if not within_reach(message, address)]
+    return [address for address in message.recipients if not agent_allows(message, address)]
 
 
 def check(message: OutboundMessage, suppressions: Collection[str]) -> None:
-    """One recipient that fails a rule refuses the whole mail."""
+    """Refuse the whole mail if any recipient fails a rule. `suppressions` comes from `suppressed`."""
     rejected = [address for address in message.recipients if not _allowed(message, address)]
     if rejected:
-        raise _not_allowed(message, rejected, suppressions)
+        raise _refusal(message, rejected, suppressions)
     if blocked := [address for address in message.recipients if address in suppressions]:
         raise Refusal(
             "recipient_suppressed",
@@ -57,19 +59,25 @@ def check(message: OutboundMessage, suppressions: Collection[str]) -> None:
 
 
 def _allowed(message: OutboundMessage, address: str) -> bool:
-    reached = within_reach(message, address) or address in message.outside
-    return reached and account_allows(message.integration, address)
+    permitted = agent_allows(message, address) or address in message.outside
+    return permitted and account_allows(message.integration, address)
 
 
-def _not_allowed(message: OutboundMessage, rejected: list[str], suppressions: Collection[str]) -> Refusal:
-    known = [message.agent.owner_email, message.subscriber]
-    owner, subscriber = (bool(one) and one not in suppressions and _allowed(message, one) for one in known)
+def _refusal(message: OutboundMessage, rejected: list[str], suppressions: Collection[str]) -> Refusal:
+    """Build the `recipient_not_allowed` error, with a hint that says whom the caller may mail instead."""
+
+    def usable(address: str) -> bool:
+        return bool(address) and address not in suppressions and _allowed(message, address)
+
+    owner, subscriber = usable(message.agent.owner_email), usable(message.subscriber)
     entries = [] if message.confined else message.agent.allowlist
-    choices = [
-        *(['"owner"'] if owner else []),
-        *(['"subscriber"'] if subscriber else []),
-        *(["those in `extra_allowlist_entries`"] if entries else []),
-    ]
+    choices = []
+    if owner:
+        choices.append('"owner"')
+    if subscriber:
+        choices.append('"subscriber"')
+    if entries:
+        choices.append("those in `extra_allowlist_entries`")
     hint = f"You may mail {', '.join(choices)}." if choices else "You can mail nobody at present."
     if not all(account_allows(message.integration, address) for address in rejected):
         hint += " The provider account has an allowlist of its own, which narrows that."

@@ -1,4 +1,10 @@
-"""Mail providers. A new one is a file here, a line below, and a choice of Integration.Provider."""
+"""The services that send mail for Mailward.
+
+To add one, write a module with a subclass of `Provider` (or of `HttpProvider`, for a JSON API), register it
+in `PROVIDERS`, and add the same key to the choices in `Integration.Provider`.
+"""
+
+from typing import Any
 
 from integrations.providers.base import Provider
 from integrations.providers.postmark import Postmark
@@ -6,12 +12,14 @@ from integrations.providers.resend import Resend
 from integrations.providers.sandbox import Sandbox
 from integrations.providers.types import (
     Accepted,
-    Account,
     BadSignature,
     Deferred,
     Event,
     File,
     Malformed,
+    MessageId,
+    MessageIdUnavailable,
+    NotKnownYet,
     Outcome,
     OutgoingEmail,
     OverLimit,
@@ -20,17 +28,23 @@ from integrations.providers.types import (
     Uncertain,
 )
 
-PROVIDERS: dict[str, Provider] = {"postmark": Postmark(), "resend": Resend(), "sandbox": Sandbox()}
+PROVIDERS: dict[str, Provider[Any]] = {
+    "postmark": Postmark(),
+    "resend": Resend(),
+    "sandbox": Sandbox(),
+}
 
 __all__ = [
     "PROVIDERS",
     "Accepted",
-    "Account",
     "BadSignature",
     "Deferred",
     "Event",
     "File",
     "Malformed",
+    "MessageId",
+    "MessageIdUnavailable",
+    "NotKnownYet",
     "Outcome",
     "OutgoingEmail",
     "OverLimit",

@@ -1,13 +1,11 @@
-"""Opens an integration's secrets for its provider."""
+"""Loads the settings and credentials that an integration's provider needs."""
 
-from integrations import vault
+from typing import Any
+
 from integrations.models import Integration
-from integrations.providers import Account
+from integrations.providers import PROVIDERS
 
 
-def account_of(integration: Integration) -> Account:
-    return Account(
-        api_key=vault.read(integration.api_key),
-        api_url=integration.api_url,
-        signing_secret=vault.read(integration.signing_secret),
-    )
+def account_of(integration: Integration) -> Any:
+    """Return the account to pass to the methods of this integration's provider, which defines its type."""
+    return PROVIDERS[integration.provider].load_account(integration)

@@ -1,4 +1,7 @@
-"""Postmark. It has no idempotency key, so a mail that may have left is looked up, never sent again."""
+"""Sends mail through Postmark, and parses its delivery webhooks.
+
+Postmark has no idempotency key, so a mail that it may have accepted is looked up and never sent again.
+"""
 
 import re
 from base64 import b64encode
@@ -11,13 +14,13 @@ from anymail.backends.postmark import EmailBackend
 from integrations.lib.text import one_line
 from integrations.network import Response
 from integrations.providers import webhooks
-from integrations.providers.base import ID_TAG, HttpProvider
+from integrations.providers.http import ID_TAG, ApiAccount, HttpProvider
 from integrations.providers.types import (
     Accepted,
-    Account,
     Deferred,
     Event,
     Malformed,
+    NotKnownYet,
     Outcome,
     OutgoingEmail,
     ProviderError,
@@ -26,11 +29,12 @@ from integrations.providers.types import (
 )
 
 # Error codes for what is wrong with the account, not with the mail: the token, maintenance, the sender
-# signature, credits, approval, the message stream and our IP address. The mail waits until that is put right.
-_ACCOUNT_FAULTS = (10, 100, 400, 401, 405, 412, 413, 422, 429, 1235, 1236, 1480)
-_INACTIVE = re.compile(r"inactive addresses:\s*(.*?)\.?(?:\s+Inactive recipients|$)")
+# signature, credits, approval, the message stream and our IP address. The mail waits until that is fixed.
+_ACCOUNT_ERROR_CODES = (10, 100, 400, 401, 405, 412, 413, 422, 429, 1235, 1236, 1480)
+_INACTIVE_ADDRESSES = re.compile(r"inactive addresses:\s*(.*?)\.?(?:\s+Inactive recipients|$)")
 
-# Postmark reports all of these as bounces. None means that the mail did arrive, or that it says nothing.
+# Postmark reports all of these as bounces, and this maps them to our event types. Those that map to None
+# are ignored: the mail did arrive, or the report says nothing about its delivery.
 _BOUNCE_TYPES = {
     **dict.fromkeys(("Transient", "DnsError", "Unknown"), "deferred"),
     # A SpamNotification means that the mail was delivered, and then marked as spam.
@@ -61,13 +65,13 @@ class Postmark(HttpProvider):
         shs vba vbe vbs wsf wsh wsl
     """
 
-    def backend(self, account: Account) -> Any:
+    def backend(self, account: ApiAccount) -> Any:
         return EmailBackend(server_token=account.api_key, api_url=self.base_url(account))
 
-    def authorization(self, account: Account) -> dict[str, str]:
+    def authorization(self, account: ApiAccount) -> dict[str, str]:
         return {"X-Postmark-Server-Token": account.api_key}
 
-    def extras(self, letter: OutgoingEmail) -> dict[str, Any]:
+    def extras(self, email: OutgoingEmail) -> dict[str, Any]:
         files = [
             {
                 "Name": file.filename,
@@ -75,50 +79,56 @@ class Postmark(HttpProvider):
                 "ContentType": file.content_type,
             }
             | ({"ContentID": f"cid:{file.content_id}"} if file.content_id else {})
-            for file in letter.files
+            for file in email.files
         ]
-        return {"Metadata": {ID_TAG: letter.id}, **({"Attachments": files} if files else {})}
+        return {"Metadata": {ID_TAG: email.id}, **({"Attachments": files} if files else {})}
 
-    def send(self, account: Account, letter: OutgoingEmail) -> Outcome:
+    def send(self, account: ApiAccount, email: OutgoingEmail) -> Outcome:
         # Without this, Postmark replaces our Message-ID.
-        return super().send(account, replace(letter, headers={**letter.headers, "X-PM-KeepID": "true"}))
+        return super().send(account, replace(email, headers={**email.headers, "X-PM-KeepID": "true"}))
 
-    def outcome(self, account: Account, response: Response) -> Outcome:
-        answer = response.json
-        code = answer.get("ErrorCode")
+    def outcome(self, account: ApiAccount, response: Response) -> Outcome:
+        payload = response.json
+        code = payload.get("ErrorCode")
         if response.ok and not code:
-            if not (provider_id := one_line(answer.get("MessageID"), 255)):
+            if not (provider_id := one_line(payload.get("MessageID"), 255)):
                 return Uncertain("Postmark's answer could not be read. The mail may have gone out.")
-            found = _INACTIVE.search(one_line(answer.get("Message"), 20_000))
+            # If only some recipients are inactive, Postmark succeeds and names them in its message text.
+            found = _INACTIVE_ADDRESSES.search(one_line(payload.get("Message"), 20_000))
             dropped = [address.strip().lower() for address in found[1].split(",")] if found else []
             reason = "Postmark dropped this address as inactive, after a bounce, complaint or suppression."
             return Accepted(provider_id, dict.fromkeys(dropped, reason))
-        said = self.said(account, response)
+        description = self.describe_response(account, response)
         about_the_mail = response.status in (400, 413, 422) or response.ok
-        if about_the_mail and code not in _ACCOUNT_FAULTS:
-            return Refused(said)
+        if about_the_mail and code not in _ACCOUNT_ERROR_CODES:
+            return Refused(description)
         advice = " Check the integration's API key." if response.status == 401 or code == 10 else ""
-        return Deferred(said + advice, response.retry_after, throttled=response.status == 429)
+        return Deferred(description + advice, response.retry_after, throttled=response.status == 429)
 
-    def look_up(self, account: Account, outbound_id: str) -> Accepted | None:
+    def look_up(self, account: ApiAccount, outbound_id: str) -> Accepted | NotKnownYet:
         response = self.get(account, f"messages/outbound?count=1&offset=0&metadata_{ID_TAG}={outbound_id}")
         if not response.ok:
-            raise ProviderError(self.said(account, response))
+            raise ProviderError(self.describe_response(account, response))
         found = response.json.get("Messages")
-        for message in found if isinstance(found, list) else ():
+        if not isinstance(found, list):
+            return NotKnownYet()
+        for message in found:
             # A server that ignored the filter would list some other mail.
-            if isinstance(message, dict) and webhooks.inner(message, "Metadata").get(ID_TAG) == outbound_id:
+            if (
+                isinstance(message, dict)
+                and webhooks.nested_object(message, "Metadata").get(ID_TAG) == outbound_id
+            ):
                 return Accepted(one_line(message.get("MessageID"), 255))
-        return None
+        return NotKnownYet()
 
-    def check_key(self, account: Account) -> str:
-        response = self.get(account, "server")  # Its answer lists the server's tokens.
+    def check_key(self, account: ApiAccount) -> str:
+        response = self.get(account, "server")  # Never show this response: it lists the server's tokens.
         if response.status == 401:
             raise ProviderError(
                 "Postmark does not know this key. Use a server API token, not an account token."
             )
         if not response.ok or not response.json:
-            raise ProviderError(f"{self.said(account, response)} Check the API URL.")
+            raise ProviderError(f"{self.describe_response(account, response)} Check the API URL.")
         server = f"the Postmark server {one_line(response.json.get('Name'), 100)}".strip()
         if one_line(response.json.get("DeliveryType")).lower() == "sandbox":
             raise ProviderError(
@@ -127,32 +137,32 @@ class Postmark(HttpProvider):
             )
         return f"The key works, for {server}."
 
-    def parse_events(self, account: Account, headers: Mapping[str, str], body: bytes) -> list[Event]:
-        post = webhooks.json_object(body)
-        record, kind = one_line(post.get("RecordType")), one_line(post.get("Type"))
+    def parse_events(self, account: ApiAccount, headers: Mapping[str, str], body: bytes) -> list[Event]:
+        payload = webhooks.json_object(body)
+        record, kind = one_line(payload.get("RecordType")), one_line(payload.get("Type"))
         if not record:
             raise Malformed("The post has no RecordType. Inbound mail goes to an inbox's URL instead.")
         bounce = _BOUNCE_TYPES.get(kind, "bounced")
-        if bounce == "deferred" and _lasting(post):
+        if bounce == "deferred" and _is_permanent(payload):
             bounce = "bounced"
         type = {"Delivery": "delivered", "SpamComplaint": "complained", "Bounce": bounce}.get(record)
         if not type:
             return []
-        if not (recipient := one_line(post.get("Recipient") or post.get("Email")).lower()):
+        if not (recipient := one_line(payload.get("Recipient") or payload.get("Email")).lower()):
             raise Malformed("The event names no recipient.")
-        detail = " ".join(filter(None, (one_line(post.get(name)) for name in ("Description", "Details"))))
+        detail = " ".join(filter(None, (one_line(payload.get(name)) for name in ("Description", "Details"))))
         event = Event(
-            key=f"{type} {recipient} {'' if type == 'delivered' else post.get('ID', kind)}",
-            outbound_id=one_line(webhooks.inner(post, "Metadata").get(ID_TAG)),
-            provider_id=one_line(post.get("MessageID"), 255),
+            key=f"{type} {recipient} {'' if type == 'delivered' else payload.get('ID', kind)}",
+            outbound_id=one_line(webhooks.nested_object(payload, "Metadata").get(ID_TAG)),
+            provider_id=one_line(payload.get("MessageID"), 255),
             type=type,
             recipient=recipient,
-            at=webhooks.timestamp(post.get("DeliveredAt") or post.get("BouncedAt")),
+            at=webhooks.timestamp(payload.get("DeliveredAt") or payload.get("BouncedAt")),
             detail=detail,
-            suppress=type == "complained" or (type == "bounced" and _lasting(post)),
+            suppress=type == "complained" or (type == "bounced" and _is_permanent(payload)),
         )
         return [event]
 
 
-def _lasting(bounce: Mapping[str, Any]) -> bool:
+def _is_permanent(bounce: Mapping[str, Any]) -> bool:
     return bounce.get("Inactive") is True or bounce.get("Type") == "HardBounce"

@@ -1,4 +1,7 @@
-"""Resend. It remembers an Idempotency-Key for 24 hours, so a retry under it is safe."""
+"""Sends mail through Resend, and parses its delivery webhooks.
+
+Resend remembers an Idempotency-Key for 24 hours, so within that time a retry cannot send a second copy.
+"""
 
 import math
 import mimetypes
@@ -13,13 +16,15 @@ from anymail.backends.resend import EmailBackend
 from integrations.lib.text import one_line
 from integrations.network import Response
 from integrations.providers import webhooks
-from integrations.providers.base import ID_TAG, HttpProvider
+from integrations.providers.http import ID_TAG, ApiAccount, HttpProvider
 from integrations.providers.types import (
     Accepted,
-    Account,
     Deferred,
     Event,
     Malformed,
+    MessageId,
+    MessageIdUnavailable,
+    NotKnownYet,
     Outcome,
     OutgoingEmail,
     OverLimit,
@@ -42,7 +47,7 @@ _HIGHEST_RATE_LIMIT = 1_000_000
 
 
 def read_rate_limit(headers: Mapping[str, str]) -> RateLimit | None:
-    """None if a header is missing or makes no sense."""
+    """Parse Resend's rate-limit headers. Return None if one is missing or makes no sense."""
     try:
         limit = int(headers["ratelimit-limit"])
         remaining = int(headers["ratelimit-remaining"])
@@ -68,27 +73,27 @@ class Resend(HttpProvider):
         reg scf scr sct shb shs sys tmp url vb vbe vbs vps vsmacros vss vst vsw vxd ws wsc wsf wsh xnk
     """
 
-    def backend(self, account: Account) -> Any:
+    def backend(self, account: ApiAccount) -> Any:
         return EmailBackend(api_key=account.api_key, api_url=self.base_url(account))
 
-    def authorization(self, account: Account) -> dict[str, str]:
+    def authorization(self, account: ApiAccount) -> dict[str, str]:
         return {"Authorization": f"Bearer {account.api_key}"}
 
-    def send_headers(self, letter: OutgoingEmail) -> dict[str, str]:
-        return {"Idempotency-Key": letter.id}
+    def send_headers(self, email: OutgoingEmail) -> dict[str, str]:
+        return {"Idempotency-Key": email.id}
 
-    def extras(self, letter: OutgoingEmail) -> dict[str, Any]:
+    def extras(self, email: OutgoingEmail) -> dict[str, Any]:
         files = [
             {"filename": f.filename, "content": b64encode(f.content).decode(), "content_type": f.content_type}
             | ({"content_id": f.content_id} if f.content_id else {})
-            for f in letter.files
+            for f in email.files
         ]
-        # As a tag, since anymail's metadata would become a header that recipients can see.
-        return {"tags": [{"name": ID_TAG, "value": letter.id}], **({"attachments": files} if files else {})}
+        # Our id goes in a tag, because anymail's metadata would become a header that recipients can see.
+        return {"tags": [{"name": ID_TAG, "value": email.id}], **({"attachments": files} if files else {})}
 
-    def check_limits(self, letter: OutgoingEmail) -> None:
-        super().check_limits(letter)
-        for file in letter.files:
+    def check_limits(self, email: OutgoingEmail) -> None:
+        super().check_limits(email)
+        for file in email.files:
             expected, compression = mimetypes.guess_type(f"/{file.filename}")
             if expected and not compression and expected != file.content_type.partition(";")[0]:
                 raise OverLimit(
@@ -97,45 +102,50 @@ class Resend(HttpProvider):
                     "attachments",
                 )
 
-    def outcome(self, account: Account, response: Response) -> Outcome:
+    def outcome(self, account: ApiAccount, response: Response) -> Outcome:
         if response.ok:
             if provider_id := one_line(response.json.get("id"), 255):
                 return Accepted(provider_id, rate_limit=read_rate_limit(response.headers))
             return Uncertain("Resend's answer could not be read. The mail may have gone out.")
-        said, name = self.said(account, response), one_line(response.json.get("name"))
+        description, name = self.describe_response(account, response), one_line(response.json.get("name"))
         if response.status == 409:
-            return Uncertain(said, response.retry_after, final=name == "invalid_idempotent_request")
-        bad_key = response.status == 401 or "api_key" in name or "api key" in said.lower()
+            # The idempotency key is in use: by a request still running, or (final) with another payload.
+            return Uncertain(description, response.retry_after, final=name == "invalid_idempotent_request")
+        bad_key = response.status == 401 or "api_key" in name or "api key" in description.lower()
         if response.status in (400, 413, 422, 451) and not bad_key:
-            return Refused(said)
+            return Refused(description)
         advice = " Check the integration's API key." if bad_key else ""
         out_of_quota = response.status == 429 and name.endswith("quota_exceeded")
         return Deferred(
-            said + advice,
+            description + advice,
             response.retry_after,
             throttled=response.status == 429 and not out_of_quota,
             out_of_quota=out_of_quota,
             rate_limit=read_rate_limit(response.headers),
         )
 
-    def real_message_id(self, account: Account, provider_id: str) -> str | None:
+    def real_message_id(
+        self, account: ApiAccount, provider_id: str
+    ) -> MessageId | NotKnownYet | MessageIdUnavailable:
         response = self.get(account, f"emails/{quote(provider_id, safe='')}")
-        if response.status in (400, 401, 403):  # A sending-only key may not ask.
-            return ""
-        return one_line(response.json.get("message_id"), 998) or None
+        if response.status in (400, 401, 403):  # A sending-only key may not read mail.
+            return MessageIdUnavailable()
+        if message_id := one_line(response.json.get("message_id"), 998):
+            return MessageId(message_id)
+        return NotKnownYet()
 
-    def check_key(self, account: Account) -> str:
+    def check_key(self, account: ApiAccount) -> str:
         response = self.get(account, "domains")
         if response.ok and response.json:
             return "The key works, with full access."
         if response.status == 401 and response.json.get("name") == "restricted_api_key":
             return "The key works, for sending only. Receiving mail needs a key with full access."
         advice = "key" if response.status in (400, 401, 403) else "API URL"
-        raise ProviderError(f"{self.said(account, response)} Check the {advice}.")
+        raise ProviderError(f"{self.describe_response(account, response)} Check the {advice}.")
 
-    def parse_events(self, account: Account, headers: Mapping[str, str], body: bytes) -> list[Event]:
-        post = webhooks.signed_by_svix(account.signing_secret, headers, body)
-        name, data = one_line(post.get("type")), webhooks.inner(post, "data")
+    def parse_events(self, account: ApiAccount, headers: Mapping[str, str], body: bytes) -> list[Event]:
+        payload = webhooks.signed_by_svix(account.signing_secret, headers, body)
+        name, data = one_line(payload.get("type")), webhooks.nested_object(payload, "data")
         if name and name not in _EVENT_TYPES:
             return []
         if not name or not (provider_id := one_line(data.get("email_id"), 255)):
@@ -143,20 +153,20 @@ class Resend(HttpProvider):
         type = _EVENT_TYPES[name]
         # An event names the recipients that it is about. A failure to send is about all of them.
         recipients = [] if name == "email.failed" else webhooks.addresses(data, "to")
-        more = (
-            webhooks.inner(data, "bounce")
-            or webhooks.inner(data, "failed")
-            or webhooks.inner(data, "suppressed")
+        details = (
+            webhooks.nested_object(data, "bounce")
+            or webhooks.nested_object(data, "failed")
+            or webhooks.nested_object(data, "suppressed")
         )
-        hard = type == "bounced" and one_line(more.get("type")).lower() in ("permanent", "")
+        hard_bounce = type == "bounced" and one_line(details.get("type")).lower() in ("permanent", "")
         event = Event(
-            key=f"{name} {one_line(post.get('created_at'))}",
-            outbound_id=one_line(webhooks.inner(data, "tags").get(ID_TAG)),
+            key=f"{name} {one_line(payload.get('created_at'))}",
+            outbound_id=one_line(webhooks.nested_object(data, "tags").get(ID_TAG)),
             provider_id=provider_id,
             type=type,
-            at=webhooks.timestamp(post.get("created_at")),
-            detail=one_line(more.get("message") or more.get("reason")),
-            suppress=hard or type == "complained",
+            at=webhooks.timestamp(payload.get("created_at")),
+            detail=one_line(details.get("message") or details.get("reason")),
+            suppress=hard_bounce or type == "complained",
             message_id=one_line(data.get("message_id"), 998),
         )
         return [replace(event, key=f"{event.key} {to}", recipient=to) for to in recipients] or [event]

@@ -1,23 +1,25 @@
-"""Takes every mail and sends nothing out. email_tools.outbox.sandbox hands it to our own inboxes."""
+"""A provider for trying Mailward out. It accepts every mail and sends nothing.
 
-from collections.abc import Mapping
+email_tools.outbox.sandbox then delivers the mail to any of Mailward's own inboxes that it is addressed to.
+"""
 
+from integrations.models import Integration
 from integrations.providers.base import Provider
-from integrations.providers.types import Accepted, Account, Event, Outcome, OutgoingEmail
+from integrations.providers.types import Accepted, Outcome, OutgoingEmail
 
 
-class Sandbox(Provider):
+class Sandbox(Provider[None]):
     name = "The sandbox"
     idempotent = True
 
-    def check_limits(self, letter: OutgoingEmail) -> None:
-        """It has none beyond Mailward's own."""
+    def load_account(self, integration: Integration) -> None:
+        """The sandbox has no settings or credentials."""
 
-    def send(self, account: Account, letter: OutgoingEmail) -> Outcome:
-        return Accepted(letter.id)
+    def check_limits(self, email: OutgoingEmail) -> None:
+        """The sandbox has no limits beyond Mailward's own."""
 
-    def parse_events(self, account: Account, headers: Mapping[str, str], body: bytes) -> list[Event]:
-        return []
+    def send(self, account: None, email: OutgoingEmail) -> Outcome:
+        return Accepted(email.id)
 
-    def check_key(self, account: Account) -> str:
+    def check_key(self, account: None) -> str:
         return "The sandbox needs no key."

@@ -1,4 +1,4 @@
-"""The answer to a provider's post that we cannot accept."""
+"""Turns the errors of webhook parsing into HTTP error responses."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -9,7 +9,10 @@ from integrations.providers import BadSignature, Malformed
 
 @contextmanager
 def provider_faults() -> Iterator[None]:
-    """Both are a 4xx: Postmark drops such a post, and Resend keeps it until the secret is put right."""
+    """Raise BadSignature and Malformed as refusals with a 4xx status.
+
+    After a 4xx, Postmark drops the webhook, while Resend retries it, which gives time to correct the secret.
+    """
     try:
         yield
     except BadSignature:
