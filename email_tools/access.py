@@ -1,4 +1,8 @@
-"""The one door to sent mail, as inboxes.access is to received mail."""
+"""Decides which sent mail a caller may see.
+
+Every tool fetches sent mail through this module, so that the rules are in one place. `inboxes.access` does
+the same for received mail.
+"""
 
 from django.db.models import QuerySet
 
@@ -6,41 +10,54 @@ from email_tools import threads
 from email_tools.models import OutboundMessage, Status
 from inboxes.access import parse_id
 from inboxes.models import Message
+from inboxes.threads import ThreadRef
 from integrations.auth.credentials import Caller
 from integrations.lib.errors import not_found
 
+# Mail in these states has not left, and may never do so: it can still be rejected or cancelled.
+_WAITING_STATUSES = (Status.PENDING_APPROVAL, Status.SCHEDULED, Status.QUEUED)
 
-def _of_agent(caller: Caller) -> QuerySet[OutboundMessage]:
+
+def _agents_mail(caller: Caller) -> QuerySet[OutboundMessage]:
+    """Return the mail that the caller's agent wrote, without Mailward's own mail to the agent's owner."""
     return OutboundMessage.objects.filter(agent=caller.agent, notice=False).defer("html")
 
 
 def own_message(caller: Caller, public_id: str) -> OutboundMessage:
-    """A mail that the caller may check or cancel."""
-    found = _of_agent(caller).filter(uid=parse_id(public_id)).defer("text")
+    """Return the mail with this id if the caller may check or cancel it, or raise `not_found`."""
+    found = _agents_mail(caller).filter(uid=parse_id(public_id)).defer("text")
     if caller.confined:
         found = found.filter(run=caller.run)
     elif caller.subscriber:
         found = found.filter(subscriber=caller.subscriber)
-    for message in found:
-        return message
-    raise not_found("sent mail", "Use a `message_id` that send_email gave you.")
+    message = found.first()
+    if message is None:
+        raise not_found("sent mail", "Use a `message_id` that send_email gave you.")
+    return message
 
 
-def in_thread(caller: Caller, received: Message, most: int) -> list[OutboundMessage]:
-    """The latest sent mail that the caller may read in a received mail's thread."""
-    found = _of_agent(caller) & threads.shown_in(received.inbox_id, received.thread_id)
-    found = found.exclude(status__in=[Status.CANCELLED, Status.FAILED])
-    return [message for message in found.order_by("-pk")[:most] if _readable(caller, message)]
+def in_thread(caller: Caller, received: Message, limit: int) -> list[OutboundMessage]:
+    """Return the latest sent mail that the caller may read in a received mail's thread."""
+    if caller.run and caller.run.message_uid:
+        # A listener's token keeps to the inbox of its mail. The sender can name any Message-ID in
+        # References, and that must not bring in a reply that was written in another inbox.
+        thread_mail = threads.written_in(ThreadRef(received.inbox_id, received.thread_id), caller.agent.pk)
+    else:
+        thread_mail = threads.shown_in(received.inbox_id, received.thread_id)
+    # A rejected mail has the status `cancelled` too.
+    found = (_agents_mail(caller) & thread_mail).exclude(status__in=[Status.CANCELLED, Status.FAILED])
+    return [message for message in found.order_by("-pk")[:limit] if _may_read(caller, message)]
 
 
-def _readable(caller: Caller, message: OutboundMessage) -> bool:
+def _may_read(caller: Caller, message: OutboundMessage) -> bool:
+    """A token with a subscriber reads what its own run wrote, and mail to that subscriber that has left."""
     run = caller.run
-    if run is None or not (run.subscriber or run.confined) or message.run_id == run.pk:
+    if run is None or not (run.subscriber or run.confined):
         return True
-    if run.message_uid and run.thread_id != message.thread_id:  # The sender is not verified.
+    if message.run_id == run.pk:
+        return True
+    # A listener's run has a thread only if the sender is verified. Without one, it reads no history.
+    if run.message_uid and run.thread_id != message.thread_id:
         return False
-    # What has yet to be approved or to fall due is not the subscriber's mail yet.
-    held = message.status in (Status.PENDING_APPROVAL, Status.SCHEDULED) and (
-        run.confined or message.subscriber != run.subscriber
-    )
-    return run.subscriber in (message.to, *message.cc) and not held
+    # Bcc does not count, because such a mail was written for other people.
+    return message.status not in _WAITING_STATUSES and run.subscriber in (message.to, *message.cc)

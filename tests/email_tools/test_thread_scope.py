@@ -66,6 +66,16 @@ def test_a_token_reads_nothing_of_another_inbox(main, side, both, listen, endpoi
     refused(token.post("read_email", id=str(private.uid)), 404, "not_found")
 
 
+def test_a_listeners_token_reads_no_reply_that_was_written_in_another_inbox(
+    main, side, both, listen, run_for
+):
+    both.send(subject="Private reply", **answering("Private"))
+    work()
+    listen(both, inbox=side.name)
+    token = run_for(side, PASS + mail("Naming it", References=f"{KNOWN} {message_id_of('Private reply')}"))
+    assert thread(token, "Naming it") == ["Naming it"]
+
+
 def test_references_join_no_thread_of_another_inbox(main, side, both):
     both.send(subject="Reply", **answering("Private"))
     side.receive(mail("Joining", References=KNOWN))

@@ -1,6 +1,7 @@
 import pytest
 
 from activity.models import Listener
+from email_tools.models import OutboundMessage, Status
 from integrations.models import ApiKey
 from tests.support.calls import ADA, BO, OWNER, letter, mail, refused
 from tests.support.inprocess import logged, pass_time, work
@@ -31,8 +32,28 @@ def test_a_subscriber_adds_a_recipient_and_narrows_reading(agent):
     about = agent.send(subject="About Ada", in_reply_to_inbound_id=asked["id"])
     assert refused(ada.try_send(to=BO), 403, "recipient_not_allowed")["power_user_email_allowed"] is True
     refused(ada.post("cancel_email", message_id=about["message_id"]), 404, "not_found")
+    work()
     assert thread(agent.token(subscriber=ADA), asked["id"]) == ["From Ada", "To Ada"]
     assert [entry.subscriber for entry in logged("email.queued")] == [ADA, ADA, ""]
+
+
+def test_a_subscribers_token_reads_mail_that_has_not_left_only_if_its_run_wrote_it(agent):
+    agent.receive(mail("Question"))
+    question = agent.messages()[0]["id"]
+    writer = agent.token(subscriber=ADA)
+    answer = writer.send(to=ADA, subject="Answer", in_reply_to_inbound_id=question)["message_id"]
+    readers = [agent.token(subscriber=ADA), agent.token(subscriber=ADA, confined=True)]
+    for status in (Status.QUEUED, Status.PENDING_APPROVAL, Status.SCHEDULED):
+        OutboundMessage.objects.update(status=status)
+        assert [thread(reader, question) for reader in readers] == [["Question"]] * 2, status
+        assert thread(writer, question) == thread(agent, question) == ["Question", "Answer"]
+    # Mail that was sent for the subscriber can still be checked and cancelled.
+    assert readers[0].status(answer) == "scheduled"
+    readers[0].call("cancel_email", message_id=answer)
+    assert [thread(reader, question) for reader in readers] == [["Question"]] * 2
+
+    OutboundMessage.objects.update(status=Status.SENT)
+    assert [thread(reader, question) for reader in readers] == [["Question", "Answer"]] * 2
 
 
 def test_a_token_without_a_subscriber_is_always_confined(agent):
