@@ -14,6 +14,7 @@ from email_tools.tools.base import ConfirmableTool, FrozenCall, Requirement
 from email_tools.tools.results import HasFrom, Result
 from integrations.auth.credentials import Caller
 from integrations.lib.times import iso
+from integrations.models import Approval
 
 # The arguments in which "owner" or "subscriber" may stand for an address.
 _ADDRESS_ARGUMENTS = ("to", "cc", "bcc", "reply_to")
@@ -53,7 +54,9 @@ class SendingTool(ConfirmableTool):
 
     def freeze(self, caller: Caller, arguments: dict[str, Any]) -> FrozenCall:
         request = self._request(caller, arguments)
-        compose.check(request, confirming=True)
+        # Fetching an attachment URL sends data out. If this agent must confirm its mail, that waits for the
+        # commit. Any other agent could send the mail directly, so its URLs are fetched and checked now.
+        compose.check(request, confirming=caller.agent.approval == Approval.CONFIRM)
         if not request.earlier():
             limits.check_accepting(request.message)
 
