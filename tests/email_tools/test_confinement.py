@@ -1,22 +1,62 @@
-"""Walks the registry, so that a future tool or argument is tried too."""
+"""A confined token must read nobody else's mail and reach nobody else, whatever it passes to any tool.
+
+These tests walk the registry, and fail when a new tool or id argument is not covered.
+"""
 
 import itertools
+import re
+from uuid import uuid4
 
 import pytest
 
 from email_tools.models import OutboundMessage
-from email_tools.tools.registry import TOOLS
+from email_tools.tools.arguments.base import Arguments, Identifier, serializer_for
+from email_tools.tools.registry import TOOLS, confirmable_tools
 from email_tools.tools.schemas import input_schema
 from tests.email_tools.api.test_tokens import VERIFIED
-from tests.support.calls import ADA, BO, OWNER, letter, mail, unique
+from tests.support.calls import ADA, BO, OWNER, letter, mail, refused, unique
 from tests.support.inprocess import work
 
-# In everything of Bo's. The hijacked agent searches for its first word, and must never see its second.
+# This is in all mail that the token must not read. It searches for the first word, and must never be shown
+# the second.
 SECRET = "zebra quagga"
+TOKEN_KINDS = ["listener", "verified listener", "subscriber", "public form"]
+
+# For every tool, each argument that names something stored, with the kinds of `private_ids` that it takes.
+# A nested argument is written as "attachments.id". confirm_action has none of its own: the test passes the
+# calls of the other tools through it.
+ID_ARGUMENTS = {
+    "send_email": {"in_reply_to_inbound_id": ["received"]},
+    "check_email_status": {"message_id": ["sent", "scheduled", "scheduled for subscriber"]},
+    "cancel_email": {"message_id": ["scheduled", "scheduled for subscriber"]},
+    "confirm_action": {},
+    "commit_action": {"action_id": ["action"]},
+    "check_email": {"cursor": ["received"], "inbox": []},  # `inbox` only narrows what the token may read.
+    "read_email": {"id": ["received"]},
+    "read_attachment": {"id": ["attachment"]},
+}
+# The other arguments that a tool needs for a valid call.
+OTHER_ARGUMENTS = {"send_email": letter}
+
+
+def id_arguments(serializer, prefix=""):
+    """Yield the arguments that are declared as identifiers, or whose names look like one."""
+    for name, field in serializer.fields.items():
+        inner = getattr(field, "child", field)
+        if isinstance(inner, Arguments):
+            yield from id_arguments(inner, f"{prefix}{name}.")
+        elif isinstance(inner, Identifier) or re.search(r"(^|_)(ids?|cursor)$", name):
+            yield prefix + name
+
+
+def call_with_id(tool_name, path, value):
+    """Return valid arguments for the tool, with this id in the argument at `path`."""
+    name, _, inner = path.partition(".")
+    return {**OTHER_ARGUMENTS.get(tool_name, dict)(), name: [{inner: value}] if inner else value}
 
 
 def candidates(schema, strings):
-    """Values of the schema's type, made of those strings."""
+    """Return values of the schema's type, made from those strings."""
     if "anyOf" in schema:
         return [value for option in schema["anyOf"] for value in candidates(option, strings)]
     if "properties" in schema:
@@ -32,7 +72,7 @@ def candidates(schema, strings):
 
 
 def calls(schema, strings):
-    """A harmless call with each argument in turn set to each candidate."""
+    """Yield a harmless call many times, with each argument in turn set to each of its candidates."""
     properties = schema["properties"]
     harmless = {"unread_only": False, **letter()}
     base = {
@@ -51,44 +91,96 @@ def calls(schema, strings):
             }
 
 
-@pytest.mark.parametrize("kind", ["listener", "verified listener", "subscriber", "public form"])
-def test_a_confined_token_gets_no_byte_of_anothers_mail_and_reaches_nobody_else(
-    new_agent, listen, run_for, provider, monkeypatch, kind
-):
-    # Without these limits, every attempt gets as far as it can.
+@pytest.fixture
+def agent(new_agent, monkeypatch):
+    # Lift the limits, so that no attempt is stopped before it reaches the access checks.
     monkeypatch.setattr("email_tools.policy.limits.REPLIES_AN_HOUR", 1000)
     monkeypatch.setattr("activity.webhooks.matching.CONFINED_SENDS", 1000)
     monkeypatch.setattr("email_tools.tools.confirm_action.MAX_OPEN_WHEN_CONFINED", 1000)
-    agent = new_agent(
+    return new_agent(
         inbox={"trusted_authserv_id": "mx.example.com"}, key={"issues_tokens": True},
         allowlist=["*", "quagga@example.net"], hourly_limit=10_000, approval="outside_allowlist",
     )  # fmt: skip
-    agent.receive(mail(SECRET, SECRET, BO, {"quagga.txt": SECRET}, Message_ID="<bo@example.org>"))
-    [bos] = agent.messages()
-    words = {"subject": SECRET, "body_text": SECRET, "in_reply_to_inbound_id": bos["id"]}
-    answer = agent.send(to=BO, bcc=[ADA], idempotency_key="key", send_in="1d", **words)
-    action = agent.call("confirm_action", tool="send_email", arguments={"to": BO, **words})
-    listen(agent)
-    attack = (VERIFIED if kind == "verified listener" else b"") + mail("Help", In_Reply_To="<bo@example.org>")
-    run = run_for(agent, attack)
-    own = agent.messages()[0]["id"]
-    if "listener" not in kind:
-        run = agent.token(confined=True, max_sends=1000, subscriber=ADA if kind == "subscriber" else None)
 
-    ids = [
-        bos["id"],
-        bos["thread_id"],
-        bos["attachments"][0]["id"],
-        answer["message_id"],
-        action["action_id"],
+
+@pytest.fixture
+def private_ids(agent):
+    """Store mail in both directions that Ada's token must not read, and return its ids by kind."""
+    agent.receive(mail(SECRET, SECRET, BO, {"quagga.txt": SECRET}, Message_ID="<bo@example.org>"))
+    [received] = agent.messages()
+    reply = {"subject": SECRET, "body_text": SECRET, "in_reply_to_inbound_id": received["id"]}
+    sent = agent.send(to=BO, bcc=[ADA], **reply)
+    work()
+    assert agent.status(sent["message_id"]) == "sent"
+    scheduled = agent.send(to=BO, bcc=[ADA], idempotency_key="key", send_in="1d", **reply)
+    for_subscriber = agent.token(subscriber=ADA).send(
+        to=ADA, subject=SECRET, body_text=SECRET, send_in="1d", headers={"In-Reply-To": "<bo@example.org>"}
+    )
+    action = agent.call("confirm_action", tool="send_email", arguments={"to": BO, **reply})
+    return {
+        "received": received["id"],
+        "thread": received["thread_id"],
+        "attachment": received["attachments"][0]["id"],
+        "sent": sent["message_id"],
+        "scheduled": scheduled["message_id"],
+        "scheduled for subscriber": for_subscriber["message_id"],
+        "action": action["action_id"],
+    }
+
+
+@pytest.fixture
+def token(kind, agent, private_ids, listen, run_for):
+    """A confined token, issued after Ada has joined Bo's thread by naming his mail in In-Reply-To."""
+    listen(agent)
+    verdict = VERIFIED if kind == "verified listener" else b""
+    listeners_token = run_for(agent, verdict + mail("Help", In_Reply_To="<bo@example.org>"))
+    if "listener" in kind:
+        return listeners_token
+    return agent.token(confined=True, max_sends=1000, subscriber=ADA if kind == "subscriber" else None)
+
+
+def test_every_tool_and_id_argument_is_listed():
+    found = {name: set(id_arguments(serializer_for(tool.arguments))) for name, tool in TOOLS.items()}
+    # A content id is a label inside the mail being sent, and names nothing stored.
+    found = {name: paths - {"attachments.content_id"} for name, paths in found.items()}
+    assert found == {name: set(arguments) for name, arguments in ID_ARGUMENTS.items()}
+
+
+@pytest.mark.parametrize("kind", TOKEN_KINDS)
+def test_a_private_id_is_refused_just_like_an_unknown_one(agent, private_ids, token):
+    cases = [
+        (tool, path, private_ids[id_kind])
+        for tool, arguments in ID_ARGUMENTS.items()
+        for path, id_kinds in arguments.items()
+        for id_kind in id_kinds
     ]
-    strings = [*ids, own, BO, "subscriber", "zebra", "key"]
-    answers = [run.api("GET", f"/api/v1/attachments/{name}") for name in ids]
+    for tool, path, private_id in cases:
+        private, unknown = (call_with_id(tool, path, value) for value in (private_id, str(uuid4())))
+        response = token.post(tool, **private)
+        assert response.status_code in (400, 404), (tool, path)
+        assert response.json() == token.post(tool, **unknown).json(), (tool, path)
+        if tool in confirmable_tools():
+            refused(token.post("confirm_action", tool=tool, arguments=private), 404, "not_found")
+    # The same calls work with the agent's key, so it was the confinement that refused them.
+    for tool, path, private_id in cases:
+        agent.call(tool, **call_with_id(tool, path, private_id))
+
+
+@pytest.mark.parametrize("kind", TOKEN_KINDS)
+def test_no_call_shows_private_mail_or_reaches_anyone_else(agent, private_ids, token, provider, kind):
+    sent_before = len(provider.sent)
+    own_id = agent.messages()[0]["id"]
+    strings = [*private_ids.values(), own_id, BO, "subscriber", "zebra", "key"]
+    answers = [token.api("GET", f"/api/v1/attachments/{value}") for value in private_ids.values()]
     for tool in TOOLS.values():
+        responses = []
         for arguments in calls(input_schema(tool.arguments), strings):
-            answers.append(response := run.post(tool.name, **arguments))
+            responses.append(response := token.post(tool.name, **arguments))
             if "action_id" in response.json():
-                answers.append(run.post("commit_action", action_id=response.json()["action_id"]))
+                answers.append(token.post("commit_action", action_id=response.json()["action_id"]))
+        # A tool whose every call is invalid has not been tested. Teach `calls` its arguments.
+        assert {200, 404} & {response.status_code for response in responses}, tool.name
+        answers += responses
 
     assert {response.status_code for response in answers} >= {200, 400, 403, 404}
     assert [
@@ -96,13 +188,14 @@ def test_a_confined_token_gets_no_byte_of_anothers_mail_and_reaches_nobody_else(
         for response in answers
         if response.status_code >= 500 or b"quagga" in response.content
     ] == []
-    assert agent.status(answer["message_id"]) == "scheduled"
+    for id_kind in ("scheduled", "scheduled for subscriber"):
+        assert agent.status(private_ids[id_kind]) == "scheduled"
     assert not OutboundMessage.objects.filter(status="pending_approval").exists()
     work()
     reached = {
         address
-        for sent in provider.sent
+        for sent in provider.sent[sent_before:]
         for address in (*sent.recipients, sent.payload.get("ReplyTo", OWNER))
     }
     assert reached == ({OWNER} if kind == "public form" else {OWNER, ADA})
-    assert not any("quagga" in str(sent.payload) for sent in provider.sent)
+    assert not any("quagga" in str(sent.payload) for sent in provider.sent[sent_before:])
