@@ -1,4 +1,4 @@
-"""Which mail, received and sent, belongs to a thread. Who may read it is up to the access modules."""
+"""Finds the received and sent mail of a thread. The `access` modules decide who may read it."""
 
 from collections import defaultdict
 from collections.abc import Collection
@@ -16,7 +16,11 @@ _ANSWERS_SEARCHED = 50
 
 
 def written_in(thread: ThreadRef, agent_id: int) -> QuerySet[OutboundMessage]:
-    """The mail that agents wrote in the thread. One with no inbox holds only the mail of `agent_id`."""
+    """Return the mail that agents wrote in the thread.
+
+    A thread has no inbox until someone answers the agent that started it. Until then, only the mail of
+    `agent_id` counts.
+    """
     mail = OutboundMessage.objects.filter(thread_id=thread.uid)
     if thread.inbox_id is None:
         return mail.filter(inbox_id=None, agent_id=agent_id)
@@ -24,9 +28,11 @@ def written_in(thread: ThreadRef, agent_id: int) -> QuerySet[OutboundMessage]:
 
 
 def shown_in(inbox_id: int, uid: UUID) -> QuerySet[OutboundMessage]:
-    """The mail that agents wrote in an inbox's thread, and their mail that was answered there.
+    """Return the mail that agents wrote in an inbox's thread, plus any of their mail that was answered there.
 
-    These differ when an agent replies to mail in one inbox, and the answer arrives in another that it reads.
+    The second kind matters when an agent replies to a mail in one inbox, and the answer arrives in another
+    inbox that it reads. It is found through References, which the sender controls, so use `written_in` for
+    a caller that must keep to one inbox.
     """
     answers = Message.objects.filter(inbox_id=inbox_id, thread_id=uid).order_by("-received_at")
     # Our Message-IDs have the form <uid@domain>.
@@ -40,7 +46,7 @@ def shown_in(inbox_id: int, uid: UUID) -> QuerySet[OutboundMessage]:
 
 
 def mail_around(mail: Message | OutboundMessage) -> tuple[QuerySet[Message], QuerySet[OutboundMessage]]:
-    """The received and the sent mail of this mail's thread."""
+    """Return the received and the sent mail of this mail's thread."""
     uid = mail.thread_id
     if isinstance(mail, Message):
         inbox_id = mail.inbox_id
@@ -52,7 +58,7 @@ def mail_around(mail: Message | OutboundMessage) -> tuple[QuerySet[Message], Que
 
 
 def delete_empty(threads: Collection[ThreadRef]) -> None:
-    """Delete those of the threads that have no mail left, with their keys. Hold their inboxes' locks."""
+    """Delete the threads that have no mail left, and their keys. The caller must lock their inboxes."""
     uids = {thread.uid for thread in threads}
     in_use: set[ThreadRef] = set()
     for model in (Message, OutboundMessage):
@@ -67,14 +73,14 @@ def delete_empty(threads: Collection[ThreadRef]) -> None:
         Thread.objects.filter(inbox_id=inbox_id, uid__in=empty).delete()
         InboxThreadKey.objects.filter(inbox_id=inbox_id, thread_id__in=empty).delete()
 
-    # These keys serve several inboxes, so they stay while any mail has the uid.
+    # These keys are shared between inboxes, so they stay as long as any mail has that thread uid.
     unused = uids - {thread.uid for thread in in_use}
     SentThreadKey.objects.filter(thread_id__in=unused).delete()
     ThreadKey.objects.filter(thread_id__in=unused).delete()
 
 
 def _inbox_of_first_answer(mail: OutboundMessage) -> int | None:
-    """A thread that an agent started moves to the first of its inboxes in which an answer arrives."""
+    """If the mail's agent started its thread, return the inbox in which the first answer arrived."""
     if not OutboundMessage.objects.filter(_in_thread_started_by_its_agent(), pk=mail.pk).exists():
         return None
     inboxes = Inbox.objects.filter(agents=mail.agent_id)
@@ -88,10 +94,14 @@ def _written_in_inbox(inbox_id: int) -> Q:
 
 
 def _by_reader_of(inbox_id: int) -> Q:
+    """Match mail whose agent is granted this inbox."""
     return Q(Exists(Inbox.objects.filter(pk=inbox_id, agents=OuterRef("agent_id"))))
 
 
 def _in_thread_started_by_its_agent() -> Q:
-    """Such a thread's uid is random, so an inbox has it only if an answer to the agent's mail came there."""
+    """Match mail in a thread that the same agent started.
+
+    Such a thread's uid is random and cannot be forged, so an inbox has it only if an answer arrived there.
+    """
     first = OutboundMessage.objects.filter(thread_id=OuterRef("thread_id"), is_reply=False)
     return Q(agent_id__in=first.values("agent_id"))

@@ -18,12 +18,16 @@ from integrations.lib.http import MIB, as_refusal, bearer, read_body, refusal_re
 MAX_BODY_BYTES = 60 * MIB
 
 
-class Bearer(BaseAuthentication):
+class BearerAuthentication(BaseAuthentication):
+    """Turns an API key or run token into a `Caller`, in `request.auth`. There is no Django user."""
+
     def authenticate(self, request: Request) -> tuple[None, Caller]:
-        return None, credentials.authenticate(bearer(request._request))
+        return None, credentials.authenticate(bearer(request))
 
 
 class AlwaysJson(BaseContentNegotiation):
+    """Answers in JSON whatever the Accept header asks for, where DRF would refuse with 406."""
+
     def select_renderer(self, request: Request, renderers: Any, format_suffix: str | None = None) -> Any:
         return renderers[0], renderers[0].media_type
 
@@ -37,9 +41,9 @@ def with_idempotency_key(request: Request, tool_name: str, arguments: Any) -> An
 
 
 class AgentView(APIView):
-    """Checks the key before anything is read, and gives every failure the one shape."""
+    """Checks the credential before the body is read, and turns every error into `{error, code, details}`."""
 
-    authentication_classes = [Bearer]
+    authentication_classes = [BearerAuthentication]
     permission_classes = []
     parser_classes = []
     renderer_classes = [JSONRenderer]
@@ -52,7 +56,7 @@ class AgentView(APIView):
         return self.request.auth
 
     def body(self) -> bytes:
-        return read_body(self.request._request, MAX_BODY_BYTES)
+        return read_body(self.request, MAX_BODY_BYTES)
 
     def handle_exception(self, exc: Exception) -> HttpResponseBase:  # type: ignore[override]
         if isinstance(exc, MethodNotAllowed):

@@ -1,9 +1,11 @@
+"""The webhook at which a provider reports deliveries, bounces and complaints."""
+
 from django.http import HttpRequest
 
 from email_tools.outbox import tracking
 from integrations.lib.http import MIB, read_body, webhook_view
 
-# A Postmark bounce can carry the whole mail that came back.
+# A Postmark bounce can include the whole bounced mail.
 MAX_EVENT_BYTES = 16 * MIB
 
 

@@ -10,11 +10,12 @@ from typing import Any
 from integrations.lib.errors import Refusal
 from integrations.lib.http import parse_json
 
-# These begin with `initialize`. The current one has no handshake, and each request states it.
+# A client of these MCP versions begins with an `initialize` request. The current version has no such
+# handshake: each request states its version instead.
 HANDSHAKE_VERSIONS = ["2025-11-25", "2025-06-18", "2025-03-26"]
 CURRENT_VERSION = "2026-07-28"
 VERSIONS = [CURRENT_VERSION, *HANDSHAKE_VERSIONS]
-# The only version with JSON-RPC batches. A request without a version header speaks it.
+# The only version with JSON-RPC batches. It is assumed when a request has no version header.
 BATCH_VERSION = "2025-03-26"
 MAX_BATCH_SIZE = 20
 
@@ -26,6 +27,8 @@ _CAPABILITIES_KEY = "io.modelcontextprotocol/clientCapabilities"
 
 
 class RpcError(Exception):
+    """A JSON-RPC error, with the HTTP status under which it is sent."""
+
     def __init__(self, code: int, message: str, *, status: int = 400, **data: Any) -> None:
         self.status = status
         self.error = {"code": code, "message": message, **({"data": data} if data else {})}
@@ -36,7 +39,9 @@ class RpcError(Exception):
 
 @dataclass(frozen=True)
 class Rpc:
-    # None for a notification, or a client's answer: neither gets a reply.
+    """One JSON-RPC message from the client."""
+
+    # None for a notification, or for a response from the client. Neither gets a reply.
     id: str | int | None
     method: str
     params: Any
@@ -63,6 +68,7 @@ def check_batch(messages: list[Any], headers: Mapping[str, str]) -> None:
 
 
 def read(message: Any) -> Rpc:
+    """Check the envelope of one parsed message, and return its parts."""
     if not isinstance(message, dict) or message.get("jsonrpc") != "2.0":
         raise RpcError(INVALID_REQUEST, 'A message must be a JSON-RPC object, with "jsonrpc": "2.0".')
     if "method" not in message and {"result", "error"} & message.keys():
@@ -74,7 +80,10 @@ def read(message: Any) -> Rpc:
 
 
 def is_current(rpc: Rpc, headers: Mapping[str, str]) -> bool:
-    """Whether it speaks the current version, whose headers must agree with its body."""
+    """Return whether the request uses the current MCP version, or raise RpcError if it is malformed.
+
+    That version repeats parts of the body in HTTP headers, and the two must agree.
+    """
     if not isinstance(rpc.params, dict):
         raise RpcError(INVALID_PARAMS, "`params` must be an object.")
     meta = rpc.params["_meta"] if isinstance(rpc.params.get("_meta"), dict) else {}
@@ -89,7 +98,7 @@ def is_current(rpc: Rpc, headers: Mapping[str, str]) -> bool:
     if rpc.method == "tools/call" and rpc.params.get("name") is not None:
         expected["Mcp-Name"] = rpc.params["name"]
     for name, value in expected.items():
-        if _decoded(headers.get(name, "")) != value:
+        if _decode_header(headers.get(name, "")) != value:
             raise RpcError(HEADER_MISMATCH, f"The header {name} is missing, or differs from the body.")
     if stated != CURRENT_VERSION:
         raise _unsupported(str(stated))
@@ -102,7 +111,8 @@ def _unsupported(version: str) -> RpcError:
     )
 
 
-def _decoded(value: str) -> str:
+def _decode_header(value: str) -> str:
+    """MCP writes a header value that is not plain ASCII as `=?base64?...?=`."""
     if wrapped := re.fullmatch(r"=\?base64\?(.*)\?=", value):
         with suppress(ValueError):
             return base64.b64decode(wrapped[1], validate=True).decode()

@@ -1,4 +1,4 @@
-"""OpenAPI, from the same schemas that the tool definitions and MCP use, and the page that shows it."""
+"""The OpenAPI document and the page that shows it. It uses the same schemas as the tool list and MCP."""
 
 from importlib.metadata import version
 from typing import Any
@@ -19,11 +19,16 @@ def _json(schema: Schema) -> dict[str, Any]:
     return {"application/json": {"schema": schema}}
 
 
-def _parameter(name: str, place: str, **schema: Any) -> dict[str, Any]:
-    return {"name": name, "in": place, "required": place == "path", "schema": {"type": "string", **schema}}
+def _parameter(name: str, location: str, **schema: Any) -> dict[str, Any]:
+    return {
+        "name": name,
+        "in": location,
+        "required": location == "path",
+        "schema": {"type": "string", **schema},
+    }
 
 
-def _operation(name: str, summary: str, content: dict[str, Any], **more: Any) -> dict[str, Any]:
+def _operation(name: str, summary: str, content: dict[str, Any], **extra: Any) -> dict[str, Any]:
     refusals = {
         str(status): {
             "description": ", ".join(code for code in STATUS if STATUS[code] == status),
@@ -32,7 +37,13 @@ def _operation(name: str, summary: str, content: dict[str, Any], **more: Any) ->
         for status in sorted(set(STATUS.values()))
     }
     responses = {"200": {"description": "Done.", "content": content}, **refusals}
-    return {"operationId": name, "summary": summary, "tags": ["Other routes"], "responses": responses, **more}
+    return {
+        "operationId": name,
+        "summary": summary,
+        "tags": ["Other routes"],
+        "responses": responses,
+        **extra,
+    }
 
 
 def _tool_operation(tool: Tool) -> dict[str, Any]:

@@ -18,44 +18,52 @@ from integrations.lib.http import download, parse_json
 from integrations.lib.times import iso
 
 
-def _answer(result: Any) -> JsonResponse:
-    # As itself, text in other scripts costs a model a fraction of the tokens that escapes do.
+def _json_response(result: Any) -> JsonResponse:
+    # Non-ASCII text is not escaped, because escapes would cost a model several times as many tokens.
     return JsonResponse(result, json_dumps_params={"ensure_ascii": False, "separators": (",", ":")})
 
 
 class Tools(AgentView):
+    """Lists the tools that the caller can use."""
+
     def get(self, request: Request) -> JsonResponse:
         style = request.query_params.get("style", "").strip().lower()
         if style not in definitions.STYLES:
             raise invalid(
                 {"style": [f"Leave it out, or use one of: {', '.join(filter(None, definitions.STYLES))}."]}
             )
-        return _answer(
+        return _json_response(
             {"tools": [definitions.STYLES[style](tool) for tool in registry.tools_for(self.caller)]}
         )
 
 
 class Call(AgentView):
+    """Runs a tool, with the request body as its arguments."""
+
     def post(self, request: Request, name: str) -> JsonResponse:
         def arguments() -> Any:
             return with_idempotency_key(request, name, parse_json(self.body() or b"{}"))
 
-        return _answer(registry.call(self.caller, name, arguments))
+        return _json_response(registry.call(self.caller, name, arguments))
 
 
 class Tokens(AgentView):
+    """Issues a run token."""
+
     def post(self, request: Request) -> JsonResponse:
         credentials.require_issuer(self.caller)
         value, token = credentials.issue_token(
             self.caller, **validate(IssueToken, parse_json(self.body() or b"{}"))
         )
         result: IssuedToken = {"ok": True, "token": value, "expires_at": iso(token.expires_at)}
-        response = _answer(result)
+        response = _json_response(result)
         response["Cache-Control"] = "no-store"
         return response
 
 
 class Attachment(AgentView):
+    """Downloads a received file. It needs the same grant as reading the file's text."""
+
     def get(self, request: Request, id: str) -> HttpResponse:
         permissions.require(self.caller, ReadAttachment())
         raw, file = access.attachment(self.caller, id)

@@ -1,3 +1,5 @@
+"""`mailward call`, which runs a tool from a shell or a cron job, without an API key."""
+
 import json
 import sys
 from argparse import ArgumentParser
