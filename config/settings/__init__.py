@@ -1,4 +1,4 @@
-"""Django's settings, from the environment. docs/operations.md lists the variables."""
+"""Django's settings, from the environment. docs/settings.md lists the variables."""
 
 import os
 from pathlib import Path

@@ -13,7 +13,7 @@ def summarise(event: dict[str, Any], webhook_id: str) -> None:
     task = event["data"]["prompt"]
     if since := event["data"]["previous_fired_at"]:
         task += f"\nCover only mail received since {since}."
-    # A repeated post has the same id, so one firing sends one mail however the model words it.
+    # A retried webhook has the same id, so it sends no second mail even if the model words it differently.
     tool_loop.run(event["run_token"], INSTRUCTIONS, task, idempotency_key=webhook_id)
 
 

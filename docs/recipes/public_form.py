@@ -16,7 +16,7 @@ PAGE = """<!doctype html><title>Contact</title><form method="post">
 <p><label>Message <textarea name="message" maxlength="5000" required></textarea></label>
 <p><button>Send</button></form>"""
 
-# This key issues tokens, so the model never gets its tools.
+# This key can issue a token for any address, so the model gets only the tokens and never the key.
 host = Mailward(tool_loop.MAILWARD_URL, os.environ["FORM_KEY"])
 
 
@@ -24,7 +24,7 @@ def submit(headers: Message, body: bytes) -> tuple[int, str]:
     form = dict(parse_qsl(body.decode(errors="replace")))
     if not form.get("message", "").strip():
         return 400, "Please write a message."
-    # No subscriber: anyone can type anyone's address into a form.
+    # The token gets no subscriber, because anyone can type anyone's address into a form.
     issued = host.issue_token(max_sends=1, expires_in=600)
     if "error" in issued:
         raise RuntimeError(issued["error"])

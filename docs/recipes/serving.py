@@ -1,4 +1,4 @@
-"""Just enough of a web server for the recipes. In an application, these are views of your framework."""
+"""A minimal web server for the recipes. In a real application, use the views of your web framework."""
 
 import os
 import threading
@@ -46,7 +46,7 @@ def serve(port: int, on_post: Callable[[Message, bytes], tuple[int, str]], page:
 
 
 def listen(port: int, event_type: str, on_event: Callable[[dict[str, Any], str], None]) -> None:
-    """Run `on_event(event, webhook_id)` for each signed post of this type that has a run token."""
+    """Run `on_event(event, webhook_id)` for each signed webhook of this type that has a run token."""
     secret = os.environ["LISTENER_SECRET"]
     done: deque[str] = deque(maxlen=10_000)
     one_at_a_time = threading.Lock()
@@ -56,8 +56,8 @@ def listen(port: int, event_type: str, on_event: Callable[[dict[str, Any], str],
             event = verify_webhook(secret, headers, body)
         except InvalidWebhook as error:
             return 401, str(error)
-        # The answer comes after the run, so Mailward posts again if the run fails. It also does
-        # when a run is slow: that post waits here, and then finds the work done.
+        # Respond only after the run, so that Mailward retries the webhook if the run fails. Mailward
+        # also retries when a run is slow. That retry waits for this lock, and then finds the work done.
         with one_at_a_time:
             if event["type"] == event_type and "run_token" in event and headers["webhook-id"] not in done:
                 on_event(event, headers["webhook-id"])

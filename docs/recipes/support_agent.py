@@ -1,4 +1,4 @@
-"""Answers each mail to the support inbox, with a token that reaches only its sender and the owner."""
+"""Answers each mail in the support inbox, with a token that can mail only the sender and the owner."""
 
 from typing import Any
 

@@ -1,4 +1,4 @@
-"""What docs/operations.md tells an operator to do."""
+"""The steps that docs/deployment.md and docs/backups.md give to an operator."""
 
 import shutil
 import sqlite3

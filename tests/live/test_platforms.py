@@ -89,7 +89,7 @@ def test_look_ups_are_prepared_only_on_a_direct_connection(tmp_path):
 def test_the_procfile_runs_as_on_heroku(tmp_path, provider, untrusted_redis):
     """Each line runs in a shell on a disk of its own, and SIGTERM goes to every process at once."""
     lines = dict(re.findall(r"(\w+): (.+)", (ROOT / "Procfile").read_text()))
-    [profile] = re.findall(r'export REDIS_URL="\$REDIS_URL.*', (ROOT / "docs/operations.md").read_text())
+    [profile] = re.findall(r'export REDIS_URL="\$REDIS_URL.*', (ROOT / "docs/deployment.md").read_text())
     with installation(tmp_path, "production", MAILWARD_PUBLIC_URL="https://mail.example.com") as product:
         env = {**product.env, "REDIS_URL": untrusted_redis, "PORT": str(product.port), "WEB_CONCURRENCY": "2"}
         env["PATH"] = f"{Path(product.command).parent}{os.pathsep}{env['PATH']}"
