@@ -52,6 +52,8 @@ class OutboundMessage(Leased):
     run = models.ForeignKey(Run, models.SET_NULL, null=True, db_index=False, related_name="mail")
     # The id of the run token that the call used, if any. The token may since have been deleted.
     token_id = models.BigIntegerField(null=True)
+    # The name of the tool that sent it. Read it through `required_tool`.
+    tool = models.CharField(max_length=64, null=True)
     # Read it as `is_system`. The field keeps its released name, which is in dumpdata files.
     notice = models.BooleanField(default=False)
     # The recipients outside the agent's allowlist, who may be mailed only with a person's approval.
@@ -137,6 +139,15 @@ class OutboundMessage(Leased):
         No rate limit counts a system mail, and the agent never sees it.
         """
         return self.notice
+
+    @property
+    def required_tool(self) -> str:
+        """The tool whose grant the agent must still have when this mail leaves.
+
+        Mail that names none was stored when send_email was the only sending tool, or did not come from a
+        tool call.
+        """
+        return self.tool or "send_email"
 
     @property
     def recipients(self) -> list[str]:

@@ -1,7 +1,7 @@
 """Cancelling an accepted mail, and sending a failed or unknown one again."""
 
 from email_tools.models import OutboundMessage, Status
-from email_tools.outbox.claim import agents_that_may_send, rejection_reason
+from email_tools.outbox.claim import active_grants, rejection_reason
 from email_tools.outbox.enqueue import enqueue
 from email_tools.outbox.render import attachments_of
 from email_tools.outbox.status_updates import status_transaction
@@ -10,7 +10,7 @@ from integrations.lib.errors import Refusal, UserFacingError
 
 _WAITING = (Status.PENDING_APPROVAL, Status.SCHEDULED, Status.QUEUED)
 _COPIED_FIELDS = (
-    *("agent", "context", "subscriber", "confined", "owner_only", "notice", "outside"),
+    *("agent", "tool", "context", "subscriber", "confined", "owner_only", "notice", "outside"),
     *("thread_id", "inbox_id", "is_reply"),
     *("to", "cc", "bcc", "reply_to", "subject", "headers", "references"),
     *("file_bytes", "text", "html"),
@@ -68,8 +68,8 @@ def send_again(message: OutboundMessage, *, actor: str) -> OutboundMessage:
             decided_by=actor,
             **{name: getattr(old, name) for name in _COPIED_FIELDS},
         )
-        may_send = new.agent_id in agents_that_may_send([new.agent_id])
-        if rejection := rejection_reason(new, recipients.suppressed(new.recipients), may_send=may_send):
+        grants = active_grants([new.agent_id])
+        if rejection := rejection_reason(new, recipients.suppressed(new.recipients), grants):
             raise UserFacingError(rejection.reason)
         enqueue(new, attachments_of(old), actor=actor)
     return new

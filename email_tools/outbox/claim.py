@@ -8,13 +8,12 @@ from django.db.models import QuerySet
 from django.db.models.functions import Coalesce
 from django.utils import timezone
 
-from email_tools.models import OutboundMessage, Status
+from email_tools.models import OutboundMessage, Status, Tool
 from email_tools.outbox import retry
 from email_tools.outbox.status_updates import StatusUpdates, status_transaction
 from email_tools.policy import recipients
 from email_tools.policy.rate_limits import SendQuota
 from inboxes import threads
-from integrations.lib.db import column, placeholders
 from integrations.lib.errors import Refusal
 from integrations.models import Agent, Approval, Integration
 from integrations.queue import leases
@@ -59,41 +58,40 @@ def claim_due_mail(integration: Integration, count: int, byte_budget: float) -> 
         if not (due := leases.lock_due(_ready_to_send(integration), count)):
             return Batch([], found_due=False)
         agents = Agent.objects.order_by().in_bulk({message.agent_id for message in due})
-        allowed_agent_ids = agents_that_may_send(agents.keys())
+        grants = active_grants(agents.keys())
         suppressions = recipients.suppressed(address for message in due for address in message.recipients)
         quota = SendQuota(integration, list(agents.values()))
         claimed = []
         for message in due:
             message.agent, message.integration = agents[message.agent_id], integration
-            may_send = message.agent_id in allowed_agent_ids
-            if byte_budget > 0 and _may_send_now(updates, message, suppressions, quota, may_send=may_send):
+            if byte_budget > 0 and _may_send_now(updates, message, suppressions, quota, grants):
                 claimed.append(message)
                 byte_budget -= message.file_bytes
         _lease(integration, claimed)
     return Batch(claimed, found_due=True)
 
 
-def agents_that_may_send(ids: Collection[int]) -> set[int]:
-    """Those of these agents that have the send_email tool, if it is switched on."""
-    tool = "SELECT id FROM email_tools_tool WHERE active AND name = 'send_email'"
-    granted = f"SELECT agent_id FROM email_tools_tool_agents WHERE tool_id IN ({tool})"
-    return set(column(f"{granted} AND agent_id IN ({placeholders(ids)})", *ids))
+def active_grants(agent_ids: Collection[int]) -> set[tuple[int, str]]:
+    """Return an (agent id, tool name) pair for each switched-on tool that one of these agents is granted."""
+    return set(
+        Tool.objects.filter(active=True, agents__in=agent_ids).order_by().values_list("agents", "name")
+    )
 
 
 def rejection_reason(
-    message: OutboundMessage, suppressions: Collection[str], *, may_send: bool
+    message: OutboundMessage, suppressions: Collection[str], grants: Collection[tuple[int, str]]
 ) -> Rejection | None:
     """Check an accepted mail against today's settings, and return why it must not be sent, if so.
 
-    `suppressions` and `may_send` (see `agents_that_may_send`) are passed in, so that a batch needs only one
+    `suppressions` and `grants` (see `active_grants`) are passed in, so that a batch needs only one
     query for each.
     """
     if not message.integration.active:
         return Rejection("The integration is switched off.")
     if not message.agent.active:
         return Rejection("The agent is switched off.")
-    if not may_send and not message.notice:
-        return Rejection("The agent no longer has the send_email tool.")
+    if (message.agent_id, message.required_tool) not in grants and not message.notice:
+        return Rejection(f"The agent no longer has the {message.required_tool} tool.")
     if message.agent.approval == Approval.HUMAN and not (message.decided_by or message.notice):
         return Rejection("The agent's mail now needs a person's approval, which this one was never given.")
     # If the agent has moved to another integration, the mail still uses the old one, but must suit both.
@@ -115,14 +113,13 @@ def _may_send_now(
     message: OutboundMessage,
     suppressions: Collection[str],
     quota: SendQuota,
-    *,
-    may_send: bool,
+    grants: Collection[tuple[int, str]],
 ) -> bool:
     """Return True if the mail may be sent now. Otherwise record what happens to it instead."""
     if message.status == Status.SENDING:  # It is due only because its lease has expired.
         retry.take_over(updates, message)
         return False
-    rejection = _duplicate_risk(message) or rejection_reason(message, suppressions, may_send=may_send)
+    rejection = _duplicate_risk(message) or rejection_reason(message, suppressions, grants)
     if rejection:
         retry.give_up(updates, message, rejection.reason)
         return False

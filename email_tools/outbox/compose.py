@@ -89,7 +89,8 @@ def _resolve_aliases(caller: Caller, arguments: dict[str, Any]) -> dict[str, Any
 def check(request: SendRequest, *, confirming: bool = False) -> None:
     """Raise Refusal if the mail breaks a rule. Otherwise fill in its send time, thread, files and status.
 
-    `confirming` is set by `confirm_action`, whose mail nobody has agreed to yet.
+    `confirming` is set by `confirm_action` for an agent that must confirm its mail. Nobody has agreed to that
+    mail yet.
     """
     message, arguments = request.message, request.arguments
     headers.refuse_reserved(message.headers)

@@ -15,7 +15,7 @@ from email_tools import tasks
 from email_tools.models import OutboundMessage, Status
 from email_tools.outbox import attachments
 from email_tools.outbox.attachments import Given
-from email_tools.outbox.claim import Rejection, agents_that_may_send, rejection_reason
+from email_tools.outbox.claim import Rejection, active_grants, rejection_reason
 from email_tools.outbox.render import attachments_of, build_email
 from email_tools.outbox.status_updates import StatusUpdates, activity_entry, status_transaction
 from email_tools.policy import recipients
@@ -104,8 +104,8 @@ def _reason_not_to_fetch(message: OutboundMessage) -> Rejection | None:
     """Check the sending rules again first, because requesting a URL can leak data just as a mail can."""
     if message.attempts >= MAX_ATTEMPTS:
         return Rejection(f"A worker stopped {MAX_ATTEMPTS} times while it fetched this mail's attachments.")
-    may_send = message.agent_id in agents_that_may_send([message.agent_id])
-    return rejection_reason(message, recipients.suppressed(message.recipients), may_send=may_send)
+    grants = active_grants([message.agent_id])
+    return rejection_reason(message, recipients.suppressed(message.recipients), grants)
 
 
 def _store(updates: StatusUpdates, message: OutboundMessage, files: list[Given]) -> None:

@@ -88,7 +88,10 @@ class SendingTool(ConfirmableTool):
     def _request(
         self, caller: Caller, arguments: dict[str, Any], fingerprint: str = ""
     ) -> compose.SendRequest:
-        return self.build_request(caller, arguments, fingerprint)
+        request = self.build_request(caller, arguments, fingerprint)
+        # Just before the mail leaves, the outbox checks that the agent still has this tool.
+        request.message.tool = self.name
+        return request
 
 
 def _result(message: OutboundMessage, *, duplicate: bool) -> Sent:

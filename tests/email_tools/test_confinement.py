@@ -91,6 +91,16 @@ def calls(schema, strings):
             }
 
 
+def calls_of(tool, strings):
+    """Yield the calls to try. confirm_action gets each tool's name only with that tool's own arguments."""
+    if tool.name != "confirm_action":
+        yield from calls(input_schema(tool.arguments), strings)
+        return
+    for inner in confirmable_tools().values():
+        for arguments in calls_of(inner, strings):
+            yield {"tool": inner.name, "arguments": arguments}
+
+
 @pytest.fixture
 def agent(new_agent, monkeypatch):
     # Lift the limits, so that no attempt is stopped before it reaches the access checks.
@@ -174,7 +184,7 @@ def test_no_call_shows_private_mail_or_reaches_anyone_else(agent, private_ids, t
     answers = [token.api("GET", f"/api/v1/attachments/{value}") for value in private_ids.values()]
     for tool in TOOLS.values():
         responses = []
-        for arguments in calls(input_schema(tool.arguments), strings):
+        for arguments in calls_of(tool, strings):
             responses.append(response := token.post(tool.name, **arguments))
             if "action_id" in response.json():
                 answers.append(token.post("commit_action", action_id=response.json()["action_id"]))

@@ -10,7 +10,7 @@ from django.urls import reverse
 from rest_framework import serializers
 
 from email_tools import models
-from email_tools.outbox import compose
+from email_tools.outbox import changes, compose
 from email_tools.tools import registry
 from email_tools.tools.arguments.base import Arguments, Line
 from email_tools.tools.base import Requirement, Tool
@@ -137,9 +137,7 @@ def test_a_sending_tool_takes_the_idempotency_header_and_logs_refusals(new_agent
 
 
 def test_a_sending_tool_works_through_confirm_action(new_agent, provider):
-    agent = new_agent(
-        tools=["send_email", "remind_owner", "confirm_action", "commit_action"], approval="confirm"
-    )
+    agent = new_agent(tools=["remind_owner", "confirm_action", "commit_action"], approval="confirm")
     definition = listed(agent)["confirm_action"]
     properties = definition["input_schema"]["properties"]
     assert "remind_owner" in definition["description"] and properties["tool"]["enum"][-1] == "remind_owner"
@@ -151,3 +149,30 @@ def test_a_sending_tool_works_through_confirm_action(new_agent, provider):
     agent.call("commit_action", action_id=action["action_id"])
     work()
     assert [sent.payload["TextBody"] for sent in provider.sent] == ["Remember."]
+
+
+def test_a_mail_leaves_only_while_the_agent_has_the_tool_that_sent_it(new_agent, provider):
+    agent = new_agent(tools=["send_email", "remind_owner"])
+    agent.call("remind_owner", about="Milk")
+    agent.row.tools.set(models.Tool.objects.filter(name="send_email"))
+    work()
+    message = models.OutboundMessage.objects.get()
+    assert (message.status, message.reason) == ("failed", "The agent no longer has the remind_owner tool.")
+
+    agent.row.tools.set(models.Tool.objects.filter(name="remind_owner"))
+    changes.send_again(message, actor="admin")
+    work()
+    assert [sent.payload["Subject"] for sent in provider.sent] == ["Milk"]
+
+
+def test_mail_that_names_no_tool_needs_send_email(new_agent):
+    kept, lost = new_agent(tools=["send_email"]), new_agent()
+    kept.send(subject="Kept")
+    lost.send(subject="Lost")
+    lost.row.tools.remove(models.Tool.objects.get(name="send_email"))
+    models.OutboundMessage.objects.update(tool=None)
+    work()
+    assert dict(models.OutboundMessage.objects.values_list("subject", "status")) == {
+        "Kept": "sent",
+        "Lost": "failed",
+    }
