@@ -26,7 +26,7 @@ def activity_entry(message: OutboundMessage, event_name: str, *, actor: str = ""
         "from": message.sender,
         "to": message.to,
         "subject": message.subject,
-        **({"notice": True} if message.notice else {}),
+        **({"notice": True} if message.is_system else {}),
         **{name: value for name, value in extra.items() if value},
     }
     return Entry(

@@ -182,7 +182,7 @@ class SendQuota:
     def take(self, message: OutboundMessage) -> OverQuota | None:
         """Count the mail against the limits. If one is used up, count nothing and return how long to wait."""
         # System mail is never counted, and a mail that may have been sent in this hour already is.
-        if message.notice or (message.left_at and message.left_at > self._since):
+        if message.is_system or (message.left_at and message.left_at > self._since):
             return None
         senders = [sender for sender in (message.agent, message.integration) if sender in self._remaining]
         for sender in senders:

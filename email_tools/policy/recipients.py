@@ -19,7 +19,7 @@ def agent_allows(message: OutboundMessage, address: str) -> bool:
     """
     if address == message.agent.owner_email:
         return True
-    if message.owner_only or message.notice:
+    if message.owner_only or message.is_system:
         return False
     return address == message.subscriber or (
         not message.confined and matches(address, message.agent.allowlist)
