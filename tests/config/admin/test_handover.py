@@ -1,8 +1,12 @@
 """An agent stops reading an inbox when its owner loses the right to."""
 
 import pytest
+from django.contrib.auth.models import User
+from hypothesis import given
+from hypothesis import strategies as st
 
 from activity.models import Listener
+from inboxes import grants
 from inboxes.models import Inbox
 from integrations.admin.markup import page_of
 from tests.support.calls import mail, refused
@@ -108,3 +112,86 @@ def test_the_inbox_of_a_user_who_was_off_already_does_not_follow_their_agent(adm
     member.user.save()
     admin.save(agent.row, owner=rupert.pk)
     assert not agent.row.inboxes.exists()
+
+
+@pytest.fixture
+def second_admin(admin, new_member):
+    user = new_member("nina").user
+    admin.save(user, is_superuser="on")
+    return user
+
+
+def test_a_deactivated_admins_agent_keeps_the_inboxes_without_an_owner(
+    admin, member, second_admin, new_agent
+):
+    agent = new_agent(owner="nina")
+    owned = [Inbox.objects.create(name=user.username, owner=user) for user in (member.user, second_admin)]
+    agent.row.inboxes.add(*owned)
+    agent.receive(mail("For the team"))
+
+    admin.save(second_admin, is_active=False)
+    assert list(agent.row.inboxes.all()) == [agent.inbox]
+    admin.save(second_admin, is_active="on")
+    assert agent.subjects() == ["For the team"]
+
+
+@pytest.mark.parametrize("active", ["on", False])
+def test_a_demoted_admins_agent_loses_the_inboxes_without_an_owner(admin, second_admin, new_agent, active):
+    agent = new_agent(owner="nina")
+    admin.save(second_admin, is_active=active)
+    assert agent.row.inboxes.exists()
+    admin.save(second_admin, is_superuser=False)
+    assert not agent.row.inboxes.exists()
+
+
+@pytest.mark.parametrize(
+    "steps",
+    [
+        [{"owner": ""}, {"owner": "rupert"}],
+        [{"owner": "admin"}, {"owner": "rupert"}],
+        [{"owner": "admin"}, {"owner": ""}, {"owner": "rupert"}],
+        [{"owner": "admin"}, {"owner": ""}, {"owner_email": "rupert@example.com"}],
+        [{"owner_email": "rupert@example.com"}, {"owner": ""}],
+        [
+            {"owner": "", "owner_email": "admin@example.com"},
+            {"owner_email": "nobody@example.com"},
+            {"owner_email": "rupert@example.com"},
+        ],
+    ],
+    ids=str,
+)
+def test_a_handover_in_steps_takes_the_first_members_inbox_away(admin, member, rupert, new_agent, steps):
+    agent = new_agent(inbox={"owner": "maria"}, owner="maria")
+    for step in steps:
+        if step.get("owner"):
+            step = step | {"owner": User.objects.get(username=step["owner"]).pk}
+        admin.save(agent.row, **step)
+    assert not agent.row.inboxes.exists()
+
+
+def test_a_member_who_gets_the_address_of_an_agents_owner_gets_no_inbox(admin, member, rupert, new_agent):
+    agent = new_agent(inbox={"owner": "maria"}, owner_email="maria@example.com")
+    admin.save(rupert, email="maria@example.com")
+    assert not agent.row.inboxes.exists()
+
+
+def test_an_agent_that_returns_from_an_admin_to_the_same_member_keeps_the_inbox(admin, member, agent):
+    admin.save(agent.row, owner=admin.user.pk)
+    admin.save(agent.row, owner="", owner_email="nobody@example.com")
+    admin.save(agent.row, owner=member.user.pk)
+    assert list(agent.row.inboxes.all()) == [agent.inbox]
+
+
+INBOX_OWNER_ID = 1
+users = st.builds(User, pk=st.integers(1, 3), is_active=st.booleans(), is_superuser=st.booleans())
+
+
+@given(st.lists(st.frozensets(users, max_size=2), max_size=5))
+def test_no_series_of_owners_brings_a_members_inbox_to_another_member(series):
+    before = grants.Owners(frozenset([User(pk=INBOX_OWNER_ID)]), INBOX_OWNER_ID)
+    for agent_owners in series:
+        now = grants.Owners(agent_owners, INBOX_OWNER_ID)
+        if grants.is_outdated(before, now):
+            break
+        assert all(user.is_superuser or user.pk == INBOX_OWNER_ID for user in agent_owners)
+        before = now
