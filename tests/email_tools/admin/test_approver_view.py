@@ -91,6 +91,36 @@ def test_every_url_is_listed(html, urls):
     assert set(urls) <= set(review.find_urls(html, []))
 
 
+@pytest.mark.parametrize(
+    "link",
+    [
+        "evil.example",
+        "c2VjcmV0.evil.com",
+        "evil.example/x",
+        "evil.example/?a=1",
+        "evil.example#secret",
+        "evil.example:8443",
+        "evil.example:8443/a.html/x",
+        "host.corp:8080/x",
+        "192.0.2.1",
+        "192.0.2.1/x",
+        "192.0.2.1:8080/x?a=1",
+        "http://[2001:db8::1]:8080/x",
+        "EVIL.PHOTOGRAPHY",
+        "пример.рф/x",
+        "secret@evil.example",
+    ],
+)
+@pytest.mark.parametrize("sentence", ["{}", "Please see {}.", "More ({}), thanks"])
+def test_what_a_mail_client_turns_into_a_link_is_listed_once(link, sentence):
+    text = sentence.format(link)
+    assert review.find_urls("", [text]) == review.find_urls(f"<p>{text}</p>", []) == [link]
+
+
+def test_ordinary_text_has_no_urls():
+    assert review.find_urls("<p>Hello.</p>", ["Version 1.2.3, e.g. report.pdf, costs 4.50 at 10:30."]) == []
+
+
 def test_a_url_is_listed_once():
     html = "<a href='https://a.example/p' style='background:url(https://a.example/p);color:red'>https://a.example/p"
     assert review.find_urls(html, ["At https://a.example/p."]) == ["https://a.example/p"]
