@@ -9,6 +9,7 @@ from django.db.models import Exists, Model, OuterRef, QuerySet
 from django.utils import timezone
 
 from config.ops import retention
+from email_tools.deletion import delete_in_batches
 from email_tools.models import Action
 from integrations.models import Run, RunToken, Secret
 
@@ -16,14 +17,14 @@ from integrations.models import Run, RunToken, Secret
 def tidy() -> None:
     now = timezone.now()
     yesterday = now - timedelta(days=1)
-    retention.in_batches(RunToken.objects.filter(expires_at__lt=yesterday))
-    retention.in_batches(Action.objects.filter(expires_at__lt=yesterday))
-    retention.in_batches(Session.objects.filter(expire_date__lt=now))
+    delete_in_batches(RunToken.objects.filter(expires_at__lt=yesterday))
+    delete_in_batches(Action.objects.filter(expires_at__lt=yesterday))
+    delete_in_batches(Session.objects.filter(expire_date__lt=now))
     if settings.MAILWARD_RETENTION_DAYS:
         retention.prune(settings.MAILWARD_RETENTION_DAYS)
     # A run is kept for as long as its tokens, mail and posts are.
-    retention.in_batches(_unused(Run).filter(created_at__lt=yesterday))
-    retention.in_batches(_unused(Secret).filter(changed_at__lt=now - timedelta(minutes=10)))
+    delete_in_batches(_unused(Run).filter(created_at__lt=yesterday))
+    delete_in_batches(_unused(Secret).filter(changed_at__lt=now - timedelta(minutes=10)))
 
 
 def _unused(model: type[Model]) -> QuerySet[Any]:

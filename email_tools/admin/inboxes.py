@@ -7,7 +7,7 @@ from django.db.models import QuerySet
 from django.http import HttpRequest, HttpResponse, JsonResponse
 
 from activity.admin.provisioned import ProvisionedAdmin, hook_url
-from config.ops import retention
+from email_tools.deletion import empty_inbox
 from inboxes.admin.inbox_form import LOGIN, OAUTH, POLLING, TEST_BUTTON, InboxForm
 from inboxes.admin.ownership import OwnershipAdmin
 from inboxes.admin.scope import visible_inboxes
@@ -73,7 +73,7 @@ class InboxAdmin(OwnershipAdmin, ProvisionedAdmin):
         # Before Django opens its transaction, which on SQLite would hold up all other work.
         row = self.get_object(request, object_id)
         if request.POST and row and self.has_delete_permission(request, row):
-            retention.empty(row)
+            empty_inbox(row)
         return super().delete_view(request, object_id, extra_context)
 
     def changeform_view(

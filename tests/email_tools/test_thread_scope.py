@@ -6,6 +6,7 @@ import pytest
 from django.utils import timezone
 
 from config.ops import retention
+from email_tools.deletion import empty_inbox
 from email_tools.models import DeliveryEvent, OutboundMessage, Status
 from inboxes.models import InboxThreadKey, Message, SentThreadKey, Thread
 from integrations.admin.markup import page_of
@@ -54,7 +55,7 @@ def test_a_token_reads_nothing_of_another_inbox(main, side, both, listen, endpoi
     work()
     private = stored("Private")
     if first_inbox == "deleted":
-        retention.empty(main.inbox)
+        empty_inbox(main.inbox)
         main.inbox.delete()
     listen(both, inbox=side.name)
     side.receive(PASS + mail("Earlier", In_Reply_To=KNOWN))
@@ -185,7 +186,7 @@ def test_a_thread_and_its_keys_go_with_its_last_mail(main, side):
 def test_deleting_an_inbox_leaves_other_threads_and_waiting_replies_alone(main, side, both):
     reply = both.send(subject="Reply", **answering("Private"))["message_id"]
     side.receive(mail("Joining", Message_ID="<joining@example.org>", References=KNOWN))
-    retention.empty(main.inbox)
+    empty_inbox(main.inbox)
     main.inbox.delete()
     work()
     assert both.status(reply) == "sent"
