@@ -1,7 +1,7 @@
 """Database helpers that work on both SQLite and PostgreSQL: named locks, raw queries and pooling."""
 
 import hashlib
-from collections.abc import Iterator, Sized
+from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any
 
@@ -48,11 +48,6 @@ def _prepared(driver_connection: Any) -> Iterator[None]:
 def column(sql: str, *arguments: Any) -> list[Any]:
     """Like `rows`, but return only the first column."""
     return [row[0] for row in rows(sql, *arguments)]
-
-
-def placeholders(values: Sized) -> str:
-    """Return one `%s` for each value, for use in `IN (...)`."""
-    return ", ".join(["%s"] * len(values)) or "NULL"
 
 
 def release() -> None:
