@@ -57,6 +57,8 @@ class Deadline:
 
 
 class Exchange(HTTPMessageDelegate):
+    """Receives one request from Tornado, has Django handle it in a thread, and sends the response."""
+
     def __init__(self, server: "Server", connection: HTTP1Connection) -> None:
         self.server = server
         self.connection = connection
@@ -73,12 +75,16 @@ class Exchange(HTTPMessageDelegate):
         self.refusal: Refusal | None = None
         self.answered = False
 
-    # Tornado calls these four.
+    # Tornado calls the next four methods as the request arrives.
 
     async def headers_received(
         self, start_line: RequestStartLine | ResponseStartLine, headers: HTTPHeaders
     ) -> None:
         assert isinstance(start_line, RequestStartLine)
+        if self.server.stopped:
+            # The idle connections are being closed. This request would run and then lose its response.
+            self.connection.close()
+            return
         self.line, self.headers = start_line, headers
         self.server.start_task(self._serve())
         await self.may_read.wait()  # Until this returns, Tornado reads no body and sends no 100 Continue.
@@ -93,7 +99,7 @@ class Exchange(HTTPMessageDelegate):
         try:
             self.body.write(chunk)
         except OSError as error:
-            self._refuse(_no_room(error))
+            self._refuse(_out_of_space(error))
 
     def finish(self) -> None:
         self.complete = True
@@ -165,7 +171,7 @@ class Exchange(HTTPMessageDelegate):
                 threads, wsgi.call, self.server.application, environ, content
             )
         except OSError as error:
-            raise _no_room(error) from None
+            raise _out_of_space(error) from None
 
     async def _send(self, response: wsgi.Response) -> None:
         headers, file = response.headers, response.body.file
@@ -207,8 +213,8 @@ def _timed_out() -> Refusal:
     return refusal
 
 
-def _no_room(error: OSError) -> Refusal:
-    logger.warning("No room for a body in a temporary file: %s", error.strerror)
+def _out_of_space(error: OSError) -> Refusal:
+    logger.warning("No space for a body in a temporary file: %s", error.strerror)
     return Refusal(
         "unavailable",
         "Mailward has no room for a transfer of this size right now.",

@@ -24,7 +24,8 @@ from integrations.lib.http import MIB
 
 THREADS = 32
 MAX_CONNECTIONS = 2000
-# For all of a request's headers, from when the connection opened or the last response ended.
+# The time limit for a request's headers, counted from when the connection opened or the last response
+# ended.
 # Heroku's router reuses a connection for up to 90 idle seconds, and a request fails if we close it first.
 HEADER_SECONDS = 95.0
 
@@ -57,6 +58,8 @@ class Server(HTTPServerConnectionDelegate):
         self.health_threads = ThreadPoolExecutor(2, thread_name_prefix="health")
         self.quota = DiskQuota()
         self.stopping = False
+        # Set once the last request has been answered. No other may start after that.
+        self.stopped = False
         self._tasks: set[asyncio.Task[None]] = set()
         self._http = LimitedHTTPServer(
             self,
@@ -64,7 +67,8 @@ class Server(HTTPServerConnectionDelegate):
             max_buffer_size=MIB,
             max_body_size=sys.maxsize,  # Each route has its own limit, which Exchange enforces.
         )
-        # Or the system would buffer megabytes for a slow reader, whose progress would then show too late.
+        # Without this, the kernel buffers megabytes for a slow reader, and we would see its progress too
+        # late to keep its deadline from passing.
         listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NOTSENT_LOWAT, MIB // 8)
         listener.setblocking(False)
         self._http.add_socket(listener)
@@ -79,17 +83,20 @@ class Server(HTTPServerConnectionDelegate):
         task.add_done_callback(self._tasks.discard)
 
     async def stop(self) -> None:
-        """Accept no more connections, and finish the requests under way."""
+        """Stop accepting connections, finish the requests in flight, and close the idle connections."""
         self.stopping = True
         self._http.stop()
         while self._tasks:
             await asyncio.wait(self._tasks)
+        self.stopped = True
         await self._http.close_all_connections()
         self.threads.shutdown()
         self.health_threads.shutdown()
 
 
 class WebWorker(Worker):
+    """The gunicorn worker class. It runs a Server until gunicorn stops it or dies."""
+
     def run(self) -> None:
         _raise_open_file_limit()
         _return_freed_memory()

@@ -1,9 +1,12 @@
 """The real web server with Django behind it, in this process, and clients that misbehave."""
 
 import asyncio
+import errno
 import http.client
+import io
 import json
 import socket
+import tempfile
 import threading
 from contextlib import ExitStack, suppress
 
@@ -28,7 +31,7 @@ def agent(new_agent):
     return new_agent()
 
 
-class Running:
+class RunningServer:
     def __init__(self):
         self.listener = socket.create_server(("127.0.0.1", 0))
         self.address = self.listener.getsockname()
@@ -73,7 +76,7 @@ class Running:
 @pytest.fixture
 def web(monkeypatch):
     monkeypatch.setattr(worker, "THREADS", 2)
-    running = Running()
+    running = RunningServer()
     yield running
     running.clients.close()
     running.on_loop(running.server.stop()).result(30)
@@ -229,7 +232,7 @@ def test_a_malformed_length_is_a_bad_request(web, agent, length):
     assert web.post(SEND, agent.key, Content_Length=length).recv(12) == b"HTTP/1.1 400"
 
 
-def test_stopping_finishes_a_request_under_way(web, agent):
+def test_stopping_finishes_a_request_in_flight(web, agent):
     body = json.dumps(letter()).encode()
     client = web.post(SEND, agent.key, Content_Length=len(body), Expect="100-continue")
     client.recv(100)
@@ -242,3 +245,34 @@ def test_stopping_finishes_a_request_under_way(web, agent):
 @pytest.mark.parametrize("target", ["http://localhost/healthz", "http://[malformed/healthz"])
 def test_a_whole_url_as_the_target_is_read_for_its_path(web, target):
     assert answer(web.connect(f"GET {target} HTTP/1.1\r\nHost: localhost\r\n\r\n".encode())) == (200, None)
+
+
+def test_a_request_that_comes_as_idle_connections_are_closed_is_not_run(web, monkeypatch):
+    """Its connection is about to be closed, so it would have its effect and lose its response."""
+    client = web.connect(b"GET /healthz HTTP/1.1\r\nHost: localhost\r\n\r\n")
+    assert answer(client) == (200, None)
+    close_all = worker.LimitedHTTPServer.close_all_connections
+    received = []
+
+    async def close_after_a_request(server):
+        monkeypatch.setattr(worker.LimitedHTTPServer, "close_all_connections", close_all)
+        client.sendall(b"GET /healthz HTTP/1.1\r\nHost: localhost\r\n\r\n")
+        received.append(await asyncio.to_thread(client.recv, 12))
+        await close_all(server)
+
+    monkeypatch.setattr(worker.LimitedHTTPServer, "close_all_connections", close_after_a_request)
+    web.on_loop(web.server.stop()).result(30)
+    assert received == [b""]
+
+
+@pytest.mark.parametrize("size", [spool.MEMORY_BYTES + 100, MIB])
+def test_a_disk_that_fills_during_an_upload_asks_for_a_retry(web, agent, monkeypatch, size):
+    class NearlyFullDisk(io.BytesIO):
+        def write(self, data):
+            if self.tell() + len(data) > spool.MEMORY_BYTES + 50:
+                raise OSError(errno.ENOSPC, "No space left on device")
+            return super().write(data)
+
+    # Buffered like a real file, so that a small write fails only when it is flushed.
+    monkeypatch.setattr(tempfile, "TemporaryFile", lambda **_: io.BufferedRandom(NearlyFullDisk(), 2 * MIB))
+    assert answer(web.post(SEND, agent.key, bytes(size), Content_Length=size)) == (503, "unavailable")
