@@ -1,3 +1,5 @@
+"""The project's own Django app, which loads Celery and the system checks at start-up."""
+
 from importlib import import_module
 
 from django.apps import AppConfig, apps
@@ -12,6 +14,6 @@ class ProjectConfig(AppConfig):
         # Every process may wake a worker, so each needs the Celery app.
         import_module("config.celery")
         import_module("config.ops.checks")
-        # By then Django has made the permissions of every other app.
+        # Run after the last app's migrations, when Django has created the permissions of all the others.
         members = import_module("config.provisioning.members")
         post_migrate.connect(members.ensure_group, sender=apps.get_app_config("email_tools"))

@@ -12,7 +12,7 @@ _WITH_PORT = re.compile(r"\[(.+)\](?::\d+)?|([\d.]+):\d+")
 def client_address(request: HttpRequest) -> str | None:
     """The nearest address that is not a trusted proxy.
 
-    Each proxy adds the address that it heard from to the end of X-Forwarded-For. Whatever comes before
+    Each proxy adds the address of its own client to the end of X-Forwarded-For. Whatever comes before
     the entries of the trusted proxies was written by the client, and may be false.
     """
     client = _parse(request.META.get("REMOTE_ADDR", ""))

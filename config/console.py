@@ -17,6 +17,7 @@ from config.management.base import add_address_arguments, address
 
 
 def main() -> None:
+    """Run a subcommand. This is the entry point of the `mailward` script and of manage.py."""
     _use_utf8()
     os.environ["DJANGO_SETTINGS_MODULE"] = "config.settings"
     arguments = sys.argv[1:] or ["help"]
@@ -45,7 +46,8 @@ def _use_utf8() -> None:
 def _run(arguments: list[str]) -> None:
     os.environ["MAILWARD_COMMAND"] = arguments[0]
     logging.captureWarnings(True)
-    if arguments[0] == "web":  # The public URL's default, which the settings need before the command runs.
+    # The public URL defaults to the listening address, and the settings need it before the command runs.
+    if arguments[0] == "web":
         add_address_arguments(parser := ArgumentParser("mailward web", add_help=False))
         given = parser.parse_known_args(arguments)[0]
         os.environ.setdefault("MAILWARD_LISTENING_URL", f"http://{address(given.host, given.port)}")

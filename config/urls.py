@@ -1,3 +1,5 @@
+"""The project's URLs: the API, the inbound webhooks and the admin."""
+
 from django.http import HttpRequest, HttpResponse
 from django.urls import include, path, re_path
 from django.views.decorators.csrf import csrf_exempt
@@ -11,6 +13,7 @@ from integrations.lib.http import refusal_response
 
 @csrf_exempt
 def no_route(request: HttpRequest) -> HttpResponse:
+    """Answer an unknown API or webhook URL with a JSON error, and not with Django's HTML page."""
     return refusal_response(not_found("route", "The routes are listed at /api/docs."))
 
 

@@ -1,4 +1,8 @@
-"""The one door to received mail. Whatever fetches a message or a file for a caller goes through it."""
+"""Access checks for received mail.
+
+Every message or attachment that is fetched for a caller goes through this module, so that the rules on who
+may read what are in one place.
+"""
 
 from contextlib import suppress
 from uuid import UUID
@@ -14,12 +18,18 @@ NO_ID = UUID(int=0)
 
 
 def inboxes(caller: Caller) -> QuerySet[Inbox]:
+    """Return the inboxes that the caller's agent may read."""
     return Inbox.objects.filter(agents=caller.agent)
 
 
 def messages(caller: Caller, inbox_name: str = "") -> QuerySet[Message]:
+    """Return the received mail that the caller may read, from all its inboxes or from the named one.
+
+    A run token for a mail reads that mail, and the same sender's mail in its thread if the token names the
+    thread. A caller with a subscriber reads that person's mail. Any other confined caller reads nothing.
+    """
     granted = inboxes(caller).filter(name__iexact=inbox_name) if inbox_name else inboxes(caller)
-    # As a list: the database plans far better for known inboxes than for a join.
+    # Pass the ids as a list, because the database plans far better for known inboxes than for a join.
     found = Message.objects.filter(inbox_id__in=list(granted.order_by().values_list("pk", flat=True)))
     run = caller.run
     if run and run.message_uid:
@@ -35,16 +45,18 @@ def messages(caller: Caller, inbox_name: str = "") -> QuerySet[Message]:
 
 
 def parse_id(text: str) -> UUID:
-    """What is no id gives one that no row has."""
+    """Return the nil UUID for a malformed id, so that the lookup finds nothing."""
     with suppress(ValueError):
         return UUID(text)
     return NO_ID
 
 
 def message(caller: Caller, public_id: str) -> Message:
-    for found in messages(caller).filter(uid=parse_id(public_id)).select_related("inbox"):
-        return found
-    raise not_found("received mail", "Use an `id` from check_email.")
+    """Return the message with this id. One that the caller may not read is reported as not found."""
+    found = messages(caller).filter(uid=parse_id(public_id)).select_related("inbox").first()
+    if found is None:
+        raise not_found("received mail", "Use an `id` from check_email.")
+    return found
 
 
 def attachment_id(owner: Message, index: int) -> str:
@@ -52,7 +64,7 @@ def attachment_id(owner: Message, index: int) -> str:
 
 
 def attachment(caller: Caller, public_id: str) -> tuple[bytes, mime.Attachment]:
-    """The raw mail that holds the file, and the file's place in it."""
+    """Return the raw mail that holds the attachment, and the attachment's description."""
     uid = parse_id(public_id.rpartition("-")[0])
     for owner in messages(caller).filter(uid=uid):
         for index, file in enumerate(owner.attachments):
@@ -62,4 +74,5 @@ def attachment(caller: Caller, public_id: str) -> tuple[bytes, mime.Attachment]:
 
 
 def raw(owner: Message) -> bytes:
+    """Return the message's bytes as they were received."""
     return bytes(Content.objects.values_list("raw", flat=True).get(pk=owner.pk))

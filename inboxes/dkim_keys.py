@@ -15,7 +15,7 @@ _MAX_RECORD_BYTES = 2000
 
 
 class DkimKeys:
-    """The keys for one batch of mail. Each name is asked for once, and all share `BATCH_SECONDS`."""
+    """Caches the keys for one batch of mail. All its lookups together may take `BATCH_SECONDS`."""
 
     def __init__(self) -> None:
         self._records: dict[str, bytes | None] = {}

@@ -1,7 +1,7 @@
-"""Tells whether an inbox already has a mail.
+"""Tells whether an inbox already has a mail. A mail's identity is a hash that its duplicates share.
 
-Release 0.1 identified mail with a Message-ID and no Date by that id and its sender alone. Rows stored then
-keep that identity, so their content is compared by parsing the stored mail again.
+Release 0.1 left the content out of the identity of mail with a Message-ID and no readable Date. Rows stored
+then keep that legacy identity, so their content is compared by parsing the stored mail again.
 """
 
 import hashlib
@@ -14,28 +14,30 @@ from inboxes.models import Content, Inbox, Message, Pruned
 
 
 def identity_of(mail: mime.ParsedMail, size_if_partial: int | None) -> str:
-    """Where only the headers of an undated mail could be fetched, its size stands in for its content."""
+    """Return the identity to store. If only an undated mail's headers were fetched, its size stands in for
+    its content.
+    """
     if mail.legacy_identity and size_if_partial:
         return hashlib.sha256(f"{mail.identity} {size_if_partial}".encode()).hexdigest()
     return mail.identity
 
 
 def known_identities(inbox: Inbox, identities: Sequence[str]) -> set[str]:
-    """Those of them that the inbox holds, or held until they were pruned."""
+    """Return those of the identities that the inbox holds, or held until retention removed the mail."""
     stored = Message.objects.filter(inbox=inbox, identity__in=identities).values_list("identity", flat=True)
     pruned = Pruned.objects.filter(inbox=inbox, identity__in=identities).values_list("identity", flat=True)
     return set(stored.union(pruned, all=True)) if identities else set()
 
 
 def stored_under_legacy_identity(inbox: Inbox, mails: Sequence[mime.ParsedMail]) -> set[str]:
-    """The present identities of the mails that release 0.1 stored with the same id and sender as these."""
+    """Return the present identities of the stored mails that share a legacy identity with these."""
     legacy = {mail.legacy_identity for mail in mails if mail.legacy_identity}
     rows = Message.objects.filter(inbox=inbox, identity__in=legacy)
     return {identity for _, identity in present_identities(rows)}
 
 
 def present_identities(messages: QuerySet[Message]) -> list[tuple[int, str]]:
-    """Each message's inbox id, and the identity that it would get if it arrived now."""
+    """Return each message's inbox id, and the identity that it would get if it arrived now."""
     found = []
     columns = ("pk", "inbox_id", "identity", "internet_message_id", "from_address", "date", "size")
     for pk, inbox_id, identity, message_id, from_address, date, size in messages.values_list(*columns):

@@ -1,4 +1,8 @@
-"""The one way in for mail, whether it was polled, pushed, handed over by the sandbox or made as a test."""
+"""Stores received mail.
+
+All mail enters through `ingest`, whether it was polled, posted to a webhook, delivered by the sandbox or
+made as a test.
+"""
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
@@ -20,7 +24,10 @@ MAX_MAIL_BYTES = 50 << 20
 
 @dataclass(frozen=True)
 class Incoming:
+    """A raw mail that is about to be stored, and how it reached us."""
+
     raw: bytes
+    # True for mail that was in the mailbox before its first poll.
     backfill: bool = False
     test: bool = False
     # If set, only the headers are read, and the mail is flagged with this sentence.
@@ -31,6 +38,8 @@ class Incoming:
 
 @dataclass(frozen=True)
 class Parsed:
+    """An incoming mail after parsing, with the words for the search index."""
+
     incoming: Incoming
     mail: mime.ParsedMail
     words: str
@@ -49,7 +58,8 @@ def ingest(
         parsed.setdefault(one.mail.identity, one)
     stored_earlier = identities.stored_under_legacy_identity(inbox, [one.mail for one in parsed.values()])
     with transaction.atomic():
-        # One writer an inbox: a repeat finds the first copy, and ids are committed in order.
+        # Allow one writer for each inbox, so that a duplicate finds the first copy and ids are committed in
+        # order.
         lock(f"inbox:{inbox.pk}")
         known = identities.known_identities(inbox, list(parsed)) | stored_earlier
         messages = _store(inbox, [one for identity, one in parsed.items() if identity not in known])
@@ -59,9 +69,10 @@ def ingest(
 
 
 def parse(inbox: Inbox, incoming: Incoming, keys: DkimKeys | None = None) -> Parsed:
-    """The part of `ingest` that needs no database, for a caller that does it ahead of time.
+    """Parse a mail and verify its sender. This needs no database, so a caller can do it before `ingest`.
 
-    It may wait for DNS, so never call it in a transaction. Give the mails of a batch the same `keys`.
+    It may wait for DNS, so never call it in a transaction. Give the mails of a batch the same `keys`, so
+    that each DKIM key is looked up once.
     """
     # Postmark adds no Authentication-Results, so any such header could be the sender's own.
     trusted = "" if inbox.kind == Inbox.Kind.POSTMARK else inbox.trusted_authserv_id
@@ -131,6 +142,7 @@ def _message(inbox: Inbox, one: Parsed) -> Message:
 
 
 def _entry(inbox: Inbox, message: Message, incoming: Incoming) -> Entry:
+    """Build the `message.received` log entry, with the facts that decide which listeners get it."""
     data = {
         "id": str(message.uid),
         "thread_id": str(message.thread_id),

@@ -17,6 +17,8 @@ from inboxes.models import Inbox, InboxThreadKey, SentThreadKey, Thread
 
 @dataclass(frozen=True)
 class Links:
+    """What threading uses of a mail: its sender and the Message-IDs in its headers."""
+
     message_id: str
     sender: str
     in_reply_to: Sequence[str] = ()
@@ -24,12 +26,12 @@ class Links:
 
     @property
     def ancestors(self) -> list[str]:
-        """Nearest first."""
+        """The Message-IDs of the earlier mails in the conversation, nearest first."""
         return [*self.in_reply_to, *reversed(self.references)]
 
     @property
     def message_ids(self) -> list[str]:
-        """The mail's own and its ancestors'."""
+        """The mail's own Message-ID, followed by those of its ancestors."""
         return [name for name in (self.message_id, *self.ancestors) if name]
 
 
@@ -53,12 +55,13 @@ class SentMail(Protocol):
     def sender(self) -> str: ...
 
 
-class _Known(NamedTuple):
+class _KnownKey(NamedTuple):
     thread_id: UUID
     sender: str
 
 
 def _key(message_id: str) -> UUID:
+    """Hash a Message-ID, which can be of any length. The result is stored, so it must not change."""
     return UUID(bytes=hashlib.sha256(message_id.strip("<> ").lower().encode()).digest()[:16])
 
 
@@ -73,14 +76,14 @@ def assign(inbox: Inbox, batch: Sequence[Links]) -> list[UUID]:
     known = _by_digest(sent_by_readers.filter(digest__in=digests - received.keys())) | received
 
     uids = []
-    new_keys: dict[UUID, _Known] = {}
+    new_keys: dict[UUID, _KnownKey] = {}
     for links in batch:
         uid = _thread_of(links, known)
         uids.append(uid)
-        # Ancestors too: a parent may arrive after its answer.
+        # Store keys for the ancestors too, because a mail may arrive after the reply to it.
         for name in links.message_ids:
             digest = _key(name)
-            key = known.setdefault(digest, _Known(uid, links.sender if name == links.message_id else ""))
+            key = known.setdefault(digest, _KnownKey(uid, links.sender if name == links.message_id else ""))
             if key.thread_id == uid and digest not in received:
                 new_keys[digest] = key
 
@@ -94,19 +97,21 @@ def assign(inbox: Inbox, batch: Sequence[Links]) -> list[UUID]:
     return uids
 
 
-def _by_digest(keys: QuerySet[InboxThreadKey] | QuerySet[SentThreadKey]) -> dict[UUID, _Known]:
+def _by_digest(keys: QuerySet[InboxThreadKey] | QuerySet[SentThreadKey]) -> dict[UUID, _KnownKey]:
     rows = keys.values_list("digest", "thread_id", "sender")
-    return {digest: _Known(thread_id, sender) for digest, thread_id, sender in rows}
+    return {digest: _KnownKey(thread_id, sender) for digest, thread_id, sender in rows}
 
 
-def _thread_of(links: Links, known: dict[UUID, _Known]) -> UUID:
+def _thread_of(links: Links, known: dict[UUID, _KnownKey]) -> UUID:
+    """Return the thread of the nearest known ancestor or of the mail's own id, or else a new uid."""
     for name in links.ancestors:
         if key := known.get(_key(name)):
             return key.thread_id
     if links.message_id and (key := known.get(_key(links.message_id))):
-        # Broken mailers reuse ids, and that makes no conversation between strangers.
+        # Broken mailers reuse ids, so a shared id joins a thread only if the sender is the same.
         return key.thread_id if key.sender in ("", links.sender) else uuid4()
-    # The uid comes from the thread's first Message-ID, so anyone can bring it about in any inbox.
+    # The uid is derived from the thread's first Message-ID. Anyone can therefore produce the same uid in
+    # another inbox, and it identifies a thread only together with its inbox.
     first = links.ancestors[-1] if links.ancestors else links.message_id
     return UUID(bytes=hashlib.sha256(_key(first).bytes).digest()[:16], version=4) if first else uuid4()
 
@@ -141,5 +146,5 @@ def remember(sent: Iterable[tuple[str, SentMail]]) -> None:
         )
         for message_id, mail in sent
     ]
-    # In one order, so that two transactions never wait for each other.
+    # Insert in a fixed order, so that two transactions cannot deadlock.
     SentThreadKey.objects.bulk_create(sorted(keys, key=lambda key: key.digest), ignore_conflicts=True)

@@ -1,7 +1,8 @@
-"""Each agent's unread mail.
+"""Tracks which mail each agent has not read yet.
 
-An agent is given a row for each new mail when it next looks, so storing mail costs the same
-however many agents read the inbox, and a new grant needs no step of its own.
+An agent gets an Unread row for each new mail when it next checks its mail, and not when the mail arrives.
+Storing mail therefore costs the same however many agents read the inbox, and giving an agent access to an
+inbox needs no extra step.
 """
 
 from collections.abc import Sequence
@@ -14,21 +15,23 @@ from inboxes.models import Inbox, Message, Unread, UnreadMark
 from integrations.lib.db import lock
 from integrations.models import Agent
 
-# Whoever deletes mail holds this lock, so that no row is made for a mail that is going.
+# Code that deletes mail holds this lock, so that no Unread row is added for a mail that is being deleted.
 REMOVAL = "removing mail"
 
 
 def lock_state(agent: Agent) -> None:
-    """Until this transaction ends, no other call changes what the agent has read."""
+    """Lock the agent's unread mail until commit, so that parallel calls cannot both take a mail."""
     lock(f"unread:{agent.pk}")
 
 
 def catch_up(agent: Agent) -> None:
-    if _behind(agent):
+    """Add an Unread row for each mail that has arrived since the agent last checked."""
+    if _inboxes_with_new_mail(agent):
         with transaction.atomic(), connection.cursor() as cursor:
             lock_state(agent)
             lock(REMOVAL, shared=True)
-            for inbox_id, up_to, newest in _behind(agent):
+            for inbox_id, up_to, newest in _inboxes_with_new_mail(agent):
+                # The ORM has no INSERT ... SELECT, and a first check may cover a million mails.
                 cursor.execute(
                     "INSERT INTO inboxes_unread (agent_id, message_id) "
                     "SELECT %s, id FROM inboxes_message WHERE inbox_id = %s AND id > %s AND id <= %s",
@@ -39,20 +42,23 @@ def catch_up(agent: Agent) -> None:
                 )
 
 
-def _behind(agent: Agent) -> list[tuple[int, int, int]]:
-    # As a range, or PostgreSQL may walk back through the mail of every other inbox.
-    held = Message.objects.filter(inbox__gte=OuterRef("pk"), inbox__lte=OuterRef("pk"))
-    mark = UnreadMark.objects.filter(agent=agent, inbox=OuterRef("pk"))
+def _inboxes_with_new_mail(agent: Agent) -> list[tuple[int, int, int]]:
+    """Return (inbox id, last message id that the agent caught up to, newest message id) for each."""
+    # Match the inbox as a range. With `=`, PostgreSQL may scan back through the mail of every other inbox.
+    in_inbox = Message.objects.filter(inbox__gte=OuterRef("pk"), inbox__lte=OuterRef("pk"))
+    position = UnreadMark.objects.filter(agent=agent, inbox=OuterRef("pk"))
     inboxes = Inbox.objects.filter(agents=agent).annotate(
-        newest=Subquery(held.order_by("-inbox_id", "-pk").values("pk")[:1]),
-        up_to=Coalesce(Subquery(mark.values("up_to")), 0, output_field=UnreadMark._meta.get_field("up_to")),
+        newest=Subquery(in_inbox.order_by("-inbox_id", "-pk").values("pk")[:1]),
+        up_to=Coalesce(
+            Subquery(position.values("up_to")), 0, output_field=UnreadMark._meta.get_field("up_to")
+        ),
     )
     rows = inboxes.order_by().values_list("pk", "up_to", "newest")
     return [(pk, up_to, newest) for pk, up_to, newest in rows if newest and newest > up_to]
 
 
 def newest_first(messages: QuerySet[Message], agent: Agent) -> QuerySet[Message]:
-    """Those that the agent has not read, as of its last `catch_up`."""
+    """Return the messages that the agent has not read, newest first. Call `catch_up` before this."""
     return messages.filter(unread__agent=agent).order_by(F("unread__message_id").desc())
 
 

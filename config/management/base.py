@@ -1,4 +1,4 @@
-"""What Mailward's own commands share."""
+"""The base class and the shared arguments of Mailward's management commands."""
 
 from argparse import ArgumentParser, ArgumentTypeError
 from typing import Any
@@ -11,7 +11,7 @@ from integrations.lib.errors import UserFacingError
 
 
 class MailwardCommand(BaseCommand):
-    """Ends with a sentence, not a traceback, for the faults that an operator can fix."""
+    """A command that reports faults that an operator can fix as a message, without a traceback."""
 
     # The checks would load the whole admin, which doubles a command's start-up time.
     requires_system_checks: list[str] = []
@@ -51,4 +51,5 @@ def add_address_arguments(parser: ArgumentParser) -> None:
 
 
 def address(host: str, port: int) -> str:
+    """Return `host:port`, with an IPv6 host in brackets."""
     return f"[{host}]:{port}" if ":" in host else f"{host}:{port}"

@@ -1,7 +1,8 @@
-"""A Celery broker in a folder: one subfolder a queue, one file a task.
+"""A Celery broker in a folder, for installations without Redis. Each queue is a subfolder, and each task a
+file.
 
-kombu's own filesystem transport creates a file before it writes it, and a worker that reads it
-in between crashes. Here a file is written first and then renamed into its queue.
+kombu's own filesystem transport creates a file before it writes it, and a worker that reads it in between
+crashes. Here a file is written first and then renamed into its queue.
 """
 
 import os
@@ -17,10 +18,7 @@ from kombu.utils.json import dumps, loads
 
 
 class Channel(virtual.Channel):
-    """Despite their underscores, `_put`, `_get`, `_size` and `_purge` are kombu's interface for transports.
-
-    Its `AbstractChannel` tells subclasses to implement them, and there is no other way to add a broker.
-    """
+    """Implements the storage methods that kombu requires of a virtual transport."""
 
     def _folder(self, queue: str) -> Path:
         folder = Path(self.connection.client.transport_options["folder"], queue)
@@ -32,9 +30,9 @@ class Channel(virtual.Channel):
         return [folder / name for name in sorted(os.listdir(folder)) if name.endswith(".json")]
 
     def _put(self, queue: str, message: Any, **kwargs: Any) -> None:
-        draft = self._folder(queue) / f"{time.time_ns()}-{uuid.uuid4().hex}"
-        draft.write_text(dumps(message))
-        draft.rename(draft.with_suffix(".json"))
+        temporary = self._folder(queue) / f"{time.time_ns()}-{uuid.uuid4().hex}"
+        temporary.write_text(dumps(message))
+        temporary.rename(temporary.with_suffix(".json"))
 
     def _get(self, queue: str, timeout: float | None = None) -> Any:
         # Another worker may take a file first, and a power cut may leave one empty.

@@ -15,12 +15,15 @@ from integrations.queue import heartbeats
 
 Handler = Callable[[HttpRequest], HttpResponseBase]
 
-# A disk with less room than this counts as full.
-_ROOM_BYTES = 256 * 1024
+# A disk with less free space than this counts as full.
+_MIN_FREE_BYTES = 256 * 1024
 
 
 def answer_probes(get_response: Handler) -> Handler:
-    """The first middleware: probes come by IP address, which the host check would refuse."""
+    """Middleware that answers `/healthz` and `/metrics`.
+
+    It must come first, because monitors call by IP address, which Django's host check would refuse.
+    """
 
     probes: dict[str, Handler] = {"/healthz": healthz, "/metrics": metrics}
 
@@ -31,8 +34,9 @@ def answer_probes(get_response: Handler) -> Handler:
 
 
 def healthz(request: HttpRequest) -> JsonResponse:
+    """Answer 200, or 503 with the parts that are down. `?full=1` also checks the heartbeats."""
     down = []
-    if settings.MAILWARD_USES_DATA_DIR and not _has_room(settings.MAILWARD_DATA_DIR):
+    if settings.MAILWARD_USES_DATA_DIR and not _has_free_space(settings.MAILWARD_DATA_DIR):
         down.append("disk")
     try:
         if _database_is_read_only():
@@ -44,18 +48,18 @@ def healthz(request: HttpRequest) -> JsonResponse:
     return JsonResponse({"ok": not down, "down": down}, status=503 if down else 200)
 
 
-def _has_room(folder: Path) -> bool:
+def _has_free_space(folder: Path) -> bool:
     """Try a write, since the figure for free space misses quotas, used-up inodes and read-only mounts."""
     try:
         with tempfile.TemporaryFile(dir=folder) as probe:
-            probe.write(bytes(_ROOM_BYTES))
+            probe.write(bytes(_MIN_FREE_BYTES))
     except OSError:
         return False
     # Under `ulimit -f`, a new file can be written while the database can no longer grow.
     limit, _ = resource.getrlimit(resource.RLIMIT_FSIZE)
     if limit == resource.RLIM_INFINITY:
         return True
-    return all(file.stat().st_size + _ROOM_BYTES <= limit for file in folder.glob("mailward.sqlite3*"))
+    return all(file.stat().st_size + _MIN_FREE_BYTES <= limit for file in folder.glob("mailward.sqlite3*"))
 
 
 def _database_is_read_only() -> bool:

@@ -12,7 +12,7 @@ from integrations.lib.errors import UserFacingError
 
 _HOOK_TOKEN = re.compile(r"(/hooks/+\w+/+)\S+", re.IGNORECASE)
 _URL_PASSWORD = re.compile(r"(://[^/\s:@]*:)[^/\s]+@")
-# Other exceptions may quote the data that they choked on.
+# Only these exceptions' messages are logged. Others may quote the mail or secret that caused them.
 _SAFE_TO_QUOTE = (UserFacingError, OperationalError, ConnectionError, TimeoutError)
 
 
@@ -21,7 +21,7 @@ def _redact(text: str) -> str:
 
 
 class JsonFormatter(logging.Formatter):
-    """One object a line. A record's `extra={"fields": {...}}` become keys."""
+    """Writes each record as one line of JSON. The items of `extra={"fields": {...}}` become keys."""
 
     def format(self, record: logging.LogRecord) -> str:
         error = record.exc_info[1] if record.exc_info else None

@@ -1,7 +1,7 @@
 """`/metrics`, for Prometheus.
 
-Every figure is read from the database, so any web process gives the whole installation's. Only work
-that is open, and the last hour of the log, is counted: a scrape costs the same however much is stored.
+Every figure is read from the database, so any web process reports on the whole installation. Only
+unfinished work and the last hour of the log are counted, so a scrape costs the same however much is stored.
 """
 
 import hmac
@@ -40,32 +40,32 @@ def metrics(request: HttpRequest) -> HttpResponse:
             hint = "Send `Authorization: Bearer <MAILWARD_METRICS_TOKEN>`."
             raise Refusal("unauthenticated", "The metrics token is missing or wrong.", hint=hint)
         registry = CollectorRegistry()
-        registry.register(_Figures())
+        registry.register(_DatabaseCollector())
         return HttpResponse(generate_latest(registry), content_type=CONTENT_TYPE_LATEST)
     except Exception as error:
         return refusal_response(as_refusal(error))
 
 
-class _Figures(Collector):
+class _DatabaseCollector(Collector):
     def collect(self) -> Iterator[Metric]:
         silent = heartbeats.silent()
         alive = ((part, name not in silent) for part, name in heartbeats.PARTS.items())
         yield _gauge("up", "0 if that part is known to be down.", "part", alive)
         yield from _sending()
         yield from _receiving()
-        yield from _posting()
+        yield from _webhooks()
         yield _refusals()
 
 
-def _gauge(name: str, about: str, label: str, values: Iterable[tuple[str, float]]) -> GaugeMetricFamily:
-    family = GaugeMetricFamily(f"mailward_{name}", about, labels=[label])
+def _gauge(name: str, description: str, label: str, values: Iterable[tuple[str, float]]) -> GaugeMetricFamily:
+    family = GaugeMetricFamily(f"mailward_{name}", description, labels=[label])
     for key, value in values:
         family.add_metric([key], value)
     return family
 
 
-def _age(moment: datetime | None) -> float:
-    return round(max((timezone.now() - moment).total_seconds(), 0), 3) if moment else 0
+def _age(timestamp: datetime | None) -> float:
+    return round(max((timezone.now() - timestamp).total_seconds(), 0), 3) if timestamp else 0
 
 
 def _counts(rows: QuerySet[Any], column: str) -> dict[Any, int]:
@@ -108,13 +108,13 @@ def _receiving() -> Iterator[GaugeMetricFamily]:
     yield _gauge("inbox_failing", "1 if the inbox has a last_error.", "inbox", failing)
 
 
-def _posting() -> Iterator[GaugeMetricFamily]:
+def _webhooks() -> Iterator[GaugeMetricFamily]:
     retried = _counts(
         WebhookDelivery.objects.filter(due_at__isnull=False, answered_at__isnull=False), "endpoint"
     )
     given_up = _counts(WebhookDelivery.objects.filter(status=WebhookDelivery.Status.FAILED), "endpoint")
-    about = "Posts whose last attempt failed: being retried, or given up."
-    family = GaugeMetricFamily("mailward_listener_failures", about, labels=["kind", "name", "state"])
+    description = "Posts whose last attempt failed: being retried, or given up."
+    family = GaugeMetricFamily("mailward_listener_failures", description, labels=["kind", "name", "state"])
     for pk, name, schedule in Endpoint.objects.filter(active=True).values_list("pk", "name", "schedule"):
         for state, counts in (("retrying", retried), ("given_up", given_up)):
             family.add_metric(["schedule" if schedule else "listener", name, state], counts.get(pk, 0))
@@ -122,8 +122,8 @@ def _posting() -> Iterator[GaugeMetricFamily]:
 
 
 def _refusals() -> CounterMetricFamily:
-    about = "Refused calls of the sending tools, those left out of the activity log included."
-    family = CounterMetricFamily("mailward_refusals", about, labels=["agent", "code"])
+    description = "Refused calls of the sending tools, those left out of the activity log included."
+    family = CounterMetricFamily("mailward_refusals", description, labels=["agent", "code"])
     for quota in LogQuota.objects.filter(type="email.refused"):
         family.add_metric([quota.name, quota.code], quota.total)
     return family

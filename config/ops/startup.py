@@ -15,6 +15,7 @@ logger = logging.getLogger("mailward.startup")
 
 
 def check(command: str) -> None:
+    """Raise ImproperlyConfigured if the command cannot work, and log warnings about the deployment."""
     if command in ("up", "web", "worker", "apply", "poll", "call"):
         _check_vault_keys()
     if command in ("web", "worker", "beat"):
@@ -23,6 +24,7 @@ def check(command: str) -> None:
 
 
 def _check_vault_keys() -> None:
+    """Refuse to start if the vault keys decrypt no stored secret, unless the loss has been accepted."""
     try:
         fit = vault.keys_can_decrypt()
     except DatabaseError:

@@ -7,9 +7,10 @@ import psycopg
 
 
 class PreparingConnection(psycopg.Connection[Any]):
-    """Allows prepared statements, unless a pooler such as PgBouncer stands in between.
+    """Allows prepared statements, unless the connection goes through a pooler such as PgBouncer.
 
-    In transaction mode a pooler gives each transaction another session, which lacks what the last prepared.
+    In transaction mode, a pooler may run each transaction in a different server session, which does not
+    have the statements that were prepared in the last one.
     """
 
     @classmethod
@@ -17,6 +18,7 @@ class PreparingConnection(psycopg.Connection[Any]):
         connection = super().connect(*args, **options)
         # At login a pooler announces a process id of its own making, so that cancel requests come to it.
         if connection.execute("SELECT pg_backend_pid()").fetchone() == (connection.info.backend_pid,):
-            # Never reached: most queries need a plan for their own values. See integrations.lib.db.rows.
+            # A threshold that is never reached allows statements to be prepared on request (see
+            # integrations.lib.db) but never automatically. Most queries need a plan for their own values.
             connection.prepare_threshold = sys.maxsize
         return connection

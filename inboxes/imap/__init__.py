@@ -1,4 +1,4 @@
-"""Reads an IMAP folder and changes nothing in it. No database here."""
+"""Reads an IMAP folder without changing it. This package does not use the database."""
 
 from inboxes.imap.errors import MailboxError, Throttled
 from inboxes.imap.folder import Folder

@@ -29,6 +29,8 @@ Fetched = dict[int, dict[bytes, Any]]
 
 @dataclass(frozen=True)
 class Answer:
+    """The server's response to a command that succeeded."""
+
     # The untagged lines that hold the data, in imaplib's format.
     lines: list[Any]
     # The text after the final OK.
@@ -46,6 +48,8 @@ def quoted(text: str) -> str:
 
 
 class Connection(imaplib.IMAP4):
+    """An IMAP connection that refuses private addresses, keeps to a deadline and limits what it reads."""
+
     def __init__(self, host: str, port: int, cutoff: network.Cutoff, *, implicit_tls: bool) -> None:
         self._cutoff, self._implicit_tls = cutoff, implicit_tls
         super().__init__(host, port)
@@ -123,11 +127,12 @@ class Connection(imaplib.IMAP4):
         return uids
 
     def fetch_uids(self, uids: Sequence[int], items: Sequence[str]) -> Fetched:
+        """Fetch the items for each UID. A mail that the server leaves out is missing from the result."""
         answer = self.run(
             "UID", "FETCH", ",".join(map(str, uids)), f"({' '.join(items)})", answered_by="FETCH"
         )
         mails = parse_fetch_response(answer.lines or [None], normalise_times=False)
-        # The server may also tell of mails that were not asked for.
+        # The server may also report on mails that we did not ask for.
         found: Fetched = {uid: mails[uid] for uid in uids if uid in mails}
         # Gmail adds [THROTTLED] to an OK. A complete answer is still good.
         if len(found) < len(uids) or any(None in mail.values() for mail in found.values()):

@@ -17,7 +17,10 @@ _SUGGESTED_WAIT = re.compile(r"backoff time: *(\d{1,12}) *milliseconds", re.IGNO
 
 
 class MailboxError(UserFacingError):
-    """`refused` means that the login was refused, so that trying it often could lock the account."""
+    """The mailbox could not be read.
+
+    `refused` is true if the server rejected the login. Trying that again often could lock the account.
+    """
 
     def __init__(self, sentence: str, *, refused: bool = False) -> None:
         super().__init__(sentence)
@@ -34,6 +37,7 @@ class Throttled(MailboxError):
 
 
 def raise_if_throttled(answer: str) -> None:
+    """Raise Throttled if the server's answer asks us to slow down."""
     if not _THROTTLING.search(answer):
         return
     wait = _SUGGESTED_WAIT.search(answer)

@@ -1,4 +1,4 @@
-"""An open folder: which mails it holds, and their bytes. Every call is bounded, whatever its size."""
+"""Lists and fetches the mail of an open folder. No command grows with the size of the folder."""
 
 import imaplib
 from bisect import bisect_right
@@ -20,13 +20,15 @@ _REFUSALS_BEFORE_PROBE = 12
 
 @dataclass(frozen=True)
 class Listed:
+    """What the server says about a mail before its content is fetched."""
+
     uid: int
-    # Some servers only estimate it.
+    # Some servers only estimate the size.
     size: int
-    # The server says that it has no bytes at all.
+    # True if the server reports a size of zero.
     empty: bool = False
     arrived: datetime | None = None
-    # The few headers that tell it from other mail, if they were asked for.
+    # The headers that identify the mail, if `listing` was asked for them.
     head: bytes = b""
 
 
@@ -35,6 +37,8 @@ class _Refused(Exception):
 
 
 class Folder:
+    """A folder that has been opened read-only, with its UIDVALIDITY and its size at that time."""
+
     def __init__(self, connection: Connection, status: FolderStatus) -> None:
         self._connection = connection
         self._refusals_in_a_row = 0
@@ -43,7 +47,7 @@ class Folder:
         self.highest_uid = self._uid_of("*") if self.count else 0
 
     def uid_at(self, position: int) -> int:
-        """The UID of the n-th mail, counted from 1. Past the end, one above the highest."""
+        """Return the UID of the n-th mail, counted from 1. Past the end, return the highest UID plus one."""
         return self._uid_of(str(position)) if position <= self.count else self.highest_uid + 1
 
     def _uid_of(self, position: str) -> int:
@@ -52,7 +56,7 @@ class Folder:
         return int(max(found))
 
     def windows(self, after: int, up_to: int) -> Iterator[list[int]]:
-        """The UIDs in that range, rising, a bounded number at a time."""
+        """Yield the UIDs above `after` and up to `up_to`, in rising order, at most WINDOW at a time."""
         start = after + 1
         while after < up_to:
             end = min(start + WINDOW - 1, up_to)
@@ -62,12 +66,13 @@ class Folder:
                 yield found[index : index + WINDOW]
             after, start = end, end + 1
             if not found and after < up_to:
-                # A gap can span billions. This only moves the next window's end, so it can skip nothing.
+                # A gap between UIDs can span billions, so find the next mail by binary search. This moves
+                # only the end of the next window, so no mail can be skipped.
                 position = bisect_right(range(1, self.count + 1), after, key=self.uid_at) + 1
                 start = max(start, self.uid_at(position))
 
     def listing(self, uids: Sequence[int], *, heads: bool = False) -> list[Listed]:
-        """One for each UID, even if the server says nothing of it."""
+        """Return an entry for each UID, even for one that the server leaves out of its answer."""
         more = ["INTERNALDATE", "BODY.PEEK[HEADER.FIELDS (MESSAGE-ID FROM DATE SUBJECT TO)]"] if heads else []
         found = self._fetch(uids, ["RFC822.SIZE", *more])
         listing = []
@@ -78,7 +83,7 @@ class Folder:
         return listing
 
     def bodies(self, uids: Sequence[int], max_bytes: int) -> dict[int, bytes]:
-        """Each cut off after `max_bytes`. Those that the server did not give are missing."""
+        """Return each mail's first `max_bytes` by UID. Mails that the server did not give are missing."""
         found = self._fetch(uids, [f"BODY.PEEK[]<0.{max_bytes}>"])
         return {uid: content for uid, data in found.items() if (content := _content(data))}
 
@@ -86,11 +91,16 @@ class Folder:
         return _content(self._fetch([uid], [f"BODY.PEEK[HEADER]<0.{_HEADER_BYTES}>"]).get(uid, {}))
 
     def holds(self, uid: int) -> bool:
-        self._connection.run("NOOP")  # Lets the server tell of what was expunged.
+        """Return whether the folder still has the mail."""
+        # NOOP lets the server report the mails that have been expunged.
+        self._connection.run("NOOP")
         return uid in self._connection.search_uids(f"UID {uid}")
 
     def _fetch(self, uids: Sequence[int], items: list[str]) -> Fetched:
-        """One mail that is gone or broken fails the whole command, so a refused one is split in halves."""
+        """Fetch as many of the mails as the server will give.
+
+        One mail that is gone or broken fails the whole command, so a refused command is split in halves.
+        """
         if not uids:
             return {}
         with suppress(_Refused):
@@ -125,7 +135,7 @@ class Folder:
 
 
 def _content(data: dict[bytes, Any]) -> bytes:
-    """Servers spell the key of their answer in several ways."""
+    """Return the BODY[...] item of a FETCH answer. Servers spell its key in several ways."""
     return next(
         (value for key, value in data.items() if key.startswith(b"BODY[") and isinstance(value, bytes)), b""
     )

@@ -8,15 +8,17 @@ from inboxes.imap.oauth_errors import token_error
 from integrations import network
 from integrations.lib.text import one_line
 
-SECONDS = 8
+TIMEOUT_SECONDS = 8
 
 
 @dataclass(frozen=True, repr=False)
 class Grant:
+    """The OAuth credentials of a mailbox. It has no repr, so that no secret gets into a log."""
+
     provider: str
     client_id: str
     client_secret: str
-    # Without one, the app logs in as itself.
+    # Without a refresh token, the app logs in as itself (the client credentials grant).
     refresh_token: str
     tenant: str = ""
     token_url: str = ""
@@ -37,7 +39,7 @@ def _request_for(grant: Grant) -> tuple[str, dict[str, str]]:
 
 
 def tokens(grant: Grant) -> tuple[str, str]:
-    """An access token, and the refresh token to use from now on."""
+    """Fetch an access token. Return it with the refresh token to use from now on, which may be new."""
     url, form = _request_for(grant)
     if not (grant.refresh_token or grant.tenant or grant.token_url):
         raise MailboxError("Without a refresh token, the app logs in as itself and needs its OAuth tenant.")
@@ -47,7 +49,7 @@ def tokens(grant: Grant) -> tuple[str, str]:
             grant.token_url or url,
             headers={"Content-Type": "application/x-www-form-urlencoded", "Accept": "application/json"},
             body=urlencode({name: value for name, value in form.items() if value}).encode(),
-            seconds=SECONDS,
+            seconds=TIMEOUT_SECONDS,
             max_bytes=1 << 18,
             public_only=False,  # Only an admin can set the token URL.
         )

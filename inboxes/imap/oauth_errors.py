@@ -49,7 +49,10 @@ _ERRORS = {
 
 
 def token_error(response: network.Response) -> MailboxError:
-    """Only the answer's codes are shown. Its description may quote the secrets that we sent."""
+    """Turn a failed token request into an error with advice.
+
+    Only the response's codes are shown, because its description may quote the secrets that we sent.
+    """
     if response.status == 429:
         return Throttled(
             "The OAuth server is throttling this app. Mailward waits and then tries again.",

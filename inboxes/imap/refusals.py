@@ -42,6 +42,7 @@ def known_cause(answer: str) -> str | None:
 
 
 def login_advice(answer: str, *, oauth: bool) -> str:
+    """Return what to do about a refused login, with general advice if the answer names no cause."""
     if advice := known_cause(answer):
         return advice
     if oauth:

@@ -1,4 +1,4 @@
-"""Connects and logs in, and puts whatever goes wrong into words that say what to do."""
+"""Connects to an IMAP server and logs in. Failures become errors that say what to do."""
 
 import imaplib
 import re
@@ -16,6 +16,8 @@ from integrations.lib.text import one_line
 
 @dataclass(frozen=True)
 class Login:
+    """Everything that is needed to open one folder."""
+
     host: str
     port: int
     starttls: bool
@@ -27,7 +29,7 @@ class Login:
 
 @contextmanager
 def open_folder(login: Login, seconds: float) -> Iterator[Folder]:
-    """The folder, read-only, for at most `seconds`. Faults of the server become MailboxError."""
+    """Open the folder read-only, for at most `seconds`. Server and network faults raise MailboxError."""
     connection = None
     with network.Cutoff(seconds) as cutoff:
         try:
@@ -50,15 +52,17 @@ def open_folder(login: Login, seconds: float) -> Iterator[Folder]:
 
 
 def _explain(error: Exception, login: Login, *, greeted: bool) -> str:
+    """Describe a failure for the admin. `greeted` is true if the server had answered as an IMAP server."""
     if greeted and isinstance(error, imaplib.IMAP4.error) and not isinstance(error.__context__, OSError):
-        return f"The mail server broke off. The next poll tries again. It said: {_said(error, login)}"
+        return f"The mail server broke off. The next poll tries again. It said: {_server_text(error, login)}"
     sentence = network.explain(error, login.host, login.port)
     if greeted or isinstance(error, network.Unreachable) or "certificate" in sentence:
         return sentence
     return f"{sentence} IMAP uses port 993 with TLS, or port 143 with STARTTLS."
 
 
-def _said(error: Exception, login: Login) -> str:
+def _server_text(error: Exception, login: Login) -> str:
+    """Return the server's own words from the error, unless they might hold the password or token."""
     words = re.sub(r"\bb'(.*)'", r"\1", str(error))
     secret = re.sub(r"[\W_]", "", login.password + login.access_token)
     # A server may echo our command, with the secret quoted, escaped or in base64.
@@ -86,7 +90,7 @@ def _log_in(connection: Connection, login: Login) -> None:
         if outage and not refusals.known_cause(answer):
             raise
         advice = refusals.login_advice(answer, oauth=bool(login.access_token))
-        raise MailboxError(f"{advice} The server said: {_said(error, login)}", refused=True) from None
+        raise MailboxError(f"{advice} The server said: {_server_text(error, login)}", refused=True) from None
     with suppress(imaplib.IMAP4.error):
         connection.refresh_capabilities()
         if "ID" in connection.capabilities:  # NetEase opens no folder without it.
@@ -111,7 +115,9 @@ def _examine(connection: Connection, login: Login) -> Folder:
     except imaplib.IMAP4.error as error:
         # Microsoft accepts the login, and only now says that the mailbox is closed to it.
         if advice := refusals.known_cause(str(error)):
-            raise MailboxError(f"{advice} The server said: {_said(error, login)}", refused=True) from None
+            raise MailboxError(
+                f"{advice} The server said: {_server_text(error, login)}", refused=True
+            ) from None
         if isinstance(error, imaplib.IMAP4.abort):
             raise
         names = ", ".join(one_line(name, 60) for name in connection.folder_names()[:20])

@@ -1,4 +1,4 @@
-"""Mail that is posted to an inbox's URL."""
+"""Receives mail that is posted to a webhook inbox's URL."""
 
 from collections.abc import Mapping
 from email.utils import formatdate, make_msgid, quote
@@ -16,6 +16,7 @@ MAX_POST_BYTES = 150 * MIB
 
 
 def inbox_for(token: str) -> Inbox:
+    """Return the active inbox that the URL's token belongs to, or raise a Refusal."""
     inbox = Inbox.objects.exclude(kind=Inbox.Kind.IMAP).filter(token_digest=vault.digest(token)).first()
     if inbox is None:
         raise not_found("inbox", "Copy the URL again from the inbox's page in the admin.")
@@ -26,12 +27,14 @@ def inbox_for(token: str) -> Inbox:
 
 
 def post_limit(inbox: Inbox, content_type: str) -> int:
+    """Return the largest body to accept. JSON may be larger than its mail, because of base64 and escapes."""
     if inbox.kind == Inbox.Kind.RESEND:
         return MIB
     return MAX_MAIL_BYTES if content_type == "message/rfc822" else MAX_POST_BYTES
 
 
 def receive(inbox: Inbox, content_type: str, headers: Mapping[str, str], body: bytes) -> None:
+    """Store the posted mail. For Resend, which posts only the mail's id, queue a fetch."""
     if inbox.kind == Inbox.Kind.RESEND:
         with provider_faults():
             notice = resend_inbound.parse_received(vault.read(inbox.signing_secret), headers, body)
@@ -45,6 +48,7 @@ def receive(inbox: Inbox, content_type: str, headers: Mapping[str, str], body: b
 
 
 def _raw_mail(inbox: Inbox, content_type: str, body: bytes) -> bytes:
+    """Turn the post into a raw mail. Refuse it if any of its text would be lost."""
     if not body or body.isspace():
         raise invalid({"body": ["The post is empty."]})
     try:
@@ -66,12 +70,12 @@ def _raw_mail(inbox: Inbox, content_type: str, body: bytes) -> bytes:
 
 def test_message(inbox: Inbox, sender: str, name: str = "") -> Message:
     """Put a synthetic mail into the inbox, so that its listeners fire."""
-    made = {
+    fields = {
         "from": f'"{quote(name)}" <{sender}>',
         "to": inbox.address or sender,
         "subject": "Test message from Mailward",
         "text": f"This is a test of the inbox {inbox.name}. It was made in the admin and was never mailed.",
         "internet_message_id": make_msgid(domain="mailward.invalid"),
     }
-    raw = f"Date: {formatdate()}\r\n".encode() + payloads.from_plain_json(made)
+    raw = f"Date: {formatdate()}\r\n".encode() + payloads.from_plain_json(fields)
     return ingest(inbox, [Incoming(raw, test=True)])[0]

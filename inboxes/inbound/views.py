@@ -1,3 +1,5 @@
+"""The view behind a webhook inbox's URL."""
+
 from django.http import HttpRequest
 
 from inboxes.inbound import push
@@ -7,6 +9,7 @@ from integrations.lib.http import read_body, webhook_view
 
 @webhook_view
 def inbound(request: HttpRequest, token: str) -> None:
+    """Check the token before reading the body, so that a wrong URL is refused without an upload."""
     inbox = push.inbox_for(token)
     content_type = request.content_type or ""
     release()

@@ -17,8 +17,9 @@ from inboxes.models import Message
 MAX_WORDS = 100_000
 _WORD_LENGTH = 64
 _CHUNK = 1 << 20
-# Up to this many hits, the hits are the way into the table. With more, the newest mail soon has one.
-_RARE = 2000
+# With up to this many hits, their ids are fetched first and the messages are looked up by id. With more, it
+# is faster to scan from the newest mail, because a match comes soon.
+_MAX_LISTED_HITS = 2000
 
 _WORD = re.compile(r"[^\W_]+")
 # Thai, Lao, kana, Han and Hangul join words without spaces: they are indexed by letter and by pair.
@@ -26,6 +27,7 @@ _UNSPACED = re.compile(r"[\u0e00-\u0eff\u3040-\u30ff\u3400-\u9fff\uac00-\ud7af]+
 
 
 def words(text: str) -> set[str]:
+    """Return the text's distinct words, normalised and in lower case. It stops soon after MAX_WORDS."""
     found: set[str] = set()
     for chunk in _chunks(text):
         if not chunk.isascii():
@@ -40,6 +42,7 @@ def words(text: str) -> set[str]:
 
 
 def _chunks(text: str) -> Iterator[str]:
+    """Split a long text at white space, so that indexing it takes little memory."""
     start = 0
     while start < len(text):
         end = start + _CHUNK
@@ -50,6 +53,7 @@ def _chunks(text: str) -> Iterator[str]:
 
 
 def index_text(subject: str, body: str) -> str:
+    """Return the text that is stored in the search index for a mail."""
     return " ".join(words(f"{subject}\n{body}"))
 
 
@@ -67,9 +71,9 @@ def matching(messages: QuerySet[Message], query: str) -> QuerySet[Message]:
         )
         argument = " ".join(wanted)
     with connection.cursor() as cursor:
-        cursor.execute(f"{hits} LIMIT {_RARE + 1}", [argument])
+        cursor.execute(f"{hits} LIMIT {_MAX_LISTED_HITS + 1}", [argument])
         ids = [row[0] for row in cursor.fetchall()]
-    if len(ids) > _RARE:
+    if len(ids) > _MAX_LISTED_HITS:
         return messages.filter(pk__in=RawSQL(hits, [argument]))
     if connection.vendor == "sqlite":
         # With a placeholder for each id, every number of hits would be another large statement,

@@ -1,4 +1,4 @@
-"""Opens an inbox's secrets for a login."""
+"""Builds an IMAP login from an inbox's settings and its encrypted secrets."""
 
 from collections.abc import Mapping
 
@@ -15,7 +15,10 @@ TEST_SECONDS = 11
 
 
 def login_for(inbox: Inbox, typed: Mapping[str, str] | None = None) -> imap.Login:
-    """`typed` holds secrets from a form, which stand in for the stored ones."""
+    """Return the inbox's login, fetching an OAuth access token if it needs one.
+
+    `typed` holds secrets from an unsaved admin form, which are used in place of the stored ones.
+    """
     typed = typed or {}
 
     def secret(name: str) -> str:
@@ -34,7 +37,7 @@ def login_for(inbox: Inbox, typed: Mapping[str, str] | None = None) -> imap.Logi
         release()
         access_token, refresh_token = oauth.tokens(grant)
         if refresh_token != grant.refresh_token and not typed.get("oauth_refresh_token"):
-            _keep(inbox, refresh_token)
+            _save_refresh_token(inbox, refresh_token)
     else:
         password = secret("password")
     release()
@@ -45,17 +48,18 @@ def login_for(inbox: Inbox, typed: Mapping[str, str] | None = None) -> imap.Logi
 
 
 @transaction.atomic
-def _keep(inbox: Inbox, refresh_token: str) -> None:
+def _save_refresh_token(inbox: Inbox, refresh_token: str) -> None:
     """Store a rotated token, unless someone has entered another in the meantime."""
     used = inbox.oauth_refresh_token
-    for current in (
-        Secret.objects.select_for_update().filter(pk=used.pk, version=used.version) if used else ()
-    ):
+    if used is None:
+        return
+    current = Secret.objects.select_for_update().filter(pk=used.pk, version=used.version).first()
+    if current is not None:
         inbox.oauth_refresh_token = current
         vault.write(inbox, "oauth_refresh_token", refresh_token)
 
 
 def count_messages(inbox: Inbox, typed: Mapping[str, str]) -> int:
-    """Test connection. The inbox need not be saved."""
+    """Log in and count the folder's mails, for the admin's connection test. The inbox need not be saved."""
     with imap.open_folder(login_for(inbox, typed), TEST_SECONDS) as folder:
         return folder.count

@@ -1,4 +1,4 @@
-"""One poll of a mailbox at a time, across machines."""
+"""A lease on a mailbox's cursor, which allows one poll of the mailbox at a time, across machines."""
 
 import threading
 import uuid
@@ -23,44 +23,49 @@ def _lease_end() -> datetime:
     return timezone.now() + timedelta(seconds=settings.MAILWARD_LEASE_SECONDS)
 
 
-def _held(cursor: Cursor) -> QuerySet[Cursor]:
+def _if_still_leased(cursor: Cursor) -> QuerySet[Cursor]:
     return Cursor.objects.filter(pk=cursor.pk, lease=cursor.lease)
 
 
-def is_held() -> QuerySet[Cursor]:
+def leased_cursors() -> QuerySet[Cursor]:
+    """Return the cursors of the mailboxes that are being polled now."""
     return Cursor.objects.filter(leased_until__gt=timezone.now())
 
 
-def move(cursor: Cursor, **changes: object) -> None:
-    if not _held(cursor).update(**changes):
+def update_cursor(cursor: Cursor, **changes: object) -> None:
+    """Save the changes and set them on `cursor`. Raises LeaseLost if another poll has taken over."""
+    if not _if_still_leased(cursor).update(**changes):
         raise LeaseLost
     for name, value in changes.items():
         setattr(cursor, name, value)
 
 
 @contextmanager
-def turn(inbox_id: int) -> Iterator[Cursor | None]:
-    """The mailbox's cursor, or None while another poll has it."""
+def acquire(inbox_id: int) -> Iterator[Cursor | None]:
+    """Hold the lease for the block and yield the mailbox's cursor. Yield None if another poll holds it."""
     cursor, _ = Cursor.objects.defer("history").get_or_create(inbox_id=inbox_id)
-    # Only if nobody has had a turn since it was read.
+    # Take the lease only if no other poll has run since the cursor was read.
     free = Cursor.objects.filter(pk=inbox_id, leased_until=cursor.leased_until, uid=cursor.uid)
     cursor.lease = uuid.uuid4()
     taken = cursor.leased_until and cursor.leased_until > timezone.now()
     if taken or not free.update(lease=cursor.lease, leased_until=_lease_end()):
         yield None
         return
-    over = threading.Event()
-    threading.Thread(target=_renew, args=(cursor, over), name="poll-lease", daemon=True).start()
+    finished = threading.Event()
+    threading.Thread(target=_renew, args=(cursor, finished), name="poll-lease", daemon=True).start()
     try:
         yield cursor
     finally:
-        over.set()
-        _held(cursor).update(lease=None, leased_until=timezone.now())
+        finished.set()
+        _if_still_leased(cursor).update(lease=None, leased_until=timezone.now())
 
 
-def _renew(cursor: Cursor, over: threading.Event) -> None:
-    """A slow server may keep a poll waiting for longer than a lease. Only a dead process loses its turn."""
-    while not over.wait(settings.MAILWARD_LEASE_SECONDS / 4):
+def _renew(cursor: Cursor, finished: threading.Event) -> None:
+    """Keep extending the lease, so that it expires only if this process dies.
+
+    A slow server may keep a poll waiting for longer than one lease lasts.
+    """
+    while not finished.wait(settings.MAILWARD_LEASE_SECONDS / 4):
         with suppress(DatabaseError):
-            _held(cursor).update(leased_until=_lease_end())
+            _if_still_leased(cursor).update(leased_until=_lease_end())
         connection.close()

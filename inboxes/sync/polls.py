@@ -1,4 +1,4 @@
-"""When a mailbox is polled, and what is noted of each poll."""
+"""Decides when each mailbox is polled, runs the poll, and records its result."""
 
 import logging
 import time
@@ -20,8 +20,8 @@ from integrations.vault import VaultLocked
 
 logger = logging.getLogger("mailward.polling")
 
-# A poll begins no batch after the first, and goes on as a new one. At the second it is cut off.
-TURN_SECONDS = 240
+# After 240 s, stop starting batches and queue another poll. After 600 s, close the connection.
+SOFT_DEADLINE_SECONDS = 240
 DEADLINE_SECONDS = 600
 LONGEST_BACKOFF = timedelta(hours=4)
 LONGEST_THROTTLE_BACKOFF = timedelta(hours=1)
@@ -31,8 +31,10 @@ LONGEST_RETRY_AFTER = timedelta(days=1)
 
 @dataclass
 class Result:
+    """What one poll did."""
+
     stored: int = 0
-    # Mail may be left.
+    # True if the poll stopped early, so that more mail may be waiting.
     more: bool = False
     failed: bool = False
     login_refused: bool = False
@@ -48,50 +50,59 @@ def mailboxes() -> QuerySet[Inbox]:
 
 
 def due() -> QuerySet[Inbox]:
-    at_once = Q(next_poll_at__isnull=True) | Q(last_checked_at__isnull=True)
-    return mailboxes().filter(at_once | Q(next_poll_at__lte=timezone.now()))
+    """Return the mailboxes that should be polled now."""
+    due_now = Q(next_poll_at__isnull=True) | Q(last_checked_at__isnull=True)
+    return mailboxes().filter(due_now | Q(next_poll_at__lte=timezone.now()))
 
 
 def wake_due() -> None:
-    # Those that failed go last, since one that hangs holds a thread.
-    idle = due().exclude(pk__in=poll_lease.is_held().values("pk"))
+    """Queue a poll for each mailbox that is due and is not being polled."""
+    # Mailboxes whose last poll failed go last, because one that hangs holds a thread.
+    idle = due().exclude(pk__in=poll_lease.leased_cursors().values("pk"))
     for inbox_id in idle.order_by("last_error").values_list("pk", flat=True):
         wake(tasks.poll, inbox_id, expires=120)
 
 
 def request_poll(inbox: Inbox) -> None:
+    """Poll the mailbox as soon as possible, or again after the poll that is running."""
     Inbox.objects.filter(pk=inbox.pk).update(next_poll_at=None)
     wake(tasks.poll, inbox.pk)
 
 
 def poll(among: QuerySet[Inbox], inbox_id: int, progress: Callable[[int], object] = int) -> Result | None:
-    """None if the mailbox is not among those given, or if another poll has it."""
+    """Poll one mailbox, and call `progress` with the number of mails that each batch stored.
+
+    Return None if the mailbox is not in `among`, if another poll holds or takes over its lease, or if the
+    worker is shutting down.
+    """
     found = among.filter(pk=inbox_id).select_related("password", "oauth_client_secret", "oauth_refresh_token")
     if stopping.is_set() or not found.exists():
         return None
-    with poll_lease.turn(inbox_id) as cursor:
+    with poll_lease.acquire(inbox_id) as cursor:
         if cursor is None or (inbox := found.first()) is None:
             return None
-        # It stays due in case this process dies, and a request during the poll replaces the mark.
+        # Keep the mailbox due, in case this process dies. A `request_poll` during the poll overwrites this
+        # time, and `_record_result` then leaves the mailbox due.
         started = timezone.now()
         Inbox.objects.filter(pk=inbox_id).update(next_poll_at=started)
         try:
-            result = _read(inbox, cursor, progress)
-            _note(inbox, cursor, result, started)
+            result = _read_mailbox(inbox, cursor, progress)
+            _record_result(inbox, cursor, result, started)
         except poll_lease.LeaseLost:
             return None
     return result
 
 
-def _read(inbox: Inbox, cursor: Cursor, progress: Callable[[int], object]) -> Result:
-    result, end = Result(), time.monotonic() + TURN_SECONDS
+def _read_mailbox(inbox: Inbox, cursor: Cursor, progress: Callable[[int], object]) -> Result:
+    result, end = Result(), time.monotonic() + SOFT_DEADLINE_SECONDS
     try:
         with imap.open_folder(logins.login_for(inbox), DEADLINE_SECONDS) as folder:
             for messages in batches.store_new(inbox, cursor, folder):
                 result.stored += len(messages)
                 progress(len(messages))
-                for message in (message for message in messages if message.problem):
-                    result.error = f"The mail {message.uid} is listed, but flagged. {message.problem}"
+                for message in messages:
+                    if message.problem:
+                        result.error = f"The mail {message.uid} is listed, but flagged. {message.problem}"
                 if stopping.is_set() or time.monotonic() > end:
                     result.more = True
                     break
@@ -118,25 +129,27 @@ def _failures_in_a_row(cursor: Cursor, result: Result) -> int:
 
 
 def _next_poll_at(inbox: Inbox, result: Result, failures: int, started: datetime) -> datetime | None:
-    """None means at once."""
+    """Return when to poll next, or None to poll again at once."""
     if result.more:
         return None
     pause, doubling = timedelta(minutes=inbox.poll_interval_minutes), 2 ** min(failures, 10)
-    if result.throttled:  # 2 minutes from now, twice as long each time, and at least what the server asks.
+    # Wait 2 minutes, doubling with each failure, and at least as long as the server asks.
+    if result.throttled:
         backoff = min(timedelta(minutes=doubling), LONGEST_THROTTLE_BACKOFF)
         asked = timedelta(seconds=min(result.retry_after, LONGEST_RETRY_AFTER.total_seconds()))
         return timezone.now() + max(pause, backoff, asked)
-    if result.login_refused:  # 10 minutes, and twice as long each time, so that we lock no account.
+    # Wait 10 minutes, doubling with each failure, so that the host does not lock the account.
+    if result.login_refused:
         pause = max(pause, min(timedelta(minutes=5) * doubling, LONGEST_BACKOFF))
-    # On the minute, as beat ticks, or every poll would just miss its tick.
+    # Round down to the minute. Beat ticks on the minute, so every poll would otherwise just miss its tick.
     return started.replace(second=0, microsecond=0) + pause
 
 
 @transaction.atomic
-def _note(inbox: Inbox, cursor: Cursor, result: Result, started: datetime) -> None:
+def _record_result(inbox: Inbox, cursor: Cursor, result: Result, started: datetime) -> None:
     failures = _failures_in_a_row(cursor, result)
     if failures != cursor.failures:
-        poll_lease.move(cursor, failures=failures)
+        poll_lease.update_cursor(cursor, failures=failures)
     row = Inbox.objects.filter(pk=inbox.pk)
     row.update(last_checked_at=timezone.now(), last_error=result.error)
     next_poll_at = _next_poll_at(inbox, result, failures, started)

@@ -1,3 +1,5 @@
+"""`mailward apply`: creates or updates the objects in a config file."""
+
 from argparse import ArgumentParser
 from pathlib import Path
 from typing import Any

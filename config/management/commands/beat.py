@@ -1,3 +1,5 @@
+"""`mailward beat`: runs the scheduler of periodic tasks."""
+
 from functools import partial
 from typing import Any
 

@@ -1,3 +1,5 @@
+"""Django's `dumpdata`, made to work behind PgBouncer."""
+
 from typing import Any
 
 from django.core.management.commands import dumpdata

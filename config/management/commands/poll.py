@@ -1,3 +1,5 @@
+"""`mailward poll`: polls IMAP mailboxes in the foreground, with a progress bar."""
+
 import time
 from argparse import ArgumentParser
 from typing import Any
@@ -17,7 +19,7 @@ class Command(MailwardCommand):
         parser.add_argument("names", nargs="*", metavar="inbox")
 
     def handle(self, *args: Any, names: list[str], **options: Any) -> None:
-        inboxes = [_named(name) for name in names] or list(polls.mailboxes())
+        inboxes = [_find_mailbox(name) for name in names] or list(polls.mailboxes())
         if not inboxes:
             self.stdout.write("There is no IMAP mailbox to poll.")
         if failed := [inbox.name for inbox in inboxes if not self._poll(inbox)]:
@@ -29,8 +31,10 @@ class Command(MailwardCommand):
             while result is None or result.more:
                 if result := polls.poll(polls.mailboxes(), inbox.pk, bar.update):
                     stored += result.stored
-                else:  # Another poll is under way.
-                    _named(inbox.name)
+                # Another poll holds the lease. Wait for it, but fail if the inbox has been switched off or
+                # deleted.
+                else:
+                    _find_mailbox(inbox.name)
                     time.sleep(0.2)
         if stored or not result.failed:
             self.stdout.write(f"{inbox.name}: {stored} new")
@@ -39,8 +43,9 @@ class Command(MailwardCommand):
         return not result.failed
 
 
-def _named(name: str) -> Inbox:
-    for inbox in polls.mailboxes().filter(name__iexact=name.strip()):
+def _find_mailbox(name: str) -> Inbox:
+    inbox = polls.mailboxes().filter(name__iexact=name.strip()).first()
+    if inbox is not None:
         return inbox
     names = ", ".join(polls.mailboxes().values_list("name", flat=True)[:50]) or "none"
     raise CommandError(f"{name!r} is not an active IMAP inbox. Those are: {names}.")

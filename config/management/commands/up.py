@@ -1,3 +1,5 @@
+"""`mailward up`: migrates the database, and runs every process of an installation on one machine."""
+
 import fcntl
 import os
 import socket
@@ -27,11 +29,12 @@ class Command(MailwardCommand):
     def handle(self, *args: Any, config: Path | None, host: str, port: int, **options: Any) -> None:
         if settings.MAILWARD_USES_DATA_DIR:
             _lock_folder(settings.MAILWARD_DATA_DIR)
-        _check_free(host, port)
+        _check_port_is_free(host, port)
         listening = os.environ["MAILWARD_LISTENING_URL"] = f"http://{address(host, port)}"
         url = environment.public_url(listening.replace("0.0.0.0", "127.0.0.1"))
         call_command("migrate", verbosity=0, interactive=False)
-        # If the file is bad, no admin is left whose password was never shown.
+        # Use one transaction, so that a bad config file cannot leave an admin whose password was never
+        # shown.
         with transaction.atomic():
             login = first_start.ensure_admin()
             if config:
@@ -64,7 +67,7 @@ def _lock_folder(folder: Path) -> None:
     os.set_inheritable(descriptor, True)
 
 
-def _check_free(host: str, port: int) -> None:
+def _check_port_is_free(host: str, port: int) -> None:
     try:
         socket.create_server((host, port), family=socket.AF_INET6 if ":" in host else socket.AF_INET).close()
     except OSError as error:

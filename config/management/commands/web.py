@@ -1,3 +1,5 @@
+"""`mailward web`: runs the web server of config.server under gunicorn."""
+
 from argparse import ArgumentParser
 from typing import Any
 
@@ -10,6 +12,8 @@ from config.management.base import MailwardCommand, add_address_arguments, addre
 
 
 class Server(BaseApplication):
+    """Runs gunicorn with options from a dict, and not from its command line."""
+
     def __init__(self, options: dict[str, Any]) -> None:
         self.options = options
         super().__init__()

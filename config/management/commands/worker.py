@@ -1,3 +1,5 @@
+"""`mailward worker`: runs the Celery workers."""
+
 import socket
 import warnings
 from argparse import ArgumentParser
@@ -29,7 +31,8 @@ class Command(MailwardCommand):
     def handle(self, *args: Any, only: str | None, **options: Any) -> None:
         if only is None:
             become_supervisor([["worker", "--only", group] for group in WORKER_GROUPS])
-        # It takes long enough that a kill would often find the first mails claimed and not yet sent.
+        # Load the CA certificates now. That is slow, and if the first send did it, a kill would often find
+        # mails that were claimed but not yet sent.
         network.tls_context("http")
         signals.setup_logging.connect(lambda **_: None, weak=False)  # Keeps Django's logging.
         # Celery writes its shutdown banner straight to the file descriptor, which would break a log of
@@ -38,7 +41,7 @@ class Command(MailwardCommand):
         warnings.simplefilter("ignore", SecurityWarning)  # About root and pickled tasks, which we refuse.
         signals.task_postrun.connect(lambda **_: connection.close(), weak=False)
         signals.worker_shutting_down.connect(lambda **_: dispatcher.stopping.set(), weak=False)
-        # The sign of life goes through the broker, so it also shows that tasks get through.
+        # The heartbeat goes through the broker, so it also shows that tasks get through.
         heartbeats.send_regularly(partial(wake, tasks.heartbeat, only, expires=heartbeats.INTERVAL))
         heartbeats.record_on_arrival()
         worker = app.Worker(

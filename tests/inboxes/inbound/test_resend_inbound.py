@@ -26,20 +26,20 @@ def held(provider, files):
     provider.routes[PATH] = Reply(200, FIELDS | {"raw": {"download_url": files.url + "raw"}})
 
 
-def notice(to=FROM, email_id="mail-1", type="email.received"):
+def received_event(to=FROM, email_id="mail-1", type="email.received"):
     return {"type": type, "data": {"email_id": email_id, "to": [to]}}
 
 
-def tell(agent, event):
+def post_event(agent, event):
     assert agent.hook("inbound", *signed(SIGNING_SECRET, event)).status_code == 200
 
 
-def test_the_notice_is_stored_and_a_worker_fetches_the_mail_once(agent, new_agent, provider, files, held):
-    tell(agent, notice())
-    tell(agent, notice())
+def test_the_event_is_stored_and_a_worker_fetches_the_mail_once(agent, new_agent, provider, files, held):
+    post_event(agent, received_event())
+    post_event(agent, received_event())
     assert (PendingFetch.objects.count(), provider.requests, agent.messages()) == (1, [], [])
     work()
-    tell(agent, notice())
+    post_event(agent, received_event())
     work()
     [asked], [download] = provider.requests, files.requests
     assert asked.headers["Authorization"].startswith("Bearer ") and "Authorization" not in download.headers
@@ -54,34 +54,36 @@ def test_without_a_raw_mail_its_parts_give_the_same_message(agent, new_agent, pr
     provider.routes[PATH] = Reply(200, FIELDS | parts | {"attachments": [file]})
     provider.routes[f"{PATH}/attachments"] = Reply(200, {"data": [file | {"download_url": files.url + "f"}]})
     files.routes["/f"] = Reply(200, b"3 x 4\r\n")
-    tell(agent, notice())
+    post_event(agent, received_event())
     work()
     (raw := new_agent()).receive(RAW)
     assert as_read(agent) == as_read(raw)
 
 
 def test_only_a_fresh_signature_with_the_inboxs_secret_counts(agent):
-    body, headers = signed(SIGNING_SECRET, notice())
+    body, headers = signed(SIGNING_SECRET, received_event())
     for post in (
         (body, {}),
         (body.replace(b"mail-1", b"mail-2"), headers),
-        signed(generate_secret(), notice()),
-        signed(SIGNING_SECRET, notice(), datetime.now(UTC) - timedelta(hours=1)),
+        signed(generate_secret(), received_event()),
+        signed(SIGNING_SECRET, received_event(), datetime.now(UTC) - timedelta(hours=1)),
     ):
         refused(agent.hook("inbound", *post), 401, "unauthenticated")
     assert not PendingFetch.objects.exists()
 
 
-def test_other_events_are_ignored_and_a_notice_needs_an_id(agent):
-    tell(agent, notice(type="email.sent"))
-    refused(agent.hook("inbound", *signed(SIGNING_SECRET, notice(email_id=""))), 400, "invalid_arguments")
+def test_other_events_are_ignored_and_a_received_event_needs_an_id(agent):
+    post_event(agent, received_event(type="email.sent"))
+    refused(
+        agent.hook("inbound", *signed(SIGNING_SECRET, received_event(email_id=""))), 400, "invalid_arguments"
+    )
     assert not PendingFetch.objects.exists()
 
 
 @pytest.mark.parametrize(("status", "said"), [(503, "could not be fetched"), (401, "full access")])
 def test_a_failed_fetch_says_why_and_is_tried_again(agent, provider, held, status, said):
     good, provider.routes[PATH] = provider.routes[PATH], Reply(status, {"message": "No"})
-    tell(agent, notice())
+    post_event(agent, received_event())
     work()
     waiting = PendingFetch.objects.get()
     assert waiting.due_at >= waiting.created_at + timedelta(seconds=5)
@@ -95,8 +97,8 @@ def test_a_failed_fetch_says_why_and_is_tried_again(agent, provider, held, statu
 
 
 def test_a_mail_that_is_gone_blocks_no_other_and_is_given_up_in_the_end(agent, held):
-    tell(agent, notice(email_id="gone"))
-    tell(agent, notice())
+    post_event(agent, received_event(email_id="gone"))
+    post_event(agent, received_event())
     work()
     assert agent.subjects() == ["Grüße"] and agent.inbox.last_error
     pass_time(days=31)
@@ -106,15 +108,15 @@ def test_a_mail_that_is_gone_blocks_no_other_and_is_given_up_in_the_end(agent, h
 
 def test_a_mail_over_the_limit_is_listed_by_its_headers(agent, held, monkeypatch):
     monkeypatch.setattr(pending_fetches, "MAX_MAIL_BYTES", len(RAW) - 1)
-    tell(agent, notice())
+    post_event(agent, received_event())
     work()
     assert agent.subjects() == ["Grüße"] and "larger than" in Message.objects.get().problem
 
 
-def test_a_notice_for_a_sibling_inbox_is_left_to_it(agent, new_agent):
+def test_mail_for_a_sibling_inbox_is_left_to_it(agent, new_agent):
     sibling = new_agent(inbox={"kind": "resend", "integration": agent.name, "address": "sales@example.com"})
     for inbox in (agent, sibling):
-        tell(inbox, notice("Sales <SALES@example.com>", "for-sales"))
-    tell(agent, notice("unknown@example.com", "for-nobody"))
+        post_event(inbox, received_event("Sales <SALES@example.com>", "for-sales"))
+    post_event(agent, received_event("unknown@example.com", "for-nobody"))
     stored = set(PendingFetch.objects.values_list("inbox__name", "email_id"))
     assert stored == {(sibling.name, "for-sales"), (agent.name, "for-nobody")}

@@ -88,9 +88,9 @@ def test_a_mailbox_is_due_at_once_and_then_by_its_interval(new_agent, mailbox, m
     assert not polls.due().exists()
 
 
-def test_a_long_poll_goes_on_as_a_new_one(agent, deliver, monkeypatch):
+def test_a_long_poll_stops_and_queues_another(agent, deliver, monkeypatch):
     monkeypatch.setattr(batches, "BATCH_BYTES", 1)
-    monkeypatch.setattr(polls, "TURN_SECONDS", -1)
+    monkeypatch.setattr(polls, "SOFT_DEADLINE_SECONDS", -1)
     deliver(*"ab")
     assert poll(agent).more and stored(agent) == "a" and polls.due().exists()
     assert poll(agent).stored == 1 and stored(agent) == "ab"
@@ -98,12 +98,12 @@ def test_a_long_poll_goes_on_as_a_new_one(agent, deliver, monkeypatch):
 
 def test_a_mailbox_has_one_poll_at_a_time(agent, deliver):
     deliver("a")
-    with poll_lease.turn(agent.inbox.pk):
+    with poll_lease.acquire(agent.inbox.pk):
         assert poll(agent) is None and stored(agent) == ""
     assert poll(agent).stored == 1
 
 
-def test_a_poll_that_has_lost_its_turn_stores_nothing(agent, deliver, monkeypatch):
+def test_a_poll_that_has_lost_its_lease_stores_nothing(agent, deliver, monkeypatch):
     deliver("a")
     with monkeypatch.context() as patch:
         before_fetching(patch, lambda _: Cursor.objects.update(lease=None, leased_until=timezone.now()))
@@ -114,10 +114,10 @@ def test_a_poll_that_has_lost_its_turn_stores_nothing(agent, deliver, monkeypatc
 @pytest.mark.parametrize("first_uid", [1, 3_000_000_000])
 @pytest.mark.parametrize("remembered", [5000, 1], ids=["by fingerprint", "by arrival"])
 @pytest.mark.parametrize("headers", [{}, {"Message_ID": None}], ids=["ids", "no ids"])
-def test_a_new_uidvalidity_loses_repeats_and_digs_up_nothing(
+def test_a_new_uidvalidity_stores_only_the_new_mail(
     new_agent, dovecot, mailbox, deliver, monkeypatch, first_uid, remembered, headers
 ):
-    monkeypatch.setattr(uidvalidity, "REMEMBERED", remembered)
+    monkeypatch.setattr(uidvalidity, "MAX_FINGERPRINTS", remembered)
     agent = new_agent(inbox=mailbox | {"backfill": 2})
     deliver(*"abcde", arrived=time.time() - 86400, **headers)
     poll(agent)
@@ -153,7 +153,7 @@ def test_an_oversized_mail_is_listed_by_its_headers(agent, deliver, monkeypatch)
     assert poll(agent) == polls.Result() and agent.inbox.last_error == ""
 
 
-def test_what_is_no_mail_blocks_nothing(agent, dovecot, mailbox, deliver):
+def test_an_unparsable_mail_does_not_block_the_mailbox(agent, dovecot, mailbox, deliver):
     for raw in (b"", b"\xff\xfe no mail"):
         dovecot.deliver(mailbox["username"], raw)
     deliver("a")
@@ -171,7 +171,7 @@ def hang_up_at(monkeypatch, *broken):
 def test_a_mail_at_which_the_server_hangs_up_is_flagged_and_passed(agent, deliver, monkeypatch):
     deliver(*"abc")
     hang_up_at(monkeypatch, 2)
-    assert [poll(agent).failed for _ in range(batches.PATIENCE + 3)] == [True] * 5 + [False]
+    assert [poll(agent).failed for _ in range(batches.MAX_STUCK_TRIES + 3)] == [True] * 5 + [False]
     assert stored(agent) == "abc" and Message.objects.exclude(problem="").get().subject == "b"
 
 
@@ -180,7 +180,7 @@ def test_in_an_outage_no_mail_is_given_up(agent, deliver, monkeypatch, before, a
     deliver(*before)
     with monkeypatch.context() as patch:
         hang_up_at(patch, 1, 2, 3)
-        assert all(poll(agent).failed for _ in range(batches.PATIENCE + 4))
+        assert all(poll(agent).failed for _ in range(batches.MAX_STUCK_TRIES + 4))
     deliver(*after)
     assert poll(agent) == polls.Result(stored=3) and stored(agent) == "abc"
 

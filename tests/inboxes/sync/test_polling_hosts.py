@@ -117,7 +117,7 @@ def test_the_mail_at_which_throttling_begins_is_not_blamed(agent, host, deliver,
 
     deliver("abc")
     host.answer = throttle_from_the_first_mail_on
-    assert all(poll(agent).failed for _ in range(batches.PATIENCE + 4))
+    assert all(poll(agent).failed for _ in range(batches.MAX_STUCK_TRIES + 4))
     host.behave()
     assert poll(agent) == polls.Result(stored=3) and not flagged()
 
@@ -139,7 +139,7 @@ def test_throttling_at_random_loses_and_flags_nothing(agent, host, deliver, monk
 def test_a_mail_that_the_server_always_refuses_is_still_passed(agent, host, deliver):
     deliver("abc")
     host.refuse(r"FETCH \S*2\S* \(BODY.PEEK\[\]", "NO [UNAVAILABLE] Server error while fetching messages")
-    results = [poll(agent) for _ in range(batches.PATIENCE + 3)]
+    results = [poll(agent) for _ in range(batches.MAX_STUCK_TRIES + 3)]
     assert not results[-1].failed and stored(agent) == "abc" and flagged() == ["b"]
 
 
