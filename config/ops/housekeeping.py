@@ -15,6 +15,7 @@ from integrations.models import Run, RunToken, Secret
 
 
 def tidy() -> None:
+    """Delete expired and unused rows. Beat runs this every ten minutes."""
     now = timezone.now()
     yesterday = now - timedelta(days=1)
     delete_in_batches(RunToken.objects.filter(expires_at__lt=yesterday))
@@ -22,12 +23,13 @@ def tidy() -> None:
     delete_in_batches(Session.objects.filter(expire_date__lt=now))
     if settings.MAILWARD_RETENTION_DAYS:
         retention.prune(settings.MAILWARD_RETENTION_DAYS)
-    # A run is kept for as long as its tokens, mail and posts are.
+    # A run is kept for as long as any of its tokens, mail or webhook deliveries is.
     delete_in_batches(_unused(Run).filter(created_at__lt=yesterday))
     delete_in_batches(_unused(Secret).filter(changed_at__lt=now - timedelta(minutes=10)))
 
 
 def _unused(model: type[Model]) -> QuerySet[Any]:
+    """Return the model's rows that no foreign key points to."""
     rows = model._default_manager.all()
     for relation in model._meta.get_fields(include_hidden=True):
         if relation.auto_created and not relation.concrete:

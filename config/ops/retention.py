@@ -11,25 +11,33 @@ from email_tools.models import DeliveryEvent, OutboundMessage, Status
 from inboxes import identities
 from inboxes.models import Message, Notice, Pruned
 
-_UNSETTLED = [Status.PENDING_APPROVAL, Status.SCHEDULED, Status.QUEUED, Status.SENDING]
+_UNFINISHED = [Status.PENDING_APPROVAL, Status.SCHEDULED, Status.QUEUED, Status.SENDING]
 
 
 def prune(days: int) -> int:
-    """Remove mail older than that, and what was posted about it. Return how many mails."""
+    """Delete mail and webhook deliveries that are older than `days`. Return the number of mails."""
     before = timezone.now() - timedelta(days=days)
     delete_in_batches(WebhookDelivery.objects.filter(created_at__lt=before, due_at__isnull=True))
     delete_in_batches(Notice.objects.filter(created_at__lt=before, due_at__isnull=True))
-    # Posts to an endpoint that is switched off can wait for ever, so they keep no mail.
+    # Mail is kept until its webhooks are delivered. Deliveries to an endpoint that is switched off can wait
+    # for ever, so they don't count.
     pending = WebhookDelivery.objects.filter(due_at__isnull=False, endpoint__active=True)
-    awaited = pending.filter(mail_id=OuterRef("uid"))
-    received = Message.objects.filter(~Exists(awaited), received_at__lt=before).order_by("received_at")
+    undelivered_webhooks = pending.filter(mail_id=OuterRef("uid"))
+    received = Message.objects.filter(~Exists(undelivered_webhooks), received_at__lt=before).order_by(
+        "received_at"
+    )
     sent = OutboundMessage.objects.filter(created_at__lt=before, due_at__isnull=True)
-    news = DeliveryEvent.objects.filter(message=OuterRef("pk"), at__gte=before)
-    sent = sent.filter(~Exists(news), ~Exists(awaited)).exclude(status__in=_UNSETTLED).order_by("created_at")
+    recent_events = DeliveryEvent.objects.filter(message=OuterRef("pk"), at__gte=before)
+    sent = (
+        sent.filter(~Exists(recent_events), ~Exists(undelivered_webhooks))
+        .exclude(status__in=_UNFINISHED)
+        .order_by("created_at")
+    )
     return delete_in_batches(received, _remove_received) + delete_in_batches(sent, delete_mail)
 
 
 def _remove_received(messages: QuerySet[Message]) -> None:
+    """Delete the messages but keep their identities, so that the same mail is not stored again."""
     pairs = identities.present_identities(messages)
     delete_mail(messages)
     Pruned.objects.bulk_create(
