@@ -1,4 +1,4 @@
-"""Listeners, schedules, and the posts made to them."""
+"""The admin page for schedules, and what it shares with the page for listeners."""
 
 from typing import Any
 

@@ -1,4 +1,4 @@
-"""The page of a row that the config file can also declare. Every change goes on record, with who made it."""
+"""The base class of pages for rows that the config file can also define. It logs who changed what."""
 
 from typing import Any
 
@@ -20,6 +20,7 @@ from integrations.models import Secret
 
 
 def hook_url(kind: str, token: Secret | None) -> str:
+    """Return the webhook URL with this token, or the error message if the vault cannot decrypt it."""
     try:
         return f"{settings.MAILWARD_PUBLIC_URL}/hooks/{kind}/{vault.read(token)}" if token else ""
     except vault.VaultLocked as error:
@@ -68,15 +69,15 @@ class ProvisionedAdmin(EditableAdmin):
         return self.response_change(request, obj)
 
     def get_deleted_objects(self, objs: Any, request: HttpRequest) -> tuple[Any, Any, Any, Any]:
-        """In counts, because Django would load and list every mail."""
-        [row], counts, in_the_way = objs, {}, []
+        """Count the related rows for the confirmation page. Django would load and list every mail."""
+        [row], counts, protected = objs, {}, []
         for relation in row._meta.related_objects:
             model = relation.related_model
             if relation.one_to_many and (count := model.objects.filter(**{relation.field.name: row}).count()):
                 counts[model._meta.verbose_name_plural] = count
                 if relation.on_delete is models.PROTECT:
-                    in_the_way.append(f"{model._meta.verbose_name_plural}: {count}. Switch it off instead.")
-        return [str(row)], counts, set(), in_the_way
+                    protected.append(f"{model._meta.verbose_name_plural}: {count}. Switch it off instead.")
+        return [str(row)], counts, set(), protected
 
     def delete_model(self, request: HttpRequest, obj: Any) -> None:
         self.record(request, obj, {"deleted": True})

@@ -1,4 +1,4 @@
-"""The front page: what is left to set up, what has happened, and what needs a person."""
+"""The admin's front page: the set-up checklist, problems that need attention, and a chart of recent mail."""
 
 from collections import Counter
 from collections.abc import Iterator
@@ -27,12 +27,12 @@ SERIES = {
     "bounced": "email.bounced",
     "refused": "email.refused",
 }
-_MOST_COUNTED = 1000
+_MAX_COUNT = 1000
 
 
 def context(request: HttpRequest, given: dict[str, Any]) -> dict[str, Any]:
     steps = _steps(request)
-    needs = [*_mail_needs(request), *_inbox_needs(request), *_admin_needs(request)]
+    needs = [*_mail_alerts(request), *_inbox_alerts(request), *_system_alerts(request)]
     return given | {
         "steps": [] if all(done for *_, done in steps) else steps,
         "exposures": exposure(Integration.objects.all()) if scope.is_admin(request) else [],
@@ -60,12 +60,13 @@ def _steps(request: HttpRequest) -> list[tuple[str, str, bool]]:
 
 
 def _counted(rows: QuerySet[Any], one: str, many: str) -> str:
-    count = rows.order_by("-pk").values("pk")[:_MOST_COUNTED].count()
-    number = f"{count}{'+' * (count == _MOST_COUNTED)}"
+    """Return a text such as '3 mails wait', or '' for no rows. Counting stops at a limit, to stay quick."""
+    count = rows.order_by("-pk").values("pk")[:_MAX_COUNT].count()
+    number = f"{count}{'+' * (count == _MAX_COUNT)}"
     return f"{number} {one if count == 1 else many}" if count else ""
 
 
-def _mail_needs(request: HttpRequest) -> Iterator[tuple[str, str, str]]:
+def _mail_alerts(request: HttpRequest) -> Iterator[tuple[str, str, str]]:
     recent = Q(created_at__gt=timezone.now() - timedelta(days=DAYS), repeated_as__isnull=True)
     mail = visible_sent_mail(request)
     for status, condition, one, many in (
@@ -78,12 +79,12 @@ def _mail_needs(request: HttpRequest) -> Iterator[tuple[str, str, str]]:
             yield status, text, f"{url_of(OutboundMessage)}?status={status}"
 
 
-def _inbox_needs(request: HttpRequest) -> Iterator[tuple[str, str, str]]:
+def _inbox_alerts(request: HttpRequest) -> Iterator[tuple[str, str, str]]:
     for inbox in visible_inboxes(request).filter(active=True, last_error__gt="")[:10]:
         yield "failing", f"Inbox {inbox.name}: {inbox.last_error}", page_of(inbox)
 
 
-def _admin_needs(request: HttpRequest) -> Iterator[tuple[str, str, str]]:
+def _system_alerts(request: HttpRequest) -> Iterator[tuple[str, str, str]]:
     if not scope.is_admin(request):
         return
     retried = Q(due_at__isnull=False, answered_at__isnull=False)

@@ -1,4 +1,4 @@
-"""The sidebar."""
+"""Builds the admin's sidebar and breadcrumbs."""
 
 from typing import Any
 
@@ -36,7 +36,7 @@ def _link(model: str) -> str:
 
 
 def section_of(request: HttpRequest) -> dict[str, str] | None:
-    """The entry that this page is under."""
+    """Return the sidebar entry that the requested page belongs to."""
     for group, entries in _GROUPS.items():
         for name, _icon, model, _for_members in entries:
             if request.path.startswith(_link(model)):

@@ -38,11 +38,11 @@ class Site(UnfoldAdminSite):
     def admin_view(self, view: Callable[..., HttpResponse], cacheable: bool = False) -> Any:
         @wraps(view)
         def guarded(request: HttpRequest, *args: Any, **kwargs: Any) -> HttpResponse:
-            if "%00" in request.get_full_path():  # PostgreSQL cannot even be asked about it.
+            if "%00" in request.get_full_path():  # PostgreSQL rejects a NUL in any query.
                 raise BadRequest("A URL cannot hold a NUL character.")
             try:
                 return view(request, *args, **kwargs)
-            except OverflowError:  # Nor SQLite about a list with such an id.
+            except OverflowError:  # SQLite raises this for an id beyond 64 bits.
                 raise BadRequest("No row has so large an id.") from None
 
         return super().admin_view(guarded, cacheable)

@@ -1,4 +1,4 @@
-"""Users. Each is an admin or a member."""
+"""The admin page for users. A user is either an admin (a superuser) or a member."""
 
 from typing import Any
 

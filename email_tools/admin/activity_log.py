@@ -1,3 +1,5 @@
+"""The admin page for the activity log. It is in this app because entries link to sent mail."""
+
 import json
 from functools import reduce
 from operator import or_
@@ -14,7 +16,7 @@ from email_tools.models import OutboundMessage
 from inboxes.models import Message
 from integrations.admin import markup, scope
 from integrations.admin.base import ReadOnlyAdmin
-from integrations.admin.lists import Rows, filter_by
+from integrations.admin.lists import RestrictedChangeList, filter_by
 from integrations.models import Context
 
 
@@ -29,9 +31,13 @@ def _with_mail(entries: QuerySet[Activity]) -> QuerySet[Activity]:
     )
 
 
-class MemberFeed(Rows):
+class MemberChangeList(RestrictedChangeList):
+    """A member's log. It merges the newest entries of their agents and of their inboxes."""
+
     def _parts(self, request: HttpRequest) -> list[Q]:
-        """An entry is an agent's or an inbox's. A search of the wrong part would read all of it."""
+        """Choose the conditions that can match the filters. An entry is about an agent or an inbox, and
+        searching the wrong kind would scan all its entries.
+        """
         of_agents, of_inboxes = activity_conditions(request)
         type = request.GET.get("type", "")
         if "inbox" in request.GET or type.startswith(("message.", "inbox.")):
@@ -44,8 +50,8 @@ class MemberFeed(Rows):
         """Only the newest of each part can be on the page, so only those are sorted."""
         self.root_queryset = Activity.objects.all()
         wanted = super().get_queryset(request, exclude_parameters)
-        most = min(max(self.page_num, 1), 10**9) * self.list_per_page
-        newest = [Q(pk__in=wanted.filter(part).values("pk")[:most]) for part in self._parts(request)]
+        limit = min(max(self.page_num, 1), 10**9) * self.list_per_page
+        newest = [Q(pk__in=wanted.filter(part).values("pk")[:limit]) for part in self._parts(request)]
         ordering = self.get_ordering(request, self.root_queryset)
         return _with_mail(Activity.objects.filter(reduce(or_, newest))).order_by(*ordering)
 
@@ -65,8 +71,8 @@ class ActivityAdmin(ReadOnlyAdmin):
     def get_queryset(self, request: HttpRequest) -> QuerySet[Activity]:
         return _with_mail(visible_activity(request))
 
-    def get_changelist(self, request: HttpRequest, **options: Any) -> type[Rows]:
-        return Rows if scope.is_admin(request) else MemberFeed
+    def get_changelist(self, request: HttpRequest, **options: Any) -> type[RestrictedChangeList]:
+        return RestrictedChangeList if scope.is_admin(request) else MemberChangeList
 
     def get_ordering(self, request: HttpRequest) -> list[str]:
         return ["-at", "-pk"] if "type" in request.GET else ["-pk"]  # Each follows an index.

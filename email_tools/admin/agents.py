@@ -1,3 +1,5 @@
+"""The admin page for agents. Members can view their own, and only admins can change them."""
+
 from datetime import timedelta
 from typing import Any
 
@@ -46,7 +48,7 @@ class AgentAdmin(OwnershipAdmin, ProvisionedAdmin):
         used = Subquery(mail.values("agent").annotate(count=Count("pk")).values("count"))
         return scope.visible_agents(request).select_related("integration").annotate(used=used)
 
-    # An allowlist is an admin's word, so members only look.
+    # Members can only view agents, because only an admin may decide whom an agent can mail.
     def has_add_permission(self, request: HttpRequest) -> bool:
         return scope.is_admin(request)
 

@@ -1,3 +1,5 @@
+"""The admin page for inboxes. It is in this app because deleting one affects threads with sent mail."""
+
 from collections.abc import Iterable
 from typing import Any
 
@@ -19,7 +21,7 @@ from integrations.admin.base import Button
 from integrations.admin.forms import ProvisionedForm
 from integrations.lib.errors import UserFacingError
 
-# An address draws other agents' sandbox mail, and a token URL may be a private one.
+# With `address` a member could receive other agents' sandbox mail, and a token URL may be a private host.
 _ADMINS_ONLY = ("owner", "address", "integration", "oauth_token_url")
 
 

@@ -1,4 +1,4 @@
-"""Settings → Email: the provider accounts."""
+"""The admin page for integrations (provider accounts). It is in this app because it sends test mail."""
 
 from collections.abc import Iterable
 from typing import Any
@@ -18,7 +18,9 @@ from integrations.providers.accounts import account_of
 
 
 def exposure(integrations: QuerySet[Integration]) -> list[tuple[Integration, list[str]]]:
-    """The accounts whose allowlist bars nobody, each with its agents that can reach anyone."""
+    """Return the active accounts whose allowlist allows everyone, each with its agents that may mail
+    anyone.
+    """
     real = integrations.filter(active=True).exclude(provider=Integration.Provider.SANDBOX)
     return [
         (row, [agent.name for agent in row.agents.all() if agent.active and ANYONE in agent.allowlist])

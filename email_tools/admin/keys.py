@@ -1,4 +1,4 @@
-"""API keys: issued here, shown once, and revoked for good."""
+"""The admin page for API keys. A key is shown once, when it is issued, and revoking it is permanent."""
 
 import json
 import shlex

@@ -1,4 +1,4 @@
-"""What the pages of sent and received mail share."""
+"""The base class of the admin pages for sent and received mail."""
 
 from abc import abstractmethod
 from typing import Any
@@ -51,10 +51,11 @@ class MailAdmin(ReadOnlyAdmin):
     def common(
         self, request: HttpRequest, row: conversation.Mail, text: str, has_html: bool
     ) -> dict[str, Any]:
-        most = conversation.MAX_ENTRIES
+        """Return the template context that both pages need: the text, download links and thread."""
+        limit = conversation.MAX_ENTRIES
         all_received, all_sent = threads.mail_around(row)
-        received = (visible_received_mail(request) & all_received).order_by("-received_at")[:most]
-        sent = (visible_sent_mail(request) & all_sent).order_by("-created_at")[:most]
+        received = (visible_received_mail(request) & all_received).order_by("-received_at")[:limit]
+        sent = (visible_sent_mail(request) & all_sent).order_by("-created_at")[:limit]
         return {
             "text": text[:SHOWN_CHARACTERS],
             "text_cut": len(text) > SHOWN_CHARACTERS,

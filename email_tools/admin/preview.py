@@ -1,4 +1,4 @@
-"""A mail's HTML, made safe for a frame: it runs nothing, loads nothing, and cannot reach the admin."""
+"""Sanitises a mail's HTML for an iframe, so that it runs and loads nothing and cannot reach the admin."""
 
 import re
 from base64 import b64encode
@@ -52,18 +52,20 @@ _PLAIN_LAYOUT = {"align", "valign", "colspan", "rowspan", "alt"}
 
 
 def response(html: str, images: Mapping[str, tuple[str, bytes]], *, styled: bool = True) -> HttpResponse:
-    """`images` holds the mail's own files by Content-ID, each with its type."""
-    room = _MAX_IMAGE_BYTES
+    """Build the iframe's response. `images` maps each Content-ID to the file's content type and bytes."""
+    bytes_left = _MAX_IMAGE_BYTES
     formatted = "<".join(html.split("<", _MAX_TAGS)[:_MAX_TAGS])
 
     def attribute(tag: str, name: str, value: str) -> str | None:
-        nonlocal room
+        nonlocal bytes_left
         if name == "href":
             return value if re.match(r"(?i)https?://|mailto:|tel:", value) else None
         if name != "src":
             return value
         kind, content = images.get(value.removeprefix("cid:"), ("", b""))
-        if (room := room - len(content)) >= 0 and re.fullmatch(r"image/(png|jpe?g|gif|webp)", kind):
+        if (bytes_left := bytes_left - len(content)) >= 0 and re.fullmatch(
+            r"image/(png|jpe?g|gif|webp)", kind
+        ):
             return f"data:{kind};base64,{b64encode(content).decode()}"
         return value if re.match(r"data:image/(png|jpeg|gif|webp);", value) else None
 

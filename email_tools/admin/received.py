@@ -1,3 +1,5 @@
+"""The admin page for received mail."""
+
 from typing import Any
 
 from django.contrib import admin
@@ -20,7 +22,7 @@ from integrations.lib.http import download
 
 # Each has a partial index, which begins with the inbox.
 _ANY_INBOX = Q(inbox__in=Inbox.objects.all())
-_MARKED = {
+_STATUS_FILTERS = {
     "flagged": _ANY_INBOX & Q(problem__gt=""),
     "automated": _ANY_INBOX & Q(automated=True),
     "verified": _ANY_INBOX & Q(sender_verified=True),
@@ -28,8 +30,8 @@ _MARKED = {
 
 
 class MessageAdmin(MailAdmin):
-    list_display = ["title", "from_address", "inbox_name", "marks", "received_at"]
-    list_filter = [by_inbox, filter_among("status", _MARKED)]
+    list_display = ["title", "from_address", "inbox_name", "flags", "received_at"]
+    list_filter = [by_inbox, filter_among("status", _STATUS_FILTERS)]
     when_empty = "No mail has arrived yet. To try an inbox, press Test message on its page."
     search_help_text = "Words, a sender or an id"
 
@@ -49,14 +51,14 @@ class MessageAdmin(MailAdmin):
         return row.inbox.name
 
     @admin.display(description="Status")
-    def marks(self, row: Message) -> str:
-        marks = {
+    def flags(self, row: Message) -> str:
+        flags = {
             "flagged": row.problem,
             "automated": row.automated,
             "verified": row.sender_verified,
             "test": row.test,
         }
-        words = [word for word, applies in marks.items() if applies] or ["received"]
+        words = [word for word, applies in flags.items() if applies] or ["received"]
         return format_html_join(" ", "{}", ([markup.badge(word)] for word in words))
 
     def panel(self, request: HttpRequest, row: Message) -> dict[str, Any]:
@@ -64,7 +66,7 @@ class MessageAdmin(MailAdmin):
         return self.common(request, row, text, bool(mime.html_body(self.raw(row))[0])) | {
             "problem": row.problem,
             "facts": [
-                ("Status", self.marks(row)),
+                ("Status", self.flags(row)),
                 ("From", f"{row.from_name} <{row.from_address}>" if row.from_name else row.from_address),
                 ("To", ", ".join(row.to)),
                 ("Cc", ", ".join(row.cc)),

@@ -1,3 +1,5 @@
+"""The admin page for sent mail, where a person approves, rejects, cancels or resends it."""
+
 from collections.abc import Iterable
 from typing import Any
 
@@ -17,13 +19,13 @@ from email_tools.outbox.render import build_email, files_of
 from email_tools.policy import approvals
 from inboxes.access import NO_ID, parse_id
 from integrations.admin import markup, scope
-from integrations.admin.base import MOST_WORDS, Button
+from integrations.admin.base import MAX_SEARCH_WORDS, Button
 from integrations.admin.lists import filter_by
 from integrations.lib import addresses
 from integrations.lib.http import download
 
-# Sent mail has no index of words, so those are looked for in this many of the latest.
-SEARCHED = 20_000
+# Sent mail has no full-text index, so a search for words covers only this many of the newest mails.
+MAX_SEARCHED_MAILS = 20_000
 
 
 def _label(file: OutboundFile) -> str:
@@ -56,9 +58,9 @@ class OutboundMessageAdmin(MailAdmin):
             newest = OutboundMessage.objects.aggregate(newest=Max("pk"))["newest"] or 0
             found = [
                 Q(subject__icontains=w) | Q(text__icontains=w) | Q(to__icontains=w)
-                for w in term.split()[:MOST_WORDS]
+                for w in term.split()[:MAX_SEARCH_WORDS]
             ]
-            queryset = queryset.filter(*found, pk__gt=newest - SEARCHED)
+            queryset = queryset.filter(*found, pk__gt=newest - MAX_SEARCHED_MAILS)
         return queryset, False
 
     @admin.display(description="Agent")
@@ -74,7 +76,11 @@ class OutboundMessageAdmin(MailAdmin):
             return [Button("approve", "Approve", "primary"), Button("reject", "Reject", "bad")]
         if row.status in (Status.FAILED, Status.UNKNOWN) and not hasattr(row, "repeated_as"):
             question = "This mail may have been delivered already. Send a second copy?"
-            return [Button("send_again", "Send again", "primary", question * (row.status == Status.UNKNOWN))]
+            return [
+                Button(
+                    "send_again", "Send again", "primary", question if row.status == Status.UNKNOWN else ""
+                )
+            ]
         return [Button("cancel", "Cancel", "bad")] if changes.cancellable(row) else []
 
     def approve(self, request: HttpRequest, row: OutboundMessage) -> str:
@@ -120,7 +126,7 @@ class OutboundMessageAdmin(MailAdmin):
                 *(("Suppressed", markup.link(markup.page_of(one), one.address)) for one in blocked),
                 *(("Header", review.reveal(header)) for header in headers),
                 ("Agent", markup.link(markup.page_of(row.agent), row.agent.name)),
-                ("Context", row.context + ", with a confined token" * row.confined),
+                ("Context", f"{row.context}, with a confined token" if row.confined else row.context),
                 ("Subscriber", row.subscriber),
                 ("Scheduled for", row.scheduled_at),
                 ("Decided by", row.decided_by),

@@ -1,4 +1,4 @@
-"""What the admin's pages share: who may open them, their buttons, and lists that stay quick."""
+"""Base classes for admin pages: permissions, action buttons, and read-only lists of large tables."""
 
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
@@ -14,15 +14,17 @@ from unfold.admin import ModelAdmin
 from unfold.paginator import InfinitePaginator
 
 from integrations.admin import markup, scope
-from integrations.admin.lists import Rows
+from integrations.admin.lists import RestrictedChangeList
 from integrations.lib.errors import Refusal, UserFacingError
 
-MOST_WORDS = 10
+MAX_SEARCH_WORDS = 10
 
 
 @dataclass(frozen=True)
 class Button:
-    """It calls the page's method of this name, which returns a sentence or raises UserFacingError."""
+    """A button on a row's page. It calls the admin method `name`, which must be listed in `operations`.
+    That method returns a success message or raises UserFacingError.
+    """
 
     name: str
     label: str
@@ -32,7 +34,9 @@ class Button:
 
 
 class BaseAdmin(ModelAdmin):
-    # Otherwise it is for admins alone, whatever permissions someone has been given.
+    """The base of every page. It is closed to members unless `for_members` is set."""
+
+    # If False, only admins can open the page, whatever Django permissions a member has.
     for_members = False
     operations: tuple[str, ...] = ()
     change_form_template = "mailward/form.html"
@@ -47,13 +51,14 @@ class BaseAdmin(ModelAdmin):
         return ()
 
     def panel(self, request: HttpRequest, row: Any) -> dict[str, Any]:
+        """Return the context for `panel_template`."""
         return {}
 
-    def get_changelist(self, request: HttpRequest, **options: Any) -> type[Rows]:
-        return Rows
+    def get_changelist(self, request: HttpRequest, **options: Any) -> type[RestrictedChangeList]:
+        return RestrictedChangeList
 
     def get_search_results(self, request: HttpRequest, queryset: Any, search_term: str) -> Any:
-        words = search_term.split()[:MOST_WORDS]  # Each is a condition, and SQLite takes only so many.
+        words = search_term.split()[:MAX_SEARCH_WORDS]  # Each is a condition, and SQLite takes only so many.
         return super().get_search_results(request, queryset, " ".join(words))
 
     def _open_to(self, request: HttpRequest) -> bool:
@@ -76,7 +81,7 @@ class BaseAdmin(ModelAdmin):
         return self._open_to(request) and bool(super().has_change_permission(request))
 
     def route(self, pattern: str, view: Callable[..., HttpResponse], name: str) -> URLPattern:
-        """A view of one row, which is found within what the user may see."""
+        """Build the URL of a view of one row. A row that the user may not see gives a 404."""
 
         def of_row(request: HttpRequest, pk: int, **parts: Any) -> HttpResponse:
             return view(request, self.row_or_404(request, pk), **parts)
@@ -109,6 +114,7 @@ class BaseAdmin(ModelAdmin):
         return redirect(self.after_operation(row))
 
     def after_operation(self, row: Any) -> str:
+        """Return the URL to go to after a button was pressed."""
         return markup.page_of(row)
 
     def row_context(self, request: HttpRequest, row: Any) -> dict[str, Any]:
@@ -117,7 +123,7 @@ class BaseAdmin(ModelAdmin):
         return {"buttons": buttons, "panel_template": self.panel_template, **self.panel(request, row)}
 
     def render_change_form(self, request: HttpRequest, context: dict[str, Any], **options: Any) -> Any:
-        # The form has written into its own copy what was typed, saved or not.
+        # Reload the row, because validation writes the typed values into `obj` even if they were refused.
         saved = (row := options.get("obj")) and self.get_object(request, str(row.pk))
         context |= {"show_save_and_add_another": False, "show_save_and_continue": False}
         return super().render_change_form(
@@ -131,7 +137,7 @@ class BaseAdmin(ModelAdmin):
 
 
 class ReadOnlyAdmin(BaseAdmin):
-    """A table of what has happened. It can be huge, so it is never counted or sorted, and nobody edits it."""
+    """A page that nobody edits. Its table can be huge, so it is never counted or re-sorted."""
 
     paginator = InfinitePaginator
     show_full_result_count = False

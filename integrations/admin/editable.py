@@ -1,4 +1,4 @@
-"""The base of pages that save rows: one save at a time, never over a newer version."""
+"""The base class of pages that save rows. Saves run one at a time, and never overwrite a newer version."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager

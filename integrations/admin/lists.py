@@ -1,4 +1,4 @@
-"""List pages: their filters, and what a URL may ask of them."""
+"""Filters for list pages, and limits on what a list's query string may ask for."""
 
 import re
 from collections.abc import Callable, Iterable, Mapping
@@ -12,7 +12,7 @@ from django.http import HttpRequest
 from unfold.views import ChangeList
 
 
-class Rows(ChangeList):
+class RestrictedChangeList(ChangeList):
     def get_filters(self, request: HttpRequest) -> Any:
         # Django would let a URL search any column, by any pattern.
         offered = {one.parameter_name for one in self.list_filter}
@@ -61,6 +61,7 @@ def filter_by(
 
 
 def filter_among(name: str, conditions: Mapping[str, Q]) -> type[admin.SimpleListFilter]:
+    """Build a filter whose choices are the names of these conditions."""
     return _filter(
         name, lambda request: [(word, word.capitalize()) for word in conditions], conditions.__getitem__
     )

@@ -1,4 +1,4 @@
-"""Small pieces of HTML that many pages use. What goes into them is escaped."""
+"""URLs of admin pages, and small pieces of HTML. All arguments are HTML-escaped."""
 
 from django.db.models import Model
 from django.urls import reverse
@@ -16,24 +16,26 @@ _TONE_OF = {word: tone for tone, words in _TONES.items() for word in words.split
 
 
 def badge(word: str) -> SafeString:
-    """Of an activity type, the last part gives the colour."""
+    """Render a status as a coloured label. For an event type, the part after the dot sets the colour."""
     text = word if "." in word else word.replace("_", " ")
     return format_html(
         '<span class="mw-badge mw-{}">{}</span>', _TONE_OF.get(word.split(".")[-1], "plain"), text
     )
 
 
-def short(text: str, most: int = 70) -> str:
-    return Truncator(text).chars(most)
+def short(text: str, limit: int = 70) -> str:
+    return Truncator(text).chars(limit)
 
 
 def url_of(model: type[Model], page: str = "changelist", *args: object) -> str:
+    """Return the URL of one of a model's admin views, by default its list."""
     return reverse(
         f"admin:{model._meta.app_label}_{model._meta.model_name}_{page}", args=list(map(str, args))
     )
 
 
 def page_of(row: Model, page: str = "change", *args: object) -> str:
+    """Return the URL of one of a row's admin views, by default its change form."""
     return url_of(type(row), page, row.pk, *args)
 
 
