@@ -16,11 +16,11 @@ def agent(new_agent, kind):
 
 
 @pytest.fixture
-def tell(provider):
-    """Post the provider's news of the last mail that it took."""
+def post_event(provider):
+    """Post the provider's delivery webhook for the last mail that it accepted."""
 
-    def post(agent, news, recipient):
-        response = agent.hook("events", *event_for(provider.sent[-1], news, recipient, SIGNING_SECRET))
+    def post(agent, event, recipient):
+        response = agent.hook("events", *event_for(provider.sent[-1], event, recipient, SIGNING_SECRET))
         assert response.status_code == 200, response.content
 
     return post

@@ -53,6 +53,17 @@ def test_no_history_repeats_loses_or_moves_a_mail_backwards(agent, provider, kin
             pass_time(seconds=seconds)
             work()
 
+        @rule()
+        def the_provider_refuses_a_mail(self):
+            self.send(None, [Reply(422, {"ErrorCode": 300})])
+            self.workers_run(0, indexed=True)
+
+        @rule()
+        def a_response_is_lost_for_a_day(self):
+            self.send(None, [Taken(Reply(500))])
+            for seconds in (0, 90_000):
+                self.workers_run(seconds, indexed=False)
+
         @rule(calls_provider=st.booleans())
         def a_worker_stalls(self, calls_provider):
             for job in dispatcher.claim([]).jobs:
@@ -72,15 +83,15 @@ def test_no_history_repeats_loses_or_moves_a_mail_backwards(agent, provider, kin
         @precondition(lambda self: provider.sent)
         @rule(
             which=st.integers(0, 9),
-            news=st.sampled_from(["delivered", "soft", "hard", "complained"]),
+            event=st.sampled_from(["delivered", "soft", "hard", "complained"]),
             to=st.sampled_from([OWNER, ADA]),
         )
-        def an_event_comes(self, which, news, to):
+        def an_event_comes(self, which, event, to):
             sent = provider.sent[which % len(provider.sent)]
-            assert agent.hook("events", *event_for(sent, news, to, SIGNING_SECRET)).status_code == 200
+            assert agent.hook("events", *event_for(sent, event, to, SIGNING_SECRET)).status_code == 200
 
         @invariant()
-        def holds(self):
+        def statuses_match_what_was_sent(self):
             copies = Counter(sent.tags["mailward_id"] for sent in provider.sent)
             stored = {
                 str(uid): status for uid, status in OutboundMessage.objects.values_list("uid", "status")
@@ -99,10 +110,11 @@ def test_no_history_repeats_loses_or_moves_a_mail_backwards(agent, provider, kin
             provider.script = []
             for _ in range(3):
                 self.workers_run(4000, indexed=True)
-            self.holds()
-            told = Counter(str(entry.mail_id) for entry in logged("email.sent"))
+            self.statuses_match_what_was_sent()
+            log_entries = Counter(str(entry.mail_id) for entry in logged("email.sent"))
             for uid, status in self.statuses.items():
-                assert status in FORWARDS + FINAL and told[uid] == (status in FORWARDS[1:])
+                assert status in FORWARDS + FINAL and log_entries[uid] == (status in FORWARDS[1:])
 
-    run_state_machine_as_test(Outbox, settings=settings(max_examples=40, stateful_step_count=20))
-    assert ever_seen >= {"sending", "sent", "cancelled"}
+    run_state_machine_as_test(Outbox, settings=settings(max_examples=20, stateful_step_count=20))
+    # The invariants prove nothing about a status that no history reached.
+    assert ever_seen >= {"sending", "sent", "cancelled", "unknown", "failed"}

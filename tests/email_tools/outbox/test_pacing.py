@@ -28,7 +28,7 @@ def resend(new_agent):
     return new_agent({"provider": "resend"})
 
 
-def test_a_burst_leaves_in_one_run_of_the_lane_and_is_never_throttled(new_agent):
+def test_a_burst_is_sent_in_one_run_of_the_dispatcher_and_is_never_throttled(new_agent):
     with ThrottlingResend(per_second=3) as provider:
         agent = new_agent({"provider": "resend", "api_url": provider.url})
         agent.send()
@@ -56,7 +56,7 @@ def test_workers_share_what_is_left_of_a_window(resend, provider):
     assert len(other.claim([]).jobs) == 3
 
 
-def test_questions_about_sent_mail_use_the_same_window(resend, provider):
+def test_look_ups_of_sent_mail_use_the_same_window(resend, provider):
     provider.script = [accepted(limit=1, remaining=0, reset=30)]
     resend.send()
     work()

@@ -1,33 +1,62 @@
-"""Parallel calls and workers. With TEST_POSTGRES=1 they run on PostgreSQL."""
+"""Parallel calls and workers. With TEST_POSTGRES=1 they run on PostgreSQL.
 
-from collections import Counter
+Most tests force their race with `race`. Those that use `at_once` put the shared locks under real load.
+"""
+
 from functools import partial
 
 import pytest
 
+from email_tools.models import OutboundMessage
+from email_tools.outbox import changes
 from email_tools.outbox.worker import SendDispatcher
-from tests.support.calls import ADA, letter
+from email_tools.policy import approvals
+from integrations.lib.errors import UserFacingError
+from integrations.models import Agent
+from integrations.providers import PROVIDERS
+from tests.email_tools.outbox.rival import race
+from tests.support.calls import ADA, letter, refused
+from tests.support.http import Reply
 from tests.support.inprocess import at_once, logged, pass_time, work
+
+# The limits have been checked, and the mail is not stored yet.
+STORING = "email_tools.outbox.accept.enqueue"
+# A worker has picked and checked its mail, and not leased it yet.
+LEASING = "integrations.queue.leases.take"
 
 
 def drain(integration_id):
-    """A worker of another process, which this process's own lane knows nothing of."""
+    """Send due mail as another process would. A subclass is not merged with a running dispatcher."""
     type("Dispatcher", (SendDispatcher,), {})(integration_id).run()
 
 
-@pytest.mark.parametrize("holder", ["agent", "integration", "token"])
-def test_a_limit_holds(new_agent, holder):
-    agent = new_agent(
-        {"hourly_limit": 5} if holder == "integration" else {},
-        key={"issues_tokens": True},
-        hourly_limit=5 if holder == "agent" else 100,
-    )
-    caller = agent.token(subscriber=ADA, max_sends=5) if holder == "token" else agent
-    statuses = Counter(response.status_code for response in at_once([caller.try_send] * 12))
-    assert statuses == {200: 5, 403 if holder == "token" else 429: 7}
+@pytest.mark.parametrize("counts_as_high", [False, True])
+def test_an_agents_limit_holds(new_agent, monkeypatch, counts_as_high):
+    if counts_as_high:
+        monkeypatch.setattr("email_tools.policy.rate_limits._HIGH_LIMIT", 0)
+    agent = new_agent(hourly_limit=2)
+    agent.send()
+    _, rival = race(agent.send, agent.try_send, before=STORING)
+    refused(rival, 429, "rate_limited")
+    assert OutboundMessage.objects.count() == 2
 
 
-def test_a_high_limit_holds_where_calls_begin_to_take_turns(new_agent):
+def test_an_integrations_limit_holds_across_its_agents(new_agent):
+    agent, other = new_agent({"hourly_limit": 2}), new_agent()
+    Agent.objects.update(integration=agent.row.integration)
+    other.send()
+    _, rival = race(agent.send, other.try_send, before=STORING)
+    refused(rival, 429, "rate_limited")
+
+
+def test_a_tokens_budget_holds(new_agent):
+    token = new_agent(key={"issues_tokens": True}).token(subscriber=ADA, max_sends=2)
+    token.send()
+    _, rival = race(token.send, token.try_send, before=STORING)
+    refused(rival, 403, "token_exhausted")
+
+
+def test_a_high_limit_holds_where_the_shared_lock_gives_way_to_the_exclusive_one(new_agent):
     agent = new_agent(hourly_limit=130)
     accepted = at_once([lambda: sum(agent.try_send().status_code == 200 for _ in range(15))] * 12)
     assert sum(accepted) == 130
@@ -52,36 +81,70 @@ def test_commits_near_a_high_limit_all_get_through(new_agent):
 
 @pytest.mark.parametrize("key", ["k", None])
 @pytest.mark.parametrize("limit", [1, 20, 1000])
-def test_twin_calls_make_one_mail(new_agent, key, limit):
-    results = at_once([partial(new_agent(hourly_limit=limit).send, **letter(idempotency_key=key))] * 8)
+@pytest.mark.parametrize("before", ["email_tools.outbox.accept.commit", STORING])
+def test_identical_calls_make_one_mail(new_agent, key, limit, before):
+    send = partial(new_agent(hourly_limit=limit).send, **letter(idempotency_key=key))
+    results = race(send, send, before=before)
     assert len({result["message_id"] for result in results}) == len(logged("email.queued")) == 1
-    assert sum("duplicate" in result for result in results) == 7
+    assert sum("duplicate" in result for result in results) == 1
 
 
-def test_a_mail_is_cancelled_or_sent_but_never_both(new_agent, provider):
+def test_a_cancel_during_a_workers_claim_is_too_late(new_agent, provider):
     agent = new_agent()
-    for _ in range(15):
-        message_id = agent.send()["message_id"]
-        cancel = partial(agent.post, "cancel_email", message_id=message_id)
-        response, _ = at_once([cancel, partial(drain, agent.row.integration_id)])
-        work()
-        left = any(sent.tags["mailward_id"] == message_id for sent in provider.sent)
-        outcome = (response.status_code, agent.status(message_id), left)
-        assert outcome in [(200, "cancelled", False), (409, "sent", True)]
+    message_id = agent.send()["message_id"]
+    cancel = partial(agent.post, "cancel_email", message_id=message_id)
+    _, response = race(partial(drain, agent.row.integration_id), cancel, before=LEASING)
+    refused(response, 409, "not_cancellable")
+    assert (agent.status(message_id), len(provider.sent)) == ("sent", 1)
 
 
-def test_several_workers_send_each_mail_once(new_agent, provider):
-    agent, provider.delay = new_agent(hourly_limit=100), 0.02
-    subjects = [agent.send()["subject"] for _ in range(100)]
-    at_once([partial(drain, agent.row.integration_id)] * 3)
+def test_a_worker_does_not_send_mail_that_is_being_cancelled(new_agent, provider):
+    agent = new_agent()
+    message_id = agent.send()["message_id"]
+    cancel = partial(agent.call, "cancel_email", message_id=message_id)
+    worker = partial(drain, agent.row.integration_id)
+    race(cancel, worker, before="email_tools.outbox.changes.require_cancellable")
+    work()
+    assert (agent.status(message_id), provider.sent) == ("cancelled", [])
+
+
+def test_mail_that_is_being_rejected_cannot_be_approved(new_agent):
+    new_agent(approval="human").send()
+    message = OutboundMessage.objects.get(status="pending_approval")
+    reject, approve = (
+        partial(decide, message, actor="pat") for decide in (approvals.reject, approvals.approve)
+    )
+    with pytest.raises(UserFacingError, match="it is cancelled"):
+        race(reject, approve, before="email_tools.outbox.status_updates.StatusUpdates.event")
+    assert not logged("email.approved")
+
+
+def test_two_people_cannot_both_send_a_mail_again(new_agent, provider):
+    provider.script = [Reply(422, {"ErrorCode": 300})]
+    new_agent().send()
+    work()
+    send_again = partial(changes.send_again, OutboundMessage.objects.get(), actor="pat")
+    with pytest.raises(UserFacingError, match="already been sent again"):
+        race(send_again, send_again, before="email_tools.outbox.changes.enqueue")
+    assert OutboundMessage.objects.count() == 2
+
+
+def test_two_workers_send_each_mail_once(new_agent, provider, monkeypatch):
+    monkeypatch.setattr(PROVIDERS["postmark"], "concurrency", 2)
+    agent = new_agent()
+    subjects = [agent.send()["subject"] for _ in range(5)]
+    worker = partial(drain, agent.row.integration_id)
+    race(worker, worker, before=LEASING)
     assert sorted(sent.subject for sent in provider.sent) == sorted(subjects)
-    assert len(logged("email.sent")) == 100
+    assert len(logged("email.sent")) == 5
 
 
-def test_several_workers_let_no_more_than_the_limit_leave(new_agent, provider):
-    agent = new_agent(hourly_limit=100)
-    for _ in range(70):
+def test_two_workers_together_send_no_more_than_the_limit(new_agent, provider, monkeypatch):
+    monkeypatch.setattr(PROVIDERS["postmark"], "concurrency", 2)
+    agent = new_agent()
+    for _ in range(5):
         agent.send()
-    type(agent.row).objects.update(hourly_limit=40)
-    at_once([partial(drain, agent.row.integration_id)] * 3)
-    assert len(provider.sent) == 40
+    Agent.objects.update(hourly_limit=3)
+    worker = partial(drain, agent.row.integration_id)
+    race(worker, worker, before=LEASING)
+    assert len(provider.sent) == 3

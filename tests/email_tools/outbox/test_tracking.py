@@ -1,4 +1,4 @@
-"""Delivery events."""
+"""How a provider's delivery webhooks change a mail's status."""
 
 from datetime import UTC, datetime, timedelta
 from itertools import permutations
@@ -24,11 +24,11 @@ def recipients(agent, message_id):
     return {one["address"]: one["status"] for one in found}
 
 
-def test_each_recipient_has_a_status_and_a_repeat_is_stored_once(agent, tell):
+def test_each_recipient_has_a_status_and_a_repeat_is_stored_once(agent, post_event):
     message_id = send(agent, cc=[ADA, BO])
     for _ in range(2):
-        tell(agent, "delivered", OWNER)
-        tell(agent, "soft", ADA)
+        post_event(agent, "delivered", OWNER)
+        post_event(agent, "soft", ADA)
     result = agent.call("check_email_status", message_id=message_id)
     assert [event["type"] for event in result["events"]] == ["queued", "sent", "delivered", "bounced"]
     assert result["status"] == "bounced"
@@ -36,19 +36,21 @@ def test_each_recipient_has_a_status_and_a_repeat_is_stored_once(agent, tell):
     assert len(logged("email.delivered")) == len(logged("email.bounced")) == 1
 
 
-def test_the_order_of_events_does_not_matter(agent, tell):
+def test_the_order_of_events_does_not_matter(agent, post_event):
     for order in permutations(["delivered", "soft", "complained"]):
         message_id = send(agent)
-        for news in order:
-            tell(agent, news, OWNER)
+        for event_type in order:
+            post_event(agent, event_type, OWNER)
         assert agent.status(message_id) == "complained"
         Suppression.objects.all().delete()
 
 
-@pytest.mark.parametrize(("news", "suppresses"), [("hard", True), ("complained", True), ("soft", False)])
-def test_suppression(agent, tell, news, suppresses):
+@pytest.mark.parametrize(
+    ("event_type", "suppresses"), [("hard", True), ("complained", True), ("soft", False)]
+)
+def test_suppression(agent, post_event, event_type, suppresses):
     send(agent, to=ADA, cc=[BO])
-    tell(agent, news, ADA.upper())
+    post_event(agent, event_type, ADA.upper())
     agent.send(to=BO)
     if suppresses:
         refused(agent.try_send(bcc=[ADA]), 403, "recipient_suppressed")
@@ -56,27 +58,27 @@ def test_suppression(agent, tell, news, suppresses):
     assert agent.send(to=ADA)["status"] == "queued"
 
 
-def test_an_event_may_come_before_our_own_record_of_the_send(agent, tell):
+def test_an_event_may_come_before_our_own_record_of_the_send(agent, post_event):
     message_id, dispatcher = agent.send()["message_id"], SendDispatcher(agent.row.integration_id)
     [job] = dispatcher.claim([]).jobs
     outcome = dispatcher.work(job)
-    tell(agent, "delivered", OWNER)
+    post_event(agent, "delivered", OWNER)
     dispatcher.record_results([(job, outcome)])
     assert agent.status(message_id) == "delivered" and len(logged("email.sent")) == 1
 
 
-def test_an_event_settles_a_lost_answer(agent, provider, tell):
+def test_an_event_resolves_an_uncertain_send(agent, provider, post_event):
     provider.script = [Taken(Reply(500))]
     message_id = send(agent)
-    tell(agent, "delivered", OWNER)
+    post_event(agent, "delivered", OWNER)
     assert agent.status(message_id) == "delivered"
 
 
-def test_events_that_are_not_about_our_mail_change_nothing(agent, new_agent, provider, kind, tell):
+def test_events_that_are_not_about_our_mail_change_nothing(agent, new_agent, provider, kind, post_event):
     message_id = send(agent)
     before = DeliveryEvent.objects.count()
-    tell(new_agent({"provider": kind}), "hard", OWNER)
-    tell(agent, "hard", ADA)
+    post_event(new_agent({"provider": kind}), "hard", OWNER)
+    post_event(agent, "hard", ADA)
     unused = {"RecordType": "Open", "type": "email.opened"}
     assert agent.hook("events", *signed(SIGNING_SECRET, unused)).status_code == 200
     for malformed in ([], {}, {"RecordType": "Bounce", "type": "email.bounced", "data": 1}):
@@ -111,10 +113,10 @@ def test_a_resend_event_may_name_several_recipients(agent, provider):
 
 @pytest.mark.parametrize("kind", ["postmark"])
 def test_recipients_that_postmark_drops_show_as_failed(agent, provider):
-    said = (
+    message = (
         f"Message OK, but will not deliver to these inactive addresses: {ADA}, {BO}. Inactive recipients are"
     )
-    provider.script = [Taken(Reply(200, {"ErrorCode": 0, "MessageID": "id", "Message": said}))]
+    provider.script = [Taken(Reply(200, {"ErrorCode": 0, "MessageID": "id", "Message": message}))]
     message_id = send(agent, cc=[ADA, BO])
     assert recipients(agent, message_id) == {OWNER: "sent", ADA: "failed", BO: "failed"}
     assert agent.status(message_id) == "sent"
