@@ -38,8 +38,10 @@ def receive(integration: Integration, headers: Mapping[str, str], body: bytes) -
 
 
 def _mail_of(integration: Integration, event: Event) -> QuerySet[OutboundMessage]:
-    # Ignore events for mail that was never handed to the provider.
+    # Ignore events for mail that was never handed to the provider. While a mail awaits its files, its
+    # `attempts` count fetches, not sends.
     attempted = OutboundMessage.objects.filter(integration=integration, attempts__gt=0)
+    attempted = attempted.exclude(awaits_files=True)
     if event.outbound_id:
         return attempted.filter(uid=parse_id(event.outbound_id))
     if event.provider_id:

@@ -15,7 +15,7 @@ from email_tools.outbox.render import build_email, files_of
 from email_tools.outbox.status_updates import StatusUpdates, status_transaction
 from integrations.lib.http import MIB
 from integrations.models import Integration
-from integrations.providers import PROVIDERS, Accepted, Deferred, Outcome, OutgoingEmail
+from integrations.providers import PROVIDERS, Accepted, Deferred, Outcome, OutgoingEmail, OverLimit, Refused
 from integrations.providers.accounts import account_of
 from integrations.queue.dispatcher import Claim, Dispatcher
 from integrations.vault import VaultLocked
@@ -75,7 +75,14 @@ class SendDispatcher(Dispatcher[Send, Outcome]):
             account = account_of(job.integration)
         except VaultLocked as error:
             return Deferred(reason=str(error), retry_after=None, throttled=False)
-        return PROVIDERS[job.integration.provider].send(account, job.email)
+        provider = PROVIDERS[job.integration.provider]
+        try:
+            # The provider may have changed since the mail passed this check, and some drop a mail that
+            # breaks their limits without saying so.
+            provider.check_limits(job.email)
+        except OverLimit as error:
+            return Refused(str(error))
+        return provider.send(account, job.email)
 
     def record_results(self, done: Sequence[tuple[Send, Outcome]]) -> None:
         for job, outcome in done:

@@ -15,9 +15,10 @@ from email_tools.policy import approvals
 from integrations.lib.errors import UserFacingError
 from integrations.models import Agent
 from integrations.providers import PROVIDERS
+from tests.email_tools.outbox.rival import race
 from tests.support.calls import ADA, letter, refused
 from tests.support.http import Reply
-from tests.support.inprocess import at_once, logged, pass_time, work
+from tests.support.inprocess import logged, pass_time, work
 
 PATH = "/report?secret=plum"
 
@@ -29,7 +30,7 @@ def file(files):
 
 
 @pytest.fixture
-def held(new_agent):
+def reviewed_agent(new_agent):
     return new_agent(approval="human")
 
 
@@ -44,7 +45,7 @@ def approved(agent, file, **arguments):
 
 
 def contents(provider):
-    """Of the files that reached the provider."""
+    """Return the contents of the files that reached the provider."""
     files = [file for sent in provider.sent for file in sent.payload.get("Attachments", ())]
     return [base64.b64decode(file["Content"]) for file in files]
 
@@ -69,22 +70,24 @@ def test_a_url_is_fetched_only_once_the_mail_is_approved(new_agent, provider, fi
     assert (entry.data["hosts"], entry.mail_id) == ("127.0.0.1", row(result).uid)
 
 
-def test_a_listed_host_is_fetched_at_once_and_bad_urls_are_refused_at_once(new_agent, held, files, file):
+def test_a_listed_host_is_fetched_at_once_and_bad_urls_are_refused_at_once(
+    new_agent, reviewed_agent, files, file
+):
     listing = new_agent(approval="human", attachment_hosts=["127.0.0.1"])
     assert listing.send(attachments=[file])["status"] == "pending_approval" and len(files.requests) == 1
     for agent, url in (
         (listing, files.url.replace("127.0.0.1", "localhost")),
-        (held, files.url.replace("https", "http")),
-        (held, "https://["),
+        (reviewed_agent, files.url.replace("https", "http")),
+        (reviewed_agent, "https://["),
     ):
         refused(agent.try_send(attachments=[{**file, "path": url}]), 400, "attachment_unavailable")
     assert len(files.requests) == len(logged("email.fetch_attempted")) == 1
 
 
-def test_mail_that_will_not_leave_fetches_nothing(held, files, file):
-    approvals.reject(row(held.send(attachments=[file])), actor="admin")
-    held.call("cancel_email", message_id=approved(held, file)["message_id"])
-    last = approved(held, file)
+def test_mail_that_will_not_be_sent_fetches_nothing(reviewed_agent, files, file):
+    approvals.reject(row(reviewed_agent.send(attachments=[file])), actor="admin")
+    reviewed_agent.call("cancel_email", message_id=approved(reviewed_agent, file)["message_id"])
+    last = approved(reviewed_agent, file)
     Agent.objects.update(active=False)
     work()
     assert not files.requests and (row(last).status, row(last).reason) == (
@@ -93,11 +96,11 @@ def test_mail_that_will_not_leave_fetches_nothing(held, files, file):
     )
 
 
-def test_a_failed_fetch_fails_the_mail_and_send_again_fetches_anew(held, provider, files, file):
+def test_a_failed_fetch_fails_the_mail_and_send_again_fetches_anew(reviewed_agent, provider, files, file):
     files.script = [Reply(404)]
-    result = approved(held, file)
+    result = approved(reviewed_agent, file)
     work()
-    last = held.call("check_email_status", message_id=result["message_id"])["events"][-1]
+    last = reviewed_agent.call("check_email_status", message_id=result["message_id"])["events"][-1]
     assert last["type"] == "failed" and "a.pdf" in last["detail"] and "404" in last["detail"]
     assert not contents(provider)
     changes.send_again(row(result), actor="admin")
@@ -105,16 +108,18 @@ def test_a_failed_fetch_fails_the_mail_and_send_again_fetches_anew(held, provide
     assert contents(provider) == [b"%PDF"]
 
 
-def test_the_providers_size_limit_holds_after_a_late_fetch(held, provider, file, monkeypatch):
+def test_the_providers_size_limit_holds_after_a_late_fetch(reviewed_agent, provider, file, monkeypatch):
     monkeypatch.setattr(PROVIDERS["postmark"], "max_encoded_bytes", 10)
-    result = approved(held, file)
+    result = approved(reviewed_agent, file)
     work()
     assert row(result).status == "failed" and "Postmark takes at most" in row(result).reason
     assert not contents(provider)
 
 
-def test_scheduled_mail_is_fetched_when_approved_and_leaves_at_its_time(held, provider, files, file):
-    result = approved(held, file, send_in="1h")
+def test_scheduled_mail_is_fetched_when_approved_and_is_sent_at_its_time(
+    reviewed_agent, provider, files, file
+):
+    result = approved(reviewed_agent, file, send_in="1h")
     work()
     assert (row(result).status, len(files.requests), contents(provider)) == ("scheduled", 1, [])
     pass_time(hours=1)
@@ -122,9 +127,11 @@ def test_scheduled_mail_is_fetched_when_approved_and_leaves_at_its_time(held, pr
     assert contents(provider) == [b"%PDF"] and len(files.requests) == 1
 
 
-def test_a_dead_workers_fetch_is_taken_over_and_its_late_answer_ignored(held, provider, file, monkeypatch):
-    result = approved(held, file)
-    dead = FetchDispatcher(held.row.integration_id)
+def test_a_dead_workers_fetch_is_taken_over_and_its_late_answer_ignored(
+    reviewed_agent, provider, file, monkeypatch
+):
+    result = approved(reviewed_agent, file)
+    dead = FetchDispatcher(reviewed_agent.row.integration_id)
     [job] = dead.claim([]).jobs
     work()
     assert not contents(provider)
@@ -137,20 +144,20 @@ def test_a_dead_workers_fetch_is_taken_over_and_its_late_answer_ignored(held, pr
     assert (row(result).status, row(result).due_at) == ("sent", None)
 
 
-def test_a_fetch_that_kills_every_worker_ends_as_failed(held, file):
-    result = approved(held, file)
+def test_a_fetch_that_kills_every_worker_ends_as_failed(reviewed_agent, file):
+    result = approved(reviewed_agent, file)
     for _ in range(MAX_ATTEMPTS):
-        assert FetchDispatcher(held.row.integration_id).claim([]).jobs
+        assert FetchDispatcher(reviewed_agent.row.integration_id).claim([]).jobs
         pass_time(minutes=3)
     work()
     assert row(result).status == "failed" and "worker stopped" in row(result).reason
 
 
-def test_mail_cancelled_during_its_fetch_stays_cancelled(held, provider, file):
-    result = approved(held, file)
-    dispatcher = FetchDispatcher(held.row.integration_id)
+def test_mail_cancelled_during_its_fetch_stays_cancelled(reviewed_agent, provider, file):
+    result = approved(reviewed_agent, file)
+    dispatcher = FetchDispatcher(reviewed_agent.row.integration_id)
     [job] = dispatcher.claim([]).jobs
-    held.call("cancel_email", message_id=result["message_id"])
+    reviewed_agent.call("cancel_email", message_id=result["message_id"])
     dispatcher.record_results([(job, dispatcher.work(job))])
     work()
     assert (row(result).status, row(result).due_at, contents(provider)) == ("cancelled", None, [])
@@ -174,15 +181,16 @@ def test_confirm_freezes_the_file_of_a_listed_host(new_agent, provider, files, f
     assert action["preview"]["attachments"][0]["size"] == 4 and contents(provider) == [b"%PDF"]
 
 
-def test_a_commit_of_held_mail_fetches_nothing(held, files, file):
-    result = held.call("commit_action", action_id=confirm(held, file)["action_id"])
+def test_a_commit_of_held_mail_fetches_nothing(reviewed_agent, files, file):
+    result = reviewed_agent.call("commit_action", action_id=confirm(reviewed_agent, file)["action_id"])
     assert result["status"] == "pending_approval" and not files.requests
 
 
 def test_parallel_commits_make_one_mail(new_agent, file):
     agent = new_agent(approval="confirm", duplicate_window_seconds=0)
     commit = partial(agent.call, "commit_action", action_id=confirm(agent, file)["action_id"])
-    assert len({result["message_id"] for result in at_once([commit] * 4)}) == 1
+    first, rival = race(commit, commit, before="email_tools.outbox.accept.commit")
+    assert first == rival
     assert OutboundMessage.objects.count() == 1
 
 
@@ -196,8 +204,9 @@ def test_failed_commits_count_too(new_agent, files, file):
 @pytest.mark.parametrize("limit", [{"hourly_limit": 2}, {"integration": {"hourly_limit": 2}}])
 def test_fetches_have_their_own_count_which_holds_under_parallel_calls(new_agent, files, file, limit):
     agent, files.routes[PATH] = new_agent(**limit), Reply(404)
-    responses = at_once([partial(agent.try_send, attachments=[file])] * 6)
-    assert sorted(response.status_code for response in responses) == [400, 400, 429, 429, 429, 429]
+    send = partial(agent.try_send, attachments=[file])
+    responses = [send(), *race(send, send, before="email_tools.policy.rate_limits.record")]
+    assert [response.status_code for response in responses] == [400, 400, 429]
     entries = logged("email.fetch_attempted")
     assert len(files.requests) == 2 and [entry.data["hosts"] for entry in entries] == ["127.0.0.1"] * 2
     assert "plum" not in str(list(Activity.objects.values()))
@@ -207,10 +216,26 @@ def test_fetches_have_their_own_count_which_holds_under_parallel_calls(new_agent
     refused(agent.try_send(attachments=[file]), 400, "attachment_unavailable")
 
 
-def test_send_again_is_refused_once_the_agent_has_lost_its_tool(held, files, file):
-    result = approved(held, file)
+def test_send_again_is_refused_once_the_agent_has_lost_its_tool(reviewed_agent, files, file):
+    result = approved(reviewed_agent, file)
     Tool.objects.get(name="send_email").agents.clear()
     work()
     assert row(result).status == "failed" and not files.requests
     with pytest.raises(UserFacingError, match="no longer has the send_email tool"):
         changes.send_again(row(result), actor="admin")
+
+
+def test_an_event_cannot_mark_mail_as_sent_while_it_is_being_fetched(reviewed_agent, provider, file):
+    result = approved(reviewed_agent, file)
+    dispatcher = FetchDispatcher(reviewed_agent.row.integration_id)
+    [job] = dispatcher.claim([]).jobs
+    event = {
+        "RecordType": "Delivery",
+        "Recipient": job.message.to,
+        "Metadata": {"mailward_id": result["message_id"]},
+    }
+    assert reviewed_agent.hook("events", event).status_code == 200
+    assert row(result).status == "queued"
+    dispatcher.record_results([(job, dispatcher.work(job))])
+    work()
+    assert contents(provider) == [b"%PDF"]

@@ -11,7 +11,7 @@ from email_tools.outbox.worker import SendDispatcher
 from integrations import vault
 from integrations.lib.errors import UserFacingError
 from integrations.models import Agent, Integration
-from integrations.providers import PROVIDERS, Deferred, ProviderError
+from integrations.providers import PROVIDERS, Accepted, Deferred, Provider, ProviderError
 from integrations.providers.accounts import account_of
 from tests.support.calls import ADA, BO, OWNER, refused
 from tests.support.http import Reply, Server
@@ -22,7 +22,7 @@ REFUSALS = {
     "postmark": Reply(422, {"ErrorCode": 300, "Message": "Bad field"}),
     "resend": Reply(422, {"name": "validation_error", "message": "Bad field"}),
 }
-NOT_TAKEN = [
+DEFERRALS = [
     ("postmark", Reply(401, {"ErrorCode": 10, "Message": "Bad token"}), "API key"),
     ("postmark", Reply(422, {"ErrorCode": 405, "Message": "No credits"}), "No credits"),
     ("postmark", Reply(422, {"ErrorCode": 400, "Message": "Unknown sender"}), "Unknown sender"),
@@ -33,7 +33,7 @@ NOT_TAKEN = [
     ("resend", Reply(429, {"name": "daily_quota_exceeded", "message": "Quota used"}), "Quota used"),
     ("resend", Reply(503), "503"),
 ]
-UNSURE = [Reply(500), Reply(502, b"<html>"), Reply(0), Reply(200, b"<html>")]
+UNCERTAIN_RESPONSES = [Reply(500), Reply(502, b"<html>"), Reply(0), Reply(200, b"<html>")]
 
 
 def events(agent, message_id):
@@ -60,7 +60,7 @@ def test_accepted_mail_is_sent_and_logged_once(agent, provider):
     assert [str(entry.mail_id) for entry in logged("email.sent")] == [message_id]
 
 
-def test_a_refusal_for_good_fails_with_its_reason(agent, provider, kind):
+def test_a_permanent_refusal_fails_with_its_reason(agent, provider, kind):
     provider.script = [REFUSALS[kind]]
     message_id = send(agent)
     later(hours=1)
@@ -69,8 +69,8 @@ def test_a_refusal_for_good_fails_with_its_reason(agent, provider, kind):
     assert len(provider.requests) == 1
 
 
-@pytest.mark.parametrize(("kind", "reply", "why"), NOT_TAKEN)
-def test_mail_that_was_not_taken_waits_and_says_why(agent, provider, reply, why):
+@pytest.mark.parametrize(("kind", "reply", "why"), DEFERRALS)
+def test_mail_that_was_deferred_waits_and_says_why(agent, provider, reply, why):
     provider.script = [reply]
     message_id = send(agent)
     last = events(agent, message_id)[-1]
@@ -111,7 +111,7 @@ def test_an_answer_that_echoes_the_key_does_not_show_it(agent, provider):
     assert "Bad ***" in events(agent, send(agent))[-1]["detail"]
 
 
-@pytest.mark.parametrize("reply", UNSURE)
+@pytest.mark.parametrize("reply", UNCERTAIN_RESPONSES)
 def test_a_lost_answer_ends_as_sent_with_one_copy(agent, provider, kind, reply):
     provider.script = [Taken(reply)]
     message_id = send(agent, attachments=[{"filename": "a.png", "content": "aGk=", "content_id": "a"}])
@@ -123,7 +123,7 @@ def test_a_lost_answer_ends_as_sent_with_one_copy(agent, provider, kind, reply):
 
 
 @pytest.mark.parametrize("kind", ["postmark"])
-def test_a_look_up_that_misses_settles_nothing_and_repeats(agent, provider):
+def test_a_look_up_that_finds_nothing_is_repeated(agent, provider):
     provider.script, provider.indexed = [Taken(Reply(500))], False
     message_id = send(agent)
     for _ in range(3):
@@ -137,7 +137,7 @@ def test_a_look_up_that_misses_settles_nothing_and_repeats(agent, provider):
 
 @pytest.mark.parametrize("kind", ["resend"])
 @pytest.mark.parametrize("then", ["a day passes", "the key changes", "it is refused", "the agent is off"])
-def test_mail_that_may_have_left_never_ends_as_failed(agent, provider, then):
+def test_mail_that_may_have_been_sent_never_ends_as_failed(agent, provider, then):
     provider.script = [Taken(Reply(500)), REFUSALS["resend"]]
     message_id = send(agent)
     if then == "the key changes":
@@ -150,7 +150,7 @@ def test_mail_that_may_have_left_never_ends_as_failed(agent, provider, then):
 
 
 @pytest.mark.parametrize("reached_provider", [True, False])
-def test_a_dead_workers_mail_is_settled_after_its_lease(agent, provider, kind, reached_provider):
+def test_a_dead_workers_mail_is_taken_over_after_its_lease(agent, provider, kind, reached_provider):
     message_id, dispatcher = agent.send()["message_id"], SendDispatcher(agent.row.integration_id)
     [job] = dispatcher.claim([]).jobs
     if reached_provider:
@@ -195,7 +195,7 @@ def test_the_rules_are_checked_again_when_mail_is_due(new_agent, provider, chang
     assert message.status == "failed" and why in message.reason and not provider.requests
 
 
-def test_no_more_than_the_limit_leaves_in_an_hour(new_agent, provider):
+def test_no_more_than_the_limit_is_sent_in_an_hour(new_agent, provider):
     agent = new_agent(hourly_limit=2)
     for hours in (3, 1):
         agent.send(send_in=f"{hours}h")
@@ -209,7 +209,7 @@ def test_no_more_than_the_limit_leaves_in_an_hour(new_agent, provider):
 
 
 @pytest.mark.parametrize("kind", ["resend"])
-def test_a_late_retry_needs_a_place_in_its_own_hour(agent, provider):
+def test_a_late_retry_counts_against_the_limit_of_its_own_hour(agent, provider):
     Agent.objects.update(hourly_limit=1)
     provider.script = [Reply(500, headers={"Retry-After": "5400"})]
     send(agent)
@@ -236,8 +236,45 @@ def test_a_person_can_send_failed_mail_again_once(agent, provider, kind):
 def test_a_key_is_checked(agent, provider, kind):
     path, account = {"postmark": "/server", "resend": "/domains"}[kind], account_of(agent.row.integration)
     provider.routes[path] = Reply(200, {"Name": "Main", "ApiTokens": ["secret"]})
-    said = PROVIDERS[kind].check_key(account)
-    assert "works" in said and "secret" not in said
+    sentence = PROVIDERS[kind].check_key(account)
+    assert "works" in sentence and "secret" not in sentence
     provider.routes[path] = Reply(401, {"message": "No"})
     with pytest.raises(ProviderError, match="key"):
         PROVIDERS[kind].check_key(account)
+
+
+def test_mail_that_a_new_provider_would_silently_drop_fails_instead(new_agent, provider):
+    agent = new_agent()
+    file = {"filename": "a.pdf", "content_type": "text/plain", "content": "aGk="}
+    agent.send(attachments=[file], send_in="1h")
+    Integration.objects.update(provider="resend")
+    later(hours=1)
+    message = OutboundMessage.objects.get()
+    assert message.status == "failed" and "contradicts its type" in message.reason
+    assert not provider.requests
+
+
+def test_a_provider_needs_no_http_key_or_url(new_agent, monkeypatch):
+    received = []
+
+    class InMemory(Provider):
+        name = "In memory"
+
+        def load_account(self, integration):
+            return {"login": integration.name}
+
+        def check_limits(self, email):
+            pass
+
+        def send(self, account, email):
+            received.append((account, email.to))
+            return Accepted("its-id")
+
+        def check_key(self, account):
+            return "It works."
+
+    monkeypatch.setitem(PROVIDERS, "memory", InMemory())
+    agent = new_agent()
+    Integration.objects.update(provider="memory", api_key=None, api_url="")
+    assert agent.status(send(agent)) == "sent"
+    assert received == [({"login": agent.name}, OWNER)]
