@@ -2,10 +2,11 @@
 
 from email_tools import threads
 from email_tools.models import OutboundMessage, Status
-from email_tools.policy import limits
 from email_tools.policy.rate_limits import next_free_slot
 from inboxes.threads import ThreadRef
 from integrations.lib.errors import Refusal
+
+REPLIES_AN_HOUR = 5
 
 
 def check_reply_to_automated(message: OutboundMessage) -> None:
@@ -28,9 +29,9 @@ def check_reply_rate(message: OutboundMessage) -> None:
         return
     in_thread = threads.written_in(ThreadRef(message.inbox_id, message.thread_id), message.agent_id)
     replies = in_thread.filter(is_reply=True).exclude(status__in=[Status.CANCELLED, Status.FAILED])
-    if next_free_slot(replies, "created_at", limits.REPLIES_AN_HOUR):
+    if next_free_slot(replies, "created_at", REPLIES_AN_HOUR):
         raise Refusal(
             "loop_suspected",
-            f"This thread has had {limits.REPLIES_AN_HOUR} agent replies within the hour.",
+            f"This thread has had {REPLIES_AN_HOUR} agent replies within the hour.",
             hint="The other side may be a program. Stop answering, and tell the owner if it matters.",
         )

@@ -9,7 +9,6 @@ from typing import Any, NotRequired
 from email_tools.models import OutboundMessage
 from email_tools.outbox import accept, compose
 from email_tools.outbox.attachments import Given
-from email_tools.policy import limits
 from email_tools.tools.base import ConfirmableTool, FrozenCall, Requirement
 from email_tools.tools.results import HasFrom, Result
 from integrations.auth.credentials import Caller
@@ -58,7 +57,7 @@ class SendingTool(ConfirmableTool):
         # commit. Any other agent could send the mail directly, so its URLs are fetched and checked now.
         compose.check(request, confirming=caller.agent.approval == Approval.CONFIRM)
         if not request.earlier():
-            limits.check_accepting(request.message)
+            compose.check_limits(request.message)
 
         # What the preview shows must be what is sent. So the frozen call holds real addresses in place of
         # "owner" and "subscriber", and the content of every file that has been fetched by now.

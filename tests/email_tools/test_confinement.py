@@ -104,7 +104,7 @@ def calls_of(tool, strings):
 @pytest.fixture
 def agent(new_agent, monkeypatch):
     # Lift the limits, so that no attempt is stopped before it reaches the access checks.
-    monkeypatch.setattr("email_tools.policy.limits.REPLIES_AN_HOUR", 1000)
+    monkeypatch.setattr("email_tools.policy.loops.REPLIES_AN_HOUR", 1000)
     monkeypatch.setattr("activity.webhooks.matching.CONFINED_SENDS", 1000)
     monkeypatch.setattr("email_tools.tools.confirm_action.MAX_OPEN_WHEN_CONFINED", 1000)
     return new_agent(
