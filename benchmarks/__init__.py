@@ -1,0 +1,1 @@
+"""Benchmarks that run against real servers. docs/performance.md has their commands and results."""

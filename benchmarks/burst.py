@@ -1,4 +1,4 @@
-"""How long bursts of mail take to leave through a Resend account with a rate limit.
+"""Measures how long it takes to send bursts of mail through a Resend account with a rate limit.
 
 python -m benchmarks.burst [--command PATH_TO_MAILWARD]
 """
@@ -16,17 +16,17 @@ from tests.support.throttling import ThrottlingResend
 PROVIDER_SECONDS = 0.1
 
 
-def _burst(agent: Any, provider: Any, mails: int, patience: float) -> list[object]:
-    """From the first call until the provider has the last mail, or until the patience runs out."""
+def _burst(agent: Any, provider: Any, mails: int, timeout: float) -> list[object]:
+    """Send one burst, and time it from the first call until the provider has the last mail."""
     sent_before, throttled_before = len(provider.sent), len(provider.throttled)
     start = time.time()
     for _ in range(mails):
         agent.send()
-    while len(provider.sent) < sent_before + mails and time.time() < start + patience:
+    while len(provider.sent) < sent_before + mails and time.time() < start + timeout:
         time.sleep(0.05)
-    left = len(provider.sent) - sent_before
-    took = f"{provider.sent[-1].at - start:.1f} s" if left == mails else f"over {patience:g} s"
-    return [f"{left} of {mails}", took, len(provider.throttled) - throttled_before]
+    sent = len(provider.sent) - sent_before
+    took = f"{provider.sent[-1].at - start:.1f} s" if sent == mails else f"over {timeout:g} s"
+    return [f"{sent} of {mails}", took, len(provider.throttled) - throttled_before]
 
 
 def _rows(options: argparse.Namespace) -> Iterator[list[object]]:

@@ -1,4 +1,4 @@
-"""What the benchmarks run on: the tests' real servers, with PostgreSQL writing to disk."""
+"""Sets up what the benchmarks run on: the tests' real servers, but with PostgreSQL writing to disk."""
 
 import tempfile
 from collections.abc import Iterator
@@ -12,8 +12,8 @@ from tests.support.product import installation
 
 
 @contextmanager
-def stage(stack: str = "production", **settings: str) -> Iterator[tuple[Any, Any]]:
-    """An installation that is not yet started, and a Dovecot that it may reach."""
+def environment(stack: str = "production", **settings: str) -> Iterator[tuple[Any, Any]]:
+    """Yield a Mailward installation that is not started yet, and a Dovecot server that it may connect to."""
     with tempfile.TemporaryDirectory() as folder, dovecot_server() as dovecot:
         trust = {"MAILWARD_CA_FILE": dovecot.ca_file, "MAILWARD_PRIVATE_HOSTS": dovecot.host}
         with installation(folder, stack, durable=True, **trust, **settings) as product:
@@ -21,13 +21,14 @@ def stage(stack: str = "production", **settings: str) -> Iterator[tuple[Any, Any
 
 
 def mailbox(product: Any, dovecot: Any, user: str, **more: Any) -> dict[str, Any]:
-    """The config of an IMAP inbox."""
+    """Return the config file's entry for an IMAP inbox on this Dovecot."""
     product.env["IMAP_PASSWORD"] = dovecot.password
-    place = {"host": dovecot.host, "port": dovecot.port}
-    return {"kind": "imap", **place, "username": user, "password_env": "IMAP_PASSWORD", **more}
+    server = {"host": dovecot.host, "port": dovecot.port}
+    return {"kind": "imap", **server, "username": user, "password_env": "IMAP_PASSWORD", **more}
 
 
 def query(product: Any, sql: str, *arguments: Any) -> list[Any]:
+    """Run SQL on the installation's PostgreSQL database, and return any rows."""
     with psycopg.connect(product.env["DATABASE_URL"], autocommit=True) as connection:
         cursor = connection.execute(sql, arguments or None)
         return cursor.fetchall() if cursor.description else []

@@ -1,4 +1,4 @@
-"""Counts what a refused caller and a dead listener cost: log rows, and attempts.
+"""Counts the log rows that a flood of refused calls writes, and the attempts made on a failing listener.
 
 Run it as `python -m benchmarks.floods`. `--command` points it at another release's `mailward`.
 """
@@ -21,6 +21,7 @@ CLIENTS = 4
 
 
 def refused_caller(product: Any, agent: Any, calls: int) -> list[tuple[str, object]]:
+    """Make many calls that the policy refuses, and count the log rows that they leave."""
     with ThreadPoolExecutor(CLIENTS) as clients:
         answers = list(clients.map(lambda _: agent.try_send(to="stranger@example.net"), range(calls)))
     refused = sum(answer.status_code == 403 for answer in answers)
@@ -31,6 +32,7 @@ def refused_caller(product: Any, agent: Any, calls: int) -> list[tuple[str, obje
 
 
 def dead_listener(product: Any, agent: Any, mails: int, outage_seconds: int) -> list[tuple[str, object]]:
+    """Receive mail while a listener answers 503, then time how long its backlog takes once it recovers."""
     with Server() as receiver:
         receiver.routes["/"] = Reply(503)
         secret = product.secret(generate_secret())
@@ -43,10 +45,10 @@ def dead_listener(product: Any, agent: Any, mails: int, outage_seconds: int) -> 
         failed, recovered = len(receiver.requests), time.monotonic()
         receiver.routes["/"] = Reply(200)
 
-        def all_taken() -> bool:
+        def all_delivered() -> bool:
             return len({request.headers["webhook-id"] for request in receiver.requests[failed:]}) == mails
 
-        until(all_taken, "the backlog to drain", seconds=600, pause=0.5)
+        until(all_delivered, "the backlog to drain", seconds=600, pause=0.5)
         return [
             ("Mails", mails),
             ("Seconds of outage", round(recovered - started)),

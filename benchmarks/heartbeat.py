@@ -1,4 +1,4 @@
-"""Does a worker that is busy with slow mailboxes still count as alive?
+"""Checks that a worker that is busy with slow mailboxes still reports its heartbeat.
 
     python -m benchmarks.heartbeat [--command PATH_TO_MAILWARD]
 

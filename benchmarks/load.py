@@ -30,17 +30,18 @@ Figures = Iterator[tuple[str, object]]
 CLIENTS = 32
 STORED_MAILS = 2000
 AGENTS = 2000
-PATIENCE_SECONDS = 5
+TIMEOUT_SECONDS = 5
 WORDS = [f"word{number}" for number in range(100)]
 
 
 def megabytes(pids: list[int]) -> list[int]:
+    """Return the resident memory of each process."""
     statuses = (Path(f"/proc/{pid}/status").read_text() for pid in pids)
     return [round(int(re.findall(r"VmRSS:\s*(\d+)", status)[0]) * 1024 / 1e6) for status in statuses]
 
 
 def timed(call: Callable[[], Any]) -> tuple[float, int]:
-    """Seconds and status. A call without an answer counts as status 599."""
+    """Return a call's duration in seconds, and its HTTP status. No response counts as status 599."""
     start = time.perf_counter()
     try:
         status = call().status_code
@@ -50,6 +51,7 @@ def timed(call: Callable[[], Any]) -> tuple[float, int]:
 
 
 def slow_clients(product: Any, agent: Any) -> Figures:
+    """Time `/healthz` while other clients hold connections open without making progress."""
     head = f"Host: localhost\r\nAuthorization: Bearer {agent.key}\r\n"
     agent.receive(mail(files={"large.txt": ("x" * 70 + "\n") * 100_000}))
     message = agent.call("read_email", id=agent.messages()[0]["id"])["message"]
@@ -67,34 +69,36 @@ def slow_clients(product: Any, agent: Any) -> Figures:
                 client = clients.enter_context(socket.create_connection(("127.0.0.1", product.port)))
                 client.sendall(request.encode())
             time.sleep(4)
-            seconds, status = timed(lambda: requests.get(f"{product.url}/healthz", timeout=PATIENCE_SECONDS))
-        answer = f"{seconds * 1000:.0f} ms" if status == 200 else f"no answer in {PATIENCE_SECONDS} s"
+            seconds, status = timed(lambda: requests.get(f"{product.url}/healthz", timeout=TIMEOUT_SECONDS))
+        answer = f"{seconds * 1000:.0f} ms" if status == 200 else f"no answer in {TIMEOUT_SECONDS} s"
         yield f"`/healthz` beside {count} {kind}", answer
         requests.get(f"{product.url}/healthz", timeout=60)
 
 
 def busy_clients(product: Any, agent: Any, pids: list[int], seconds: int) -> Figures:
-    def post_mail(chance: random.Random) -> Any:
+    """Measure latency and memory while many clients send, receive, read and search at once."""
+
+    def push_mail(rng: random.Random) -> Any:
         # The first words are in most mails and the last in few, so searches find many different counts.
-        body = " ".join(word for rank, word in enumerate(WORDS) if chance.random() > rank / len(WORDS))
+        body = " ".join(word for rank, word in enumerate(WORDS) if rng.random() > rank / len(WORDS))
         return agent.hook("inbound", mail(unique(), body), {"Content-Type": "message/rfc822"})
 
-    with ThreadPoolExecutor(2) as posters:
-        for response in posters.map(post_mail, map(random.Random, range(STORED_MAILS))):
+    with ThreadPoolExecutor(2) as senders:
+        for response in senders.map(push_mail, map(random.Random, range(STORED_MAILS))):
             response.raise_for_status()
     ids = [message["id"] for message in agent.call("check_email", limit=50)["messages"]]
     calls: list[Callable[[random.Random], Any]] = [
-        lambda chance: agent.try_send(),
-        post_mail,
-        lambda chance: agent.post("read_email", id=chance.choice(ids), mark_read=True),
-        lambda chance: agent.post("check_email", query=" ".join(chance.sample(WORDS, 2)), unread_only=False),
+        lambda rng: agent.try_send(),
+        push_mail,
+        lambda rng: agent.post("read_email", id=rng.choice(ids), mark_read=True),
+        lambda rng: agent.post("check_email", query=" ".join(rng.sample(WORDS, 2)), unread_only=False),
     ]
     end = time.monotonic() + seconds
 
     def client(seed: int) -> list[tuple[float, int]]:
-        chance, results = random.Random(seed), []
+        rng, results = random.Random(seed), []
         while time.monotonic() < end:
-            results.append(timed(lambda: chance.choice(calls)(chance)))
+            results.append(timed(lambda: rng.choice(calls)(rng)))
         return results
 
     memory = [megabytes(pids)]
@@ -114,6 +118,7 @@ def busy_clients(product: Any, agent: Any, pids: list[int], seconds: int) -> Fig
 
 
 def large_apply(product: Any, agent: Any) -> Figures:
+    """Measure how much applying a config file with thousands of agents delays sends."""
     keys = [product.secret(unique("key")) for _ in range(AGENTS)]
     database = Path(product.env["MAILWARD_DATA_DIR"]) / "mailward.sqlite3"
     for kind, limit in [("new", 20), ("unchanged", 20), ("changed", 30)]:

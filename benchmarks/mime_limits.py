@@ -20,19 +20,23 @@ BASE64 = b"Content-Transfer-Encoding: base64\n\n"
 
 
 def fill(unit: bytes, size: int = MAIL_BYTES) -> bytes:
+    """Repeat `unit` until it fills `size` bytes."""
     return unit * (size // len(unit))
 
 
 def parts(part: bytes, count: int = 999, kind: bytes = b"mixed") -> bytes:
+    """Build a multipart with `count` copies of a part."""
     return b"Content-Type: multipart/%s; boundary=b\n\n" % kind + b"--b\n%s\n" % part * count
 
 
 def nested(inner: bytes, kind: bytes = b"mixed") -> bytes:
+    """Put a part inside 29 levels of multiparts."""
     level = b"Content-Type: multipart/%s; boundary=b%dx\n\n--b%dx\n\nx\n--b%dx\n"
     return b"".join(level % (kind, n, n, n) for n in range(29)) + inner
 
 
 def sheet(css: bytes, markup: bytes = b"<p class=a>x</p>") -> bytes:
+    """Build an HTML part with a huge style sheet, and many elements to match it against."""
     return HTML + b"<style>" + fill(css, 500_000) + b"</style>" + fill(markup, 1_500_000)
 
 
@@ -91,6 +95,7 @@ MAILS: dict[str, Callable[[], bytes]] = {
 
 
 def measure(name: str) -> None:
+    """Parse one mail under the caps. Runs in a child process, and exits with 1 if the parser failed."""
     resource.setrlimit(resource.RLIMIT_AS, (MEMORY, MEMORY))
     resource.setrlimit(resource.RLIMIT_CPU, (SECONDS, SECONDS))
     raw = HEAD + MAILS[name]()
@@ -107,7 +112,8 @@ def main() -> None:
         process = multiprocessing.Process(target=measure, args=(name,))
         process.start()
         process.join()
-        failed += [name] if process.exitcode else []
+        if process.exitcode:
+            failed.append(name)
     sys.exit(f"Over a cap: {', '.join(failed)}" if failed else 0)
 
 

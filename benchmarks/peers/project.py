@@ -8,7 +8,7 @@ from tests.support.product import Product
 
 
 def peer(product: Any) -> Any:
-    """Like a Product, with `django-admin` as its command."""
+    """Return a migrated peer project. It is driven like a Product, but its command is `django-admin`."""
     project = Product(
         product.folder,
         Path(sys.executable).with_name("django-admin"),

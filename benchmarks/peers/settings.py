@@ -20,5 +20,5 @@ REST_FRAMEWORK = {
 ANYMAIL = {"POSTMARK_SERVER_TOKEN": "token", "POSTMARK_API_URL": os.environ.get("PROVIDER_URL", "")}
 POST_OFFICE: dict[str, object] = {"BACKENDS": {"default": "anymail.backends.postmark.EmailBackend"}}
 if threads := os.environ.get("THREADS"):
-    # One batch, or its threads would idle at the end of every hundred mails.
+    # Send everything in one batch. Otherwise its threads would idle at the end of every hundred mails.
     POST_OFFICE.update(THREADS_PER_PROCESS=int(threads), BATCH_SIZE=1000)

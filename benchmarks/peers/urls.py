@@ -1,4 +1,4 @@
-"""The yardstick for accepting calls: a DRF view that validates a mail and inserts one row."""
+"""The baseline for accepting calls: a DRF view that validates a mail and inserts one row."""
 
 from typing import Any
 

@@ -1,0 +1,1 @@
+"""The benchmarks of `make benchmark`. Each yields rows of one results table."""

@@ -1,4 +1,4 @@
-"""Seeded mail: four in five of 5 KB, one in five with a 100 KB file, and one in three a reply."""
+"""Generates repeatable mail: 5 KB of text each, one in five with a 100 KB file, one in three a reply."""
 
 import base64
 import random
@@ -10,21 +10,19 @@ _WORDS = 20_000
 
 
 def mails(count: int, words: int = 640, files: bool = True) -> Iterator[bytes]:
-    chance = random.Random(1)
-    vocabulary = [
-        "".join(chance.choices(string.ascii_lowercase, k=chance.randint(3, 9))) for _ in range(_WORDS)
-    ]
+    rng = random.Random(1)
+    vocabulary = ["".join(rng.choices(string.ascii_lowercase, k=rng.randint(3, 9))) for _ in range(_WORDS)]
     # As in real text, a word's frequency falls with its rank.
     weights = list(accumulate(1 / rank for rank in range(1, _WORDS + 1)))
     for number in range(count):
-        lines = (chance.choices(vocabulary, cum_weights=weights, k=10) for _ in range(words // 10))
+        lines = (rng.choices(vocabulary, cum_weights=weights, k=10) for _ in range(words // 10))
         body = "Content-Type: text/plain; charset=utf-8\n\n" + "\n".join(map(" ".join, lines))
         if files and number % 5 == 0:
             body = (
                 f'Content-Type: multipart/mixed; boundary="part"\n\n--part\n{body}\n--part\n'
                 "Content-Type: application/pdf\nContent-Transfer-Encoding: base64\n"
                 'Content-Disposition: attachment; filename="report.pdf"\n\n'
-                f"{base64.encodebytes(chance.randbytes(100_000)).decode()}--part--"
+                f"{base64.encodebytes(rng.randbytes(100_000)).decode()}--part--"
             )
         parent = f"<{number - 1}@example.org>"
         head = (

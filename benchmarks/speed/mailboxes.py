@@ -1,12 +1,12 @@
-"""A thousand mailboxes that fall due at one tick, twenty of them on a server that never answers."""
+"""Measures polling when 1,000 mailboxes are due at once, and 20 are on a server that never answers."""
 
 import socket
 import time
 from collections.abc import Iterator
 
+from benchmarks.environment import environment, mailbox, query
 from benchmarks.speed.embedded import send_seconds
-from benchmarks.speed.lines import Line, within
-from benchmarks.stage import mailbox, query, stage
+from benchmarks.speed.results import Result, against_limit
 from tests.support.calls import mail
 from tests.support.providers import FakeProvider
 
@@ -16,10 +16,10 @@ _HEALTHY = (
 )
 
 
-def all_due() -> Iterator[Line]:
+def all_due() -> Iterator[Result]:
     with (
         FakeProvider() as provider,
-        stage() as (product, dovecot),
+        environment() as (product, dovecot),
         socket.create_server(("127.0.0.1", 0)) as silent,
     ):
         product.up()
@@ -30,8 +30,9 @@ def all_due() -> Iterator[Line]:
             port = silent.getsockname()[1] if number < HANGING else dovecot.port
             inboxes.append(mailbox(product, dovecot, user, name=user, port=port))
         product.apply(inboxes=inboxes)
+        # Celery beat queues the due polls at the start of each minute.
         tick = (time.time() // 60 + 1) * 60
-        if query(product, "SELECT 1 FROM inboxes_cursor"):  # A tick came while the command was ending.
+        if query(product, "SELECT 1 FROM inboxes_cursor"):  # Polling began before `apply` returned.
             tick -= 60
         time.sleep(max(tick - time.time(), 0))
         sends = []
@@ -41,5 +42,5 @@ def all_due() -> Iterator[Line]:
             time.sleep(0.5)
         assert query(product, "SELECT count(*) FROM inboxes_message") == [(MAILBOXES - HANGING,)]
     work = f"{MAILBOXES:,} mailboxes due at once, {HANGING} hanging: the last healthy one is polled after"
-    yield within(work, polled[1].timestamp() - tick, 60, "s")
-    yield within(f"The slowest of {len(sends)} sends meanwhile", max(sends), 2, "s")
+    yield against_limit(work, polled[1].timestamp() - tick, 60, "s")
+    yield against_limit(f"The slowest of {len(sends)} sends meanwhile", max(sends), 2, "s")

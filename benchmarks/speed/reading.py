@@ -1,4 +1,4 @@
-"""Reading with 1,000,000 mails stored, beside the same with 10,000."""
+"""Measures how much slower reading is with 1,000,000 stored mails than with 10,000."""
 
 import time
 from collections.abc import Callable, Iterator
@@ -8,9 +8,9 @@ from typing import Any
 
 import requests
 
+from benchmarks.environment import environment, mailbox, query
 from benchmarks.speed import corpus
-from benchmarks.speed.lines import Line, grown
-from benchmarks.stage import mailbox, query, stage
+from benchmarks.speed.results import Result, growth_against_baseline
 from tests.support.product import ADMIN_PASSWORD
 
 POLLED, STORED = 10_000, 1_000_000
@@ -18,7 +18,11 @@ CALLS = 200
 
 
 def _multiply(product: Any) -> None:
-    """Copy the polled mail's rows. A copy has ids of its own, and lacks the order number, the rare word."""
+    """Copy the rows of the polled mail until STORED mails exist.
+
+    Each copy gets its own ids. It leaves out the order number, so that this stays a rare word to search
+    for.
+    """
     fresh = "gen_random_uuid()"
     copy = {"message_id": "message_id + shift"}
     tables = {
@@ -52,6 +56,7 @@ def _signed_in(url: str) -> requests.Session:
 
 
 def _p95(call: Callable[[], Any]) -> float:
+    """Return the 95th percentile of a call's duration in milliseconds, after 20 calls to warm up."""
     times = []
     for _ in range(CALLS + 20):
         start = time.perf_counter()
@@ -60,8 +65,9 @@ def _p95(call: Callable[[], Any]) -> float:
     return quantiles(times[20:], n=20)[-1]
 
 
-def _times(product: Any, reader: Any, done: Any) -> dict[str, float]:
-    for agent in (reader, done):
+def _times(product: Any, reader: Any, caught_up: Any) -> dict[str, float]:
+    """Time each kind of read. `reader` has unread mail, and `caught_up` has none."""
+    for agent in (reader, caught_up):
         agent.call("check_email")
     query(product, "DELETE FROM inboxes_unread WHERE agent_id = (SELECT max(id) FROM integrations_agent)")
     query(product, "VACUUM ANALYZE")
@@ -70,7 +76,7 @@ def _times(product: Any, reader: Any, done: Any) -> dict[str, float]:
     orders, admin = count(0, 37), _signed_in(product.url)
     calls: dict[str, Callable[[], Any]] = {
         "`check_email`": lambda: reader.call("check_email")["messages"],
-        "`check_email`, everything read": lambda: not done.call("check_email")["messages"],
+        "`check_email`, everything read": lambda: not caught_up.call("check_email")["messages"],
         "Search for a rare word": lambda: reader.call("check_email", query=f"n{next(orders)}")["messages"],
         "`read_email`": lambda: reader.call("read_email", id=next(ids)[0]),
         "The admin's mail list": lambda: "Order n" in admin.get(f"{product.url}/admin/inboxes/message/").text,
@@ -78,17 +84,19 @@ def _times(product: Any, reader: Any, done: Any) -> dict[str, float]:
     return {name: _p95(call) for name, call in calls.items()}
 
 
-def growth() -> Iterator[Line]:
-    with stage() as (product, dovecot):
-        product.kill(product.up())  # For its admin.
+def growth() -> Iterator[Result]:
+    with environment() as (product, dovecot):
+        product.kill(product.up())  # `up` creates the admin user.
         product.web()
         for raw in corpus.mails(POLLED, words=40, files=False):
             dovecot.deliver("box@example.com", raw)
         reader = product.agent(inbox=mailbox(product, dovecot, "box@example.com", backfill=POLLED))
-        done = product.agent(inboxes=[reader.name])
+        caught_up = product.agent(inboxes=[reader.name])
         product.run("poll", check=True)
-        small = _times(product, reader, done)
+        small = _times(product, reader, caught_up)
         _multiply(product)
-        large = _times(product, reader, done)
+        large = _times(product, reader, caught_up)
     for name, figure in large.items():
-        yield grown(f"{name}, p95 with {STORED:,} stored", figure, small[name], "ms", f"with {POLLED:,}", 3)
+        yield growth_against_baseline(
+            f"{name}, p95 with {STORED:,} stored", figure, small[name], "ms", f"with {POLLED:,}", 3
+        )

@@ -1,40 +1,47 @@
-"""A measured figure beside its target."""
+"""The rows of the results table: each is a measured figure beside its target."""
 
 from dataclasses import dataclass
 
 
 @dataclass(frozen=True)
-class Line:
+class Result:
     work: str
     figure: str
-    other: str = ""
+    compared_with: str = ""
     target: str = ""
-    holds: bool | None = None
+    target_met: bool | None = None
 
     @property
     def cells(self) -> list[str]:
         return [
             self.work,
             self.figure,
-            self.other,
+            self.compared_with,
             self.target,
-            {True: "yes", False: "NO", None: ""}[self.holds],
+            {True: "yes", False: "NO", None: ""}[self.target_met],
         ]
 
 
-def faster(work: str, ours: float, peer: str, theirs: float, least: float | None = None) -> Line:
+def rate_against_peer(
+    work: str, ours: float, peer: str, theirs: float, min_ratio: float | None = None
+) -> Result:
+    """Compare our rate per second with a peer's. Without `min_ratio`, there is no target."""
     ratio = ours / theirs
     figures = (f"{ours:,.0f}/s, {ratio:.2f} times", f"{peer}: {theirs:,.0f}/s")
-    return (
-        Line(work, *figures, f"at least {least:g} times", ratio >= least) if least else Line(work, *figures)
-    )
+    if not min_ratio:
+        return Result(work, *figures)
+    return Result(work, *figures, f"at least {min_ratio:g} times", ratio >= min_ratio)
 
 
-def grown(work: str, large: float, small: float, unit: str, than: str, most: float) -> Line:
-    figures = (f"{large:,.1f} {unit}, {large / small:.2f} times", f"{than}: {small:,.1f} {unit}")
-    return Line(work, *figures, f"at most {most:g} times", large / small <= most)
+def growth_against_baseline(
+    work: str, large: float, small: float, unit: str, baseline: str, limit: float
+) -> Result:
+    """Compare a figure at a large size with the same at a small one. It may grow `limit` times."""
+    figures = (f"{large:,.1f} {unit}, {large / small:.2f} times", f"{baseline}: {small:,.1f} {unit}")
+    return Result(work, *figures, f"at most {limit:g} times", large / small <= limit)
 
 
-def within(work: str, figure: float, most: float, unit: str) -> Line:
+def against_limit(work: str, figure: float, limit: float, unit: str) -> Result:
+    """Compare a figure with a fixed upper limit."""
     digits = 2 if figure < 10 else 0
-    return Line(work, f"{figure:,.{digits}f} {unit}", "", f"at most {most:g} {unit}", figure <= most)
+    return Result(work, f"{figure:,.{digits}f} {unit}", "", f"at most {limit:g} {unit}", figure <= limit)

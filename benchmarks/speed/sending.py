@@ -1,4 +1,4 @@
-"""Accepting calls beside a bare DRF view, and draining the outbox beside django-post_office."""
+"""Compares accepting calls with a bare DRF view, and draining the outbox with django-post_office."""
 
 import http.client
 import json
@@ -12,9 +12,9 @@ from pathlib import Path
 from statistics import median
 from typing import Any
 
+from benchmarks.environment import environment, query
 from benchmarks.peers.project import peer
-from benchmarks.speed.lines import Line, faster
-from benchmarks.stage import query, stage
+from benchmarks.speed.results import Result, rate_against_peer
 from tests.support.calls import FROM, OWNER, letter
 from tests.support.providers import FakeProvider
 from tests.support.waiting import until
@@ -23,7 +23,7 @@ MAILS = 1000
 CLIENTS = 8
 ROUNDS = 3
 PROVIDER_SECONDS = 0.1
-# How many sends a worker has under way for one Postmark account.
+# How many sends a worker has in flight for one Postmark account.
 OUR_THREADS = 32
 _QUEUE = f"""
 from post_office import mail
@@ -49,13 +49,15 @@ def _calls_a_second(port: int, key: str, count: int) -> float:
     return count / (time.perf_counter() - start)
 
 
-def accept() -> Iterator[Line]:
-    with FakeProvider() as provider, stage() as (product, _), peer(product) as project:
+def accept() -> Iterator[Result]:
+    with FakeProvider() as provider, environment() as (product, _), peer(product) as project:
         product.web()
         key = product.agent(provider, hourly_limit=100_000).key
         project.command = str(Path(sys.executable).with_name("gunicorn"))
-        as_ours = ["--workers", str(min(os.cpu_count() or 1, 4)), "--threads", "32"]
-        project.start("-b", f"127.0.0.1:{project.port}", *as_ours, "django.core.wsgi:get_wsgi_application()")
+        same_concurrency = ["--workers", str(min(os.cpu_count() or 1, 4)), "--threads", "32"]
+        project.start(
+            "-b", f"127.0.0.1:{project.port}", *same_concurrency, "django.core.wsgi:get_wsgi_application()"
+        )
 
         def warm() -> bool:
             with suppress(ConnectionError):
@@ -65,13 +67,13 @@ def accept() -> Iterator[Line]:
         until(warm, "both servers")
         rounds = [[_calls_a_second(one.port, key, MAILS) for one in (product, project)] for _ in range(5)]
     ours, theirs = map(median, zip(*rounds, strict=True))
-    yield faster(
+    yield rate_against_peer(
         f"Accept `send_email`, {CLIENTS} clients", ours, "a DRF view that inserts a row", theirs, 0.4
     )
 
 
 def _drained_a_second(provider: Any) -> float:
-    """From the provider's first request to its last answer."""
+    """Return the mails sent per second, from the provider's first request to its last response."""
     assert len(provider.sent) == MAILS
     return float(MAILS / (provider.sent[-1].at - provider.sent[0].at + PROVIDER_SECONDS))
 
@@ -96,13 +98,15 @@ def _their_drain(project: Any, threads: str) -> float:
         return _drained_a_second(provider)
 
 
-def drain() -> Iterator[Line]:
-    with stage() as (product, _), peer(product) as project:
+def drain() -> Iterator[Result]:
+    with environment() as (product, _), peer(product) as project:
         product.web()
         rounds = [
             (_our_drain(product), _their_drain(project, ""), _their_drain(project, str(OUR_THREADS)))
             for _ in range(ROUNDS)
         ]
     ours, default, equal = map(median, zip(*rounds, strict=True))
-    yield faster(f"Drain {MAILS:,} mails, default settings", ours, "django-post_office", default, 3)
-    yield faster(f"The same, both with {OUR_THREADS} threads", ours, "django-post_office", equal)
+    yield rate_against_peer(
+        f"Drain {MAILS:,} mails, default settings", ours, "django-post_office", default, 3
+    )
+    yield rate_against_peer(f"The same, both with {OUR_THREADS} threads", ours, "django-post_office", equal)

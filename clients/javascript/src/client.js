@@ -1,20 +1,21 @@
 import { GeneratedKeys, absent } from "./idempotency.js";
 import { Transport, parsed } from "./transport.js";
 
-// A repeat of these does no more than the first call did. A tool that is not named may do anything.
+// Tools that are safe to retry, because a second call has no further effect. Any other is assumed not to
+// be.
 const REPEATABLE = new Set([
   "send_email", "check_email_status", "confirm_action", "commit_action", "read_email", "read_attachment",
 ]);
-// Names and ids come from models, and must not be able to change the route.
+// A safe URL path segment. Tool names and ids come from models, and must not be able to change the route.
 const SEGMENT = /^[A-Za-z0-9_-]{1,200}$/;
-// `await` and JSON.stringify look for these on any object.
+// `await` and JSON.stringify look for these properties on any object, so they must not become tool calls.
 const NOT_TOOLS = new Set(["then", "catch", "finally", "toJSON"]);
 
 function notFound(what, hint) {
   return { error: `There is no such ${what}.`, code: "not_found", details: { hint } };
 }
 
-/** Refusals are returned. A call throws `Unreachable` when no answer came from Mailward. */
+/** A client for one server. A refused call returns the refusal. One with no answer throws `Unreachable`. */
 export class Mailward {
   #transport;
   #keys = new GeneratedKeys();

@@ -1,10 +1,11 @@
-// Keys for sends that came without one.
-// A key turns off the server's own window for identical calls, so the same window is kept here.
+// Generates an idempotency key for a send that has none, so that it can be retried safely.
+// The server treats identical calls without a key as one send for five minutes. A key turns that off, so this
+// module does the same by giving identical calls the same key for five minutes.
 
 const WINDOW_MS = 300_000;
 const MAX_KEYS = 1000;
 
-/** As the server reads an optional argument. */
+/** Returns whether the server would treat this value of an optional argument as not given. */
 export function absent(value) {
   if (typeof value === "string") return !value.trim();
   return value == null || (Array.isArray(value) && !value.length);
@@ -33,7 +34,10 @@ export class GeneratedKeys {
     return entry.key;
   }
 
-  /** The window starts when the mail is accepted, and ends if it is seen to be cancelled or failed. */
+  /**
+   * Updates the keys from a call's result. The five minutes restart when the mail is accepted. A key is
+   * forgotten once its mail is seen to be cancelled or failed, so that the same mail can be sent again.
+   */
   observe(key, { message_id: messageId, status }) {
     if (!messageId) return;
     for (const [digest, entry] of this.#entries) {

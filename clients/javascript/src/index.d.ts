@@ -160,13 +160,13 @@ export interface Tools {
 }
 
 export interface Options {
-  /** Seconds for each attempt. 60 by default. */
+  /** The timeout of each attempt, in seconds. 60 by default. */
   timeout?: number;
-  /** Further attempts, where they are safe. 3 by default. */
+  /** How often to retry a call, where that is safe. 3 by default. */
   retries?: number;
 }
 
-/** Refusals are returned. A call throws `Unreachable` when no answer came from Mailward. */
+/** A client for one server. A refused call returns the refusal. One with no answer throws `Unreachable`. */
 export class Mailward {
   constructor(url: string, key: string, options?: Options);
   readonly url: string;
@@ -193,7 +193,7 @@ export interface WebhookEvent {
   run_token?: string;
 }
 
-/** The event in `body`, which must be exactly as it was received. Rejects with `InvalidWebhook`. */
+/** Verifies a webhook and returns its event, or rejects with `InvalidWebhook`. Pass `body` exactly as received. */
 export function verifyWebhook(
   secret: string,
   headers: Headers | Map<string, string> | Record<string, string | string[] | undefined>,

@@ -1,9 +1,9 @@
-// HTTP to one server.
+// Makes the HTTP requests to one server, and retries them where that is safe.
 
-// Only these prove that nothing was sent. Where fetch gives no code, every fault may have been after sending.
+// Only these error codes prove that nothing was sent. Any other error may have happened after sending.
 const NEVER_CONNECTED = new Set(["ECONNREFUSED", "ENOTFOUND", "EAI_AGAIN", "UND_ERR_CONNECT_TIMEOUT"]);
 
-/** No answer came from Mailward. If `maybeDone`, the call may have been carried out all the same. */
+/** No answer came from Mailward. If `maybeDone` is true, the call may still have been carried out. */
 export class Unreachable extends Error {
   name = "Unreachable";
 
@@ -13,7 +13,7 @@ export class Unreachable extends Error {
   }
 }
 
-/** The result or the refusal. Anything else, such as a proxy's error page, throws. */
+/** Returns the result or refusal. Throws `Unreachable` for anything else, such as a proxy's error page. */
 export function parsed({ status, body }) {
   let value;
   try {
@@ -47,7 +47,7 @@ export class Transport {
     this.#retries = retries;
   }
 
-  /** GET, or POST with a body. Unless `repeatable`, it is tried again only if it never connected. */
+  /** Sends a GET, or a POST if there is a body. Unless `repeatable`, it is retried only if it never connected. */
   async request(path, { body, repeatable }) {
     const data = JSON.stringify(body);
     let maybeDone = false;
@@ -76,7 +76,7 @@ export class Transport {
       });
       return { status: response.status, body: new Uint8Array(await response.arrayBuffer()) };
     } catch (error) {
-      // Only the code: the cause can quote what the other side sent.
+      // Give only the error's code, because its cause can quote whatever the other side sent.
       const code = error.cause?.code ?? error.name;
       throw new Unreachable(`No whole answer came from ${this.url}: ${code}`, !NEVER_CONNECTED.has(code));
     }

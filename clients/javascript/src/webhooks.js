@@ -1,8 +1,8 @@
-// Verifies the posts of listeners and schedules, which are signed as Standard Webhooks.
+// Verifies the webhooks that listeners and schedules send, which are signed as Standard Webhooks.
 
 const SKEW_SECONDS = 300;
 
-/** The post is not one that Mailward made just now. Answer 401. */
+/** The request is not a recent webhook signed by Mailward. Respond with status 401. */
 export class InvalidWebhook extends Error {
   name = "InvalidWebhook";
 }
@@ -37,20 +37,20 @@ async function anyMatches(key, signatures, prefix, content) {
   return false;
 }
 
-/** The event in `body`, which must be exactly as it was received. */
+/** Checks a webhook's signature and timestamp, and returns its event. Pass `body` exactly as received. */
 export async function verifyWebhook(secret, headers, body) {
   const content = bytesOf(body);
   const key = await importKey(secret);
   const pairs = typeof headers.entries === "function" ? [...headers.entries()] : Object.entries(headers);
   const given = new Map(pairs.map(([name, value]) => [name.toLowerCase(), [value].flat().join(" ")]));
-  const [id, at, signatures] = ["id", "timestamp", "signature"].map((part) => given.get(`webhook-${part}`));
-  if (!id || !signatures || !/^[0-9]{1,12}$/.test(at)) {
+  const [id, timestamp, signatures] = ["id", "timestamp", "signature"].map((part) => given.get(`webhook-${part}`));
+  if (!id || !signatures || !/^[0-9]{1,12}$/.test(timestamp)) {
     throw new InvalidWebhook("webhook-id, webhook-timestamp or webhook-signature is missing or malformed.");
   }
-  if (Math.abs(Date.now() / 1000 - Number(at)) > SKEW_SECONDS) {
+  if (Math.abs(Date.now() / 1000 - Number(timestamp)) > SKEW_SECONDS) {
     throw new InvalidWebhook("The timestamp is more than 5 minutes from this machine's clock.");
   }
-  if (!(await anyMatches(key, signatures, utf8(`${id}.${at}.`), content))) {
+  if (!(await anyMatches(key, signatures, utf8(`${id}.${timestamp}.`), content))) {
     throw new InvalidWebhook("No signature matches.");
   }
   let event;

@@ -1,4 +1,4 @@
-"""The two clients. The async one runs the other in a thread."""
+"""The synchronous client, and an async one that runs it in a thread."""
 
 import asyncio
 import re
@@ -11,16 +11,16 @@ from urllib.parse import urlencode
 from .idempotency import GeneratedKeys, absent
 from .transport import Transport
 
-# `{"ok": True, ...}`, or the refusal `{"error", "code", "details"}`.
+# What a call returns: `{"ok": True, ...}`, or a refusal with the keys "error", "code" and "details".
 Result = dict[str, Any]
 Style = Literal["openai", "openai-responses", "anthropic"]
 R_co = TypeVar("R_co", covariant=True)
 
-# A repeat of these does no more than the first call did. A tool that is not named may do anything.
+# Tools that are safe to retry, because a second call has no further effect. Any other is assumed not to be.
 _REPEATABLE = frozenset(
     ["send_email", "check_email_status", "confirm_action", "commit_action", "read_email", "read_attachment"]
 )
-# Names and ids come from models, and must not be able to change the route.
+# A safe URL path segment. Tool names and ids come from models, and must not be able to change the route.
 _SEGMENT = re.compile(r"[A-Za-z0-9_-]{1,200}")
 
 
@@ -33,7 +33,7 @@ class Tool(Protocol[R_co]):
 
 
 class Tools(Generic[R_co]):
-    """Every attribute is the tool of that name, so a newer server's tools need no newer client."""
+    """Offers each tool as an attribute, looked up by name, so a newer server's tools need no newer client."""
 
     def __init__(self, call: Callable[..., R_co]) -> None:
         self._call = call
@@ -45,7 +45,11 @@ class Tools(Generic[R_co]):
 
 
 class Mailward:
-    """Refusals are returned. A call raises `Unreachable` when no answer came from Mailward."""
+    """A client for one Mailward server and API key.
+
+    A call that the server refuses returns the refusal. A call that gets no answer from Mailward raises
+    `Unreachable`.
+    """
 
     def __init__(
         self,
@@ -65,7 +69,7 @@ class Mailward:
         return f"Mailward({self.url!r})"
 
     def call(self, name: str, arguments: Mapping[str, Any] | None = None, /, **more: Any) -> Result:
-        """Run a tool by name. Keyword arguments are laid over `arguments`."""
+        """Run a tool by name. Keyword arguments override those in `arguments`."""
         if not _SEGMENT.fullmatch(name):
             return _not_found("tool", "Use a name from the list of tools.")
         body = {**(arguments or {}), **more}
@@ -77,7 +81,7 @@ class Mailward:
         return result
 
     def list_tools(self, style: Style | None = None) -> Result:
-        """`{"tools": [...]}`: the definitions that this key may use, in that API's shape."""
+        """Return `{"tools": [...]}`: the tools that this key may use, defined in the format of `style`."""
         query = f"?{urlencode({'style': style})}" if style else ""
         return self._transport.request(f"tools{query}", repeatable=True).parsed()
 
@@ -89,7 +93,10 @@ class Mailward:
         max_sends: int | None = None,
         expires_in: int | None = None,
     ) -> Result:
-        """`{"ok", "token", "expires_at"}`. `subscriber` must be an address that you have verified."""
+        """Create a run token, and return `{"ok", "token", "expires_at"}`.
+
+        `subscriber` must be an address that you have verified.
+        """
         body = {
             "subscriber": subscriber,
             "confined": confined,
@@ -99,7 +106,7 @@ class Mailward:
         return self._transport.request("tokens", body, repeatable=False).parsed()
 
     def download_attachment(self, attachment_id: str) -> bytes | Result:
-        """The file's bytes, or a refusal."""
+        """Return the attachment's bytes, or a refusal."""
         if not _SEGMENT.fullmatch(attachment_id):
             return _not_found("attachment", "Use an id from a message's attachments.")
         answer = self._transport.request(f"attachments/{attachment_id}", repeatable=True)
@@ -107,7 +114,7 @@ class Mailward:
 
 
 class AsyncMailward:
-    """`Mailward`, awaited. Cancelling a task does not stop a call that has begun."""
+    """The async version of `Mailward`. Cancelling a task does not stop a call that has begun."""
 
     def __init__(
         self,

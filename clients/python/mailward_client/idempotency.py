@@ -1,6 +1,7 @@
-"""Keys for sends that came without one.
+"""Generates an idempotency key for a send that has none, so that it can be retried safely.
 
-A key turns off the server's own window for identical calls, so the same window is kept here.
+The server treats identical calls without a key as one send for five minutes. A key turns that off, so this
+module does the same by giving identical calls the same key for five minutes.
 """
 
 import hashlib
@@ -17,7 +18,7 @@ MAX_KEYS = 1000
 
 
 def absent(value: object) -> bool:
-    """As the server reads an optional argument."""
+    """Return whether the server would treat this value of an optional argument as not given."""
     return value is None or value in ([], {}) or (isinstance(value, str) and not value.strip())
 
 
@@ -29,11 +30,14 @@ class _Entry:
 
 
 class GeneratedKeys:
+    """Remembers the keys of the most recent sends, by a hash of their arguments."""
+
     def __init__(self) -> None:
         self._entries: dict[bytes, _Entry] = {}
         self._lock = threading.Lock()
 
     def key_for(self, arguments: Mapping[str, Any]) -> str:
+        """Return the key of an identical recent send, or a new one."""
         given = {name: value for name, value in arguments.items() if not absent(value)}
         digest = hashlib.sha256(json.dumps(given, sort_keys=True).encode()).digest()
         with self._lock:
@@ -46,7 +50,11 @@ class GeneratedKeys:
             return entry.key
 
     def observe(self, key: object, result: Mapping[str, Any]) -> None:
-        """The window starts when the mail is accepted, and ends if it is seen to be cancelled or failed."""
+        """Update the keys from a call's result.
+
+        The five minutes restart when the mail is accepted. A key is forgotten once its mail is seen to be
+        cancelled or failed, so that the same mail can be sent again.
+        """
         if not (message_id := result.get("message_id")):
             return
         with self._lock:

@@ -1,4 +1,8 @@
-"""HTTP to one server. `http.client` follows no redirect, and tells connecting from sending."""
+"""Makes the HTTP requests to one server, and retries them where that is safe.
+
+It uses `http.client`, which follows no redirects and lets us tell a failure to connect from a failure after
+sending.
+"""
 
 import json
 import re
@@ -12,7 +16,7 @@ from urllib.parse import urlsplit
 
 
 class Unreachable(ConnectionError):
-    """No answer came from Mailward. If `maybe_done`, the call may have been carried out all the same."""
+    """No answer came from Mailward. If `maybe_done` is true, the call may still have been carried out."""
 
     def __init__(self, message: str, maybe_done: bool = True) -> None:
         super().__init__(message)
@@ -25,7 +29,7 @@ class Answer:
     body: bytes
 
     def parsed(self) -> dict[str, Any]:
-        """The result or the refusal. Anything else, such as a proxy's error page, raises."""
+        """Return the result or refusal. Anything else, like a proxy's error page, raises Unreachable."""
         try:
             value = json.loads(self.body)
         except ValueError:
@@ -56,7 +60,10 @@ class Transport:
         self.url = f"{parts.scheme}://{parts.netloc}{self._prefix}"
 
     def request(self, path: str, body: dict[str, Any] | None = None, *, repeatable: bool) -> Answer:
-        """GET, or POST with a body. Unless `repeatable`, it is tried again only if it never connected."""
+        """Send a GET, or a POST if there is a body.
+
+        A request that is not `repeatable` is retried only if it never connected.
+        """
         data = None if body is None else json.dumps(body).encode()
         attempt, maybe_done = 0, False
         while True:
@@ -86,14 +93,14 @@ class Transport:
             except OSError as error:
                 raise Unreachable(f"Could not connect to {self.url}: {error}", False) from None
             try:
-                # A refusal may come before the upload ends, and is then still there to read.
+                # The server may refuse and close before the upload ends. Its response can still be read.
                 with suppress(ConnectionError, ssl.SSLEOFError):
                     method = "GET" if data is None else "POST"
                     connection.request(method, f"{self._prefix}/api/v1/{path}", data, headers)
                 with connection.getresponse() as response:
                     return Answer(response.status, response.read())
             except (OSError, HTTPException) as error:
-                # Only the name: the text can quote what the other side sent.
+                # Give only the error's type, because its text can quote whatever the other side sent.
                 raise Unreachable(f"No whole answer came from {self.url}: {type(error).__name__}") from None
 
     def _connection(self) -> HTTPConnection:

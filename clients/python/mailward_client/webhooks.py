@@ -1,4 +1,4 @@
-"""Verifies the posts of listeners and schedules, which are signed as Standard Webhooks."""
+"""Verifies the webhooks that listeners and schedules send, which are signed as Standard Webhooks."""
 
 import base64
 import hmac
@@ -12,7 +12,7 @@ SKEW_SECONDS = 300
 
 
 class InvalidWebhook(ValueError):
-    """The post is not one that Mailward made just now. Answer 401."""
+    """The request is not a recent webhook signed by Mailward. Respond with status 401."""
 
 
 class Headers(Protocol):
@@ -20,16 +20,22 @@ class Headers(Protocol):
 
 
 def verify_webhook(secret: str, headers: Headers, body: bytes | str) -> dict[str, Any]:
-    """The event in `body`, which must be exactly as it was received."""
+    """Check a webhook's signature and timestamp, and return its event. Raises InvalidWebhook.
+
+    `body` must be exactly as it was received.
+    """
     key = _key(secret)
     given = {name.lower(): str(value) for name, value in headers.items()}
-    name, at, signatures = (given.get(f"webhook-{part}", "") for part in ("id", "timestamp", "signature"))
-    if not (name and signatures and (name + signatures).isascii() and re.fullmatch(r"[0-9]{1,12}", at)):
+    webhook_id = given.get("webhook-id", "")
+    timestamp = given.get("webhook-timestamp", "")
+    signatures = given.get("webhook-signature", "")
+    is_ascii = (webhook_id + signatures).isascii()
+    if not (webhook_id and signatures and is_ascii and re.fullmatch(r"[0-9]{1,12}", timestamp)):
         raise InvalidWebhook("webhook-id, webhook-timestamp or webhook-signature is missing or malformed.")
-    if abs(time.time() - int(at)) > SKEW_SECONDS:
+    if abs(time.time() - int(timestamp)) > SKEW_SECONDS:
         raise InvalidWebhook("The timestamp is more than 5 minutes from this machine's clock.")
     content = body.encode(errors="surrogatepass") if isinstance(body, str) else body
-    digest = hmac.digest(key, f"{name}.{at}.".encode() + content, "sha256")
+    digest = hmac.digest(key, f"{webhook_id}.{timestamp}.".encode() + content, "sha256")
     expected = f"v1,{base64.b64encode(digest).decode()}"
     if not any(hmac.compare_digest(expected, signature) for signature in signatures.split()):
         raise InvalidWebhook("No signature matches.")
