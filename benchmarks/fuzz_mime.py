@@ -1,4 +1,4 @@
-"""Fuzzes the reading of mail, from the cases in tests/mail. Options go to libFuzzer.
+"""Fuzzes the mail parser, starting from the mails in tests/mail. Options are passed to libFuzzer.
 
 pip install atheris
 python -m benchmarks.fuzz_mime -max_total_time=240
@@ -11,19 +11,21 @@ from pathlib import Path
 import atheris
 
 with atheris.instrument_imports(include=["inboxes"]):
-    from tests.inboxes.mime import promises, test_html, test_quotes
+    from tests.inboxes.mime import invariants
+    from tests.inboxes.mime.html import test_visibility
+    from tests.inboxes.mime.replies import test_quotes
 
 CASES = Path(__file__).parent.parent / "tests" / "mail"
 
 
 def check(data: bytes) -> None:
-    promises.check_mail(data)
-    promises.check_text(data.decode(errors="replace"))
+    invariants.check_mail(data)
+    invariants.check_text(data.decode(errors="replace"))
 
 
 def seeds() -> list[bytes]:
     replies = [f"Yes\n{line}\n> a\n\nb\n\n{test_quotes.OUTLOOK}\n\nc" for line in test_quotes.ATTRIBUTIONS]
-    texts = [*replies, *test_html.HIDDEN, *test_html.VISIBLE]
+    texts = [*replies, *test_visibility.HIDDEN, *test_visibility.VISIBLE]
     return [*(file.read_bytes() for file in CASES.glob("*.eml")), *map(str.encode, texts)]
 
 

@@ -1,4 +1,4 @@
-"""Which parts of a mail are its body, and which are attachments."""
+"""Decides which parts of a mail are its body, and which are attachments."""
 
 import re
 from dataclasses import dataclass, field
@@ -6,51 +6,73 @@ from dataclasses import dataclass, field
 from inboxes.mime import formats
 from inboxes.mime.parts import Part
 
-_TEXT = ("text/plain", "text/html", "text/enriched", "text/richtext")
-_REPORTS = ("message/delivery-status", "message/global-delivery-status", "message/disposition-notification")
-_SIGNATURES = ("application/pkcs7-signature", "application/x-pkcs7-signature", "application/pgp-signature")
-# The parts of each kind of multipart that no mail client lists.
-_MACHINERY = {
-    "multipart/signed": _SIGNATURES,
+_TEXT_TYPES = ("text/plain", "text/html", "text/enriched", "text/richtext")
+_REPORT_TYPES = (
+    "message/delivery-status",
+    "message/global-delivery-status",
+    "message/disposition-notification",
+)
+_SIGNATURE_TYPES = (
+    "application/pkcs7-signature",
+    "application/x-pkcs7-signature",
+    "application/pgp-signature",
+)
+# For each kind of multipart, the types of children that mail clients neither show nor list as attachments.
+_HIDDEN_CHILD_TYPES = {
+    "multipart/signed": _SIGNATURE_TYPES,
     "multipart/encrypted": ("application/pgp-encrypted",),
     "multipart/appledouble": ("application/applefile",),
     "multipart/alternative": ("text/x-amp-html", "text/watch-html"),
 }
+# A "plain" part that is really HTML or CSS. It starts with a tag, or its first 500 characters hold a <br>,
+# a closing tag, an &nbsp; or a CSS declaration.
 _MARKUP = re.compile(
     r"\s*+<(?:!doctype|html|head|body|div|table|p|meta|style)\b|(?s:.{0,500}?)(?:<br ?/?>|</\w+>|&nbsp;"
     r"|\{\s*+[a-z-]++ ?:[^{}]{1,200};)",
     re.IGNORECASE,
 )
-# How a plain part says that the mail is elsewhere, in the main European languages.
-_EXCUSE = re.compile(
+# A plain part that only tells the reader to look at the HTML, in the main European languages.
+_SEE_HTML_NOTE = re.compile(
+    # "Your mail client cannot show HTML", "View this in your browser"
     r"(?:mail|client|reader|viewer|program|message|nachricht|mensaje|messaggio|bericht|view|enable|support)"
     r".{0,80}\b(?:html|mime|browser|navigateur|navegador)\b"
+    # "Use an HTML-capable reader"
     r"|\bhtml\b.{0,40}(?:mail|client|reader|viewer|program|format|only|capable|compatible|fähig)"
+    # "No text version", "The text version is not available", "View it online"
     r"|(?:no|not) (?:plain.?)?text (?:version|part|content)"
     r"|text version (?:is )?not|view (?:it|this).{0,20} online",
     re.IGNORECASE | re.DOTALL,
 )
+# A plain part that a template left unfilled: only punctuation, or a word such as "null".
 _PLACEHOLDER = re.compile(
     r"[\W_]*+(?:null|none|undefined|empty|n/a|(?:plain )?text(?: body)?)?[\W_]*+", re.IGNORECASE
 )
-# Converting HTML is the slow step, so a plain part of this many words is believed.
-_FAIR_WORDS = 100
-# The characters of HTML and other formats that are converted in one mail, however many parts hold them.
+# Converting HTML is slow, so a plain part with this many words is used without comparing it to the HTML.
+_TRUSTED_WORD_COUNT = 100
+# How many characters of HTML and other formats are converted for one mail, over all its parts.
 _MAX_CONVERTED = 2_500_000
 _LEFT_OUT = "[A part of this mail is not shown, as the mail is too long.]"
 
 
 @dataclass
-class Layout:
+class MailBody:
+    """A mail's parts, sorted into those that are shown as its body and those that are attachments."""
+
     shown: list[Part] = field(default_factory=list)
     # The HTML parts, whether or not the text is taken from them.
     html: list[Part] = field(default_factory=list)
-    files: list[Part] = field(default_factory=list)
+    attachments: list[Part] = field(default_factory=list)
+    # The text of each part that was already converted, and how much of _MAX_CONVERTED that used up.
     _texts: dict[Part, str] = field(default_factory=dict)
     _converted: int = 0
 
-    def text(self, parts: list[Part] | None = None) -> str:
-        return "\n\n".join(filter(None, map(self._text_of, self.shown if parts is None else parts)))
+    def text(self) -> str:
+        """Return the text of the body, with a blank line between its parts."""
+        return self._joined_text(self.shown)
+
+    def _joined_text(self, parts: list[Part]) -> str:
+        texts = [self._text_of(part) for part in parts]
+        return "\n\n".join(text for text in texts if text)
 
     def _text_of(self, part: Part) -> str:
         if part not in self._texts:
@@ -58,93 +80,122 @@ class Layout:
                 text = formats.text_of(part)
             else:
                 text = _LEFT_OUT if part.type == "text/html" else part.text
-            self._converted += 0 if text is part.text else len(part.text)
+            if text is not part.text:  # Plain text needs no conversion, and does not count.
+                self._converted += len(part.text)
             self._texts[part] = text.strip("\n").rstrip()
         return self._texts[part]
 
     def add(self, part: Part, *, is_body: bool = False) -> list[Part]:
-        """Sort a part and all under it. Return those to show, in order.
+        """Sort a part and its descendants, and return those to show, in order.
 
-        `is_body` says that it stands where a body does, so that a file name does not make it a file.
+        `is_body` means that the part stands where a body is expected. It is then shown even if it has
+        a file name.
         """
-        children = [child for child in part.children if child.type not in _MACHINERY.get(part.type, ())]
+        hidden_types = _HIDDEN_CHILD_TYPES.get(part.type, ())
+        children = [child for child in part.children if child.type not in hidden_types]
         if not children:
             return self._add_leaf(part, is_body)
         if part.type == "multipart/alternative":
-            return self._best([shown for child in children if (shown := self.add(child, is_body=True))])
+            versions = [self.add(child, is_body=True) for child in children]
+            return self._choose_alternative([version for version in versions if version])
         if part.type == "multipart/related":
-            return self._related(part, children)
+            return self._add_related(part, children)
         first, *others = children
-        # Mutt and others name the body after its file, and a list then adds a footer with no name.
+        # Mutt and others give the body a file name. When a mailing list then adds a footer without one,
+        # the first part is still the body.
         shown = self.add(first, is_body=first.disposition == "inline" and (is_body or part.number == 0))
-        return shown + [one for child in others for one in self.add(child)]
-
-    def _add_leaf(self, part: Part, is_body: bool) -> list[Part]:
-        if part.type in _REPORTS or (_may_be_shown(part) and (is_body or not part.filename)):
-            self.html += [part] if part.type == "text/html" else []
-            return [part]
-        self.files += [leaf for leaf in part.walk() if not leaf.children]
-        return []
-
-    def _related(self, part: Part, children: list[Part]) -> list[Part]:
-        """The root, and any other text that nothing can refer to."""
-        start = part.parameters.get("start", "").strip("<>")
-        texts = [child for child in children if child.type in _TEXT or child.children]
-        named = [child for child in texts if start and child.header("content-id").strip("<>") == start]
-        root, shown = (named or texts or children)[0], []
-        for child in children:
-            if (
-                child is root
-                or child.children
-                or not (child.header("content-id") or child.header("content-location"))
-            ):
-                shown += self.add(child, is_body=child is root)
-            else:
-                self.files.append(child)
+        for child in others:
+            shown += self.add(child)
         return shown
 
-    def _best(self, versions: list[list[Part]]) -> list[Part]:
-        rich = self._joined([one for one in versions if any(part.type == "text/html" for part in one)])
-        plain = self._joined([one for one in versions if all(part.type != "text/html" for part in one)])
-        if not rich or not plain:
-            return rich or plain
-        text = "\n".join(self._text_of(part)[:3000] for part in plain[:10]).strip()
-        words = sum("://" not in word for word in text.split())
-        excuse = (
-            _MARKUP.match(text)
-            or _PLACEHOLDER.fullmatch(text)
-            or (words < _FAIR_WORDS and _EXCUSE.search(text[:300]))
-        )
-        if not excuse and (words >= _FAIR_WORDS or sum(len(part.text) for part in rich) < 3 * len(text)):
-            return plain
-        converted = self.text(rich)
-        far_shorter = len(converted[:20_000].split()) > 3 * words + 3
-        return rich if converted and (excuse or far_shorter) else plain
+    def _add_leaf(self, part: Part, is_body: bool) -> list[Part]:
+        if part.type in _REPORT_TYPES or (_may_be_shown(part) and (is_body or not part.filename)):
+            if part.type == "text/html":
+                self.html.append(part)
+            return [part]
+        self.attachments += [leaf for leaf in part.walk() if not leaf.children]
+        return []
 
-    def _joined(self, versions: list[list[Part]]) -> list[Part]:
-        """Versions of one type are not alternatives but pieces, unless they say the same."""
+    def _add_related(self, part: Part, children: list[Part]) -> list[Part]:
+        """Sort the children of a multipart/related (RFC 2387): a root document and what it refers to.
+
+        The root is shown. So is any other text without a Content-ID or Content-Location, because the
+        root cannot refer to it.
+        """
+        root_id = part.parameters.get("start", "").strip("<>")
+        texts = [child for child in children if child.type in _TEXT_TYPES or child.children]
+        named = [child for child in texts if root_id and child.header("content-id").strip("<>") == root_id]
+        root = (named or texts or children)[0]
+        shown = []
+        for child in children:
+            can_be_referred_to = child.header("content-id") or child.header("content-location")
+            if child is root or child.children or not can_be_referred_to:
+                shown += self.add(child, is_body=child is root)
+            else:
+                self.attachments.append(child)
+        return shown
+
+    def _choose_alternative(self, versions: list[list[Part]]) -> list[Part]:
+        """Choose among the versions in a multipart/alternative. Each version is a list of parts.
+
+        Plain text is preferred, unless it is a stub or says far less than the HTML.
+        """
+        html = self._merge_versions([version for version in versions if _has_html(version)])
+        plain = self._merge_versions([version for version in versions if not _has_html(version)])
+        if not html or not plain:
+            return html or plain
+        sample = "\n".join(self._text_of(part)[:3000] for part in plain[:10]).strip()
+        word_count = sum("://" not in word for word in sample.split())  # Links are not words.
+        is_stub = (
+            _MARKUP.match(sample)
+            or _PLACEHOLDER.fullmatch(sample)
+            or (word_count < _TRUSTED_WORD_COUNT and _SEE_HTML_NOTE.search(sample[:300]))
+        )
+        if not is_stub and word_count >= _TRUSTED_WORD_COUNT:
+            return plain
+        if not is_stub and sum(len(part.text) for part in html) < 3 * len(sample):
+            return plain  # The HTML is too short to say much more, so it need not be converted.
+        html_text = self._joined_text(html)
+        html_says_far_more = len(html_text[:20_000].split()) > 3 * word_count + 3
+        return html if html_text and (is_stub or html_says_far_more) else plain
+
+    def _merge_versions(self, versions: list[list[Part]]) -> list[Part]:
+        """Merge "alternatives" of the same type, and drop those that repeat a text.
+
+        Some mailers put consecutive pieces of the body side by side in a multipart/alternative.
+        """
         if len(versions) < 2:
             return versions[0] if versions else []
         parts = [part for version in versions for part in version]
-        usual = [part for part in parts if part.type in ("text/plain", "text/html") and self._text_of(part)]
-        return list({self._text_of(part): part for part in usual or parts}.values())
+        # Rarer types, such as text/enriched, count only if there is nothing else.
+        common = [part for part in parts if part.type in ("text/plain", "text/html") and self._text_of(part)]
+        by_text = {self._text_of(part): part for part in common or parts}
+        return list(by_text.values())
+
+
+def _has_html(parts: list[Part]) -> bool:
+    return any(part.type == "text/html" for part in parts)
 
 
 def _may_be_shown(part: Part) -> bool:
-    return part.type in _TEXT and part.disposition != "attachment"
+    return part.type in _TEXT_TYPES and part.disposition != "attachment"
 
 
-def layout(root: Part) -> Layout:
-    found = Layout()
-    found.shown = found.add(root)
-    if not found.shown:  # Some mailers give the body a file name, or a type of their own.
-        texts = [part for part in found.files if part.disposition != "attachment" and part.type in _TEXT]
-        texts += [part for part in found.files if part.type.endswith("markdown") and not part.filename]
-        found.shown = texts[:1]
-        found.html += [part for part in found.shown if part.type == "text/html"]
-        found.files = [part for part in found.files if part not in found.shown]
-    invitations = [part for part in found.files if part.type == "text/calendar"]
-    if invitations and not found.text():
-        found.shown = invitations[:1]
-    found.files.sort(key=lambda part: part.number)
-    return found
+def select_body(root: Part) -> MailBody:
+    """Sort all parts of a mail into its body and its attachments."""
+    body = MailBody()
+    body.shown = body.add(root)
+    if not body.shown:  # Some mailers give the body a file name, or a type of their own.
+        texts = [
+            part for part in body.attachments if part.disposition != "attachment" and part.type in _TEXT_TYPES
+        ]
+        texts += [part for part in body.attachments if part.type.endswith("markdown") and not part.filename]
+        body.shown = texts[:1]
+        body.html += [part for part in body.shown if part.type == "text/html"]
+        body.attachments = [part for part in body.attachments if part not in body.shown]
+    # An invitation that comes with no text is shown as the body, and also stays an attachment.
+    invitations = [part for part in body.attachments if part.type == "text/calendar"]
+    if invitations and not body.text():
+        body.shown = invitations[:1]
+    body.attachments.sort(key=lambda part: part.number)
+    return body

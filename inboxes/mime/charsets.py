@@ -1,15 +1,16 @@
-"""The charset labels that mail really uses, and the codec for each."""
+"""Maps the charset labels found in real mail to Python codecs, and decodes text with them."""
 
 import re
 from encodings.aliases import aliases
 
 
-def _key(label: str) -> str:
+def _normalise_label(label: str) -> str:
+    """Drop case, punctuation and an `x-` prefix, so that all spellings of a label are equal."""
     return re.sub(r"^x-|[^a-z0-9]", "", label.strip("\"' ").lower())
 
 
-# Mailers write the narrow name and use the wider set.
-_WIDER = {
+# Mailers name a charset but use characters from a superset of it, so we decode with the superset.
+_SUPERSETS = {
     "ascii": "utf_8",
     "latin_1": "cp1252",
     "iso8859_9": "cp1254",
@@ -23,6 +24,7 @@ _WIDER = {
     "iso2022_jp": "iso2022_jp_ext",
     "big5": "big5hkscs",
 }
+# For each codec, the labels that occur in mail but are missing from Python's aliases.
 _UNKNOWN_TO_PYTHON = {
     "cp949": ["ks_c_5601-1989", "ksc_5601", "csksc56011987", "windows-949", "iso-ir-149"],
     "cp932": ["windows-31j", "windows-932"],
@@ -46,22 +48,37 @@ _UNKNOWN_TO_PYTHON = {
     "cp1251": ["win-1251"],
     "cp1250": ["win-1250"],
 }
-_CODECS = {
-    _key(label): _WIDER.get(codec, codec)
-    for label, codec in [*aliases.items(), *((codec, codec) for codec in aliases.values())]
-    if not codec.endswith("_codec") and codec not in ("rot_13", "mbcs", "tactis")
-} | {_key(label): codec for codec, labels in _UNKNOWN_TO_PYTHON.items() for label in labels}
+
+
+def _codecs_by_label() -> dict[str, str]:
+    own_names = [(name, name) for name in aliases.values()]
+    codecs = {}
+    for label, name in [*aliases.items(), *own_names]:
+        # Skip codecs that are not charsets (such as hex and zlib) or are not available everywhere.
+        if not name.endswith("_codec") and name not in ("rot_13", "mbcs", "tactis"):
+            codecs[_normalise_label(label)] = _SUPERSETS.get(name, name)
+    for name, labels in _UNKNOWN_TO_PYTHON.items():
+        for label in labels:
+            codecs[_normalise_label(label)] = name
+    return codecs
+
+
+_CODECS = _codecs_by_label()
 
 
 def codec(label: str) -> str:
-    """With no label, or one that names no charset, it is UTF-8."""
-    return _CODECS.get(_key(label[:60]), "utf_8") if label else "utf_8"
+    """Return the name of the Python codec for a label. A missing or unknown label means UTF-8."""
+    return _CODECS.get(_normalise_label(label[:60]), "utf_8") if label else "utf_8"
 
 
 def decode(content: bytes, label: str = "") -> str:
+    """Decode text in the labelled charset. Invalid bytes become replacement characters."""
     name = codec(label)
     if name == "iso2022_jp_ext" and b"\x1b(I" not in content:
-        # Windows adds signs such as ①. The 2004 set has them in the same places, but no half-width kana.
+        # Windows adds characters such as ① to ISO-2022-JP. The 2004 character set has them at the same code
+        # points, so rewrite the escape sequences to select that set. It lacks half-width kana (ESC ( I), so
+        # text that uses those is left alone.
         content = content.replace(b"\x1b$B", b"\x1b$(Q").replace(b"\x1b$@", b"\x1b$(Q")
-        content, name = content.replace(b"\x1b(J", b"\x1b(B"), "iso2022_jp_2004"
+        content = content.replace(b"\x1b(J", b"\x1b(B")
+        name = "iso2022_jp_2004"
     return content.decode(name, "replace")

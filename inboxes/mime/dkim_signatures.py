@@ -16,16 +16,20 @@ logger = logging.getLogger("mailward.mime")
 
 MAX_SIGNATURES = 3
 _MAX_SIGNATURE_BYTES = 4000
-# We read the first of each of these, while a signature covers the last. A second copy could replace it.
+# We read the first copy of a header, but a signature covers the last. If one of these occurs twice, a
+# forger may have added an unsigned copy above the signed one.
 _SINGLE_HEADERS = (
     "to", "cc", "reply-to", "subject", "date", "message-id", "in-reply-to", "references",
     "content-type", "content-transfer-encoding",
 )  # fmt: skip
-_LONG_BLANK = re.compile(rb"[ \t]{32,}")
+_LONG_WHITESPACE = re.compile(rb"[ \t]{32,}")
 
 
 def signed_by_sender(raw: bytes, find_key: Callable[[str], bytes | None]) -> bool:
-    """`find_key` returns the TXT record of a DNS name, or None. No input makes this raise."""
+    """Return whether the domain of the From address signed the mail. This never raises.
+
+    `find_key` returns the TXT record of a DNS name, or None if there is none.
+    """
     try:
         return _signed_by_sender(raw, find_key)
     except dkim.DKIMException:
@@ -36,7 +40,7 @@ def signed_by_sender(raw: bytes, find_key: Callable[[str], bytes | None]) -> boo
 
 
 def _signed_by_sender(raw: bytes, find_key: Callable[[str], bytes | None]) -> bool:
-    mail = parts.top(raw)
+    mail = parts.read_headers(raw)
     sender = verification.only_sender(mail)
     if not sender or "dkim-signature" not in mail.fields or _too_costly(raw):
         return False
@@ -51,17 +55,17 @@ def _signed_by_sender(raw: bytes, find_key: Callable[[str], bytes | None]) -> bo
 
     verifier, domain = dkim.DKIM(raw), verification.domain_of(sender)
     signatures = [value for name, value in verifier.headers if name.lower() == b"dkim-signature"]
-    candidates = [index for index, value in enumerate(signatures) if _would_prove(value, domain)]
+    candidates = [index for index, value in enumerate(signatures) if _covers_sender_and_body(value, domain)]
     for index in candidates[:MAX_SIGNATURES]:
         try:
             if verifier.verify(index, dnsfunc=dnsfunc):
                 return True
-        except (dkim.DKIMException, ValueError, IndexError):  # It raises all three for malformed tags.
+        except (dkim.DKIMException, ValueError, IndexError):  # dkimpy raises these for malformed tags.
             continue
     return False
 
 
-def _would_prove(signature: bytes, domain: str) -> bool:
+def _covers_sender_and_body(signature: bytes, domain: str) -> bool:
     """Whether this signature, if valid, shows that the domain wrote the From header and the whole body."""
     if len(signature) > _MAX_SIGNATURE_BYTES:
         return False
@@ -74,12 +78,15 @@ def _would_prove(signature: bytes, domain: str) -> bool:
         tags.get(b"d", b"").lower() == domain.encode()
         and tags.get(b"a") == b"rsa-sha256"  # RFC 8301 forbids SHA-1.
         and b"from" in signed_headers
-        and b"l" not in tags  # With a length, anyone can append text.
+        and b"l" not in tags  # With a body length (l=), anyone can append unsigned text.
     )
 
 
 def _too_costly(raw: bytes) -> bool:
-    """dkimpy keeps an object for each line and word, and takes quadratic time over a run of blanks."""
+    """Return whether checking this mail would take too much memory or time.
+
+    dkimpy keeps an object for each line and word, and takes quadratic time over a run of spaces or tabs.
+    """
     if raw.count(b"\n") > 1_000_000 or raw.count(b" ") + raw.count(b"\t") > 2_000_000:
         return True
-    return sum(len(run) ** 2 for run in _LONG_BLANK.findall(raw)) > 100_000_000
+    return sum(len(run) ** 2 for run in _LONG_WHITESPACE.findall(raw)) > 100_000_000

@@ -1,7 +1,7 @@
-"""Cuts a mail into its parts.
+"""Splits a mail into its MIME parts.
 
-A part is a range of the mail's bytes. So a large file is never split into lines, the limits hold
-before any work is done, and an attached mail stays byte for byte as it came.
+A part is only a range of the mail's bytes. That way a large file is never split into lines, the limits
+apply before any decoding is done, and an attached mail stays byte for byte as it came.
 """
 
 import re
@@ -17,96 +17,122 @@ from inboxes.mime import charsets, headers, transfer
 MAX_PARTS = 1000
 MAX_DEPTH = 30
 MAX_HEADER_BYTES = 1 << 19
-# Of a mail, and of a part within it. Any further ones are skipped.
-_MAIL_FIELDS, _PART_FIELDS = 10_000, 300
+# How many header fields are read for a mail, and for a part within it. Any further ones are skipped.
+_MAX_MAIL_FIELDS = 10_000
+_MAX_PART_FIELDS = 300
 
 _BLANK_LINE = re.compile(rb"\n\r?\n")
+# The end of a header field. A line that starts with whitespace continues the field above it.
 _LINE_END = re.compile(r"\n(?![ \t])")
+# "Name: value". A name is printable ASCII without a colon.
 _FIELD = re.compile(r"([!-9;-~]{1,200})[ \t]*:(.*)", re.DOTALL)
+# A file name that is a path: it starts with "/", "C:/", "./" or "~/", or contains "../" or a backslash.
 _PATH = re.compile(r"^(?:[A-Za-z]:|[.~])?/|\.\./|\\")
+# A well-formed content type, such as "text/plain".
 _TYPE = re.compile(r"[a-z0-9][\w.+-]{0,60}/[\w.+-]{1,120}", re.ASCII)
+# What may follow the boundary on a delimiter line: "--" on the closing one, then only whitespace.
+_DELIMITER_END = re.compile(rb"(--)?[ \t\r]{0,200}(?:\n|\Z)")
+# Unicode controls that change the direction of text. They can disguise a file's extension.
+_DIRECTION_CONTROLS = re.compile("[\u200e\u200f\u202a-\u202e\u2066-\u2069]")
 
 
 class TooComplex(Exception):
-    pass
+    """The mail has too many parts or levels. The message completes the sentence "This mail has ..."."""
 
 
 class Part:
+    """A mail, or one MIME part of it. Its headers are read at once, and its children only by `split`."""
+
     def __init__(
-        self, raw: bytes, start: int, end: int, default_type: str = "text/plain", fields: int = _PART_FIELDS
+        self,
+        raw: bytes,
+        start: int,
+        end: int,
+        default_type: str = "text/plain",
+        max_fields: int = _MAX_PART_FIELDS,
     ) -> None:
         self._raw, self._end = raw, end
+        # The values of each header, by its lower-case name.
         self.fields: dict[str, list[str]] = {}
         self.fields_in_order: list[tuple[str, str]] = []
         # Whether it has more headers than were read.
         self.headers_cut = False
         self.children: list[Part] = []
-        # Its place among all the mail's parts. Stored attachments point at it, so the order must stay.
+        # The part's position in the mail, counted depth first. Stored attachments refer to this number, so
+        # the numbering must never change.
         self.number = 0
-        self._start = self._read_fields(start, fields)
+        self._start = self._read_fields(start, max_fields)
         stated, self.parameters = headers.with_parameters(self.header("content-type"))
         self.type = stated if _TYPE.fullmatch(stated) else default_type
-        self.disposition, given = headers.with_parameters(self.header("content-disposition"))
-        name = headers.text(given.get("filename") or self.parameters.get("name", ""))
-        self.filename = _plain_name(name) if name else ""
+        self.disposition, disposition_parameters = headers.with_parameters(self.header("content-disposition"))
+        name = headers.text(disposition_parameters.get("filename") or self.parameters.get("name", ""))
+        self.filename = _safe_filename(name) if name else ""
 
-    def _read_fields(self, start: int, most: int) -> int:
-        """Return where the body begins."""
+    def _read_fields(self, start: int, max_fields: int) -> int:
+        """Read the header fields, and return the offset at which the body begins."""
         raw, limit = self._raw, min(self._end, start + MAX_HEADER_BYTES)
         if raw.startswith((b"\n", b"\r\n"), start, limit):
             return raw.index(b"\n", start) + 1
-        blank = _BLANK_LINE.search(raw, start, limit)
-        block = charsets.decode(raw[start : blank.start() if blank else limit])
-        lines = _LINE_END.split(block.lstrip("\ufeff"), most)
-        for index, line in enumerate(lines[:most]):
+        blank_line = _BLANK_LINE.search(raw, start, limit)
+        block = charsets.decode(raw[start : blank_line.start() if blank_line else limit])
+        lines = _LINE_END.split(block.lstrip("\ufeff"), max_fields)
+        for index, line in enumerate(lines[:max_fields]):
             if field := _FIELD.match(line):
                 value = field[2].replace("\r", "").replace("\n", "").strip()
                 self.fields.setdefault(field[1].lower(), []).append(value)
                 self.fields_in_order.append((field[1].lower(), value))
             elif index == 0 and not line.startswith(("From ", ">From ")):
+                # The first line is neither a field nor an mbox "From " line, so there are no headers.
                 return start
-            elif index and line.strip() and not blank:  # The blank line is missing, and this is the body.
+            elif index and line.strip() and not blank_line:
+                # The blank line after the headers is missing, and this line begins the body.
                 return max(raw.find(line[:20].rstrip().encode(), start, limit), start)
-        self.headers_cut = len(lines) > most or (not blank and limit < self._end)
-        return blank.end() if blank else limit
+        self.headers_cut = len(lines) > max_fields or (not blank_line and limit < self._end)
+        return blank_line.end() if blank_line else limit
 
     def header(self, name: str) -> str:
+        """Return the first value of a header, given its lower-case name, or an empty string."""
         return self.fields.get(name, [""])[0]
 
     @property
     def body(self) -> bytes:
+        """The bytes after the headers, still in their transfer encoding."""
         return self._raw[self._start : self._end]
 
     @property
     def content(self) -> bytes:
+        """The body with its transfer encoding, such as base64, undone."""
         return transfer.decode(self.body, self.header("content-transfer-encoding").lower())
 
     @cached_property
     def text(self) -> str:
+        """The content decoded from its charset, with Unix line ends."""
         content = self.content
         return charsets.decode(content, self.charset(content)).replace("\r\n", "\n").replace("\r", "\n")
 
     def charset(self, content: bytes) -> str:
+        """Return the charset label from Content-Type or, for HTML, from a <meta> tag in `content`."""
         label = self.parameters.get("charset", "")
         if not label and self.type == "text/html":
-            stated = re.search(rb"<meta[^>]{1,200}?charset=[\"']?([\w-]+)", content[:4000], re.IGNORECASE)
-            # A label that can be read as ASCII is wrong to say UTF-16.
-            label = (
-                stated[1].decode() if stated and "16" not in charsets.codec(stated[1].decode())[:6] else ""
-            )
+            meta = re.search(rb"<meta[^>]{1,200}?charset=[\"']?([\w-]+)", content[:4000], re.IGNORECASE)
+            # We just read the tag as ASCII, so it is wrong if it says UTF-16.
+            if meta and "16" not in charsets.codec(meta[1].decode())[:6]:
+                label = meta[1].decode()
         return label.partition(" ")[0]
 
     @property
     def span(self) -> slice:
-        """Where its body is in the mail."""
+        """The position of the part's body within the raw mail."""
         return slice(self._start, self._end)
 
     def walk(self) -> Iterator["Part"]:
+        """Yield this part and all its descendants, depth first."""
         yield self
         for child in self.children:
             yield from child.walk()
 
     def split(self, numbers: Iterator[int], depth: int = 1) -> None:
+        """Find this part's descendants, and number all of them from `numbers`. Raises TooComplex."""
         self.number = next(numbers)
         if self.number > MAX_PARTS:
             raise TooComplex(f"more than {MAX_PARTS:,} parts")
@@ -117,24 +143,29 @@ class Part:
             child.split(numbers, depth + 1)
             self.children.append(child)
         if multipart and not self.children:
+            # The boundary is missing or never occurs. Show the content as text, so that it is not lost.
             self.type = "text/plain"
 
     def _between_boundaries(self) -> Iterator["Part"]:
+        """Yield the children of a multipart (RFC 2046)."""
         if not (boundary := self.parameters.get("boundary", "").strip()[:500].encode()):
             return
         default = "message/rfc822" if self.type == "multipart/digest" else "text/plain"
         raw, start = self._raw, None
-        for line_start, line_end, last in _delimiters(raw, boundary, self._start, self._end):
+        for line_start, line_end, is_closing in _delimiters(raw, boundary, self._start, self._end):
             if start is not None:
                 yield Part(raw, start, max(line_start, start), default)
-            if last:
+            if is_closing:
                 return
             start = line_end
         if start is not None and start < self._end:  # The closing delimiter is missing.
             yield Part(raw, start, self._end, default)
 
     def _signed_content(self) -> Iterator["Part"]:
-        """Outlook can wrap a whole mail inside its signature, which we don't verify."""
+        """Yield the mail that is wrapped inside an S/MIME signature, as Outlook can send it.
+
+        The signature is not verified.
+        """
         inner = None
         if self.type.endswith("pkcs7-mime"):
             with suppress(ValueError, TypeError, KeyError, RecursionError):
@@ -144,42 +175,52 @@ class Part:
 
 
 def _delimiters(raw: bytes, boundary: bytes, start: int, end: int) -> Iterator[tuple[int, int, bool]]:
-    """Of each: where the part before it ends, where the next begins, and whether it is the last."""
-    needle, position = b"\n--" + boundary, max(start - 1, 0)
-    for _ in range(MAX_PARTS * 100):  # Lines that only look like one are not free either.
-        if (found := raw.find(needle, position, end)) < 0:
+    """Find the delimiter lines of a multipart.
+
+    For each, yield where the part before it ends, where the next begins, and whether it is the closing one.
+    """
+    needle = b"\n--" + boundary
+    position = max(start - 1, 0)
+    # Lines that only begin like a delimiter cost time too, so their number is limited as well.
+    for _ in range(MAX_PARTS * 100):
+        found = raw.find(needle, position, end)
+        if found < 0:
             return
         position = found + len(needle)
         if rest := _DELIMITER_END.match(raw, position, end):
-            yield found - (raw[found - 1 : found] == b"\r"), rest.end(), bool(rest[1])
+            # The line break before a delimiter belongs to the delimiter, not to the part.
+            part_end = found - 1 if raw[found - 1 : found] == b"\r" else found
+            yield part_end, rest.end(), bool(rest[1])
     raise TooComplex(f"more than {MAX_PARTS:,} parts")
 
 
-_DELIMITER_END = re.compile(rb"(--)?[ \t\r]{0,200}(?:\n|\Z)")
-
-
-def _plain_name(name: str) -> str:
-    """No folders, and none of the marks that turn text around to disguise an extension."""
-    name = re.sub("[\u200e\u200f\u202a-\u202e\u2066-\u2069]", "", name)
+def _safe_filename(name: str) -> str:
+    """Return a file name without folders or direction controls, and of at most 255 characters."""
+    name = _DIRECTION_CONTROLS.sub("", name)
+    # Some mailers wrap the name in an extra pair of quotation marks.
     if len(name) > 2 and name[0] == name[-1] and name[0] in "'\"" and name[0] not in name[1:-1]:
         name = name[1:-1]
-    # "Invoice 03/2026.pdf" is no path.
-    name = (re.split(r"[/\\]", name)[-1] if _PATH.search(name) else name.replace("/", "_")).strip()
+    if _PATH.search(name):
+        name = re.split(r"[/\\]", name)[-1]
+    # A slash that is left, as in "Invoice 03/2026.pdf", is part of the name.
+    name = name.replace("/", "_").strip()
     if not name.strip("."):
         return ""
+    # Shorten in the middle, to keep the extension.
     return name if len(name) <= 255 else f"{name[:200]}~{name[-54:]}"
 
 
-def top(raw: bytes) -> Part:
-    """The mail with its headers read, and nothing else."""
+def read_headers(raw: bytes) -> Part:
+    """Return the mail as one part, with its headers read but its body not split."""
     if b"\n" not in raw[:MAX_HEADER_BYTES]:  # Classic Mac OS line ends.
         raw = raw.replace(b"\r", b"\n")
+    # Skip blank lines above the first header.
     start = len(raw[:100]) - len(raw[:100].lstrip(b"\r\n"))
-    return Part(raw, start, len(raw), fields=_MAIL_FIELDS)
+    return Part(raw, start, len(raw), max_fields=_MAX_MAIL_FIELDS)
 
 
-def tree(raw: bytes) -> Part:
-    """Raises TooComplex."""
-    root = top(raw)
+def read_parts(raw: bytes) -> Part:
+    """Return the mail with all its parts split and numbered. Raises TooComplex past the limits."""
+    root = read_headers(raw)
     root.split(count())
     return root

@@ -7,19 +7,24 @@ topmost one and stands where the inbox's own mail host puts it.
 import re
 from dataclasses import dataclass
 
-from inboxes.mime import addresses as mailboxes
+from inboxes.mime import addresses
 from inboxes.mime.parts import Part
-from integrations.lib import addresses
+from integrations.lib.addresses import comparable
 
 _MAX_FROM_LENGTH = 2000
+# Splits a value into escaped characters, quotation marks, parentheses, and the text between them.
 _COMMENT_OR_QUOTED = re.compile(r'\\.|["()]|[^\\"()]+')
+# The start of a DMARC result, such as "dmarc=pass". The method may have a version: "dmarc/1=pass".
 _DMARC = re.compile(r"dmarc(?:/\d+)?=(.*)")
 
 
 @dataclass(frozen=True)
 class TrustedHost:
+    """The mail host whose results an inbox trusts. Its authserv-id is the first word of its headers."""
+
     # An exact authserv-id, or `*.domain`. Empty for Microsoft, whose header has none and begins with `spf=`.
     authserv_id: str
+    # True if the host spreads its results over a block of headers, so that DMARC may not be in the first.
     writes_several_headers: bool = False
 
     def wrote(self, results: "_Results") -> bool:
@@ -50,27 +55,28 @@ class _Results:
 
 
 def normalise_authserv_id(value: str) -> str:
-    """The form in which an inbox's `trusted_authserv_id` is compared."""
+    """Return an inbox's `trusted_authserv_id` in the form in which it is compared."""
     value = value.strip().lower()
     # Stored inboxes and config files may name Microsoft by the first word of its header.
     return "microsoft" if value == "spf=pass" else value
 
 
 def only_sender(mail: Part) -> str:
-    """The From address, or an empty string unless the mail certainly has exactly one."""
+    """Return the From address, or an empty string unless the mail certainly has exactly one."""
     values = mail.fields.get("from", [])
     if mail.headers_cut or len(values) != 1 or len(values[0]) > _MAX_FROM_LENGTH:
         return ""
-    senders = mailboxes.read(values[0])
+    senders = addresses.read(values[0])
     return senders.mailboxes[0].address if len(senders.mailboxes) == 1 and not senders.cut else ""
 
 
 def domain_of(address: str) -> str:
-    """In ASCII, as DNS and mail servers write it."""
-    return addresses.comparable(f"x@{address.rpartition('@')[2]}").removeprefix("x@")
+    """Return the domain of an address in ASCII (IDNA), as DNS and mail servers write it."""
+    return comparable(f"x@{address.rpartition('@')[2]}").removeprefix("x@")
 
 
 def dmarc_passed(mail: Part, trusted_authserv_id: str) -> bool:
+    """Return whether the trusted host reports a DMARC pass for the sender's domain, or a parent of it."""
     name = normalise_authserv_id(trusted_authserv_id)
     if not name:
         return False
@@ -85,14 +91,18 @@ def dmarc_passed(mail: Part, trusted_authserv_id: str) -> bool:
 
 
 def _trusted_pass(mail: Part, host: TrustedHost) -> str:
-    """What the topmost DMARC verdict is a pass for, if the host wrote it. Otherwise an empty string."""
+    """Return the `header.from` of the topmost DMARC verdict, if it is a pass that the host wrote.
+
+    Otherwise return an empty string. The search stops where the host's own headers end, at a Received
+    header or at another host's results, because the sender may have written anything below that.
+    """
     in_hosts_block = False
     for name, value in mail.fields_in_order:
         if name == "received" and in_hosts_block:
             return ""
         if name != "authentication-results":
             continue
-        results = _read(value)
+        results = _parse_results(value)
         if results.has_dmarc_verdict:
             return results.passed_for if host.wrote(results) else ""
         if host.wrote(results):
@@ -104,8 +114,9 @@ def _trusted_pass(mail: Part, host: TrustedHost) -> str:
     return ""
 
 
-def _read(value: str) -> _Results:
+def _parse_results(value: str) -> _Results:
     text, well_formed = _without_comments(value.lower())
+    # Statements are separated by semicolons. Each becomes a list of words, with "a = b" joined to "a=b".
     statements = [
         "=".join(piece.strip() for piece in statement.split("=")).split() for statement in text.split(";")
     ]
@@ -123,9 +134,10 @@ def _read(value: str) -> _Results:
 
 
 def _without_comments(value: str) -> tuple[str, bool]:
-    """The value without comments or separators inside quotes, and whether all of those were closed.
+    """Remove comments, and mask the separators inside quoted strings. Also return whether all were closed.
 
-    Comments and quoted strings can repeat text that the sender chose, such as the envelope address.
+    Comments and quoted strings can repeat text that the sender chose, such as the envelope address, so they
+    must not be read as results.
     """
     kept, depth, quoted = [], 0, False
     for token in _COMMENT_OR_QUOTED.findall(value):

@@ -1,35 +1,38 @@
-"""A received file's bytes, and its text for a model."""
+"""Finds an attachment in a raw mail, and converts it to text according to its type."""
 
 import subprocess
 import sys
 import threading
 from pathlib import Path
 
-from inboxes.mime import mail, parts
-from inboxes.mime.html import text as html
+from inboxes.mime import html, mail, parts
 from integrations.lib.errors import UserFacingError
 from integrations.lib.text import storable
 
 PDF_SECONDS = 15
+# Each PDF is read in a subprocess that may use much memory, so only two run at a time.
 _pdf_readers = threading.BoundedSemaphore(2)
 _TEXT_TYPES = ("application/json", "application/xml", "application/ics", "application/csv")
-# Windows calls a CSV file an Excel sheet, and many mailers call everything an octet stream.
+# The file name counts too, because Windows labels a CSV file as an Excel sheet, and many mailers label
+# everything as application/octet-stream.
 _TEXT_NAMES = (".txt", ".csv", ".tsv", ".ics", ".md", ".log", ".vcf", ".json", ".xml")
 
 
 class Unreadable(UserFacingError):
-    pass
+    """No text could be extracted from the attachment. The message says why."""
 
 
 def _part(raw: bytes, number: int) -> parts.Part:
-    return next(part for part in parts.tree(raw).walk() if part.number == number)
+    return next(part for part in parts.read_parts(raw).walk() if part.number == number)
 
 
 def attachment_content(raw: bytes, number: int) -> bytes:
+    """Return the decoded bytes of the part with this number."""
     return _part(raw, number).content
 
 
 def attachment_text(raw: bytes, file: mail.Attachment) -> str:
+    """Return the text of an attachment of the mail `raw`. Raises Unreadable if it has none."""
     part, kind, name = _part(raw, file.part), file.content_type, file.filename.lower()
     if kind in ("message/rfc822", "message/global") or name.endswith(".eml"):
         return _mail_text(mail.parse(part.content))
@@ -45,6 +48,7 @@ def attachment_text(raw: bytes, file: mail.Attachment) -> str:
 
 
 def _mail_text(attached: mail.ParsedMail) -> str:
+    """Render an attached mail as its main headers, followed by its text."""
     head = {
         "From": f"{attached.from_name} <{attached.from_address}>".strip(),
         "To": ", ".join(attached.to),
@@ -58,7 +62,7 @@ def _mail_text(attached: mail.ParsedMail) -> str:
 
 
 def _pdf_text(content: bytes) -> str:
-    """In a process of its own, because a small PDF can take any amount of time and memory."""
+    """Extract a PDF's text in a subprocess, because even a small PDF can take unlimited time and memory."""
     if not _pdf_readers.acquire(timeout=PDF_SECONDS):
         raise Unreadable("Other PDFs are being read. Try this one again in a moment.")
     try:

@@ -8,18 +8,18 @@ from contextlib import suppress
 
 from pypdf import PdfReader
 
-MEMORY = 768 << 20
+MAX_MEMORY_BYTES = 768 << 20
 MAX_CHARACTERS = 2_000_000
-# Less than the caller waits, so that a long document still gives its first pages.
-SECONDS = 10
+# Shorter than the caller's timeout, so that a long document still yields its first pages.
+MAX_SECONDS = 10
 
 
 def main() -> None:
     with suppress(ValueError):  # macOS has no such limit.
-        resource.setrlimit(resource.RLIMIT_AS, (MEMORY, MEMORY))
-    end, written = time.monotonic() + SECONDS, 0
+        resource.setrlimit(resource.RLIMIT_AS, (MAX_MEMORY_BYTES, MAX_MEMORY_BYTES))
+    deadline, written = time.monotonic() + MAX_SECONDS, 0
     for number, page in enumerate(PdfReader(io.BytesIO(sys.stdin.buffer.read())).pages, 1):
-        if written > MAX_CHARACTERS or time.monotonic() > end:
+        if written > MAX_CHARACTERS or time.monotonic() > deadline:
             sys.stdout.buffer.write(
                 f"[This PDF is too long: it was not read from page {number} on.]".encode()
             )

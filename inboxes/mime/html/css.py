@@ -1,6 +1,7 @@
-"""A mail's style sheets, and which of their declarations hold for an element on a desktop screen.
+"""Reads a mail's style sheets, and finds the declarations that apply to an element on a desktop screen.
 
-Only what can hide text is read. Selectors are followed for tags, classes, ids, children and descendants.
+Only the properties that can hide text are read. Selectors may use tags, classes, ids, and the child and
+descendant combinators.
 """
 
 import re
@@ -10,62 +11,86 @@ from typing import NamedTuple
 _SCREEN_WIDTH = 1024
 _MAX_CHARACTERS = 500_000
 _MAX_COMPARISONS = 1_000_000
-_SHEET = re.compile(
+# A <style> element, with groups for its attributes and its content. HTML comments are matched too, so that
+# a sheet inside one, such as those for Outlook only, is skipped.
+_STYLE_ELEMENT = re.compile(
     r"<!--(?:-?>|.*?(?:-->|\Z))|<style\b([^>]*+)>?(.*?)(?:</style|\Z)", re.DOTALL | re.IGNORECASE
 )
+# "name: value !important", for the properties that can hide text.
 _DECLARATION = re.compile(
     r"(?:^|;)\s*+(display|visibility|opacity|color|background(?:-color|-image)?|font(?:-size)?|position|left|top"
     r"|right|overflow(?:-[xy])?|(?:max-)?(?:height|width)|text-indent|margin-(?:left|top)|clip(?:-path)?"
     r"|transform)\s*:([^;!]*)(!\s*important)?"
 )
+# The valid values of `display`. Browsers ignore any other, so it must not override an earlier "none".
 _DISPLAY = re.compile(
     r"none|block|inline|table|flex|grid|list-item|contents|flow|inherit|initial|unset|revert"
 )
+# A compound selector: an optional tag, then classes and ids, as in "td.note#first".
 _COMPOUND = re.compile(r"(?:\*|[a-z][a-z0-9]*+)?(?:[.#][\w-]++)*+")
-_NOT_AT_REST = re.compile(r":(?:hover|active|focus|visited|checked|target|:|before|after|first-l)")
+# Selectors that apply only during interaction (:hover), or to something other than the element (::before).
+_STATE_OR_PSEUDO_ELEMENT = re.compile(
+    r":(?:hover|active|focus|visited|checked|target|:|before|after|first-l)"
+)
+# The size within the `font` shorthand. It is not a weight such as 400, nor the line height after a "/".
+_FONT_SIZE = re.compile(r"(?<![\w./-])(?:[\d.]+[a-z%]+|0(?![\d.])|(?:x+-)?(?:small|large)|medium)")
+# What would confuse the splitting of a sheet at braces and semicolons: HTML comment marks, the content of
+# url(), and strings that contain a brace.
+_MISLEADING_SYNTAX = re.compile(r"""<!--|-->|url\([^)]{0,2000}+\)|"[^"\n{}]{0,200}+[{}][^"\n]{0,3}+\"""")
 
 
 class TooCostly(Exception):
-    pass
+    """Matching the selectors against this mail's elements would take too long."""
 
 
-class Declared(NamedTuple):
-    usual: dict[str, str]
+class Declarations(NamedTuple):
+    """The property values of one rule or style attribute, without and with `!important`."""
+
+    normal: dict[str, str]
     important: dict[str, str]
 
 
 class Matches(NamedTuple):
-    """The steps of selectors that an element has met, and those that it or an ancestor has."""
+    """The numbers of the selector steps that an element matches, and of those that it or an ancestor does."""
 
     own: frozenset[int] = frozenset()
     inherited: frozenset[int] = frozenset()
 
 
 class _Step(NamedTuple):
-    """`td.note` in `table > td.note a`."""
+    """One compound selector within a selector, such as `td.note` in `table > td.note a`."""
 
+    # The tag, classes and id that an element must have: {"td", ".note"}.
     names: frozenset[str]
-    after: int | None
-    child: bool
+    # The number of the step to its left, if there is one.
+    previous: int | None
+    # True if the parent must match the previous step (">"). Otherwise any ancestor may.
+    is_child: bool
 
 
-def declarations(css: str) -> Declared:
-    found = Declared({}, {})
-    for name, value, important in _DECLARATION.findall(_plain(css.lower())):
+def declarations(css: str) -> Declarations:
+    """Parse the body of a rule, or a style attribute."""
+    found = Declarations({}, {})
+    for name, value, important in _DECLARATION.findall(_normalise(css.lower())):
         value = value.strip()[:200]
-        if value and (name != "display" or _DISPLAY.match(value)):
-            # A shorthand competes with the property that it sets.
-            if name == "font":
-                size = re.search(
-                    r"(?<![\w./-])(?:[\d.]+[a-z%]+|0(?![\d.])|(?:x+-)?(?:small|large)|medium)", value
-                )
-                name, value = "font-size", size[0] if size else "inherit"
-            (found.important if important else found.usual)[name.removesuffix("-color")] = value
+        if not value or (name == "display" and not _DISPLAY.match(value)):
+            continue
+        # A shorthand and the property that it sets override each other, so they are stored under one name.
+        if name == "font":
+            size = _FONT_SIZE.search(value)
+            name = "font-size"
+            value = size[0] if size else "inherit"
+        elif name == "background-color":
+            name = "background"
+        if important:
+            found.important[name] = value
+        else:
+            found.normal[name] = value
     return found
 
 
-def _plain(css: str) -> str:
-    """Without comments and escaped letters."""
+def _normalise(css: str) -> str:
+    """Remove comments and decode hex-escaped letters, either of which could disguise a declaration."""
     if "/*" in css:
         css = re.sub(r"/\*.*?(?:\*/|\Z)", "", css, flags=re.DOTALL)
     if "\\" in css:
@@ -73,64 +98,103 @@ def _plain(css: str) -> str:
     return css
 
 
-def _holds(queries: str) -> bool:
-    def met(condition: str) -> bool:
-        if width := re.fullmatch(r"(min|max)(?:-device)?-width:([\d]{1,6})[\d.]*(r?em|px)?", condition):
-            pixels = int(width[2]) * (16 if width[3] in ("em", "rem") else 1)
-            return pixels <= _SCREEN_WIDTH if width[1] == "min" else pixels >= _SCREEN_WIDTH
-        return condition in ("", "all", "screen", "only", "and", "prefers-color-scheme:light")
+def _media_applies(queries: str) -> bool:
+    """Return whether any of these comma-separated media queries matches a desktop screen in light mode."""
+    for query in queries[:500].replace("not print", "screen").split(","):
+        # Close up "max-width : 600px", then split at spaces and parentheses.
+        conditions = re.split(r"[\s()]+", re.sub(r"\s*+:\s*", ":", query))
+        if all(_condition_applies(condition) for condition in conditions):
+            return True
+    return False
 
-    return any(
-        all(map(met, re.split(r"[\s()]+", re.sub(r"\s*+:\s*", ":", query))))
-        for query in queries[:500].replace("not print", "screen").split(",")
-    )
+
+def _condition_applies(condition: str) -> bool:
+    # A width, such as "max-width:600px" or "min-device-width:37.5em".
+    if width := re.fullmatch(r"(min|max)(?:-device)?-width:([\d]{1,6})[\d.]*(r?em|px)?", condition):
+        pixels = int(width[2]) * (16 if width[3] in ("em", "rem") else 1)
+        return pixels <= _SCREEN_WIDTH if width[1] == "min" else pixels >= _SCREEN_WIDTH
+    return condition in ("", "all", "screen", "only", "and", "prefers-color-scheme:light")
+
+
+class _Block(NamedTuple):
+    """An open pair of braces in a style sheet."""
+
+    # True for the sheet itself, and for an at-rule such as @media whose condition is met.
+    holds_active_rules: bool = False
+    # Set if the block is the body of a rule that applies.
+    selectors: str = ""
 
 
 def _rules(sheet: str) -> Iterator[tuple[str, str]]:
-    """The selectors and the body of each rule in force."""
-    # For each open brace: its selectors, "" for a condition that holds, or None for what is skipped.
-    stack: list[str | None] = [""]
-    sheet = re.sub(r"""<!--|-->|url\([^)]{0,2000}+\)|"[^"\n{}]{0,200}+[{}][^"\n]{0,3}+\"""", _defused, sheet)
+    """Yield the selectors and the body of each rule that applies on a desktop screen."""
+    open_blocks = [_Block(holds_active_rules=True)]
+    sheet = _MISLEADING_SYNTAX.sub(_harmless_replacement, sheet)
+    # Each match is some text and the brace after it. The end of the sheet closes a rule too.
     for text, brace in re.findall(r"([^{}]*+)([{}]|\Z)", sheet):
         if brace == "{":
-            head = text.rpartition(";")[2].strip()  # After @import or @charset.
-            holds = (
-                _holds(head[6:]) if head.startswith("@media") else head.startswith(("@supports (", "@layer"))
-            )
-            stack.append(None if stack[-1] != "" else "" if holds else None if head[:1] in "@" else head)
-        elif len(stack) > 1 and (selectors := stack.pop()):
-            yield selectors, text
+            prelude = text.rpartition(";")[2].strip()  # Skip any @import or @charset before it.
+            open_blocks.append(_open_block(prelude, open_blocks[-1]))
+        elif len(open_blocks) > 1:
+            block = open_blocks.pop()
+            if block.selectors:
+                yield block.selectors, text
 
 
-def _defused(found: re.Match[str]) -> str:
+def _open_block(prelude: str, parent: _Block) -> _Block:
+    """Classify a block by its prelude, the text before its opening brace."""
+    if not parent.holds_active_rules:
+        return _Block()
+    if prelude.startswith("@media"):
+        return _Block(holds_active_rules=_media_applies(prelude.removeprefix("@media")))
+    if prelude.startswith("@"):
+        return _Block(holds_active_rules=prelude.startswith(("@supports (", "@layer")))
+    return _Block(selectors=prelude)
+
+
+def _harmless_replacement(found: re.Match[str]) -> str:
     return "url()" if found[0].startswith("url") else " "
 
 
-class Sheets:
+class StyleSheets:
+    """All the style sheets of a mail, indexed for matching. It is false if it has no rule that matters.
+
+    Selectors are broken into numbered steps. Each element passes the steps that it matched on to its
+    children, so matching never has to walk back up the document.
+    """
+
     def __init__(self, html: str) -> None:
         self._steps: dict[_Step, int] = {}
+        # Each step with its number, under one of the names that it requires.
         self._by_name: dict[str, list[tuple[_Step, int]]] = {}
-        # By a selector's last step: its specificity, its place in the sheets, and what it declares.
-        self._rules: dict[int, list[tuple[tuple[int, ...], Declared]]] = {}
-        self._count = self._comparisons = 0
-        left = _MAX_CHARACTERS
-        for found in _SHEET.finditer(html) if re.search("(?i)<style", html) else ():
-            media = re.search(r"""media=["']?([^"']*)""", (found[1] or "")[:500].lower())
-            if found[2] and left > 0 and (not media or _holds(media[1])):
-                self._read(_plain(found[2][:left].lower()))
-                left -= len(found[2])
+        # Each rule, under the number of its selector's last step. The tuple orders rules as the cascade
+        # does: by specificity, and then by position in the sheets.
+        self._rules: dict[int, list[tuple[tuple[int, ...], Declarations]]] = {}
+        self._rule_count = 0
+        self._comparisons = 0
+        if not re.search("(?i)<style", html):
+            return
+        remaining = _MAX_CHARACTERS
+        for element in _STYLE_ELEMENT.finditer(html):
+            attributes, sheet = element.groups("")
+            media = re.search(r"""media=["']?([^"']*)""", attributes[:500].lower())
+            if sheet and remaining > 0 and (not media or _media_applies(media[1])):
+                self._read(_normalise(sheet[:remaining].lower()))
+                remaining -= len(sheet)
 
     def __bool__(self) -> bool:
         return bool(self._rules)
 
     def _read(self, sheet: str) -> None:
         for selectors, body in _rules(sheet):
-            if any(declared := declarations(body)):
+            properties = declarations(body)
+            if properties.normal or properties.important:
                 for selector in selectors.split(","):
-                    if selector.strip() and not _NOT_AT_REST.search(selector):
-                        self._add(selector[:500], declared)
+                    if selector.strip() and not _STATE_OR_PSEUDO_ELEMENT.search(selector):
+                        self._add(selector[:500], properties)
 
-    def _add(self, selector: str, declared: Declared) -> None:
+    def _add(self, selector: str, properties: Declarations) -> None:
+        """Index one selector of a rule."""
+        # Write [class=x] as ".x", and [id=x] as "#x".
         selector = re.sub(
             r"""\[(class|id)~?=["']?([\w-]+)["']?\]""",
             lambda found: ("." if found[1] == "class" else "#") + found[2],
@@ -138,43 +202,52 @@ class Sheets:
         )
         words = selector.replace(">", " > ").split()
         if not all(word == ">" or _COMPOUND.fullmatch(word) for word in words):
-            # It may apply. That hides nothing, but white text may now stand on a dark ground.
-            if any(name.startswith("background") for group in declared for name in group):
+            # We cannot tell where this selector applies, so it must hide nothing. But if it sets a
+            # background, white text may be readable there, so mark that background as unknown.
+            if any(name.startswith("background") for name in properties.normal | properties.important):
                 last = _COMPOUND.match(words[-1])
-                self._add((last and last[0]) or "*", Declared({"background-image": "unknown"}, {}))
+                target = last[0] if last and last[0] else "*"
+                self._add(target, Declarations({"background-image": "unknown"}, {}))
             return
-        number, child = None, False
+        number = None
+        is_child = False
         for word in words:
             if word != ">":
                 names = re.findall(r"[.#]?[\w-]+", word) or ["*"]
-                step = _Step(frozenset(names), number, child)
+                step = _Step(frozenset(names), number, is_child)
                 if step not in self._steps:
-                    self._by_name.setdefault(names[-1], []).append((step, len(self._steps)))
-                number = self._steps.setdefault(step, len(self._steps))
-            child = word == ">"
+                    self._steps[step] = len(self._steps)
+                    self._by_name.setdefault(names[-1], []).append((step, self._steps[step]))
+                number = self._steps[step]
+            is_child = word == ">"
         if number is not None:
-            self._count += 1
-            rank = (selector.count("#"), selector.count("."), sum(word[0].isalpha() for word in words))
-            self._rules.setdefault(number, []).append(((*rank, self._count), declared))
+            self._rule_count += 1
+            specificity = (selector.count("#"), selector.count("."), sum(word[0].isalpha() for word in words))
+            self._rules.setdefault(number, []).append(((*specificity, self._rule_count), properties))
 
     def match(
         self, parent: Matches, tag: str, attributes: Mapping[str, str]
-    ) -> tuple[Matches, list[Declared]]:
-        """What is declared for an element, the weakest first. Raises TooCostly."""
+    ) -> tuple[Matches, list[Declarations]]:
+        """Return the steps that an element matches, and the declarations that apply to it, weakest first.
+
+        Raises TooCostly once the mail's elements together have needed too many comparisons.
+        """
         names = {"*", tag}
         if "class" in attributes:
             names.update(f".{name}" for name in attributes["class"].lower().split())
         if "id" in attributes:
             names.add(f"#{attributes['id'].lower()}")
-        candidates = [one for name in names for one in self._by_name.get(name, ())]
+        candidates = [candidate for name in names for candidate in self._by_name.get(name, ())]
         own = frozenset(
             number
-            for (needed, after, child), number in candidates
-            if needed <= names and (after is None or after in (parent.own if child else parent.inherited))
+            for (required, previous, is_child), number in candidates
+            if required <= names
+            and (previous is None or previous in (parent.own if is_child else parent.inherited))
         )
         rules = [rule for number in own for rule in self._rules.get(number, ())]
         inherited = parent.inherited if own <= parent.inherited else parent.inherited | own
+        # The weights are a rough estimate of what each kind of work costs.
         self._comparisons += len(candidates) + 3 * len(rules) + len(inherited) // 16
         if self._comparisons > _MAX_COMPARISONS:
             raise TooCostly
-        return Matches(own, inherited), [declared for _, declared in sorted(rules)]
+        return Matches(own, inherited), [properties for _, properties in sorted(rules)]

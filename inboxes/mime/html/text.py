@@ -1,6 +1,7 @@
-"""HTML mail as text: what a person would see, with its links, and with quotes marked by `>`.
+"""Converts HTML to the text that a person would see. Links keep their URL, and quotes are marked with `>`.
 
-Layout tables become plain lines, since padding them into columns only costs a model tokens.
+Tables become plain lines. Mail uses them mostly for layout, and padding them into columns would only cost a
+model tokens.
 """
 
 import re
@@ -11,132 +12,157 @@ from typing import NamedTuple
 from lxml import etree
 
 from inboxes.mime.html import css
-from inboxes.mime.html.visibility import GONE, Look, Styles
-from inboxes.mime.replies import attributions
+from inboxes.mime.html.visibility import REMOVED, Appearance, Styles
+from inboxes.mime.replies import find_attribution
 from integrations.lib.text import storable
 
 MAX_CHARACTERS = 2_000_000
 _MAX_ELEMENTS = 100_000
 _MAX_DEPTH = 1000
-_CUT = "[The rest of this HTML is too long or too deeply nested to be shown.]"
+_TRUNCATION_NOTE = "[The rest of this HTML is too long or too deeply nested to be shown.]"
 
-_UNSEEN = {"script", "style", "title", "template", "iframe", "noframes", "noembed", "xml", "datalist"}
+_NEVER_SHOWN = {"script", "style", "title", "template", "iframe", "noframes", "noembed", "xml", "datalist"}
+# Paragraphs have a blank line above and below. Other blocks only start a new line.
 _PARAGRAPHS = {"p", "h1", "h2", "h3", "h4", "h5", "h6", "blockquote", "pre", "ul", "ol", "dl"}
 _BLOCKS = {
     *_PARAGRAPHS,
     *("div", "table", "tr", "li", "dt", "dd", "hr", "section", "article", "header", "footer", "nav"),
     *("aside", "main", "center", "address", "form", "fieldset", "figure", "caption", "details", "summary"),
 }
-# Newsletters pad their preview line with these. A joiner between two letters is part of the spelling.
+# Invisible characters with which newsletters pad their preview line. Zero-width joiners and non-joiners are
+# removed only at the edge of a word, because between two letters they are part of the spelling.
 _PADDING = re.compile("[\u00ad\u034f\u200b\u2060]|(?<!\\S)[\u200c\u200d]+|[\u200c\u200d]++(?!\\S)")
 
 
-class _Open(NamedTuple):
+class _OpenElement(NamedTuple):
+    """An element whose end tag has not been reached yet."""
+
     tag: str
-    look: Look
-    quotes: int
+    appearance: Appearance
+    quote_depth: int
     preformatted: bool
     link: str
-    written: int
+    # Where this element's text begins in the writer's `_visible_texts`.
+    first_text_index: int
 
 
-class _Enough(Exception):
-    pass
+class _LimitReached(Exception):
+    """The HTML has too many elements, or they are nested too deeply."""
 
 
 class _Writer:
-    """A target for lxml's parser, so no tree is built."""
+    """Collects lines of text. lxml's parser calls `start`, `end`, `data` and `close`, so no tree is built."""
 
     def __init__(self, styles: Styles) -> None:
         self._styles = styles
-        self._open = [_Open("", Look(), 0, False, "", 0)]
-        self._pieces: list[str] = []
-        self._words: list[str] = []
+        self._open_elements = [_OpenElement("", Appearance(), 0, False, "", 0)]
+        self._current_line: list[str] = []
+        # Every piece of visible text so far, from which a link's label is looked up.
+        self._visible_texts: list[str] = []
         self._lines: list[str] = []
         self._elements = 0
-        # For each open list, its next number. None is a list of bullets.
-        self._numbers: list[int | None] = [None]
-        self._marker = ""
+        # The next item number of each open list, or None for a list with bullets.
+        self._list_numbers: list[int | None] = [None]
+        # The bullet or number to put before the next line.
+        self._list_marker = ""
 
     def start(self, tag: str, attributes: Mapping[str, str]) -> None:
         self._elements += 1
-        if self._elements > _MAX_ELEMENTS or len(self._open) > _MAX_DEPTH:
-            raise _Enough
-        parent = self._open[-1]
-        look = GONE if tag in _UNSEEN else self._styles.look(parent.look, tag, attributes)
-        if not look.gone:
-            self._break(tag)
+        if self._elements > _MAX_ELEMENTS or len(self._open_elements) > _MAX_DEPTH:
+            raise _LimitReached
+        parent = self._open_elements[-1]
+        appearance = (
+            REMOVED if tag in _NEVER_SHOWN else self._styles.appearance(parent.appearance, tag, attributes)
+        )
+        if not appearance.removed:
+            self._break_line(tag)
             if tag == "li":
-                self._mark_item(attributes)
+                self._start_list_item(attributes)
             elif tag in ("td", "th"):
-                self._pieces.append(" ")
+                self._current_line.append(" ")
         if tag in ("ol", "ul"):
-            self._numbers.append(_number(attributes.get("start", ""), 1) if tag == "ol" else None)
-        quote = tag == "blockquote" and self._is_quote(attributes)
+            self._list_numbers.append(_number(attributes.get("start", ""), 1) if tag == "ol" else None)
+        quote_depth = parent.quote_depth
+        if tag == "blockquote" and self._is_quote(attributes):
+            quote_depth += 1
         link = attributes.get("href", "").strip() if tag == "a" else ""
-        pre = (
+        preformatted = (
             parent.preformatted
             or tag == "pre"
             or "white-space:pre" in attributes.get("style", "").replace(" ", "")
         )
-        self._open.append(_Open(tag, look, parent.quotes + bool(quote), pre, link, len(self._words)))
-        if tag == "img" and parent.link and look.seen:  # A picture used as a button.
+        self._open_elements.append(
+            _OpenElement(tag, appearance, quote_depth, preformatted, link, len(self._visible_texts))
+        )
+        # An image in a link is a button, so its alt text is the link's label.
+        if tag == "img" and parent.link and appearance.visible:
             self.data(attributes.get("alt", "")[:100])
 
-    def _mark_item(self, attributes: Mapping[str, str]) -> None:
-        self._marker = "- "
-        if (number := self._numbers[-1]) is not None:
+    def _start_list_item(self, attributes: Mapping[str, str]) -> None:
+        number = self._list_numbers[-1]
+        if number is None:
+            self._list_marker = "- "
+        else:
             number = _number(attributes.get("value", ""), number)
-            self._marker, self._numbers[-1] = f"{number}. ", number + 1
+            self._list_marker = f"{number}. "
+            self._list_numbers[-1] = number + 1
 
     def _is_quote(self, attributes: Mapping[str, str]) -> bool:
-        """A plain blockquote with no attribution above it is only an indent, and what the sender wrote."""
-        marks = f"{attributes.get('class', '')} {attributes.get('style', '')}".lower()
-        if attributes.get("type", "").lower() == "cite" or re.search("quote|solid", marks):
+        """Return whether a <blockquote> holds quoted mail, rather than the sender's own indented text.
+
+        Clients mark a quote with type="cite", a class such as "gmail_quote", a solid border, or an
+        attribution just above it.
+        """
+        styling = f"{attributes.get('class', '')} {attributes.get('style', '')}".lower()
+        if attributes.get("type", "").lower() == "cite" or re.search("quote|solid", styling):
             return True
-        return attributions.ending([line.lstrip("> ") for line in self._lines[-2:] if line][-1:]).certain
+        lines_above = [line.lstrip("> ") for line in self._lines[-2:] if line]
+        return find_attribution(lines_above[-1:]).certain
 
     def end(self, tag: str) -> None:
-        element = self._open[-1]
-        if len(self._open) == 1:
+        element = self._open_elements[-1]
+        if len(self._open_elements) == 1:
             return
         if element.link.lower().startswith(("http://", "https://", "mailto:", "tel:")):
-            shown = "".join(self._words[element.written : element.written + 50]).strip()
+            # Add the URL after the link's label, unless the label is that URL.
+            first = element.first_text_index
+            label = "".join(self._visible_texts[first : first + 50]).strip()
             target = re.sub(r"(?i)^(mailto|tel):", "", element.link)
-            if shown and shown.rstrip("/") != target.rstrip("/"):
-                self._pieces.append(f" ({target})")
-        if not element.look.gone and element.tag != "br":
-            self._break(element.tag)
+            if label and label.rstrip("/") != target.rstrip("/"):
+                self._current_line.append(f" ({target})")
+        if not element.appearance.removed and element.tag != "br":
+            self._break_line(element.tag)
         if element.tag in ("ol", "ul"):
-            self._numbers.pop()
+            self._list_numbers.pop()
         elif element.tag == "li":
-            self._marker = ""
-        self._open.pop()
+            self._list_marker = ""
+        self._open_elements.pop()
 
     def data(self, text: str) -> None:
-        element = self._open[-1]
-        if element.look.seen:
-            self._words.append(text)
+        element = self._open_elements[-1]
+        if element.appearance.visible:
+            self._visible_texts.append(text)
             first, *others = text.split("\n") if element.preformatted else [text]
-            self._pieces.append(first)
+            self._current_line.append(first)
             for line in others:
                 self._end_line(even_if_empty=True)
-                self._pieces.append(line)
+                self._current_line.append(line)
 
-    def _break(self, tag: str) -> None:
+    def _break_line(self, tag: str) -> None:
         if tag == "br" or tag in _BLOCKS:
             self._end_line(even_if_empty=tag == "br")
             if tag in _PARAGRAPHS:
                 self._end_line(even_if_empty=True)
 
     def _end_line(self, *, even_if_empty: bool) -> None:
-        element, line = self._open[-1], "".join(self._pieces)
+        """Finish the current line. `even_if_empty` allows a blank line, though never two in a row."""
+        element, line = self._open_elements[-1], "".join(self._current_line)
         line = line if line.isascii() else _PADDING.sub("", line)
         line = line.rstrip() if element.preformatted else " ".join(line.split())
-        self._pieces.clear()
+        self._current_line.clear()
         if line:
-            self._lines.append("> " * min(element.quotes, 10) + self._marker + line)
-            self._marker = ""
+            self._lines.append("> " * min(element.quote_depth, 10) + self._list_marker + line)
+            self._list_marker = ""
         elif even_if_empty and self._lines and self._lines[-1]:
             self._lines.append("")
 
@@ -150,14 +176,21 @@ def _number(value: str, default: int) -> int:
 
 
 def to_text(html: str) -> str:
-    # Pictures inside the markup would use up the limit, and the parser ignores what follows </html>.
+    """Return the visible text of an HTML document. If a limit is reached, the text ends with a note."""
+    # Remove embedded base64 images, which would use up the limit. Remove </body> and </html> too, because
+    # lxml ignores the text after them, while mail clients show it.
     html = re.sub(r"(?i);base64,[\w+/=\s]{1000,}+|</(?:body|html) *>", "", html)
     kept = storable(html[:MAX_CHARACTERS])
-    writer, whole = _Writer(Styles(kept)), False
-    with suppress(_Enough, css.TooCostly, etree.LxmlError):
+    writer = _Writer(Styles(kept))
+    complete = False
+    with suppress(_LimitReached, css.TooCostly, etree.LxmlError):
         parser = etree.HTMLParser(target=writer, encoding="utf-8", huge_tree=True)
-        for start in range(0, len(kept), 50_000):  # In pieces, so that a limit stops the parser too.
+        # Feed it in chunks, so that the parser also stops soon after a limit is reached.
+        for start in range(0, len(kept), 50_000):
             parser.feed(kept[start : start + 50_000].encode())
         parser.close()
-        whole = len(html) <= MAX_CHARACTERS
-    return storable(writer.close()) + ("" if whole or not kept.strip() else f"\n\n{_CUT}")
+        complete = len(html) <= MAX_CHARACTERS
+    text = storable(writer.close())
+    if complete or not kept.strip():
+        return text
+    return f"{text}\n\n{_TRUNCATION_NOTE}"

@@ -1,4 +1,4 @@
-"""Finds the block of headers that Outlook and others write above the mail they answer."""
+"""Finds a header block: the From, Sent, To and Subject lines that Outlook and others put above history."""
 
 import re
 from collections.abc import Sequence
@@ -6,29 +6,36 @@ from typing import NamedTuple
 
 from inboxes.mime.replies import attributions, phrases
 
+# A label of up to 20 characters and its colon. Bold labels arrive in plain text as "*From:*".
 _LABEL = re.compile(r"\*{0,2}([^\s:：*][^:：*]{0,19}?)\s?\*{0,2}[:：]\*{0,2}\s*")
-_MOST_LINES = 24
+_MAX_LINES = 24
 
 
-class Block(NamedTuple):
-    # The index of the line after it.
+class HeaderBlock(NamedTuple):
+    # The index of the first line after the block.
     end: int
-    # By kind: from, date, to, subject.
+    # The value of each kind of field: "from", "date", "to", "subject" or "other".
     values: dict[str, str]
 
     def is_about(self, subject: str) -> bool:
-        """Its Subject may be wrapped, and either may have prefixes."""
-        ours, its = _topic(subject), _topic(self.values.get("subject", ""))
-        return bool(its) and (its == ours or (len(its) > 30 and ours.startswith(its)))
+        """Return whether the block's Subject is this subject, ignoring prefixes such as "Re:"."""
+        mail_topic = _topic(subject)
+        block_topic = _topic(self.values.get("subject", ""))
+        if not block_topic:
+            return False
+        # A long Subject may have been wrapped, in which case the block has only its first line.
+        return block_topic == mail_topic or (len(block_topic) > 30 and mail_topic.startswith(block_topic))
 
     @property
-    def is_of_a_mail(self) -> bool:
-        """A journey also has a From, a To and a Date."""
-        values = self.values
-        if "from" not in values or "date" not in values:
+    def describes_a_mail(self) -> bool:
+        """Whether these are a mail's headers. A travel booking also has a From, a To and a Date."""
+        if "from" not in self.values or "date" not in self.values:
             return False
-        addressed, stamped = "@" in values["from"], attributions.has_stamp(values["date"])
-        return (addressed or stamped) if "subject" in values else (addressed and stamped and "to" in values)
+        has_address = "@" in self.values["from"]
+        has_timestamp = attributions.has_timestamp(self.values["date"])
+        if "subject" in self.values:
+            return has_address or has_timestamp
+        return has_address and has_timestamp and "to" in self.values
 
 
 def _topic(subject: str) -> str:
@@ -36,33 +43,49 @@ def _topic(subject: str) -> str:
 
 
 def _field(line: str) -> tuple[str, str]:
-    label = _LABEL.match(line := line[:400].strip())
-    kind = phrases.LABELS.get(" ".join(label[1].lower().split()), "") if label else ""
-    return kind, line[label.end() :] if label else ""
+    """Return the kind of field on this line and its value. The kind is empty if the label is unknown."""
+    line = line[:400].strip()
+    label = _LABEL.match(line)
+    if not label:
+        return "", ""
+    return phrases.LABELS.get(" ".join(label[1].lower().split()), ""), line[label.end() :]
 
 
-def at(lines: Sequence[str], start: int) -> Block | None:
+def find_block(lines: Sequence[str], start: int) -> HeaderBlock | None:
+    """Return the header block that begins at this line. It needs a From and at least one more field."""
     if _field(lines[start])[0] in ("", "other"):
         return None
     values: dict[str, str] = {}
-    end, last = start, ""
-    for index in range(start, min(start + _MOST_LINES, len(lines))):
-        kind, value = _field(lines[index])
+    end = start
+    last_kind = ""
+    for index in range(start, min(start + _MAX_LINES, len(lines))):
+        line = lines[index]
+        kind, value = _field(line)
+        after_blank_line = index > end
         if kind in values and kind != "other":
-            break
+            break  # A repeated field belongs to another block.
         if kind:
-            # A blank line parts the sender's own fields from a block. Some clients put one after each.
-            if end == start + 1 and index > end and last != "from" and not _spaced(lines, index):
+            # A single field above a blank line, such as "Date: Friday", is the sender's own text. The
+            # exception is a client that puts a blank line after every field.
+            follows_single_field = end == start + 1 and after_blank_line and last_kind != "from"
+            if follows_single_field and not _blank_line_follows(lines, index):
                 break
-            values[kind], end, last = value, index + 1, kind
-        elif lines[index].strip():
-            if index > end or last == "subject" or not ("@" in lines[index] or not values[last]):
+            values[kind] = value
+            last_kind = kind
+            end = index + 1
+        elif line.strip():
+            # A line with no label continues the field above, if it has an address or that field is empty.
+            continues_field = "@" in line or not values[last_kind]
+            if after_blank_line or last_kind == "subject" or not continues_field:
                 break
-            values[last], end = f"{values[last]} {lines[index][:400]}", index + 1  # A wrapped value.
+            values[last_kind] += f" {line[:400]}"
+            end = index + 1
         elif "subject" in values and len(values) > 2:
-            break
-    return Block(end, values) if "from" in values and len(values) > 1 else None
+            break  # A blank line ends a complete block.
+    if "from" in values and len(values) > 1:
+        return HeaderBlock(end, values)
+    return None
 
 
-def _spaced(lines: Sequence[str], index: int) -> bool:
+def _blank_line_follows(lines: Sequence[str], index: int) -> bool:
     return index + 1 < len(lines) and not lines[index + 1].strip()

@@ -1,8 +1,8 @@
-"""What must hold for any bytes at all. The property test and the fuzzer both check it."""
+"""Invariants of the parser that must hold for any input. The property tests and the fuzzer check them."""
 
 from inboxes import mime
 from inboxes.inbound import payloads
-from inboxes.mime.html import text as html
+from inboxes.mime import html
 from integrations.lib.text import storable
 
 
@@ -22,7 +22,7 @@ def check_mail(raw):
 
 
 def check_text(text):
-    """As HTML, as a reply, and as the raw mail in Postmark's JSON."""
+    """Check the text as HTML, as the body of a reply, and as the raw mail in Postmark's JSON."""
     shown = html.to_text(text)
     assert storable(shown) == shown
     new, _ = mime.new_text(text, "Re: Hello")

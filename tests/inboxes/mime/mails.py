@@ -1,4 +1,4 @@
-"""Small raw mails, written out so that no library tidies them."""
+"""Builds small raw mails by hand, because a mail library would correct the faults under test."""
 
 from itertools import count
 
@@ -20,12 +20,14 @@ def multipart(kind, *children):
 
 
 def read(body):
+    """Parse a mail with this body part, and check that the parser reported no problem."""
     mail = parse(HEAD + body)
     assert not mail.problem
     return mail
 
 
 def with_header(line):
+    """Parse a mail that has this header above the usual ones, so that it takes precedence."""
     mail = parse(f"{line}\n".encode() + HEAD + b"\nHello\n")
     assert not mail.problem
     return mail

@@ -1,3 +1,5 @@
+"""The parser copes with damaged mail, arbitrary text, and mail past its limits."""
+
 from pathlib import Path
 
 import pytest
@@ -5,8 +7,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from inboxes import mime
+from tests.inboxes.mime.invariants import check_mail, check_text
 from tests.inboxes.mime.mails import HEAD, multipart, part, read
-from tests.inboxes.mime.promises import check_mail, check_text
 
 CASES = [file.read_bytes() for file in sorted((Path(__file__).parents[2] / "mail").glob("*.eml"))]
 PIECES = [
@@ -22,9 +24,9 @@ edits = st.tuples(st.integers(0, 1000), st.integers(0, 20), texts.map(str.encode
 @settings(max_examples=300)
 @given(st.sampled_from(CASES), st.lists(edits, max_size=4))
 def test_a_damaged_mail_is_still_read(raw, changes):
-    for place, removed, added in changes:
-        at = len(raw) * place // 1000
-        raw = raw[:at] + added + raw[at + removed :]
+    for per_mille, removed, added in changes:
+        offset = len(raw) * per_mille // 1000
+        raw = raw[:offset] + added + raw[offset + removed :]
     check_mail(raw)
 
 

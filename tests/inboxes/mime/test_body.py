@@ -1,3 +1,5 @@
+"""Choosing the body and the attachments, and decoding their content and file names."""
+
 import base64
 
 import pytest
@@ -16,7 +18,7 @@ CALENDAR = part(
     "BEGIN:VCALENDAR\nBEGIN:VEVENT\nSUMMARY;LANGUAGE=en:Budget\\, sec\n ond round\n"
     "DTSTART;TZID=Europe/Berlin:20260312T100000\nEND:VEVENT\nEND:VCALENDAR",
 )
-LAYOUTS = {
+STRUCTURES = {
     "texts around a related picture": (multipart("related", PLAIN, PICTURE, MORE), "One\n\nTwo", ["a.png"]),
     "a related picture comes first": (multipart("related; start=<a>", PICTURE, HTML), "One", ["a.png"]),
     "a related text that is referred to": (
@@ -74,9 +76,9 @@ LAYOUTS = {
 }
 
 
-@pytest.mark.parametrize("kind", LAYOUTS)
-def test_what_is_body_and_what_is_a_file(kind):
-    body, text, files = LAYOUTS[kind]
+@pytest.mark.parametrize("kind", STRUCTURES)
+def test_parts_are_sorted_into_body_and_attachments(kind):
+    body, text, files = STRUCTURES[kind]
     mail = read(body)
     assert (mail.text, names(mail)) == (text, files)
 
@@ -114,7 +116,7 @@ def test_charset_labels(label, codec, text):
     assert read(part(f'text/plain; charset="{label}"', text.encode(codec))).text == text
 
 
-def test_iso_2022_jp_has_the_signs_of_windows():
+def test_iso_2022_jp_includes_the_windows_characters():
     assert read(part("text/plain; charset=ISO-2022-JP", b"\x1b$B-!2q\x1b(B.")).text == "①会."
 
 
@@ -172,7 +174,7 @@ def test_file_names(given, name):
     ("sent", "right"),
     [("Grüße “so”", "Grüße “so”"), ("Gr\ufffd\ufffde", "From the fields"), ("東京", "From the fields")],
 )
-def test_postmarks_raw_mail_is_text_and_not_bytes(sent, right):
+def test_postmarks_raw_mail_is_text_and_not_bytes(sent, expected):
     raw = HEAD + multipart("mixed", part("text/plain; charset=iso-8859-1", sent), PICTURE)
-    post = {"RawEmail": raw.decode(), "From": "ada@example.org", "TextBody": "From the fields"}
-    assert mime.parse(payloads.from_postmark(post)).text == right
+    payload = {"RawEmail": raw.decode(), "From": "ada@example.org", "TextBody": "From the fields"}
+    assert mime.parse(payloads.from_postmark(payload)).text == expected

@@ -1,3 +1,5 @@
+"""Each mail in tests/mail parses to the values in its expected.json."""
+
 import hashlib
 import json
 from datetime import datetime
@@ -13,20 +15,20 @@ EXPECTED = json.loads((FOLDER / "expected.json").read_text(encoding="utf-8"))
 
 @pytest.mark.parametrize("line_end", [b"\n", b"\r\n"], ids=["LF", "CRLF"])
 @pytest.mark.parametrize("name", sorted(file.name for file in FOLDER.glob("*.eml")))
-def test_a_case_has_its_right_values(name, line_end):
+def test_a_sample_mail_parses_to_its_expected_values(name, line_end):
     raw = (FOLDER / name).read_bytes().replace(b"\r\n", b"\n").replace(b"\n", line_end)
     mail = mime.parse(raw)
     assert not mail.problem
-    for key, wanted in EXPECTED[name].items():
+    for key, expected in EXPECTED[name].items():
         field, _, relation = key.rpartition("_")
         if relation in ("contains", "excludes"):
-            found = [text for text in wanted if text in getattr(mail, field)]
-            assert found == (wanted if relation == "contains" else []), key
+            found = [text for text in expected if text in getattr(mail, field)]
+            assert found == (expected if relation == "contains" else []), key
         elif key == "date":
-            assert mail.date == datetime.fromisoformat(wanted)
+            assert mail.date == datetime.fromisoformat(expected)
         elif key == "attachments":
-            for file, right in zip(mail.attachments, wanted, strict=True):
+            for file, expected_file in zip(mail.attachments, expected, strict=True):
                 digest = hashlib.sha256(mime.attachment_content(raw, file.part)).hexdigest()
-                assert right.items() <= {"filename": file.filename, "sha256": digest}.items()
+                assert expected_file.items() <= {"filename": file.filename, "sha256": digest}.items()
         else:
-            assert getattr(mail, "from_address" if key == "from" else key) == wanted, key
+            assert getattr(mail, "from_address" if key == "from" else key) == expected, key

@@ -1,3 +1,5 @@
+"""Parsing dates, encoded words and addresses, and recognising automated mail."""
+
 from datetime import UTC, datetime
 
 import pytest
@@ -23,7 +25,7 @@ def test_dates(date):
 
 
 @pytest.mark.parametrize("date", ["", "soon", "Tue, 40 Mar 2026 15:04:05 +0000", "1 Jan 99999 00:00 +9999"])
-def test_what_is_no_date(date):
+def test_an_unreadable_date_is_none(date):
     assert with_header(f"Date: {date}").date is None
 
 
@@ -101,7 +103,7 @@ def test_recipients(given):
         "Subject: Automaattinen vastaus: Tilaus", "Subject: Undelivered Mail Returned to Sender",
     ],
 )  # fmt: skip
-def test_signs_of_automated_mail(header):
+def test_headers_that_mark_automated_mail(header):
     assert with_header(header).automated
 
 
@@ -113,5 +115,5 @@ def test_signs_of_automated_mail(header):
         "Subject: Out of office party", "Subject: Auto: Termin", "Precedence: first-class",
     ],
 )  # fmt: skip
-def test_what_a_person_may_have_sent(header):
+def test_headers_that_do_not_mark_automated_mail(header):
     assert not with_header(header).automated

@@ -109,9 +109,9 @@ def test_the_pass_must_be_for_the_domain_of_the_only_sender(sender, passed_for, 
 
 @pytest.mark.parametrize("host", HOSTS)
 def test_nothing_below_the_hosts_verdict_changes_it(host):
-    chance = random.Random(1)
+    rng = random.Random(1)
     forgeries = [RECEIVED, *(line for h in HOSTS for v in ("pass", "fail") for line in written_by(h, v))]
     for _ in range(100):
-        verdict = chance.choice(["pass", "fail", "none", "temperror"])
-        below = chance.choices(forgeries, k=chance.randrange(6))
+        verdict = rng.choice(["pass", "fail", "none", "temperror"])
+        below = rng.choices(forgeries, k=rng.randrange(6))
         assert verified(host, [*written_by(host, verdict), *below]) is (verdict == "pass")

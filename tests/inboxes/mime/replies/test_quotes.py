@@ -1,3 +1,5 @@
+"""Quoted history is removed from a reply, and the sender's own words never are."""
+
 import pytest
 
 from inboxes.mime import new_text
@@ -78,7 +80,7 @@ def reply(text, subject="Re: Fitting"):
 
 
 @pytest.mark.parametrize("attribution", ATTRIBUTIONS)
-def test_an_attribution_goes_with_its_quote(attribution):
+def test_an_attribution_is_removed_with_its_quote(attribution):
     assert reply(f"{OWN}\n\n{attribution}\n\n{HISTORY}") == OWN
     assert reply(f"{OWN}\n{attribution}\n{HISTORY}") == OWN
     assert reply(f"{attribution}\n{HISTORY}\n\n{OWN}") == OWN
@@ -121,7 +123,7 @@ def test_a_line_of_the_sender_that_ends_in_a_colon_stays_with_what_follows(line,
     ],
 )
 @pytest.mark.parametrize("attribution", [GMAIL, "Ada <ada@example.org> wrote:", "<ada@example.org> wrote:"])
-def test_a_line_above_an_attribution_is_no_part_of_it(line, attribution):
+def test_a_line_above_an_attribution_is_not_part_of_it(line, attribution):
     assert reply(f"Hello\n{line}\n{attribution}\n{HISTORY}") == f"Hello\n{line}"
 
 
@@ -151,7 +153,7 @@ def test_a_line_above_an_attribution_is_no_part_of_it(line, attribution):
         GMAIL,
     ],
 )
-def test_history_without_quote_marks_goes(heading):
+def test_history_without_quote_marks_is_removed(heading):
     assert reply(f"{OWN}\n\n{heading}\n\nWhich day suits you?") == OWN
 
 
@@ -171,7 +173,7 @@ def test_what_only_looks_like_history_stays(own):
     assert reply(f"{own}\n\n{OUTLOOK}\n\nWhich day suits you?") == own
 
 
-def test_a_mailbox_files_escape_is_no_quote():
+def test_an_mbox_from_escape_is_not_a_quote():
     assert reply("Yes.\n>From Monday on.\nLeo") == "Yes.\nFrom Monday on.\nLeo"
     assert reply(f"{GMAIL}\n{HISTORY}\n\n>From Monday on.\nLeo") == "From Monday on.\nLeo"
     assert reply(f"Yes.\n\n{GMAIL}\n>From Monday on?") == "Yes."
@@ -239,7 +241,7 @@ def test_answers_between_quotes_keep_their_questions():
     assert reply(text) == "Hello.\n\n> b\n> How many?\n\nFourteen.\n\n> Where?\n\nUpstairs."
 
 
-def test_only_new_text_counts_as_cut_short():
+def test_only_long_new_text_counts_as_truncated():
     assert new_text(f"{OWN}\n\n{OUTLOOK}\n\n" + "old\n" * 100_000, "Re: Fitting") == (OWN, False)
     assert new_text("x" * 2001) == ("x" * 2000, True)
     assert reply(HISTORY) == HISTORY
