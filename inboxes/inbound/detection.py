@@ -34,7 +34,7 @@ def is_mail(body: bytes, content_type: str) -> bool:
     """
     if is_json(body) or not (content_type == "message/rfc822" or _MAIL_START.match(body)):
         return False
-    mail = parts.top(body)
+    mail = parts.read_headers(body)
     if not mail.fields:
         return False
     if mail.headers_cut or _SOFTWARE_HEADERS & mail.fields.keys():
@@ -60,4 +60,4 @@ def is_form(body: bytes, content_type: str) -> bool:
 
 def is_plain_text(body: bytes) -> bool:
     """Return whether the parser would take all of the body for text, and none of it for headers."""
-    return not _MBOX_START.match(body) and not parts.top(body).fields
+    return not _MBOX_START.match(body) and not parts.read_headers(body).fields

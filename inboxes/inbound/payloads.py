@@ -106,7 +106,7 @@ def _postmark_headers(post: Mapping[str, Any]) -> Headers:
 def _with_return_path(raw: bytes, given: Headers) -> bytes:
     """Postmark leaves Return-Path out of `RawEmail`, and an empty one is what marks many bounces."""
     return_path = next((value for name, value in given if name == "Return-Path"), "")
-    mail = parts.top(raw)
+    mail = parts.read_headers(raw)
     if not return_path or not mail.fields or mail.header("return-path") == return_path:
         return raw
     line_end = "\r\n" if b"\n" in raw else "\r"
@@ -121,7 +121,7 @@ def _as_it_was_sent(given: str) -> tuple[bytes, bool]:
     if given.isascii():
         return raw, True
     try:
-        root = parts.tree(raw)
+        root = parts.read_parts(raw)
     except parts.TooComplex:
         return raw, True
     pieces, done, faithful = [], 0, "\ufffd" not in given

@@ -1,9 +1,17 @@
-"""Reads mail as a mail client shows it. Pure functions: no database and no network."""
+"""The mail parser. It reads a raw mail the way a mail client would show it, with no database or network.
+
+Start at `mail.parse`. It splits the mail into MIME parts (`parts`), reads the headers (`headers`,
+`addresses`, `dates`), chooses the body and the attachments (`body`), converts the body to text (`formats`,
+`html`) and removes quoted history (`replies`). `documents` extracts the text of an attachment on request.
+
+Anyone can send a mail, so the work per mail is bounded. That is why the regular expressions here limit
+their repeats, and use possessive quantifiers (`*+`, `++`, `{0,9}+`), which never backtrack.
+"""
 
 from inboxes.mime.dkim_signatures import signed_by_sender
-from inboxes.mime.documents.files import Unreadable, attachment_content, attachment_text
+from inboxes.mime.documents import Unreadable, attachment_content, attachment_text
 from inboxes.mime.mail import Attachment, ParsedMail, html_body, legacy_identity, parse, parse_headers
-from inboxes.mime.replies.quotes import new_text
+from inboxes.mime.replies import new_text
 
 __all__ = [
     "Attachment",

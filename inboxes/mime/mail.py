@@ -1,4 +1,4 @@
-"""A raw mail, read into what we store and show. No input makes this raise."""
+"""Parses a raw mail into the fields that Mailward stores and shows."""
 
 import hashlib
 import logging
@@ -6,19 +6,20 @@ import mimetypes
 from dataclasses import dataclass, field, replace
 from datetime import datetime
 
-from inboxes.mime import addresses, body, classify, dates, headers, parts, verification
-from inboxes.mime.replies import quotes
+from inboxes.mime import addresses, body, classify, dates, headers, parts, replies, verification
 from integrations.lib.text import storable
 
 logger = logging.getLogger("mailward.mime")
 
 MAX_SUBJECT_LENGTH = 2000
-_ATTACHED_MAIL = ("message/rfc822", "message/global")
-_SLICE = 1 << 20
+_ATTACHED_MAIL_TYPES = ("message/rfc822", "message/global")
+_CHUNK_SIZE = 1 << 20
 
 
 @dataclass(frozen=True)
 class Attachment:
+    """Describes an attachment. Its bytes stay in the raw mail, and are extracted on request."""
+
     # The part's number within the mail.
     part: int
     filename: str
@@ -28,7 +29,10 @@ class Attachment:
 
 @dataclass(frozen=True)
 class ParsedMail:
-    # What two copies of a mail have in common. It is stored, so its recipe must stay.
+    """Everything that the parser reads from one mail."""
+
+    # A hash that is equal for two copies of a mail, and so detects duplicates. It is stored, so the way it
+    # is computed must not change.
     identity: str
     # Set only for mail with a Message-ID and no readable Date: its identity in release 0.1.
     legacy_identity: str = ""
@@ -42,18 +46,26 @@ class ParsedMail:
     cc: list[str] = field(default_factory=list)
     subject: str = ""
     date: datetime | None = None
+    # True for a bounce, an auto-reply or list mail.
     automated: bool = False
+    # True if the inbox's trusted mail host reports that DMARC passed for the From address.
     sender_verified: bool = False
     text: str = ""
+    # `text` without quoted history. `truncated` says whether it was cut to its length limit.
     new_text: str = ""
     truncated: bool = False
     attachments: list[Attachment] = field(default_factory=list)
+    # Tells the reader what could not be read. Empty if the whole mail was.
     problem: str = ""
 
 
 def parse(raw: bytes, *, trusted_authserv_id: str = "") -> ParsedMail:
+    """Parse a whole mail. This never raises: if the body cannot be read, `problem` says so.
+
+    `trusted_authserv_id` names the mail host whose DMARC verdict is believed (see `verification`).
+    """
     try:
-        root = parts.tree(raw)
+        root = parts.read_parts(raw)
         return _with_body(_from_headers(root, trusted_authserv_id), root)
     except parts.TooComplex as error:
         problem = f"This mail has {error}, so only its headers were read. The raw mail is kept."
@@ -64,8 +76,9 @@ def parse(raw: bytes, *, trusted_authserv_id: str = "") -> ParsedMail:
 
 
 def parse_headers(raw: bytes, *, problem: str = "", trusted_authserv_id: str = "") -> ParsedMail:
+    """Parse only the headers. This never raises. `problem` is the caller's reason for skipping the body."""
     try:
-        return replace(_from_headers(parts.top(raw), trusted_authserv_id), problem=problem)
+        return replace(_from_headers(parts.read_headers(raw), trusted_authserv_id), problem=problem)
     except Exception:
         logger.exception("Could not parse a mail's headers")
         return ParsedMail(
@@ -74,29 +87,33 @@ def parse_headers(raw: bytes, *, problem: str = "", trusted_authserv_id: str = "
 
 
 def html_body(raw: bytes) -> tuple[str, dict[str, tuple[str, bytes]]]:
-    """The sender's own HTML, not sanitised, and by Content-ID the type and bytes of its pictures."""
+    """Return the sender's HTML, not sanitised, and the type and bytes of each inline image by Content-ID."""
     try:
-        layout = body.layout(parts.tree(raw))
+        mail_body = body.select_body(parts.read_parts(raw))
     except parts.TooComplex:
         return "", {}
-    inline = [part for part in layout.files if part.header("content-id")]
+    inline = [part for part in mail_body.attachments if part.header("content-id")]
     images = {part.header("content-id").strip("<>"): (part.type, part.content) for part in inline}
-    return storable("".join(part.text for part in layout.html)), images
+    return storable("".join(part.text for part in mail_body.html)), images
 
 
 def _from_headers(root: parts.Part, trusted_authserv_id: str) -> ParsedMail:
     senders = addresses.parse(root.header("from"))
-    name, address = next((one for one in senders if one.address), senders[0] if senders else ("", ""))
+    # Prefer the first sender that has an address, and fall back on one that has only a name.
+    candidates = [sender for sender in senders if sender.address] or senders
+    name, address = candidates[0] if candidates else ("", "")
     subject = headers.text(root.header("subject"), MAX_SUBJECT_LENGTH)
-    message_id, date = headers.own_id(root.header("message-id")), dates.parse(root.header("date"))
+    message_id = headers.own_id(root.header("message-id"))
+    date = dates.parse(root.header("date"))
     to, cc, reply_to = (_address_list(root, header) for header in ("to", "cc", "reply-to"))
     undated = bool(message_id) and date is None
-    named = [message_id, address, date.isoformat() if date else root.header("date")]
-    identity = hashlib.sha256("\n".join(named).encode())
+    key_headers = [message_id, address, date.isoformat() if date else root.header("date")]
+    identity = hashlib.sha256("\n".join(key_headers).encode())
     if not message_id or undated:
-        # Without the headers that servers add on the way, and whatever the line ends.
-        shown = [subject, *to.addresses, "", *cc.addresses, "", *reply_to.addresses, ""]
-        identity.update("\n".join(shown).encode())
+        # Without both an id and a date, only the content tells mails apart. Leave out what differs between
+        # copies: the headers that servers add on the way, and the style of line ends.
+        other_headers = [subject, *to.addresses, "", *cc.addresses, "", *reply_to.addresses, ""]
+        identity.update("\n".join(other_headers).encode())
         identity.update(root.body.replace(b"\r\n", b"\n").rstrip())
     return ParsedMail(
         identity=identity.hexdigest(),
@@ -106,10 +123,11 @@ def _from_headers(root: parts.Part, trusted_authserv_id: str) -> ParsedMail:
         references=headers.message_ids(root.header("references")),
         from_address=address,
         from_name=name,
-        reply_to=next(iter(reply_to.addresses), ""),
+        reply_to=reply_to.addresses[0] if reply_to.addresses else "",
         to=to.addresses,
         cc=cc.addresses,
         subject=subject,
+        # Without a readable Date, use the time at the end of the topmost Received header.
         date=date or dates.parse(root.header("received").rpartition(";")[2]),
         automated=classify.automated(root, address or name, subject),
         sender_verified=verification.dmarc_passed(root, trusted_authserv_id),
@@ -118,18 +136,22 @@ def _from_headers(root: parts.Part, trusted_authserv_id: str) -> ParsedMail:
 
 
 def legacy_identity(message_id: str, from_address: str, date: str) -> str:
-    """Release 0.1's identity for any mail with a Message-ID. Undated mails can share it."""
+    """Return the identity that release 0.1 gave a mail with a Message-ID.
+
+    It ignores the content, so different mails with no readable date can share it.
+    """
     return hashlib.sha256(f"{message_id}\n{from_address}\n{date}".encode()).hexdigest()
 
 
 def _address_list(root: parts.Part, name: str) -> addresses.AddressList:
+    """Read the addresses from all copies of a header, because some mailers repeat To or Cc."""
     if name not in root.fields:
         return addresses.AddressList([])
     return addresses.read(", ".join(root.fields[name]))
 
 
 def _header_problem(root: parts.Part, to: addresses.AddressList, cc: addresses.AddressList) -> str:
-    """Says what was left out of the headers, if anything."""
+    """Describe what was left out of the headers, or return an empty string if nothing was."""
     if not root.fields:
         return "This is not a mail: it has no headers. It is kept as it came."
     problems = [
@@ -147,26 +169,34 @@ def _header_problem(root: parts.Part, to: addresses.AddressList, cc: addresses.A
 
 
 def _with_body(mail: ParsedMail, root: parts.Part) -> ParsedMail:
-    layout = body.layout(root)
-    whole = layout.text()
-    # In slices, or a text full of control characters would take ten times its size.
-    text = "".join([storable(whole[at : at + _SLICE]) for at in range(0, len(whole), _SLICE)])
-    new, truncated = quotes.new_text(text, mail.subject, answers=bool(mail.in_reply_to or mail.references))
-    files = [_attachment(part) for part in layout.files]
+    """Return the mail with its text, new text and attachments filled in."""
+    mail_body = body.select_body(root)
+    full_text = mail_body.text()
+    # Clean the text in chunks. Done at once, one full of control characters takes ten times its size.
+    starts = range(0, len(full_text), _CHUNK_SIZE)
+    text = "".join([storable(full_text[start : start + _CHUNK_SIZE]) for start in starts])
+    new, truncated = replies.new_text(text, mail.subject, answers=bool(mail.in_reply_to or mail.references))
+    files = [_attachment(part) for part in mail_body.attachments]
     return replace(mail, text=text, new_text=new, truncated=truncated, attachments=files)
 
 
 def _attachment(part: parts.Part) -> Attachment:
-    content, content_type, name = part.content, part.type, part.filename
-    if not name and content_type in _ATTACHED_MAIL:
+    """Describe a part as an attachment, making up for a missing file name or a meaningless type."""
+    content = part.content
+    content_type = part.type
+    if part.filename and (content_type == "application/octet-stream" or "content-type" not in part.fields):
+        # The slash keeps a name such as "data:..." from being read as a URL.
+        guessed, compression = mimetypes.guess_type(f"/{part.filename}")
+        if guessed and not compression:  # "notes.txt.gz" is not text.
+            content_type = guessed
+    return Attachment(part.number, part.filename or _default_name(part, content), content_type, len(content))
+
+
+def _default_name(part: parts.Part, content: bytes) -> str:
+    if part.type in _ATTACHED_MAIL_TYPES:
         subject = headers.text(parts.Part(content, 0, len(content)).header("subject"), 100)
-        name = f"{subject.replace('/', '-').replace(chr(92), '-') or 'attached mail'}.eml"
-    elif not name:
-        stem = "invitation" if content_type == "text/calendar" else f"attachment-{part.number}"
-        name = stem + {"text/calendar": ".ics"}.get(
-            content_type, mimetypes.guess_extension(content_type) or ""
-        )
-    elif content_type == "application/octet-stream" or "content-type" not in part.fields:
-        guessed, compression = mimetypes.guess_type(f"/{name}")
-        content_type = guessed if guessed and not compression else content_type
-    return Attachment(part.number, name, content_type, len(content))
+        stem = subject.replace("/", "-").replace("\\", "-") or "attached mail"
+        return f"{stem}.eml"
+    if part.type == "text/calendar":
+        return "invitation.ics"
+    return f"attachment-{part.number}{mimetypes.guess_extension(part.type) or ''}"

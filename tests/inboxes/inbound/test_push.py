@@ -136,7 +136,7 @@ def test_a_mail_that_cannot_be_parsed_is_kept_raw_and_flagged(new_agent, monkeyp
     agent = new_agent()
     crowded = b"Subject: Crowded\nContent-Type: multipart/mixed; boundary=b\n\n" + b"--b\n\nx\n" * 1001
     with monkeypatch.context() as patch:
-        patch.setattr(body, "layout", lambda root: 1 / 0)
+        patch.setattr(body, "select_body", lambda root: 1 / 0)
         agent.receive(RAW)
     for raw in (crowded, b"\xff\0 no mail", mail("Fine")):
         agent.receive(raw)
