@@ -171,7 +171,7 @@ def test_file_names(given, name):
 
 
 @pytest.mark.parametrize(
-    ("sent", "right"),
+    ("sent", "expected"),
     [("Grüße “so”", "Grüße “so”"), ("Gr\ufffd\ufffde", "From the fields"), ("東京", "From the fields")],
 )
 def test_postmarks_raw_mail_is_text_and_not_bytes(sent, expected):
