@@ -21,7 +21,7 @@ from prometheus_client.registry import Collector
 from activity.models import TYPES, Activity, LogQuota, WebhookDelivery
 from email_tools.models import OutboundMessage, Status
 from email_tools.outbox.claim import OUTGOING_STATUSES
-from inboxes.models import Inbox, Notice
+from inboxes.models import Inbox, PendingFetch
 from inboxes.sync import polls
 from integrations.lib.errors import Refusal, not_found
 from integrations.lib.http import as_refusal, bearer, refusal_response
@@ -76,7 +76,7 @@ def _sending() -> Iterator[GaugeMetricFamily]:
     queues: dict[str, QuerySet[Any]] = {
         "send": OutboundMessage.objects.filter(status__in=OUTGOING_STATUSES),
         "listeners": WebhookDelivery.objects.filter(endpoint__active=True),
-        "notices": Notice.objects.filter(inbox__active=True),
+        "notices": PendingFetch.objects.filter(inbox__active=True),
     }
     lags = (
         (name, _age(rows.filter(due_at__isnull=False).aggregate(at=Min("due_at"))["at"]))
