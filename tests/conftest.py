@@ -3,7 +3,10 @@ import os
 import pytest
 from hypothesis import HealthCheck, settings
 
+from tests.support import migrated
+
 pytest_plugins = [
+    "tests.support.database",
     "tests.support.network_fixtures",
     "tests.support.fixtures",
     "tests.support.admin_fixtures",
@@ -15,6 +18,21 @@ settings.register_profile(
 )
 settings.load_profile("seeded")
 os.environ["no_proxy"] = ",".join(filter(None, ["127.0.0.1,localhost", os.environ.get("no_proxy")]))
+
+
+def pytest_configure():
+    # Before the parallel processes start, so that they all use this one.
+    migrated.shared_folder()
+
+
+@pytest.hookimpl(tryfirst=True)
+def pytest_collection_modifyitems(items):
+    """Mark each test by what it needs, for the Makefile's targets."""
+    for item in items:
+        if "database" in item.fixturenames:
+            item.add_marker("database")
+        if {"dovecot", "driver"} & set(item.fixturenames):
+            item.add_marker("servers")
 
 
 @pytest.fixture(autouse=True, scope="session")

@@ -15,7 +15,7 @@ import requests
 from tests.clients.drivers import PYTHON_CLIENT, ROOT
 from tests.support.calls import ADA, BO, letter, mail, unique
 from tests.support.http import Reply, Server
-from tests.support.product import LiveCalls, Product
+from tests.support.product import LiveCalls
 from tests.support.providers import FakeProvider
 from tests.support.waiting import free_port, until
 
@@ -66,7 +66,7 @@ def provider():
 
 @pytest.fixture(scope="module")
 def product(tmp_path_factory, provider):
-    with Product(tmp_path_factory.mktemp("recipes"), **SECRETS) as running:
+    with installation(tmp_path_factory.mktemp("recipes"), **SECRETS) as running:
         running.up()
         tables = config_under("Setting up")
         running.apply(**tables)

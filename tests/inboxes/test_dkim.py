@@ -61,7 +61,7 @@ class Answer(socketserver.BaseRequestHandler):
 
 
 @pytest.fixture(autouse=True)
-def name_server(monkeypatch, db):
+def name_server(monkeypatch, database):
     """Gives the one key under every name, unless `fault` is set."""
     with socketserver.UDPServer(("127.0.0.1", 0), Answer) as server:
         server.asked, server.in_transaction, server.fault = [], [], ""

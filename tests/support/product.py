@@ -2,6 +2,7 @@
 
 import os
 import secrets
+import shutil
 import signal
 import subprocess
 import sys
@@ -11,6 +12,7 @@ from pathlib import Path
 import requests
 import tomli_w
 
+from tests.support import migrated
 from tests.support.calls import FROM, OWNER, Calls, unique
 from tests.support.needs import program
 from tests.support.services import Postgres, Redis
@@ -40,6 +42,7 @@ class Product:
             **settings,
         }
         self.processes = []
+        self.migrated = False
 
     def __enter__(self):
         return self
@@ -65,7 +68,8 @@ class Product:
 
     def web(self):
         """Only the web process, on a migrated database."""
-        self.run("migrate", check=True)
+        if not self.migrated:
+            self.run("migrate", check=True)
         return self._serving(self.start("web", "--port", str(self.port)))
 
     def _serving(self, process):
@@ -148,16 +152,24 @@ def production_settings(database_url, redis_url):
 
 
 @contextmanager
-def installation(folder, stack="embedded", durable=False, **settings):
-    """A Product that is not yet started. On the production stack it has `.postgres` and `.redis`."""
+def installation(folder, stack="embedded", durable=False, command=None, **settings):
+    """A Product that is not yet started. On the production stack it has `.postgres` and `.redis`.
+
+    Its database is migrated, unless `command` names another build of Mailward, which starts from nothing.
+    """
     if stack == "embedded":
-        with Product(folder, **settings) as product:
+        with Product(folder, command, **settings) as product:
+            if not command:
+                data = Path(product.env["MAILWARD_DATA_DIR"])
+                data.mkdir(mode=0o700)
+                shutil.copy(migrated.sqlite_file(), data)
+                product.migrated = True
             yield product
         return
     with (
-        Postgres(durable) as postgres,
+        Postgres(durable, copy_of=None if command else migrated.postgres_folder()) as postgres,
         Redis() as redis,
-        Product(folder, **{**production_settings(postgres.url(), redis.url), **settings}) as product,
+        Product(folder, command, **{**production_settings(postgres.url(), redis.url), **settings}) as product,
     ):
-        product.postgres, product.redis = postgres, redis
+        product.postgres, product.redis, product.migrated = postgres, redis, not command
         yield product

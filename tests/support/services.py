@@ -16,7 +16,9 @@ from tests.support.waiting import free_port, until
 
 
 class Postgres:
-    def __init__(self, durable=False):
+    def __init__(self, durable=False, copy_of=None):
+        """`copy_of` is the data folder of a stopped server. Without it, the server starts empty."""
+        self._copy_of = copy_of
         self._initdb, self._pg_ctl = program("initdb", "postgresql"), program("pg_ctl", "postgresql")
         self._user = "postgres" if os.geteuid() == 0 else None  # It refuses to run as root.
         self._options = "" if durable else "-c fsync=off"
@@ -24,9 +26,12 @@ class Postgres:
 
     def __enter__(self):
         self.folder = tempfile.mkdtemp(prefix="mailward-postgres-")
+        if self._copy_of:
+            shutil.copytree(self._copy_of, f"{self.folder}/data")
         if self._user:
-            shutil.chown(self.folder, self._user)
-        self._run(self._initdb, "-U", "mailward", "-A", "trust", "-E", "UTF8", "--locale=C.UTF-8", "-N")
+            subprocess.run(["chown", "-R", self._user, self.folder], check=True)
+        if not self._copy_of:
+            self._run(self._initdb, "-U", "mailward", "-A", "trust", "-E", "UTF8", "--locale=C.UTF-8", "-N")
         self.start()
         return self
 

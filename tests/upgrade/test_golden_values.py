@@ -14,15 +14,18 @@ import pytest
 from email_tools.models import OutboundMessage
 from inboxes import mime
 from inboxes.models import Message
+from integrations.models import Agent
 from tests.support.calls import ADA, mail
+from tests.support.database import restart_ids
 
 MAILS = Path(__file__).parents[1] / "mail"
 GOLDEN = json.loads(Path(__file__).with_name("golden.json").read_text(encoding="utf-8"))
 
 
 @pytest.mark.parametrize("name", GOLDEN["sends"])
-def test_a_send_has_its_released_fingerprint(django_db_reset_sequences, new_agent, name):
+def test_a_send_has_its_released_fingerprint(new_agent, name):
     golden = GOLDEN["sends"][name]
+    restart_ids(Agent)
     agent = new_agent(allowlist=["*"], key={"issues_tokens": True})
     assert agent.row.pk == 1  # The dedupe key includes it.
     caller = agent.token(**golden["token"]) if "token" in golden else agent

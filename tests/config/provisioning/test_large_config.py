@@ -15,7 +15,7 @@ COUNT = 100
 
 
 @pytest.fixture
-def tables(db, monkeypatch):
+def tables(database, monkeypatch):
     agents = []
     for number in range(COUNT):
         monkeypatch.setenv(f"KEY_{number}", unique())

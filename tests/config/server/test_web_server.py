@@ -21,7 +21,7 @@ from integrations.lib.http import MIB
 from tests.support.calls import letter, mail
 from tests.support.waiting import until
 
-pytestmark = pytest.mark.django_db(transaction=True)
+pytestmark = pytest.mark.usefixtures("database")
 SEND = "/api/v1/tools/send_email"
 LARGE_FILE = 32 * MIB
 

@@ -87,7 +87,7 @@ def test_a_failed_write_and_a_timeout_leave_no_lock_behind(path):
         write(path, 2, timeout=0.01)
 
 
-def test_djangos_transactions_queue(transactional_db):
+def test_djangos_transactions_queue(database):
     lock_file = f"{connection.settings_dict['NAME']}-writer.lock"
     with transaction.atomic():
         # PostgreSQL needs no such queue.
