@@ -2,15 +2,28 @@ PYTHON ?= python3
 VENV = .venv
 BIN = $(VENV)/bin
 INSTALL = $(BIN)/pip install --quiet --disable-pip-version-check -c constraints.txt
+# More processes than cores, because many tests wait for a server. A file's tests share their servers.
+JOBS ?= $(shell echo $$(($$(getconf _NPROCESSORS_ONLN) + 1)))
+PYTEST = $(BIN)/pytest --numprocesses $(JOBS) --dist loadfile --no-loadscope-reorder
+# Tests start Python many times, which is much slower without cached bytecode.
+unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: run test lint faults benchmark
+.PHONY: run test quick test-postgres lint faults benchmark
 
 # Pass options as ARGS, such as: make run ARGS="--port 8001 --config mailward.toml"
 run: $(VENV)/.run
 	@exec $(BIN)/mailward up $(ARGS)
 
 test: $(VENV)/.dev
-	$(BIN)/pytest $(ARGS)
+	$(PYTEST) $(ARGS)
+
+# The tests that need no server and no other program.
+quick: $(VENV)/.dev
+	$(PYTEST) -m "not (live or servers or slow)" $(ARGS)
+
+# The tests that use the database inside the test process, on PostgreSQL instead of SQLite.
+test-postgres: $(VENV)/.dev
+	TEST_POSTGRES=1 $(PYTEST) -m "database and not live" $(ARGS)
 
 lint: $(VENV)/.dev
 	$(BIN)/ruff check .

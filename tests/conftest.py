@@ -27,7 +27,8 @@ def pytest_configure():
 
 @pytest.hookimpl(tryfirst=True)
 def pytest_collection_modifyitems(items):
-    """Mark each test by what it needs, for the Makefile's targets."""
+    """Mark each test by what it needs, for the Makefile's targets, and start the slowest kind first."""
+    items.sort(key=lambda item: item.get_closest_marker("live") is None)
     for item in items:
         if "database" in item.fixturenames:
             item.add_marker("database")

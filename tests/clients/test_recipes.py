@@ -15,7 +15,7 @@ import requests
 from tests.clients.drivers import PYTHON_CLIENT, ROOT
 from tests.support.calls import ADA, BO, letter, mail, unique
 from tests.support.http import Reply, Server
-from tests.support.product import LiveCalls
+from tests.support.product import LiveCalls, installation
 from tests.support.providers import FakeProvider
 from tests.support.waiting import free_port, until
 

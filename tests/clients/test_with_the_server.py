@@ -7,7 +7,7 @@ from mailward_client import AsyncMailward
 
 from tests.support.calls import ADA, BO, letter, mail, unique
 from tests.support.http import Reply, Server
-from tests.support.product import Product
+from tests.support.product import installation
 from tests.support.providers import FakeProvider
 
 pytestmark = pytest.mark.live
@@ -21,7 +21,7 @@ def provider():
 
 @pytest.fixture(scope="module")
 def agent(tmp_path_factory, provider):
-    with Product(tmp_path_factory.mktemp("clients")) as product:
+    with installation(tmp_path_factory.mktemp("clients")) as product:
         product.up()
         yield product.agent(provider, key={"issues_tokens": True}, hourly_limit=1000)
 

@@ -46,7 +46,8 @@ def reset(rows_from_migrations):
         for model in rows_from_migrations:
             cursor.execute(f"DELETE FROM {connection.ops.quote_name(model._meta.db_table)}")
         for model, rows in rows_from_migrations.items():
-            model.objects.bulk_create(rows)
+            if rows:
+                model.objects.bulk_create(rows)
 
 
 def restart_ids(model):
