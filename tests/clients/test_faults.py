@@ -139,3 +139,11 @@ def test_only_the_latest_generated_keys_are_kept():
     made = [keys.key_for({"subject": number}) for number in range(idempotency.MAX_KEYS + 1)]
     assert keys.key_for({"subject": 1}) == made[1]
     assert keys.key_for({"subject": 0}) != made[0]
+
+
+@pytest.mark.parametrize("status", [408, 503])
+def test_a_stalled_upload_is_repeated_like_an_outage(client, server, status):
+    server.script = [refusal(status, "unavailable"), OK]
+    assert client.tools.send_email(letter()) == {"ok": True}
+    first, second = server.requests
+    assert first.body == second.body

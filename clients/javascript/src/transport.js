@@ -55,7 +55,9 @@ export class Transport {
       const last = attempt >= this.#retries;
       try {
         const answer = await this.#once(path, data);
-        if (answer.status < 500 || last || !repeatable) return answer;
+        // Mailward answers 408 when an upload stalls.
+        const temporary = answer.status === 408 || answer.status >= 500;
+        if (!temporary || last || !repeatable) return answer;
         maybeDone = true;
       } catch (error) {
         maybeDone = error.maybeDone ||= maybeDone;

@@ -75,7 +75,9 @@ class Transport:
                 if last or (maybe_done and not repeatable):
                     raise
             else:
-                if answer.status < 500 or last or not repeatable:
+                # Mailward answers 408 when an upload stalls.
+                temporary = answer.status == 408 or answer.status >= 500
+                if not temporary or last or not repeatable:
                     return answer
                 maybe_done = True
             sleep(min(0.5 * 2**attempt, 8))
