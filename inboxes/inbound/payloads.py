@@ -26,17 +26,20 @@ _MAX_HEADER_LENGTH = addresses.MAX_LENGTH + 1000
 
 
 class BadPayload(UserFacingError):
+    """The JSON cannot be turned into a mail. `field` names the key at fault, if there is one."""
+
     def __init__(self, sentence: str, field: str = "") -> None:
         super().__init__(sentence)
         self.field = field
 
 
 def from_plain_json(data: Any) -> bytes:
+    """Build a mail from the JSON that a `raw` inbox accepts: from, to, subject, text and so on."""
     post = _object(data)
     sender = _string(post, "from")
     if not addresses.addresses(sender):
         raise BadPayload("Give the sender's address, such as Ada <ada@example.org>.", "from")
-    head = [
+    headers = [
         ("From", sender),
         *((name.replace("_", "-").title(), _address_list(post, name)) for name in ("to", "cc", "reply_to")),
         ("Subject", _string(post, "subject")),
@@ -44,7 +47,7 @@ def from_plain_json(data: Any) -> bytes:
     ]
     text, html = _string(post, "text"), _string(post, "html")
     _refuse_misplaced_text(post, _PLAIN_KEYS, "text", "html")
-    return _assemble(head, text, html, [])
+    return _assemble(headers, text, html, [])
 
 
 def _refuse_misplaced_text(
@@ -61,10 +64,11 @@ def _refuse_misplaced_text(
 
 
 def from_postmark(data: Any) -> bytes:
+    """Return the mail in Postmark's JSON: `RawEmail` if it is intact, or else one built from the fields."""
     post = _object(data)
     if given := _string(post, "RawEmail"):
-        raw, faithful = _as_it_was_sent(given)
-        if faithful or not (post.get("TextBody") or post.get("HtmlBody")):
+        raw, lossless = _restore_charsets(given)
+        if lossless or not (post.get("TextBody") or post.get("HtmlBody")):
             return _with_return_path(raw, _postmark_headers(post))
     if post.get("RecordType") not in (None, "Inbound"):
         raise BadPayload("This is a delivery event. Those go to the integration's events URL.", "RecordType")
@@ -73,8 +77,11 @@ def from_postmark(data: Any) -> bytes:
     # Postmark itself always sends these three. A key that it adds one day must not get empty mail refused.
     if not all(key in post for key in ("MessageID", "TextBody", "HtmlBody")):
         _refuse_misplaced_text(post, _POSTMARK_KEYS, "TextBody", "HtmlBody")
-    head = [
-        *((name, _full(post.get(f"{name}Full")) or _string(post, name)) for name in ("From", "To", "Cc")),
+    headers = [
+        *(
+            (name, _postmark_addresses(post.get(f"{name}Full")) or _string(post, name))
+            for name in ("From", "To", "Cc")
+        ),
         ("Reply-To", _string(post, "ReplyTo")),
         *((name, _string(post, name)) for name in ("Subject", "Date")),
     ]
@@ -90,7 +97,7 @@ def from_postmark(data: Any) -> bytes:
         )
         for file in _objects(post, "Attachments")
     ]
-    return _assemble(_merge(head, others), _string(post, "TextBody"), _string(post, "HtmlBody"), files)
+    return _assemble(_merge(headers, others), _string(post, "TextBody"), _string(post, "HtmlBody"), files)
 
 
 def _postmark_headers(post: Mapping[str, Any]) -> Headers:
@@ -104,7 +111,7 @@ def _postmark_headers(post: Mapping[str, Any]) -> Headers:
 
 
 def _with_return_path(raw: bytes, given: Headers) -> bytes:
-    """Postmark leaves Return-Path out of `RawEmail`, and an empty one is what marks many bounces."""
+    """Add Return-Path, which Postmark leaves out of `RawEmail`. An empty one marks many bounces."""
     return_path = next((value for name, value in given if name == "Return-Path"), "")
     mail = parts.read_headers(raw)
     if not return_path or not mail.fields or mail.header("return-path") == return_path:
@@ -115,8 +122,12 @@ def _with_return_path(raw: bytes, given: Headers) -> bytes:
     )
 
 
-def _as_it_was_sent(given: str) -> tuple[bytes, bool]:
-    """JSON holds characters, so each 8-bit text goes back into its charset. False if bytes were lost."""
+def _restore_charsets(given: str) -> tuple[bytes, bool]:
+    """Return the mail's original bytes, and whether they could be restored without loss.
+
+    JSON holds characters and not bytes, so each 8-bit part is encoded again in the charset that it
+    declares.
+    """
     raw = given.encode(errors="replace")
     if given.isascii():
         return raw, True
@@ -124,9 +135,10 @@ def _as_it_was_sent(given: str) -> tuple[bytes, bool]:
         root = parts.read_parts(raw)
     except parts.TooComplex:
         return raw, True
-    pieces, done, faithful = [], 0, "\ufffd" not in given
+    pieces, done, lossless = [], 0, "\ufffd" not in given
     for part in root.walk():
-        if part.type.endswith("pkcs7-mime"):  # What is inside is no range of these bytes.
+        # The parts inside a signed wrapper are not ranges of `raw`, so they cannot be replaced.
+        if part.type.endswith("pkcs7-mime"):
             break
         body = b"" if part.children else part.body
         if not body.isascii() and (codec := charsets.codec(part.charset(body))) != "utf_8":
@@ -134,11 +146,12 @@ def _as_it_was_sent(given: str) -> tuple[bytes, bool]:
                 pieces += [raw[done : part.span.start], body.decode().encode(codec)]
                 done = part.span.stop
             except UnicodeError:
-                faithful = False
-    return b"".join([*pieces, raw[done:]]), faithful
+                lossless = False
+    return b"".join([*pieces, raw[done:]]), lossless
 
 
 def from_resend(post: Mapping[str, Any], files: Sequence[File]) -> bytes:
+    """Build a mail from the fields and files that Resend's API gives, for when it has no raw mail."""
     given = post.get("headers")
     original = [
         (name, value)
@@ -182,37 +195,38 @@ def _address_list(post: Mapping[str, Any], name: str) -> str:
     return _string(post, name)
 
 
-def _full(given: Any) -> str:
-    """Postmark's {Email, Name}, or a list of those, as a header."""
+def _postmark_addresses(given: Any) -> str:
+    """Format Postmark's {Email, Name} object, or a list of them, as a header value."""
     people = [one for one in (given if isinstance(given, list) else [given]) if isinstance(one, dict)]
     pairs = [(_string(one, "Name"), _string(one, "Email")) for one in people]
     return ", ".join(f'"{escape(name)}" <{address}>' for name, address in pairs if address)
 
 
 def _merge(first: Headers, others: Headers) -> Headers:
+    """Return `first`, followed by those of `others` for which `first` has no value."""
     have = {name.lower() for name, value in first if value}
     return [*first, *((name, value) for name, value in others if name.lower() not in have)]
 
 
-def _leaf(content: bytes, *head: str) -> bytes:
-    lines = "".join(f"{line}\r\n" for line in (*head, "Content-Transfer-Encoding: base64", ""))
+def _mime_part(content: bytes, *headers: str) -> bytes:
+    lines = "".join(f"{line}\r\n" for line in (*headers, "Content-Transfer-Encoding: base64", ""))
     return lines.encode() + base64.encodebytes(content).replace(b"\n", b"\r\n")
 
 
 def _multipart(kind: str, children: Iterable[bytes]) -> bytes:
     # Base64 holds no hyphen, so a fixed boundary is safe, and the same post always gives the same bytes.
     delimiter = f"\r\n--mailward-{kind}".encode()
-    head = f'Content-Type: multipart/{kind}; boundary="mailward-{kind}"\r\n'.encode()
+    headers = f'Content-Type: multipart/{kind}; boundary="mailward-{kind}"\r\n'.encode()
     return b"".join(
-        [head, *(piece for c in children for piece in (delimiter, b"\r\n", c)), delimiter, b"--\r\n"]
+        [headers, *(piece for c in children for piece in (delimiter, b"\r\n", c)), delimiter, b"--\r\n"]
     )
 
 
-def _file(file: File) -> bytes:
+def _attachment_part(file: File) -> bytes:
     kind = one_line(file.content_type, 200) or "application/octet-stream"
     cid = one_line(file.content_id, 200).removeprefix("cid:").strip("<>")
     name = quote(one_line(file.filename, 1000), safe="")
-    return _leaf(
+    return _mime_part(
         file.content,
         f"Content-Type: {'application/octet-stream' if kind.lower().startswith('multipart/') else kind}",
         "Content-Disposition: attachment" + (f"; filename*=utf-8''{name}" if name else ""),
@@ -220,18 +234,19 @@ def _file(file: File) -> bytes:
     )
 
 
-def _assemble(head: Headers, text: str, html: str, files: Sequence[File]) -> bytes:
+def _assemble(headers: Headers, text: str, html: str, files: Sequence[File]) -> bytes:
+    """Build a MIME mail. Given headers that are malformed or describe the MIME structure are dropped."""
     versions = [
-        _leaf(content.encode(errors="replace"), f"Content-Type: text/{kind}; charset=utf-8")
+        _mime_part(content.encode(errors="replace"), f"Content-Type: text/{kind}; charset=utf-8")
         for kind, content in (("plain", text), ("html", html))
         if content or (kind == "plain" and not html)
     ]
     body = _multipart("alternative", versions) if len(versions) > 1 else versions[0]
     if files:
-        body = _multipart("mixed", [body, *map(_file, files)])
+        body = _multipart("mixed", [body, *map(_attachment_part, files)])
     lines = [
         f"{name}: {one_line(value, _MAX_HEADER_LENGTH)}\r\n"
-        for name, value in head[:1000]
+        for name, value in headers[:1000]
         if value and re.fullmatch(r"(?i)(?!content-|mime-version)[!-9;-~]{1,200}", name)
     ]
     return "".join([*lines, "MIME-Version: 1.0\r\n"]).encode() + body
