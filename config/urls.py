@@ -5,7 +5,6 @@ from django.urls import include, path, re_path
 from django.views.decorators.csrf import csrf_exempt
 from django.views.generic import RedirectView
 
-from config.admin import site
 from inboxes.inbound.views import inbound
 from integrations.lib.errors import not_found
 from integrations.lib.http import refusal_response
@@ -21,6 +20,6 @@ urlpatterns = [
     path("", include("email_tools.urls")),
     re_path(r"^hooks/inbound/(?P<token>[^/]+)/?\Z", inbound),
     re_path(r"^(?:api|hooks)/", no_route),
-    path("admin/", site.urls),
+    path("admin/", include("config.admin.urls")),
     path("", RedirectView.as_view(url="/admin/")),
 ]

@@ -16,6 +16,7 @@ from integrations.admin.lists import filter_by
 from integrations.models import Endpoint
 
 
+@admin.register(WebhookDelivery)
 class WebhookDeliveryAdmin(ReadOnlyAdmin):
     list_display = ["created_at", "event", "to", "state", "attempts", "answered"]
     list_filter = [

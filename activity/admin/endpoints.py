@@ -2,10 +2,11 @@
 
 from typing import Any
 
+from django.contrib import admin
 from django.http import HttpRequest
 
 from activity.admin.provisioned import ProvisionedAdmin
-from activity.models import EndpointHealth
+from activity.models import EndpointHealth, Schedule
 from integrations.admin import markup
 from integrations.admin.forms import ProvisionedForm, SecretField
 from integrations.models import Endpoint
@@ -38,6 +39,7 @@ class EndpointAdmin(ProvisionedAdmin):
         }
 
 
+@admin.register(Schedule)
 class ScheduleAdmin(EndpointAdmin):
     form = ScheduleForm
     when_empty = "A schedule posts a prompt and a run token to your application at set times."

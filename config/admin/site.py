@@ -60,7 +60,3 @@ class Site(UnfoldAdminSite):
 
     def app_index(self, request: HttpRequest, app_label: str, extra_context: Any = None) -> HttpResponse:
         return redirect("admin:index")
-
-
-site = Site()
-site.disable_action("delete_selected")

@@ -2,7 +2,7 @@
 
 from datetime import timedelta
 
-ADMIN_APPS = ["unfold.apps.BasicAppConfig", "django.contrib.admin.apps.SimpleAdminConfig", "axes"]
+ADMIN_APPS = ["unfold.apps.BasicAppConfig", "config.admin.apps.MailwardAdminConfig", "axes"]
 ADMIN_MIDDLEWARE = ["axes.middleware.AxesMiddleware"]
 
 UNFOLD = {

@@ -1,0 +1,25 @@
+"""This app's admin pages. Importing a module registers its page."""
+
+from email_tools.admin import (
+    activity_log,
+    agents,
+    inboxes,
+    integrations,
+    keys,
+    received,
+    sent,
+    suppressions,
+    tools,
+)
+
+__all__ = [
+    "activity_log",
+    "agents",
+    "inboxes",
+    "integrations",
+    "keys",
+    "received",
+    "sent",
+    "suppressions",
+    "tools",
+]

@@ -56,6 +56,7 @@ class MemberChangeList(RestrictedChangeList):
         return _with_mail(Activity.objects.filter(reduce(or_, newest))).order_by(*ordering)
 
 
+@admin.register(Activity)
 class ActivityAdmin(ReadOnlyAdmin):
     for_members = True
     list_display = ["at", "kind", "who", "context", "what"]

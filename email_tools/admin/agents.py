@@ -29,6 +29,7 @@ class AgentForm(ProvisionedForm):
     inboxes = checkboxes(Inbox.objects.all(), help_text="It reads the mail of these.")
 
 
+@admin.register(Agent)
 class AgentAdmin(OwnershipAdmin, ProvisionedAdmin):
     for_members = True
     form = AgentForm

@@ -25,6 +25,7 @@ from integrations.lib.errors import UserFacingError
 _ADMINS_ONLY = ("owner", "address", "integration", "oauth_token_url")
 
 
+@admin.register(Inbox)
 class InboxAdmin(OwnershipAdmin, ProvisionedAdmin):
     for_members = True
     form = InboxForm

@@ -3,6 +3,7 @@
 from collections.abc import Iterable
 from typing import Any
 
+from django.contrib import admin
 from django.db.models import QuerySet
 from django.http import HttpRequest
 
@@ -40,6 +41,7 @@ class IntegrationForm(ProvisionedForm):
     )
 
 
+@admin.register(Integration)
 class IntegrationAdmin(ProvisionedAdmin):
     form = IntegrationForm
     list_display = ["name", "provider", "from_address", "state"]

@@ -22,6 +22,7 @@ class KeyForm(ProvisionedForm):
     shown_when = {"allow_tools": "context=webhook"}
 
 
+@admin.register(ApiKey)
 class ApiKeyAdmin(ProvisionedAdmin):
     form = KeyForm
     fields = ["agent", "name", "context", "allow_tools", "issues_tokens"]

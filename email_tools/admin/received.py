@@ -29,6 +29,7 @@ _STATUS_FILTERS = {
 }
 
 
+@admin.register(Message)
 class MessageAdmin(MailAdmin):
     list_display = ["title", "from_address", "inbox_name", "flags", "received_at"]
     list_filter = [by_inbox, filter_among("status", _STATUS_FILTERS)]

@@ -33,6 +33,7 @@ def _label(file: OutboundFile) -> str:
     return review.reveal(f"{file.filename} ({file.content_type}{inline})")
 
 
+@admin.register(OutboundMessage)
 class OutboundMessageAdmin(MailAdmin):
     list_display = ["title", "to", "agent_name", "state", "created_at"]
     list_filter = [filter_by("status", "status", lambda request: Status.choices), by_agent]

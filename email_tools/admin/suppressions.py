@@ -14,6 +14,7 @@ from integrations.admin import markup, scope
 from integrations.admin.base import Button, ReadOnlyAdmin
 
 
+@admin.register(Suppression)
 class SuppressionAdmin(ReadOnlyAdmin):
     list_display = ["address", "why", "created_at"]
     search_fields = ["address"]

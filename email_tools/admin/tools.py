@@ -12,6 +12,7 @@ from integrations.admin import scope
 from integrations.admin.editable import EditableAdmin
 
 
+@admin.register(Tool)
 class ToolAdmin(EditableAdmin):
     list_display = ["name", "purpose", "active"]
     list_editable = ["active"]

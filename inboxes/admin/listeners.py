@@ -3,9 +3,11 @@
 from typing import Any
 
 from django import forms
+from django.contrib import admin
 from unfold import widgets
 
 from activity.admin.endpoints import EndpointAdmin, EndpointForm
+from activity.models import Listener
 from inboxes.models import Inbox
 
 
@@ -25,6 +27,7 @@ class ListenerForm(EndpointForm):
         self.fields["inbox_id"].choices = list(choices.items())  # type: ignore[attr-defined]
 
 
+@admin.register(Listener)
 class ListenerAdmin(EndpointAdmin):
     form = ListenerForm
     when_empty = "A listener posts to your application when mail arrives, or something else happens."

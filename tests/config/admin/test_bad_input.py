@@ -1,10 +1,11 @@
 """The test client raises whatever would have been a 500."""
 
 import pytest
+from django.contrib.admin import site
 from django.contrib.auth.models import User
 
+import config.admin.urls  # noqa: F401  (registers the pages)
 from activity.models import Listener, Schedule
-from config.admin import site
 from email_tools.models import Suppression, Tool
 from inboxes.models import Inbox
 from integrations.admin.markup import page_of, url_of

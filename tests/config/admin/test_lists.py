@@ -1,12 +1,13 @@
 import re
 
 import pytest
+from django.contrib.admin import site
 from django.contrib.auth.models import User
 from django.db import connection
 from django.test.utils import CaptureQueriesContext
 
+import config.admin.urls  # noqa: F401  (registers the pages)
 from activity.models import Activity, WebhookDelivery
-from config.admin import site
 from email_tools.models import OutboundMessage, Suppression
 from inboxes.models import Inbox, Message
 from integrations.admin.markup import url_of

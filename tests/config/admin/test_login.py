@@ -2,11 +2,12 @@ from datetime import timedelta
 
 import pytest
 from axes.models import AccessAttempt
+from django.contrib.admin import site
 from django.contrib.auth.models import User
 from django.db.models import F
 from django.test import Client
 
-from config.admin import site
+import config.admin.urls  # noqa: F401  (registers the pages)
 from integrations.admin.markup import page_of, url_of
 from tests.support.visitor import PASSWORD
 
