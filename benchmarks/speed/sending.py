@@ -15,7 +15,7 @@ from typing import Any
 from benchmarks.environment import environment, query
 from benchmarks.peers.project import peer
 from benchmarks.speed.results import Result, rate_against_peer
-from tests.support.calls import FROM, OWNER, letter
+from tests.support.calls import FROM, OWNER, send_arguments
 from tests.support.providers import FakeProvider
 from tests.support.waiting import until
 
@@ -38,7 +38,9 @@ def _calls_a_second(port: int, key: str, count: int) -> float:
     def client(_: int) -> None:
         with closing(http.client.HTTPConnection("127.0.0.1", port, timeout=60)) as connection:
             for _ in range(count // CLIENTS):
-                connection.request("POST", "/api/v1/tools/send_email", json.dumps(letter()).encode(), headers)
+                connection.request(
+                    "POST", "/api/v1/tools/send_email", json.dumps(send_arguments()).encode(), headers
+                )
                 response = connection.getresponse()
                 body = response.read()
                 assert response.status == 200, body

@@ -3,7 +3,7 @@
 import pytest
 from mailward_client import Mailward, Unreachable, idempotency, transport
 
-from tests.support.calls import letter
+from tests.support.calls import send_arguments
 from tests.support.http import Reply, Server
 from tests.support.waiting import free_port
 
@@ -59,7 +59,7 @@ def test_an_unsafe_call_is_repeated_while_it_cannot_connect(monkeypatch):
 
 def test_a_server_that_is_down_raises(driver):
     with pytest.raises(Unreachable) as raised:
-        driver.connect(f"http://127.0.0.1:{free_port()}", KEY, retries=0).tools.send_email(letter())
+        driver.connect(f"http://127.0.0.1:{free_port()}", KEY, retries=0).tools.send_email(send_arguments())
     assert not raised.value.maybe_done
     assert KEY not in repr(raised.value)
 
@@ -73,20 +73,20 @@ def test_a_late_answer_raises(driver, server):
 
 def test_a_lasting_5xx_refusal_is_returned(client, server):
     server.script = [refusal(503, "unavailable")] * 3
-    assert client.tools.send_email(letter())["code"] == "unavailable"
+    assert client.tools.send_email(send_arguments())["code"] == "unavailable"
     assert len(server.requests) == 2
 
 
 def test_a_rate_limit_is_not_waited_out(client, server):
     server.script = [refusal(429, "rate_limited", retry_after=1), OK]
-    assert client.tools.send_email(letter())["details"]["retry_after"] == 1
+    assert client.tools.send_email(send_arguments())["details"]["retry_after"] == 1
     assert len(server.requests) == 1
 
 
 def test_a_redirect_is_not_followed(client, server):
     server.script = [Reply(307, headers={"Location": f"{server.url}elsewhere"}), OK]
     with pytest.raises(Unreachable, match="Redirects are not followed"):
-        client.tools.send_email(letter())
+        client.tools.send_email(send_arguments())
     assert len(server.requests) == 1
 
 
@@ -126,7 +126,7 @@ def test_the_key_is_never_shown(driver, server):
 
 
 def test_a_generated_key_lasts_300_seconds(driver, client, server, monkeypatch):
-    server.script, arguments = [OK] * 3, letter()
+    server.script, arguments = [OK] * 3, send_arguments()
     for seconds in (0, 200, 101):
         driver.let_pass(seconds, monkeypatch)
         client.tools.send_email(arguments)
@@ -144,6 +144,6 @@ def test_only_the_latest_generated_keys_are_kept():
 @pytest.mark.parametrize("status", [408, 503])
 def test_a_stalled_upload_is_repeated_like_an_outage(client, server, status):
     server.script = [refusal(status, "unavailable"), OK]
-    assert client.tools.send_email(letter()) == {"ok": True}
+    assert client.tools.send_email(send_arguments()) == {"ok": True}
     first, second = server.requests
     assert first.body == second.body

@@ -13,7 +13,7 @@ import pytest
 import requests
 
 from tests.clients.drivers import PYTHON_CLIENT, ROOT
-from tests.support.calls import ADA, BO, letter, mail, unique
+from tests.support.calls import ADA, BO, mail, send_arguments, unique
 from tests.support.http import Reply, Server
 from tests.support.product import LiveCalls, installation
 from tests.support.providers import FakeProvider
@@ -108,8 +108,8 @@ def sent_as(provider, subject):
 
 def test_the_morning_summary_mails_the_owner_once(product, provider):
     receive(product, mail(subject := unique("news")))
-    summary = letter(to="owner")
-    plan = [("check_email", {}), ("send_email", summary), ("send_email", letter(to="owner"))]
+    summary = send_arguments(to="owner")
+    plan = [("check_email", {}), ("send_email", summary), ("send_email", send_arguments(to="owner"))]
     tables = config_under("Morning summary")
     [schedule] = tables["schedules"]
     with Model(lambda task: plan) as model, recipe("morning_summary", product, model) as url:
@@ -125,13 +125,13 @@ def test_the_morning_summary_mails_the_owner_once(product, provider):
 
 
 def test_the_support_agent_answers_the_sender_and_reaches_no_stranger(product, provider):
-    answer = letter(to="subscriber")
+    answer = send_arguments(to="subscriber")
 
     def plan(task):
         mail_id = task.split()[-1]
         return [
             ("read_email", {"id": mail_id}),
-            ("send_email", letter(to=BO)),
+            ("send_email", send_arguments(to=BO)),
             ("send_email", ["not", "an", "object"]),
             ("send_email", answer | {"in_reply_to_inbound_id": mail_id}),
         ]
@@ -154,8 +154,12 @@ def test_the_support_agent_answers_the_sender_and_reaches_no_stranger(product, p
 
 
 def test_the_public_form_mails_only_the_owner_and_only_once(product, provider):
-    note = letter(to="owner")
-    plan = [("send_email", letter(to=ADA)), ("send_email", note), ("send_email", letter(to="owner"))]
+    note = send_arguments(to="owner")
+    plan = [
+        ("send_email", send_arguments(to=ADA)),
+        ("send_email", note),
+        ("send_email", send_arguments(to="owner")),
+    ]
     form = {"email": ADA, "message": "Please call me back."}
     product.apply(**config_under("Public form"))
     with Model(lambda task: plan) as model, recipe("public_form", product, model) as url:

@@ -5,7 +5,7 @@ import asyncio
 import pytest
 from mailward_client import AsyncMailward
 
-from tests.support.calls import ADA, BO, letter, mail, unique
+from tests.support.calls import ADA, BO, mail, send_arguments, unique
 from tests.support.http import Reply, Server
 from tests.support.product import installation
 from tests.support.providers import FakeProvider
@@ -50,7 +50,7 @@ def copies(agent, provider, result):
 
 
 def test_a_mail_is_sent_and_followed(client, agent, provider):
-    result = client.tools.send_email(letter(subject=unique("Grüße 你好")))
+    result = client.tools.send_email(send_arguments(subject=unique("Grüße 你好")))
     assert (result["ok"], result["status"]) == (True, "queued")
     assert copies(agent, provider, result) == 1
     assert client.tools.check_email_status(message_id=result["message_id"])["status"] == "sent"
@@ -59,7 +59,7 @@ def test_a_mail_is_sent_and_followed(client, agent, provider):
 def test_lost_answers_yield_exactly_one_mail(driver, agent, provider):
     with Relay(agent) as relay:
         relay.script = [Reply(0), Reply(502, b"Bad Gateway")]
-        result = driver.connect(relay.url, agent.key).tools.send_email(letter())
+        result = driver.connect(relay.url, agent.key).tools.send_email(send_arguments())
     assert [one.get("duplicate", False) for one in relay.results] == [False, True, True]
     assert {one["message_id"] for one in relay.results} == {result["message_id"]}
     assert len({request.json["idempotency_key"] for request in relay.requests}) == 1
@@ -67,14 +67,14 @@ def test_lost_answers_yield_exactly_one_mail(driver, agent, provider):
 
 
 def test_a_model_that_repeats_itself_sends_once(client):
-    arguments = letter()
+    arguments = send_arguments()
     first = client.tools.send_email(arguments)
     again = client.tools.send_email({"cc": None, "idempotency_key": "", **dict(reversed(arguments.items()))})
     assert (again["message_id"], again["duplicate"]) == (first["message_id"], True)
 
 
 def test_parallel_twins_send_once(agent):
-    ctx, arguments = AsyncMailward(agent.url, agent.key), letter()
+    ctx, arguments = AsyncMailward(agent.url, agent.key), send_arguments()
 
     async def twins():
         return await asyncio.gather(*(ctx.tools.send_email(arguments) for _ in range(4)))
@@ -84,7 +84,7 @@ def test_parallel_twins_send_once(agent):
 
 
 def test_a_cancelled_mail_can_be_sent_again(client):
-    arguments = letter(send_in="1h")
+    arguments = send_arguments(send_in="1h")
     first = client.tools.send_email(arguments)
     assert client.tools.cancel_email(message_id=first["message_id"])["status"] == "cancelled"
     assert client.tools.send_email(arguments)["message_id"] != first["message_id"]
@@ -92,12 +92,12 @@ def test_a_cancelled_mail_can_be_sent_again(client):
 
 def test_the_callers_own_key_is_kept(client):
     key = unique()
-    assert client.tools.send_email(letter(idempotency_key=key))["ok"]
-    assert client.tools.send_email(letter(idempotency_key=key))["code"] == "idempotency_conflict"
+    assert client.tools.send_email(send_arguments(idempotency_key=key))["ok"]
+    assert client.tools.send_email(send_arguments(idempotency_key=key))["code"] == "idempotency_conflict"
 
 
 def test_refusals_are_returned(driver, client, agent):
-    refusal = client.tools.send_email(letter(to=BO))
+    refusal = client.tools.send_email(send_arguments(to=BO))
     assert set(refusal) == {"error", "code", "details"}
     assert (refusal["code"], refusal["details"]["rejected_to"]) == ("recipient_not_allowed", [BO])
     assert client.tools.a_future_tool()["code"] == agent.post("a_future_tool").json()["code"]
@@ -113,8 +113,8 @@ def test_tools_are_listed_in_a_style(client):
 def test_an_issued_token_has_the_limits_asked_for(driver, client, agent):
     issued = client.issue_token(subscriber=ADA, confined=True, max_sends=1, expires_in=600)
     run = driver.connect(agent.url, issued["token"])
-    assert run.tools.send_email(letter(to="subscriber"))["to"] == ADA
-    assert run.tools.send_email(letter(to="subscriber"))["code"] == "token_exhausted"
+    assert run.tools.send_email(send_arguments(to="subscriber"))["to"] == ADA
+    assert run.tools.send_email(send_arguments(to="subscriber"))["code"] == "token_exhausted"
     assert run.issue_token()["code"] == "tool_not_allowed"
 
 

@@ -14,7 +14,7 @@ from email_tools.tools.arguments.base import Arguments, Identifier, serializer_f
 from email_tools.tools.registry import TOOLS, confirmable_tools
 from email_tools.tools.schemas import input_schema
 from tests.email_tools.api.test_tokens import VERIFIED
-from tests.support.calls import ADA, BO, OWNER, letter, mail, refused, unique
+from tests.support.calls import ADA, BO, OWNER, mail, refused, send_arguments, unique
 from tests.support.inprocess import work
 
 # This is in all mail that the token must not read. It searches for the first word, and must never be shown
@@ -36,7 +36,7 @@ ID_ARGUMENTS = {
     "read_attachment": {"id": ["attachment"]},
 }
 # The other arguments that a tool needs for a valid call.
-OTHER_ARGUMENTS = {"send_email": letter}
+OTHER_ARGUMENTS = {"send_email": send_arguments}
 
 
 def id_arguments(serializer, prefix=""):
@@ -74,7 +74,7 @@ def candidates(schema, strings):
 def calls(schema, strings):
     """Yield a harmless call many times, with each argument in turn set to each of its candidates."""
     properties = schema["properties"]
-    harmless = {"unread_only": False, **letter()}
+    harmless = {"unread_only": False, **send_arguments()}
     base = {
         name: harmless.get(name, "x") for name in properties if name in (*schema["required"], "unread_only")
     }

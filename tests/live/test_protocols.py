@@ -10,7 +10,7 @@ import pytest
 from mcp import Client
 from mcp.client.streamable_http import create_mcp_http_client, streamable_http_client
 
-from tests.support.calls import ADA, letter, mail
+from tests.support.calls import ADA, mail, send_arguments
 
 pytestmark = pytest.mark.live
 
@@ -30,9 +30,9 @@ def test_the_official_mcp_client(running, mode, year):
             assert (
                 tools["check_email_status"].annotations.read_only_hint and tools["send_email"].output_schema
             )
-            sent = await client.call_tool("send_email", letter())
+            sent = await client.call_tool("send_email", send_arguments())
             assert sent.structured_content == json.loads(sent.content[0].text) and not sent.is_error
-            refusal = await client.call_tool("send_email", letter(to=ADA))
+            refusal = await client.call_tool("send_email", send_arguments(to=ADA))
             assert refusal.is_error and refusal.structured_content["code"] == "recipient_not_allowed"
             return (await client.call_tool("check_email", {})).structured_content
 

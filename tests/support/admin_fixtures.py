@@ -33,15 +33,15 @@ def member(new_member):
 
 
 @dataclass
-class Belongings:
+class AgentWithMail:
     agent: ClientCalls
     received: Message
     waiting: OutboundMessage
 
 
 @pytest.fixture
-def furnish(new_agent, endpoint):
-    """Give a user an agent and an inbox, with a mail and a reply that waits. Both hold the word."""
+def give_agent(new_agent, endpoint):
+    """Give a user an agent with a received mail and a reply awaiting approval. Both contain `word`."""
 
     def add(visitor, word, **headers):
         owner = {"owner": visitor.user.username}
@@ -61,6 +61,6 @@ def furnish(new_agent, endpoint):
             in_reply_to_inbound_id=str(received.uid),
         )
         work()
-        return Belongings(agent, received, OutboundMessage.objects.get(uid=reply["message_id"]))
+        return AgentWithMail(agent, received, OutboundMessage.objects.get(uid=reply["message_id"]))
 
     return add

@@ -21,8 +21,8 @@ def generate_secret():
     return "whsec_" + base64.b64encode(secrets.token_bytes(32)).decode()
 
 
-def letter(**arguments):
-    """Arguments for send_email that are nobody's duplicate."""
+def send_arguments(**arguments):
+    """Return arguments for send_email, with a unique subject so that the call is not a duplicate."""
     return {"to": OWNER, "subject": unique("subject"), "body_text": "Hello", **arguments}
 
 
@@ -41,7 +41,7 @@ def mail(subject="Hello", body="Hello", sender=ADA, files=None, **headers):
 
 
 def refused(response, status, code):
-    """Check that it is this refusal, in the one shape, and return its details."""
+    """Check that the response is this refusal, in the standard error format, and return its details."""
     body = response.json()
     assert (response.status_code, body.get("code")) == (status, code), body
     assert set(body) == {"error", "code", "details"} and body["error"] and body["details"]["hint"]
@@ -74,10 +74,10 @@ class Calls:
         return response.json()
 
     def try_send(self, **arguments):
-        return self.post("send_email", **letter(**arguments))
+        return self.post("send_email", **send_arguments(**arguments))
 
     def send(self, **arguments):
-        return self.call("send_email", **letter(**arguments))
+        return self.call("send_email", **send_arguments(**arguments))
 
     def status(self, message_id):
         return self.call("check_email_status", message_id=message_id)["status"]

@@ -1,4 +1,4 @@
-"""Mailward inside the test process: the real views and lanes, with the test as the worker and the clock."""
+"""Runs the real views and dispatchers in the test process. The test acts as the worker and the clock."""
 
 import os
 import threading
@@ -81,20 +81,20 @@ def work():
     """Do all that is due, as beat and the workers would."""
     sweep.sweep()
     schedules.fire_due()
-    for lane, model in (
+    for dispatcher, model in (
         (FetchDispatcher, Integration),
         (SendDispatcher, Integration),
         (ReconcileDispatcher, Integration),
         (PendingFetchDispatcher, Inbox),
     ):
         for pk in list(model.objects.values_list("pk", flat=True)):
-            lane(pk).run()
+            dispatcher(pk).run()
     for pk in list(Endpoint.objects.values_list("pk", flat=True)):
         delivery.DeliveryDispatcher(pk).run()
 
 
 def at_once(functions):
-    """Call each in a thread and with a connection of its own, all at one moment."""
+    """Call the functions at the same time, each in its own thread with its own database connection."""
     start = threading.Barrier(len(functions))
 
     def call(function):

@@ -14,13 +14,13 @@ def document(response):
     return lxml.html.fromstring(response.content.decode())
 
 
-def words(response):
+def page_text(response):
     return " ".join(document(response).body.text_content().split())
 
 
 def errors(response):
-    """What the form objects to, by field."""
-    return {name: " ".join(said) for name, said in response.context["adminform"].form.errors.items()}
+    """Return the form's error messages, by field."""
+    return {name: " ".join(messages) for name, messages in response.context["adminform"].form.errors.items()}
 
 
 class Visitor:
@@ -34,7 +34,7 @@ class Visitor:
     def read(self, url, **query):
         response = self.get(url, **query)
         assert response.status_code == 200, url
-        return words(response)
+        return page_text(response)
 
     def listed(self, model, **query):
         response = self.get(url_of(model), **query)
@@ -69,8 +69,8 @@ class Visitor:
         return {form.findtext(".//button"): form.action for form in forms}
 
     def press(self, row, label, **typed):
-        """Press a button on the row's page, and return the words of the page that follows."""
-        return words(self.client.post(self.buttons(row)[label], typed, follow=True))
+        """Press a button on the row's page, and return the text of the page that follows."""
+        return page_text(self.client.post(self.buttons(row)[label], typed, follow=True))
 
     def walk(self):
         """Every page that links lead to, by URL. Each must open."""

@@ -11,7 +11,7 @@ import pytest
 from standardwebhooks import Webhook
 
 from tests.support import release as releases
-from tests.support.calls import ADA, BO, OWNER, generate_secret, letter, mail, refused, unique
+from tests.support.calls import ADA, BO, OWNER, generate_secret, mail, refused, send_arguments, unique
 from tests.support.product import STACKS, installation
 from tests.support.providers import event_for
 from tests.support.waiting import until
@@ -83,7 +83,7 @@ def test_a_release_upgrades_whole(release, stack, tmp_path, provider, endpoint, 
             agent.receive(path.read_bytes())
         agent.receive(mail("Question", "About marmalade", Message_ID="<question@example.org>"))
         [question] = agent.messages(query="marmalade")
-        keyed = letter(to=ADA, in_reply_to_inbound_id=question["id"], idempotency_key="once")
+        keyed = send_arguments(to=ADA, in_reply_to_inbound_id=question["id"], idempotency_key="once")
         answer = agent.call("send_email", **keyed)["message_id"]
         agent.wait_for(answer, "sent")
         bounced = agent.send(to="gone@example.org")["message_id"]
@@ -102,7 +102,7 @@ def test_a_release_upgrades_whole(release, stack, tmp_path, provider, endpoint, 
         assert up.wait(60) == 0
         # With no worker running, this mail is still in the outbox when the new code starts.
         file = {"filename": "a.txt", "content": base64.b64encode(b"kept").decode()}
-        arguments = json.dumps(letter(subject="Across", attachments=[file]))
+        arguments = json.dumps(send_arguments(subject="Across", attachments=[file]))
         across = json.loads(product.run("call", agent.name, "send_email", arguments, check=True).stdout)
 
         product.command = str(releases.current_command())

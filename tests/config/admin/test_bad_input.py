@@ -18,9 +18,9 @@ ODD = ["-1", HUGE, "\0", "\"'(%*\\ ü@²", "x" * 3000]
 
 
 @pytest.fixture
-def own(admin, member, furnish):
+def own(admin, member, give_agent):
     Suppression.objects.create(address=BO)
-    return furnish(member, "apricot")
+    return give_agent(member, "apricot")
 
 
 @pytest.mark.parametrize("who", ["admin", "member"])

@@ -22,9 +22,9 @@ def queries(visitor, url, **query):
     return [one["sql"] for one in captured]
 
 
-def test_more_rows_cost_no_more_queries(admin, member, furnish):
+def test_more_rows_cost_no_more_queries(admin, member, give_agent):
     def grow(number):
-        furnish(member, "apricot")
+        give_agent(member, "apricot")
         User.objects.create_user(f"user{number}")
         Suppression.objects.create(address=f"gone{number}@example.org")
 
@@ -42,8 +42,8 @@ def test_more_rows_cost_no_more_queries(admin, member, furnish):
 
 
 @pytest.mark.parametrize("model", HUGE)
-def test_a_huge_table_is_neither_counted_nor_sorted_at_will(admin, furnish, model):
-    furnish(admin, "apricot")
+def test_a_huge_table_is_neither_counted_nor_sorted_at_will(admin, give_agent, model):
+    give_agent(admin, "apricot")
 
     def asked(**query):
         return [sql for sql in queries(admin, url_of(model), **query) if model._meta.db_table in sql]
@@ -54,14 +54,14 @@ def test_a_huge_table_is_neither_counted_nor_sorted_at_will(admin, furnish, mode
         assert asked(**query) == [sql]
 
 
-def test_a_url_can_use_only_the_lists_own_filters(admin, furnish):
-    waiting = furnish(admin, "apricot").waiting
+def test_a_url_can_use_only_the_lists_own_filters(admin, give_agent):
+    waiting = give_agent(admin, "apricot").waiting
     assert admin.listed(OutboundMessage, status="pending_approval") == [waiting]
     assert admin.listed(OutboundMessage, status__exact="pending_approval") == [waiting]
     assert admin.get(url_of(OutboundMessage), text__regex="a").status_code == 302
 
 
-def test_times_are_short_and_the_trail_follows_the_sidebar(admin, furnish):
-    furnish(admin, "apricot")
+def test_times_are_short_and_the_trail_follows_the_sidebar(admin, give_agent):
+    give_agent(admin, "apricot")
     text = admin.read(url_of(Message))
     assert re.search(r"\d \w{3} \d{4}, \d\d:\d\d", text) and "Emails Received" in text

@@ -36,15 +36,15 @@ def test_only_admins_and_members_get_in(database, name):
     assert log_in(name).status_code == 200
 
 
-def test_nothing_opens_without_a_login(admin, furnish):
-    own = furnish(admin, "apricot")
+def test_nothing_opens_without_a_login(admin, give_agent):
+    own = give_agent(admin, "apricot")
     urls = [page_of(own.received, "raw"), page_of(own.waiting, "html"), page_of(own.waiting, "do", "approve")]
     for url in ("/admin/", *urls, *map(url_of, site._registry)):
         assert Client().post(url)["Location"].startswith("/admin/login/")
 
 
-def test_a_button_needs_the_csrf_token(admin, furnish):
-    own = furnish(admin, "apricot")
+def test_a_button_needs_the_csrf_token(admin, give_agent):
+    own = give_agent(admin, "apricot")
     admin.client.handler.enforce_csrf_checks = True
     for url in (page_of(own.waiting, "do", "approve"), page_of(own.agent.inbox, "delete")):
         assert admin.client.post(url, {"post": "yes"}).status_code == 403

@@ -13,14 +13,14 @@ ADMINS_ONLY = [Integration, ApiKey, Tool, Suppression, Listener, Schedule, Webho
 
 
 @pytest.fixture
-def own(member, furnish):
-    return furnish(member, "apricot", Message_ID="<first@example.org>")
+def own(member, give_agent):
+    return give_agent(member, "apricot", Message_ID="<first@example.org>")
 
 
 @pytest.fixture
-def other(own, new_member, furnish):
+def other(own, new_member, give_agent):
     """Someone else's, in the same thread."""
-    theirs = furnish(new_member("rupert"), "quince", In_Reply_To="<first@example.org>")
+    theirs = give_agent(new_member("rupert"), "quince", In_Reply_To="<first@example.org>")
     assert theirs.received.thread_id == own.received.thread_id
     return theirs
 

@@ -1,8 +1,8 @@
 from activity.models import Listener
 
 
-def test_every_list_field_takes_a_bullet_list(admin, furnish):
-    agent, listener = furnish(admin, "apricot").agent.row, Listener.objects.get()
+def test_every_list_field_takes_a_bullet_list(admin, give_agent):
+    agent, listener = give_agent(admin, "apricot").agent.row, Listener.objects.get()
     for row, name in (
         (agent, "allowlist"),
         (agent.integration, "allowlist"),

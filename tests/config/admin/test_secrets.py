@@ -27,8 +27,8 @@ def last_change():
     return entry.actor, entry.data["changes"]
 
 
-def test_no_page_or_record_shows_a_secret(admin, integration, furnish, endpoint):
-    key = furnish(admin, "apricot").agent.key
+def test_no_page_or_record_shows_a_secret(admin, integration, give_agent, endpoint):
+    key = give_agent(admin, "apricot").agent.key
     admin.add(Inbox, **MAILBOX, new_password=SECRET)
     admin.add(Inbox, **MAILBOX | OAUTH_APP | {"name": "app"}, new_oauth_refresh_token=SECRET)
     admin.add(Listener, name="all", url=endpoint.url, new_secret=SIGNING_SECRET)

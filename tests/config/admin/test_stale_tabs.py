@@ -15,7 +15,7 @@ from integrations.admin.forms import ProvisionedForm
 from integrations.admin.markup import page_of, url_of
 from integrations.models import Agent, ApiKey, Integration
 from tests.support.inprocess import apply
-from tests.support.visitor import document, words
+from tests.support.visitor import document, page_text
 
 REFUSED = "Nothing was saved"
 
@@ -29,12 +29,12 @@ def form_values(response):
 
 
 @pytest.mark.parametrize("model", [Agent, Integration, Inbox, Listener, Schedule, Tool, User])
-def test_a_stale_page_switches_nothing_back_on(admin, member, furnish, model):
-    furnish(member, "apricot")
+def test_a_stale_page_switches_nothing_back_on(admin, member, give_agent, model):
+    give_agent(member, "apricot")
     row, switch = model.objects.latest("pk"), "is_active" if model is User else "active"
     stale = admin.values(page_of(row))
     admin.save(row, **{switch: False})
-    assert REFUSED in words(admin.client.post(page_of(row), stale))
+    assert REFUSED in page_text(admin.client.post(page_of(row), stale))
     row.refresh_from_db()
     assert getattr(row, switch) is False
 
@@ -50,12 +50,12 @@ def test_what_was_typed_is_kept_and_can_be_saved_on_purpose(admin, new_agent):
     )
     kept = form_values(refusal)
     assert kept["hourly_limit"] == ["77"]
-    assert REFUSED in words(admin.client.post(url, kept))
+    assert REFUSED in page_text(admin.client.post(url, kept))
 
     on_purpose = kept | {"_overwrite": document(refusal).xpath("//input[@name='_overwrite']/@value")}
     apply(agents=[{"name": agent.name, "approval": "human"}])
     refusal = admin.client.post(url, on_purpose)
-    assert REFUSED in words(refusal) and agent.row.hourly_limit == 20
+    assert REFUSED in page_text(refusal) and agent.row.hourly_limit == 20
 
     on_purpose = kept | {"_overwrite": document(refusal).xpath("//input[@name='_overwrite']/@value")}
     assert admin.client.post(url, on_purpose).status_code == 302
@@ -66,14 +66,14 @@ def test_a_page_that_came_back_with_an_error_is_still_as_old(admin, new_agent):
     row = new_agent().row
     returned = form_values(admin.submit(page_of(row), hourly_limit="many"))
     admin.save(row, active=False)
-    assert REFUSED in words(admin.client.post(page_of(row), returned | {"hourly_limit": "5"}))
+    assert REFUSED in page_text(admin.client.post(page_of(row), returned | {"hourly_limit": "5"}))
 
 
 def test_a_grant_that_was_taken_away_on_the_other_page_stays_away(admin, new_agent):
     agent = new_agent()
     stale = admin.values(page_of(agent.row))
     admin.save(agent.inbox, agents=False)
-    assert REFUSED in words(admin.client.post(page_of(agent.row), stale))
+    assert REFUSED in page_text(admin.client.post(page_of(agent.row), stale))
     assert not agent.row.inboxes.exists()
 
 
@@ -84,12 +84,12 @@ def test_a_revoked_key_and_a_new_secret_are_newer_versions(admin, new_agent):
     admin.save(integration, new_api_key="newer")
     for row, values in stale.items():
         response = admin.client.post(page_of(row), values | {"new_api_key": "older-key"})
-        assert REFUSED in words(response) and "older-key" not in response.content.decode()
+        assert REFUSED in page_text(response) and "older-key" not in response.content.decode()
     assert vault.read(Integration.objects.get().api_key) == "newer"
 
 
-def test_the_work_of_the_background_is_no_conflict_and_is_kept(admin, member, furnish):
-    furnish(member, "apricot")
+def test_the_work_of_the_background_is_no_conflict_and_is_kept(admin, member, give_agent):
+    give_agent(member, "apricot")
     now = timezone.now()
     for model, column in (
         (Inbox, "last_checked_at"),
@@ -112,10 +112,10 @@ def test_a_stale_list_of_tools_switches_nothing_back_on(admin):
     admin.save(first, active=False)
 
     refusal = admin.client.post(url_of(Tool), stale)
-    assert f"{first.name} was switched off after" in words(refusal)
+    assert f"{first.name} was switched off after" in page_text(refusal)
     assert list(Tool.objects.filter(active=False)) == [first]
     kept = form_values(refusal) | {"_save": "Save"}
-    assert "form-1-active" not in kept and REFUSED in words(admin.client.post(url_of(Tool), kept))
+    assert "form-1-active" not in kept and REFUSED in page_text(admin.client.post(url_of(Tool), kept))
 
     del kept["form-0-active"]
     assert admin.client.post(url_of(Tool), kept).status_code == 302

@@ -18,7 +18,7 @@ from django.db import connection
 from config.server import exchange, spool, worker
 from inboxes.models import Message
 from integrations.lib.http import MIB
-from tests.support.calls import letter, mail
+from tests.support.calls import mail, send_arguments
 from tests.support.waiting import until
 
 pytestmark = pytest.mark.usefixtures("database")
@@ -102,7 +102,7 @@ def test_more_slow_clients_than_threads_block_nobody(web, agent):
         web.connect(b"GET /large-file HTTP/1.1\r\nHost: localhost\r\n\r\n")
         web.connect()
     assert web.healthy()
-    body = json.dumps(letter()).encode()
+    body = json.dumps(send_arguments()).encode()
     assert answer(web.post(SEND, agent.key, body, Content_Length=len(body))) == (200, None)
 
 
@@ -139,7 +139,7 @@ def test_a_chunked_body_ends_at_the_limit(web, agent, monkeypatch):
 
 
 def test_a_body_is_asked_for_once_the_key_is_good(web, agent):
-    body = json.dumps(letter()).encode()
+    body = json.dumps(send_arguments()).encode()
     client = web.post(SEND, agent.key, Content_Length=len(body), Expect="100-continue")
     assert client.recv(100).startswith(b"HTTP/1.1 100")
     client.sendall(body)
@@ -233,7 +233,7 @@ def test_a_malformed_length_is_a_bad_request(web, agent, length):
 
 
 def test_stopping_finishes_a_request_in_flight(web, agent):
-    body = json.dumps(letter()).encode()
+    body = json.dumps(send_arguments()).encode()
     client = web.post(SEND, agent.key, Content_Length=len(body), Expect="100-continue")
     client.recv(100)
     web.on_loop(web.server.stop())

@@ -7,8 +7,8 @@ from config.provisioning import members
 from integrations.admin.markup import page_of
 
 
-def test_the_view_permission_presses_no_button(member, furnish):
-    own = furnish(member, "apricot")
+def test_the_view_permission_presses_no_button(member, give_agent):
+    own = give_agent(member, "apricot")
     member.user.groups.clear()
     member.user.is_staff = True
     member.user.save()
@@ -22,8 +22,8 @@ def test_the_view_permission_presses_no_button(member, furnish):
     assert own.agent.status(str(own.waiting.uid)) == "pending_approval"
 
 
-def test_migrating_lets_the_members_of_an_earlier_release_approve(member, furnish):
-    own = furnish(member, "apricot")
+def test_migrating_lets_the_members_of_an_earlier_release_approve(member, give_agent):
+    own = give_agent(member, "apricot")
     change = Permission.objects.get(codename="change_outboundmessage")
     Group.objects.get(name=members.GROUP).permissions.remove(change)
     call_command("migrate", verbosity=0)

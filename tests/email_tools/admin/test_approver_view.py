@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 from email_tools.admin import review
 from email_tools.models import OutboundMessage
 from integrations.admin.markup import page_of
-from tests.support.visitor import document, words
+from tests.support.visitor import document, page_text
 
 HIDING_PLACES = [
     '<p style="background:#000;color:#fff">{}</p>',
@@ -60,7 +60,7 @@ def test_hidden_text_is_shown_and_the_source_is_on_offer(admin, new_agent):
 def test_text_after_very_many_tags_is_shown(admin, new_agent):
     page, frame = page_for(admin, new_agent(approval="human"), body_html="<br>" * 21_000 + "The end")
     assert page.get_element_by_id("html-text").findtext("div") == "The end"
-    assert words(frame).endswith("The end")
+    assert page_text(frame).endswith("The end")
 
 
 def test_headers_recipients_files_and_invisible_characters_are_shown(admin, new_agent):

@@ -9,7 +9,7 @@ from integrations.admin.markup import page_of, url_of
 from integrations.models import Secret
 from tests.support.calls import OWNER, mail, refused
 from tests.support.inprocess import SIGNING_SECRET, apply, work
-from tests.support.visitor import document, words
+from tests.support.visitor import document, page_text
 from tests.support.waiting import free_port
 
 ADD = url_of(Inbox, "add")
@@ -33,7 +33,7 @@ def test_a_connection_is_tested_before_anything_is_saved(member, typed, dovecot)
         "ok": True,
         "text": "Connected. INBOX holds 3 messages.",
     }
-    assert "holds 3 messages" in words(member.submit(ADD, _test_connection="1", **typed))
+    assert "holds 3 messages" in page_text(member.submit(ADD, _test_connection="1", **typed))
     assert not Inbox.objects.exists() and not Secret.objects.exists()
 
 
@@ -49,7 +49,7 @@ def test_a_connection_is_tested_before_anything_is_saved(member, typed, dovecot)
 def test_a_wrong_value_is_named_and_what_was_typed_stays(member, typed, wrong, named):
     typed |= wrong
     response = member.submit(ADD, _test_connection="1", **typed)
-    assert named in words(response)
+    assert named in page_text(response)
     assert typed.pop("new_password") not in response.content.decode()
     for name, value in typed.items():
         assert document(response).get_element_by_id(f"id_{name}").value == str(value)

@@ -11,7 +11,7 @@ from tests.support.calls import ADA, FROM, OWNER, mail, refused
 from tests.support.http import Reply
 from tests.support.inprocess import logged, work
 from tests.support.providers import event_for
-from tests.support.visitor import document, words
+from tests.support.visitor import document, page_text
 
 SCRIPT = "<script>alert(1)</script>"
 HOSTILE = f"""{SCRIPT}<base href="https://remote.example/"><link rel="stylesheet" href="https://remote.example/a">
@@ -31,19 +31,19 @@ def subjects(provider):
     return [sent.subject for sent in provider.sent]
 
 
-def test_approved_mail_leaves_once(admin, furnish, provider):
-    waiting = furnish(admin, "apricot").waiting
+def test_approved_mail_leaves_once(admin, give_agent, provider):
+    waiting = give_agent(admin, "apricot").waiting
     approve = admin.buttons(waiting)["Approve"]
     assert admin.get(approve).status_code == 405
     admin.client.post(approve)
-    assert "no longer waits" in words(admin.client.post(approve, follow=True))
+    assert "no longer waits" in page_text(admin.client.post(approve, follow=True))
     work()
     assert subjects(provider).count(waiting.subject) == 1
     assert [entry.actor for entry in logged("email.approved")] == ["admin"]
 
 
-def test_rejected_mail_never_leaves(admin, furnish, provider):
-    waiting = furnish(admin, "apricot").waiting
+def test_rejected_mail_never_leaves(admin, give_agent, provider):
+    waiting = give_agent(admin, "apricot").waiting
     admin.press(waiting, "Reject")
     work()
     assert waiting.subject not in subjects(provider) and admin.buttons(waiting) == {}
@@ -71,7 +71,7 @@ def test_failed_and_unknown_mail_can_be_sent_again_once(admin, new_agent, provid
     assert need in admin.read("/admin/")
     again = admin.buttons(first)["Send again"]
     admin.client.post(again)
-    assert "already been sent again" in words(admin.client.post(again, follow=True))
+    assert "already been sent again" in page_text(admin.client.post(again, follow=True))
     work()
     assert subjects(provider) == [first.subject]
     assert provider.sent[0].tags["mailward_id"] != str(first.uid)
@@ -86,22 +86,22 @@ def test_a_cleared_address_can_be_mailed_again(admin, new_agent, provider):
     refused(agent.try_send(), 403, "recipient_suppressed")
     suppression = Suppression.objects.get()
     page = admin.get(page_of(bounced))
-    assert "No such user" in words(page) and page_of(suppression) in page.content.decode()
+    assert "No such user" in page_text(page) and page_of(suppression) in page.content.decode()
     admin.press(suppression, "Clear suppression")
     assert agent.send()["status"] == "queued"
 
 
-def test_the_thread_and_the_feed_link_both_directions(admin, furnish):
-    own = furnish(admin, "apricot")
+def test_the_thread_and_the_feed_link_both_directions(admin, give_agent):
+    own = give_agent(admin, "apricot")
     for here, there in ((own.received, own.waiting), (own.waiting, own.received)):
         assert page_of(there) in document(admin.get(page_of(here))).xpath("//*[@id='thread']//a/@href")
         entry = Activity.objects.filter(mail_id=here.uid).earliest("pk")
         assert page_of(here) in document(admin.get(page_of(entry))).xpath("//a/@href")
 
 
-def test_a_failing_listener_is_shown_and_its_post_can_be_replayed(admin, furnish, endpoint):
+def test_a_failing_listener_is_shown_and_its_post_can_be_replayed(admin, give_agent, endpoint):
     endpoint.script.append(Reply(500, b"Out of order"))
-    furnish(admin, "apricot")
+    give_agent(admin, "apricot")
     assert "does not take its posts" in admin.read("/admin/")
     assert "HTTP 500 Out of order" in admin.read(page_of(Listener.objects.get()))
     admin.press(WebhookDelivery.objects.get(), "Replay")

@@ -4,7 +4,7 @@ import json
 
 import pytest
 
-from tests.support.calls import letter
+from tests.support.calls import send_arguments
 from tests.support.inprocess import logged
 
 VERSION = "2026-07-28"
@@ -61,7 +61,7 @@ def test_the_handshake_agrees_on_a_version(new_agent, asked, agreed):
 
 
 def test_a_refusal_is_a_result_with_the_rest_body(new_agent):
-    agent, arguments = new_agent(), letter(to="x@example.edu")
+    agent, arguments = new_agent(), send_arguments(to="x@example.edu")
     result = agent.api("POST", "/mcp", rpc("tools/call", name="send_email", arguments=arguments)).json()[
         "result"
     ]
@@ -103,7 +103,7 @@ def test_no_odd_value_in_any_place_is_a_server_error(new_agent):
 @pytest.mark.parametrize("headers", [{}, {"MCP_Protocol_Version": "2025-03-26"}])
 def test_each_request_of_a_batch_gets_its_own_reply(new_agent, headers):
     batch = [
-        {**rpc("tools/call", name="send_email", arguments=letter()), "id": "send"},
+        {**rpc("tools/call", name="send_email", arguments=send_arguments()), "id": "send"},
         NOTIFICATION,
         5,
         {**rpc("initialize"), "id": "start"},
@@ -123,7 +123,7 @@ def test_a_batch_of_notifications_gets_no_reply(new_agent):
 
 
 def test_a_refused_batch_runs_none_of_its_calls(new_agent):
-    agent, send = new_agent(), rpc("tools/call", name="send_email", arguments=letter())
+    agent, send = new_agent(), rpc("tools/call", name="send_email", arguments=send_arguments())
     for batch, headers in [
         ([], {}),
         ([send] * 21, {}),

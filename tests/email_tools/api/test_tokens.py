@@ -3,7 +3,7 @@ import pytest
 from activity.models import Listener
 from email_tools.models import OutboundMessage, Status
 from integrations.models import ApiKey
-from tests.support.calls import ADA, BO, OWNER, letter, mail, refused
+from tests.support.calls import ADA, BO, OWNER, mail, refused, send_arguments
 from tests.support.inprocess import logged, pass_time, work
 
 VERIFIED = b"Authentication-Results: mx.example.com; dmarc=pass header.from=example.org\r\n"
@@ -128,7 +128,7 @@ def test_reply_to_counts_only_from_a_trusted_form(agent, listen, run_for):
 
 
 def test_one_idempotency_key_is_each_subscribers_own(agent):
-    arguments = letter(to=OWNER, idempotency_key="k")
+    arguments = send_arguments(to=OWNER, idempotency_key="k")
     callers = [agent, agent.token(subscriber=ADA), agent.token(subscriber=BO), agent.token(subscriber=ADA)]
     ids = [caller.call("send_email", **arguments)["message_id"] for caller in callers]
     assert len(set(ids)) == 3 and ids[1] == ids[3]

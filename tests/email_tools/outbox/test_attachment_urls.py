@@ -16,7 +16,7 @@ from integrations.lib.errors import UserFacingError
 from integrations.models import Agent
 from integrations.providers import PROVIDERS
 from tests.email_tools.outbox.rival import race
-from tests.support.calls import ADA, letter, refused
+from tests.support.calls import ADA, refused, send_arguments
 from tests.support.http import Reply
 from tests.support.inprocess import logged, pass_time, work
 
@@ -51,13 +51,13 @@ def contents(provider):
 
 
 def confirm(agent, file):
-    return agent.call("confirm_action", tool="send_email", arguments=letter(attachments=[file]))
+    return agent.call("confirm_action", tool="send_email", arguments=send_arguments(attachments=[file]))
 
 
 @pytest.mark.parametrize("approval", ["human", "outside_allowlist"])
 def test_a_url_is_fetched_only_once_the_mail_is_approved(new_agent, provider, files, file, approval):
     agent = new_agent(approval=approval, allowlist=[ADA] if approval == "human" else [])
-    arguments = letter(to=ADA, attachments=[file, {"filename": "b.txt", "content": "aGk="}])
+    arguments = send_arguments(to=ADA, attachments=[file, {"filename": "b.txt", "content": "aGk="}])
     result = agent.call("send_email", **arguments)
     assert agent.call("send_email", **arguments)["duplicate"]
     work()

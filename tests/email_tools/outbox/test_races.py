@@ -15,7 +15,7 @@ from integrations.lib.errors import UserFacingError
 from integrations.models import Agent
 from integrations.providers import PROVIDERS
 from tests.email_tools.outbox.rival import race
-from tests.support.calls import ADA, letter, refused
+from tests.support.calls import ADA, refused, send_arguments
 from tests.support.http import Reply
 from tests.support.inprocess import at_once, logged, pass_time, work
 
@@ -74,7 +74,7 @@ def test_commits_near_a_high_limit_all_get_through(new_agent):
     agent = new_agent(hourly_limit=101)
     for _ in range(2):
         agent.send()
-    actions = [agent.call("confirm_action", tool="send_email", arguments=letter()) for _ in range(8)]
+    actions = [agent.call("confirm_action", tool="send_email", arguments=send_arguments()) for _ in range(8)]
     results = at_once([partial(agent.call, "commit_action", action_id=one["action_id"]) for one in actions])
     assert len({result["message_id"] for result in results}) == 8
 
@@ -83,7 +83,7 @@ def test_commits_near_a_high_limit_all_get_through(new_agent):
 @pytest.mark.parametrize("limit", [1, 20, 1000])
 @pytest.mark.parametrize("before", ["email_tools.outbox.accept.commit", STORING])
 def test_identical_calls_make_one_mail(new_agent, key, limit, before):
-    send = partial(new_agent(hourly_limit=limit).send, **letter(idempotency_key=key))
+    send = partial(new_agent(hourly_limit=limit).send, **send_arguments(idempotency_key=key))
     results = race(send, send, before=before)
     assert len({result["message_id"] for result in results}) == len(logged("email.queued")) == 1
     assert sum("duplicate" in result for result in results) == 1

@@ -4,7 +4,7 @@ from email_tools.models import OutboundMessage
 from email_tools.policy import approvals
 from integrations.lib.errors import UserFacingError
 from integrations.models import Agent, Integration
-from tests.support.calls import ADA, BO, OWNER, letter, refused
+from tests.support.calls import ADA, BO, OWNER, refused, send_arguments
 from tests.support.inprocess import logged, pass_time, work
 
 
@@ -20,12 +20,12 @@ def test_a_confirmed_call_is_frozen_and_runs_once_for_its_caller(new_agent, prov
     agent = new_agent(approval="confirm", key={"issues_tokens": True})
     refused(agent.try_send(), 403, "confirmation_required")
     refused(
-        agent.post("confirm_action", tool="send_email", arguments=letter(to=ADA)),
+        agent.post("confirm_action", tool="send_email", arguments=send_arguments(to=ADA)),
         403,
         "recipient_not_allowed",
     )
     file = {"filename": "a.txt", "content": "aGk="}
-    action = confirm(agent, **letter(to="owner", subject="Frozen", send_in="10m", attachments=[file]))
+    action = confirm(agent, **send_arguments(to="owner", subject="Frozen", send_in="10m", attachments=[file]))
     assert (action["preview"]["to"], action["preview"]["attachments"][0]["size"]) == (OWNER, 2)
     assert not OutboundMessage.objects.exists()
     for stranger in (new_agent(), agent.token()):
@@ -41,7 +41,7 @@ def test_a_confirmed_call_is_frozen_and_runs_once_for_its_caller(new_agent, prov
 
 def test_a_commit_is_checked_again_and_expires(new_agent):
     agent = new_agent(allowlist=[ADA])
-    narrowed, late = confirm(agent, **letter(to=ADA)), confirm(agent, **letter())
+    narrowed, late = confirm(agent, **send_arguments(to=ADA)), confirm(agent, **send_arguments())
     Agent.objects.update(allowlist=[])
     refused(agent.post("commit_action", action_id=narrowed["action_id"]), 403, "recipient_not_allowed")
     pass_time(minutes=15)
@@ -51,7 +51,9 @@ def test_a_commit_is_checked_again_and_expires(new_agent):
 
 def test_confirming_is_no_way_around_a_grant(new_agent):
     agent = new_agent(tools=["confirm_action", "commit_action"])
-    refused(agent.post("confirm_action", tool="send_email", arguments=letter()), 403, "tool_not_allowed")
+    refused(
+        agent.post("confirm_action", tool="send_email", arguments=send_arguments()), 403, "tool_not_allowed"
+    )
 
 
 def test_a_cancel_can_be_confirmed(new_agent):

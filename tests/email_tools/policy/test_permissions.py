@@ -7,7 +7,7 @@ from django.core.management import call_command
 from email_tools.models import Tool
 from email_tools.tools.registry import TOOLS
 from integrations.models import Agent, ApiKey, Integration
-from tests.support.calls import letter, refused, unique
+from tests.support.calls import refused, send_arguments, unique
 from tests.support.inprocess import logged
 
 READING = {"check_email", "read_email", "read_attachment"}
@@ -64,7 +64,7 @@ def test_wrong_routes_and_methods_have_the_one_shape(new_agent):
 
 def test_the_call_command_runs_in_the_scheduler_context(new_agent):
     agent, output = new_agent(), io.StringIO()
-    call_command("call", agent.name, "send_email", json.dumps(letter()), stdout=output)
+    call_command("call", agent.name, "send_email", json.dumps(send_arguments()), stdout=output)
     assert json.loads(output.getvalue())["status"] == "queued"
     assert [entry.context for entry in logged("email.queued")] == ["scheduler"]
     for name, code in ((agent.name, "invalid_arguments"), ("nobody", "not_found")):

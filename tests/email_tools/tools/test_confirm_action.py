@@ -4,7 +4,7 @@ import base64
 
 import pytest
 
-from tests.support.calls import ADA, letter, refused
+from tests.support.calls import ADA, refused, send_arguments
 from tests.support.http import Reply
 from tests.support.inprocess import logged, work
 
@@ -12,7 +12,7 @@ from tests.support.inprocess import logged, work
 def confirm(agent, files, **arguments):
     attachments = [{"filename": "a.pdf", "path": files.url + "report"}]
     return agent.post(
-        "confirm_action", tool="send_email", arguments=letter(attachments=attachments, **arguments)
+        "confirm_action", tool="send_email", arguments=send_arguments(attachments=attachments, **arguments)
     )
 
 

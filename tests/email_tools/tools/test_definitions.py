@@ -3,7 +3,7 @@ from jsonschema import Draft202012Validator
 
 from email_tools.tools.definitions import for_mcp
 from email_tools.tools.registry import TOOLS
-from tests.support.calls import letter, mail, refused
+from tests.support.calls import mail, refused, send_arguments
 
 STRICT_KEYWORDS = {
     "type",
@@ -50,7 +50,7 @@ def test_a_strict_models_call_with_its_nulls_is_accepted(new_agent):
     agent = new_agent()
     schema = definitions(agent, "OpenAI")[0]["function"]["parameters"]
     file = {"filename": "a.txt", "content": "aGk=", "path": None, "content_type": None, "content_id": None}
-    arguments = dict.fromkeys(schema["properties"]) | letter(
+    arguments = dict.fromkeys(schema["properties"]) | send_arguments(
         attachments=[file], headers=[{"name": "X-A", "value": "1"}]
     )
     Draft202012Validator(schema).validate(arguments)
@@ -72,10 +72,11 @@ def test_every_tools_result_fits_its_output_schema(new_agent):
     [message] = call("check_email")["messages"]
     call("read_email", id=message["id"])
     call("read_attachment", id=message["attachments"][0]["id"])
-    sent = call("send_email", **letter(send_in="1h"))
+    sent = call("send_email", **send_arguments(send_in="1h"))
     call("cancel_email", message_id=sent["message_id"])
     call("check_email_status", message_id=sent["message_id"])
     call(
-        "commit_action", action_id=call("confirm_action", tool="send_email", arguments=letter())["action_id"]
+        "commit_action",
+        action_id=call("confirm_action", tool="send_email", arguments=send_arguments())["action_id"],
     )
     assert tried == set(TOOLS)

@@ -5,7 +5,7 @@ from datetime import UTC, datetime, timedelta
 import pytest
 
 from email_tools.models import OutboundMessage
-from tests.support.calls import ADA, FROM, OWNER, letter, mail, refused
+from tests.support.calls import ADA, FROM, OWNER, mail, refused, send_arguments
 from tests.support.inprocess import logged, pass_time, work
 
 FILE = {"filename": "a.txt", "content": "aGk="}
@@ -228,7 +228,7 @@ def test_a_reply_is_threaded_and_marks_the_original_read(new_agent, provider):
 
 
 def test_the_content_type_of_a_call_does_not_matter(new_agent):
-    body = json.dumps(letter()).encode()
+    body = json.dumps(send_arguments()).encode()
     response = new_agent().api(
         "POST", "/api/v1/tools/send_email/", body, Content_Type="application/x-www-form-urlencoded"
     )

@@ -11,7 +11,7 @@ from inboxes.models import Inbox
 from integrations.admin.markup import page_of
 from tests.support.calls import mail, refused
 from tests.support.inprocess import apply, logged, work
-from tests.support.visitor import words
+from tests.support.visitor import page_text
 
 
 @pytest.fixture
@@ -20,14 +20,14 @@ def rupert(new_member):
 
 
 @pytest.fixture
-def agent(member, furnish):
-    return furnish(member, "apricot").agent
+def agent(member, give_agent):
+    return give_agent(member, "apricot").agent
 
 
 def test_an_agent_that_is_handed_over_loses_the_inbox_and_its_listener(admin, agent, rupert, endpoint):
     [post] = endpoint.requests
     response = admin.submit(page_of(agent.row), owner=rupert.pk)
-    told = words(admin.get(response.url))
+    told = page_text(admin.get(response.url))
     assert f"no longer reads the inbox {agent.name}" in told and "was switched off" in told
     refused(agent.post("check_email"), 403, "tool_not_allowed")
     agent.receive(mail("Private"))
