@@ -43,6 +43,7 @@ class InboxAdmin(OwnershipAdmin, ProvisionedAdmin):
         groups = {
             "Inbox": ["name", "kind", "integration", "new_signing_secret"],
             "Mailbox": [*LOGIN, *OAUTH, *POLLING],
+            "Threads": ["labels"],
             "Access": ["owner", "agents", "address", "trusted_authserv_id", "verify_dkim", "active"],
         }
         if obj and not self.has_change_permission(request, obj):

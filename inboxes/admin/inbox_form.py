@@ -8,7 +8,7 @@ from unfold import widgets
 from inboxes.mime import verification
 from inboxes.models import Inbox
 from integrations.admin import scope
-from integrations.admin.forms import ProvisionedForm, SecretField, checkboxes
+from integrations.admin.forms import ListField, ProvisionedForm, SecretField, checkboxes
 from integrations.models import Agent, Integration
 
 PRESETS = {
@@ -58,6 +58,7 @@ class InboxForm(ProvisionedForm):
         widget=widgets.UnfoldBooleanSwitchWidget,
         help_text=Inbox._meta.get_field("verify_dkim").help_text,
     )
+    labels = ListField(help_text="The labels that agents may put on this inbox's threads, one on each line.")
     agents = checkboxes(Agent.objects.none(), help_text="These read its mail.")
 
     def __init__(self, *args: Any, **options: Any) -> None:

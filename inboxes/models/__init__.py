@@ -11,7 +11,7 @@ from inboxes.models.message import (
     UnreadMark,
     Words,
 )
-from inboxes.models.thread import InboxThreadKey, SentThreadKey, Thread
+from inboxes.models.thread import InboxThreadKey, SentThreadKey, Thread, ThreadLabel
 
 __all__ = [
     "Content",
@@ -25,6 +25,7 @@ __all__ = [
     "SentThreadKey",
     "Thread",
     "ThreadKey",
+    "ThreadLabel",
     "Unread",
     "UnreadMark",
     "Words",

@@ -7,6 +7,7 @@ from django.core.exceptions import ValidationError
 from django.core.validators import MaxValueValidator, MinValueValidator, RegexValidator
 from django.db import models
 
+from inboxes.fields import LabelsField
 from integrations import fields
 from integrations.models import Agent, Integration, ProvisionedModel, Secret, SecretRule
 from integrations.models.base import unique_name
@@ -35,6 +36,7 @@ class Inbox(ProvisionedModel):
         "address",
         "trusted_authserv_id",
         "verify_dkim",
+        "labels",
         *_IMAP_SETTINGS,
         *_OAUTH_SETTINGS,
         "owner_id",
@@ -81,6 +83,12 @@ class Inbox(ProvisionedModel):
         blank=True,
         default=False,
         help_text="Also verify a sender whose own domain has signed the mail. Keys are looked up in DNS.",
+    )
+    labels = LabelsField(
+        default=list,
+        db_default=[],
+        blank=True,
+        help_text="The labels that agents may put on this inbox's threads.",
     )
 
     # For inboxes that mail is posted to. The token is the secret part of the URL.

@@ -22,6 +22,26 @@ class Thread(models.Model):
         return str(self.uid)
 
 
+class ThreadLabel(models.Model):
+    """A label on a thread. See inboxes.labels."""
+
+    thread = models.ForeignKey(Thread, models.CASCADE, db_index=False, related_name="labels")
+    # The label's name in the form of `inboxes.fields.label_key`.
+    key = models.TextField()
+    # Copied from the thread, so that one index gives a label's threads in the order in which they are listed.
+    inbox_id = models.BigIntegerField(null=True)
+    last_activity_at = models.DateTimeField(null=True)
+
+    class Meta:
+        constraints = [models.UniqueConstraint(fields=["thread", "key"], name="thread_label_once")]
+        indexes = [
+            models.Index(fields=["key", "inbox_id", "last_activity_at", "thread"], name="thread_label_latest")
+        ]
+
+    def __str__(self) -> str:
+        return self.key
+
+
 class BaseThreadKey(models.Model):
     """Says which thread a Message-ID belongs to."""
 

@@ -1,0 +1,46 @@
+"""The labels of threads.
+
+An inbox's `labels` setting lists the names that its threads can have. A thread stores only each name's key,
+so a change of case in the setting needs no update. A label that is taken off the list is no longer shown or
+found, and comes back if it is listed again.
+"""
+
+from collections.abc import Iterable
+
+from django.db.models import Exists, OuterRef
+
+from inboxes.fields import label_key
+from inboxes.models import Inbox, Thread, ThreadLabel
+
+
+def known(inboxes: Iterable[Inbox]) -> dict[str, str]:
+    """Return the labels that these inboxes list, as names by key."""
+    names: dict[str, str] = {}
+    for inbox in inboxes:
+        for name in inbox.labels:
+            names.setdefault(label_key(name), name)
+    return names
+
+
+def on_thread_of_message(name: str, inboxes: Iterable[Inbox]) -> Exists:
+    """Return a filter for `Message` that matches mail in these inboxes whose thread has this label."""
+    key = label_key(name)
+    listing_it = [inbox.pk for inbox in inboxes if key in known([inbox])]
+    return Exists(
+        ThreadLabel.objects.filter(
+            key=key,
+            thread__inbox__in=listing_it,
+            thread__inbox=OuterRef("inbox_id"),
+            thread__uid=OuterRef("thread_id"),
+        )
+    )
+
+
+def add(thread: Thread, names: Iterable[str]) -> None:
+    """Put labels on a thread. The caller has checked that they are `known`."""
+    rows = [ThreadLabel(thread=thread, key=label_key(name), inbox_id=thread.inbox_id) for name in names]
+    ThreadLabel.objects.bulk_create(rows, ignore_conflicts=True)
+
+
+def remove(thread: Thread, names: Iterable[str]) -> None:
+    ThreadLabel.objects.filter(thread=thread, key__in=[label_key(name) for name in names]).delete()
