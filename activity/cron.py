@@ -1,23 +1,18 @@
 """Evaluates cron expressions in a time zone. Across daylight-saving changes, it acts as Debian's cron."""
 
 from datetime import UTC, datetime
-from functools import cache
-from zoneinfo import ZoneInfo, available_timezones
 
 from cronsim import CronSim, CronSimError
 from django.core.exceptions import ValidationError
 
-
-@cache
-def _zones() -> dict[str, str]:
-    return {name.lower(): name for name in available_timezones()}
+from integrations.lib import times
 
 
 def next_time(line: str, zone: str, after: datetime) -> datetime | None:
     """Return the first time later than `after` that matches the expression, in UTC, or None if none does."""
-    times = CronSim(line, after.astimezone(ZoneInfo(_zones()[zone.lower()])))
+    matches = CronSim(line, after.astimezone(times.get_zone(zone)))
     # When clocks go back, an hour repeats, and the next match of a fixed time can lie before `after`.
-    return next((time.astimezone(UTC) for time in times if time.astimezone(UTC) > after), None)
+    return next((time.astimezone(UTC) for time in matches if time.astimezone(UTC) > after), None)
 
 
 def validate_line(line: str) -> None:
@@ -32,5 +27,5 @@ def validate_line(line: str) -> None:
 
 
 def validate_zone(zone: str) -> None:
-    if zone.lower() not in _zones():
-        raise ValidationError("This is not a time zone. Give a name such as Europe/Berlin or UTC.")
+    """A migration refers to the validator by this name."""
+    times.validate_zone(zone)

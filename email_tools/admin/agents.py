@@ -36,7 +36,7 @@ class AgentAdmin(OwnershipAdmin, ProvisionedAdmin):
     list_display = ["name", "owner_email", "provider", "may_mail", "last_hour", "approved_by", "state"]
     search_fields = ["name", "owner_email"]
     fieldsets = [
-        ("Agent", {"fields": ["name", "owner_email", "owner", "integration", "active"]}),
+        ("Agent", {"fields": ["name", "owner_email", "owner", "integration", "timezone", "active"]}),
         ("Reach", {"fields": ["allowlist", "hourly_limit", "approval", "tools", "inboxes"]}),
         ("Advanced", {"fields": ["attachment_hosts", "replies_to_automated", "duplicate_window_seconds"]}),
     ]

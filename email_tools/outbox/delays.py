@@ -2,24 +2,12 @@
 
 import calendar
 import re
-from datetime import UTC, datetime, timedelta
+from datetime import datetime, timedelta
 
 from django.utils import timezone
 
 from integrations.lib.errors import invalid
-from integrations.lib.times import iso
-
-_UNITS = {
-    name: seconds
-    for names, seconds in (
-        ("s sec secs second seconds", 1),
-        ("m min mins minute minutes", 60),
-        ("h hr hrs hour hours", 3600),
-        ("d day days", 86400),
-        ("w wk wks week weeks", 604800),
-    )
-    for name in names.split()
-}
+from integrations.lib.times import SECONDS_BY_UNIT, iso
 
 
 def _one_year() -> timedelta:
@@ -31,22 +19,12 @@ def _one_year() -> timedelta:
 def parse_delay(text: str) -> timedelta:
     """Parse a delay such as "30s" or "in 2 hours". Raise ValueError with a message for the caller."""
     found = re.fullmatch(r"(?:in\s+)?([0-9]{1,12}(?:\.[0-9]{1,6})?)\s*([a-z]+)", text.strip().lower())
-    if not found or found[2] not in _UNITS:
+    if not found or found[2] not in SECONDS_BY_UNIT:
         raise ValueError("Give one number and one unit, such as 30s, 5m, 1h, 2d or 1w.")
-    seconds = float(found[1]) * _UNITS[found[2]]
+    seconds = float(found[1]) * SECONDS_BY_UNIT[found[2]]
     if not 0 < seconds <= _one_year().total_seconds():
         raise ValueError("The delay must be more than zero and at most a year. Leave it out to send now.")
     return timedelta(seconds=seconds)
-
-
-def parse_time(text: str) -> datetime:
-    """Parse an ISO 8601 time, allowing stray spaces and "UTC" or "GMT". A time without an offset is UTC."""
-    normalised = re.sub(r" ?(UTC|GMT|Z)$", "Z", " ".join(text.upper().split()))
-    try:
-        parsed = datetime.fromisoformat(re.sub(r" (?=[+-])", "", normalised))
-        return parsed.astimezone(UTC) if parsed.tzinfo else parsed.replace(tzinfo=UTC)
-    except (ValueError, OverflowError):
-        raise ValueError("Give the time in ISO 8601, such as 2031-03-10T08:00:00Z.") from None
 
 
 def send_time(scheduled_at: datetime | None, send_in: timedelta | None) -> datetime | None:

@@ -6,7 +6,6 @@ from django.db import transaction
 from django.db.models import QuerySet
 from rest_framework import serializers
 
-from email_tools.outbox import delays
 from email_tools.tools.arguments.base import Arguments, Parsed, identifier
 from email_tools.tools.base import Requirement, Tool
 from email_tools.tools.reading import (
@@ -22,6 +21,7 @@ from inboxes.models import Message
 from integrations.auth.credentials import Caller
 from integrations.lib import addresses
 from integrations.lib.errors import Refusal, invalid
+from integrations.lib.times import parse_iso
 
 
 class CheckEmailArguments(Arguments):
@@ -29,7 +29,7 @@ class CheckEmailArguments(Arguments):
     mark_read = serializers.BooleanField(default=False, help_text="Mark what is returned as read.")
     limit = serializers.IntegerField(default=10, min_value=1, max_value=50)
     inbox = identifier("Only the inbox of this name.", required=False)
-    since = Parsed(delays.parse_time, required=False, help_text="Only mail received since then (ISO 8601).")
+    since = Parsed(parse_iso, required=False, help_text="Only mail received since then (ISO 8601).")
     query = serializers.CharField(
         max_length=1000, required=False, help_text="Words that must all be in the subject or body."
     )

@@ -10,6 +10,7 @@ from email_tools.tools.arguments.sending import MAX_COPIES, Attachment, Headers,
 from email_tools.tools.registry import register
 from email_tools.tools.sending import SendingTool
 from integrations.auth.credentials import Caller
+from integrations.lib.times import parse_iso
 
 
 class SendEmailArguments(Arguments):
@@ -22,7 +23,7 @@ class SendEmailArguments(Arguments):
     reply_to = Parsed(parse_recipient, required=False, help_text="One address for answers.")
     headers = Headers(required=False, max_length=headers.MAX_HEADERS, help_text="Extra mail headers.")
     scheduled_at = Parsed(
-        delays.parse_time, required=False, help_text="When to send, in ISO 8601 (UTC without an offset)."
+        parse_iso, required=False, help_text="When to send, in ISO 8601 (UTC without an offset)."
     )
     send_in = Parsed(
         delays.parse_delay, required=False, help_text="A delay before sending, such as 30s, 5m, 1h, 2d, 1w."

@@ -1,10 +1,13 @@
 """Provider accounts, and the agents that send through them."""
 
+from zoneinfo import ZoneInfo
+
 from django.conf import settings
 from django.core.validators import MaxValueValidator
 from django.db import models
 
 from integrations import fields
+from integrations.lib.times import get_zone, validate_zone
 from integrations.models.base import ProvisionedModel, Secret, SecretRule, unique_name
 
 
@@ -85,6 +88,7 @@ class Agent(ProvisionedModel):
         "attachment_hosts",
         "replies_to_automated",
         "duplicate_window_seconds",
+        "timezone",
         "owner_id",
         "integration_id",
     )
@@ -114,7 +118,20 @@ class Agent(ProvisionedModel):
         validators=[MaxValueValidator(86400 * 7)],
         help_text="An identical call within this time is a duplicate. 0 turns this off.",
     )
+    timezone = models.CharField(
+        "time zone",
+        max_length=64,
+        blank=True,
+        default="UTC",
+        db_default="UTC",
+        validators=[validate_zone],
+        help_text="The zone of the dates by which it looks for mail, such as Europe/Berlin.",
+    )
 
     class Meta:
         ordering = ["name"]
         constraints = [unique_name("agent")]
+
+    @property
+    def zone(self) -> ZoneInfo:
+        return get_zone(self.timezone or "UTC")

@@ -62,6 +62,7 @@ def assert_both_refuse(admin, url, table, values, field, message):
         ("agents", {"attachment_hosts": "https://example.com/"}, "attachment_hosts", "not a host name"),
         ("listeners", {"allow_tools": "on"}, "agent", "required with allow_tools"),
         ("listeners", {"secret": ""}, "secret", "required"),
+        ("agents", {"timezone": "Berlin"}, "timezone", "not a time zone"),
         ("schedules", {"timezone": "Berlin"}, "timezone", "not a time zone"),
     ],
 )

@@ -4,7 +4,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from email_tools.outbox.delays import parse_delay, parse_time
+from email_tools.outbox.delays import parse_delay
+from integrations.lib.times import parse_iso
 
 UNITS = {
     "seconds": ["s", "sec", "secs", "second", "seconds"],
@@ -53,18 +54,18 @@ def test_bad_delays(text):
     ],
 )
 def test_spellings_of_a_time(text):
-    assert parse_time(text) == datetime(2031, 3, 10, 8, tzinfo=UTC)
+    assert parse_iso(text) == datetime(2031, 3, 10, 8, tzinfo=UTC)
 
 
 @pytest.mark.parametrize("text", ["01/02/2031", "tomorrow", "0001-01-01T00:00:00+05:00", "2031-02-30"])
 def test_an_unclear_time_is_refused_with_the_format(text):
     with pytest.raises(ValueError, match="ISO 8601"):
-        parse_time(text)
+        parse_iso(text)
 
 
 @pytest.mark.parametrize(("today", "days"), [("2026-12-25", 365), ("2027-03-01", 366), ("2028-03-01", 365)])
 def test_a_year_is_the_calendars(monkeypatch, today, days):
-    monkeypatch.setattr("django.utils.timezone.now", lambda: parse_time(today))
+    monkeypatch.setattr("django.utils.timezone.now", lambda: parse_iso(today))
     assert parse_delay(f"{days}d") == timedelta(days=days)
     with pytest.raises(ValueError, match="a year"):
         parse_delay(f"{days + 1}d")
