@@ -16,7 +16,7 @@ from inboxes import tasks as inbox_tasks
 from integrations.queue.wakeups import Task
 from integrations.tasks import heartbeat
 
-# The queues of each worker process. They are apart so that parsing a large mailbox never slows a send.
+# The queues of each worker process. They are separate so that parsing a large mailbox never slows a send.
 WORKER_GROUPS = {"send": ["send", "notify"], "poll": ["poll"]}
 QUEUE_OF_APP = {"email_tools": "send", "activity": "notify", "inboxes": "poll", "config": "poll"}
 SWEEP_SECONDS = 2
@@ -25,8 +25,8 @@ SWEEP_SECONDS = 2
 def _route(name: str, args: Any, *_: Any, **__: Any) -> dict[str, str]:
     """Choose a task's queue by its app. A worker's heartbeat goes back to that worker's own queue."""
     if name == heartbeat.name:
-        part = args[0]
-        return {"queue": part if part in WORKER_GROUPS else "notify"}
+        component = args[0]
+        return {"queue": component if component in WORKER_GROUPS else "notify"}
     app_label = name.partition(".")[0]
     return {"queue": QUEUE_OF_APP[app_label]}
 
@@ -56,7 +56,7 @@ app.conf.update(
         **_periodic(activity_tasks.sweep, SWEEP_SECONDS, expires=10),
         **_periodic(inbox_tasks.sweep_pending_fetches, SWEEP_SECONDS, expires=10),
         **_periodic(inbox_tasks.sweep_polls, crontab(), expires=60),
-        **_periodic(config_tasks.tidy, crontab(minute="*/10"), expires=600),
+        **_periodic(config_tasks.clean_up, crontab(minute="*/10"), expires=600),
     },
 )
 if settings.MAILWARD_REDIS_URL:

@@ -9,7 +9,7 @@ from inboxes import access as inbound_access
 from inboxes.models import Message
 from integrations.auth.credentials import Caller
 
-# A thread is shown_date with at most this many of its latest received mails, and as many sent ones.
+# A thread is shown with at most this many of its latest received mails, and as many sent ones.
 MAX_ENTRIES = 50
 
 Mail = Message | OutboundMessage

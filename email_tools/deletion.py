@@ -31,7 +31,7 @@ def delete_in_batches(
             remove(rows.filter(pk__in=ids).order_by().only("pk"))
         count += len(ids)
         if connection.vendor == "sqlite" and not connection.in_atomic_block:
-            time.sleep(0.05)  # SQLite's writers do not queue, so they need a gap to get the lock.
+            time.sleep(0.05)  # SQLite has one writer at a time, so leave a gap for the others.
     return count
 
 

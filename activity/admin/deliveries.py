@@ -24,7 +24,7 @@ class WebhookDeliveryAdmin(ReadOnlyAdmin):
         filter_by("status", "status", lambda request: WebhookDelivery.Status.choices),
     ]
     panel_template = "mailward/facts.html"
-    when_empty = "No listener or schedule has posted anything yet."
+    when_empty = "No listener or schedule has sent a webhook yet."
     operations = ("replay",)
 
     def get_queryset(self, request: HttpRequest) -> QuerySet[WebhookDelivery]:
@@ -48,7 +48,7 @@ class WebhookDeliveryAdmin(ReadOnlyAdmin):
 
     def replay(self, request: HttpRequest, row: WebhookDelivery) -> str:
         delivery.replay(row)
-        return "It is being posted again, under the same webhook-id."
+        return "It is being sent again, under the same webhook-id."
 
     def panel(self, request: HttpRequest, row: WebhookDelivery) -> dict[str, Any]:
         return {

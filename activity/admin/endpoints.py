@@ -14,7 +14,7 @@ from integrations.models import Endpoint
 
 class EndpointForm(ProvisionedForm):
     new_secret = SecretField(
-        "Signing secret", "Your application checks each post with it. It is never shown again."
+        "Signing secret", "Your application verifies each webhook with it. It is never shown again."
     )
     new_secret.widget.attrs["data-generate"] = "whsec_"
 
@@ -42,6 +42,6 @@ class EndpointAdmin(ProvisionedAdmin):
 @admin.register(Schedule)
 class ScheduleAdmin(EndpointAdmin):
     form = ScheduleForm
-    when_empty = "A schedule posts a prompt and a run token to your application at set times."
+    when_empty = "A schedule sends a prompt and a run token to your application at set times."
     list_display = ["name", "cron", "timezone", "agent", "next_fire_at", "state"]
     fields = ["name", "cron", "timezone", "agent", "prompt", "url", "new_secret", "active"]

@@ -43,7 +43,7 @@ class ProvisionedAdmin(EditableAdmin):
         return super().formfield_for_dbfield(db_field, request, **options)
 
     def get_form(self, request: HttpRequest, obj: Any = None, change: bool = False, **options: Any) -> Any:
-        form = super().get_form(request, obj, change, **options)  # A new class each time.
+        form = super().get_form(request, obj, change, **options)  # This is a new class each time.
         form.request = request
         return form
 

@@ -34,8 +34,8 @@ Status = WebhookDelivery.Status
 RETRY_FOR = timedelta(days=1)
 MAX_IN_FLIGHT = 8
 TIMEOUT_SECONDS = 30
-NO_INBOX_ACCESS = "Not posted: this listener may no longer hear that inbox."
-GONE = "It answered 410 Gone, which asks for no more posts."
+NO_INBOX_ACCESS = "Not sent: this listener no longer has access to that inbox."
+GONE = "It answered 410 Gone, which asks for no more webhooks."
 
 
 def prepare(

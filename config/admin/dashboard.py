@@ -97,7 +97,7 @@ def _system_alerts(request: HttpRequest) -> Iterator[tuple[str, str, str]]:
     for endpoint in Endpoint.objects.filter(pk__in=ids, active=True)[:10]:
         yield (
             "failing",
-            f"{endpoint.name} does not take its posts",
+            f"Webhooks to {endpoint.name} are failing",
             f"{url_of(WebhookDelivery)}?to={endpoint.pk}",
         )
     gone = EndpointHealth.objects.filter(gone_at__isnull=False).values("endpoint_id")
@@ -105,7 +105,7 @@ def _system_alerts(request: HttpRequest) -> Iterator[tuple[str, str, str]]:
         for row in model.objects.filter(pk__in=gone, active=False)[:10]:
             yield "off", f"{row.name} was switched off, because its URL answered 410 Gone", page_of(row)
     for part in heartbeats.silent():
-        yield "failing", f"No sign of life from {part}. Check that it is running.", ""
+        yield "failing", f"No heartbeat from {part}. Check that it is running.", ""
 
 
 def _chart(request: HttpRequest) -> dict[str, Any]:

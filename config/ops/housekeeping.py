@@ -14,7 +14,7 @@ from email_tools.models import Action
 from integrations.models import Run, RunToken, Secret
 
 
-def tidy() -> None:
+def clean_up() -> None:
     """Delete expired and unused rows. Beat runs this every ten minutes."""
     now = timezone.now()
     yesterday = now - timedelta(days=1)

@@ -113,7 +113,7 @@ def _webhooks() -> Iterator[GaugeMetricFamily]:
         WebhookDelivery.objects.filter(due_at__isnull=False, answered_at__isnull=False), "endpoint"
     )
     given_up = _counts(WebhookDelivery.objects.filter(status=WebhookDelivery.Status.FAILED), "endpoint")
-    description = "Posts whose last attempt failed: being retried, or given up."
+    description = "Webhooks whose last attempt failed: being retried, or given up."
     family = GaugeMetricFamily("mailward_listener_failures", description, labels=["kind", "name", "state"])
     for pk, name, schedule in Endpoint.objects.filter(active=True).values_list("pk", "name", "schedule"):
         for state, counts in (("retrying", retried), ("given_up", given_up)):

@@ -9,7 +9,7 @@ from activity.models import WebhookDelivery
 from email_tools.deletion import delete_in_batches, delete_mail
 from email_tools.models import DeliveryEvent, OutboundMessage, Status
 from inboxes import identities
-from inboxes.models import Message, Notice, Pruned
+from inboxes.models import Message, PendingFetch, Pruned
 
 _UNFINISHED = [Status.PENDING_APPROVAL, Status.SCHEDULED, Status.QUEUED, Status.SENDING]
 
@@ -18,7 +18,7 @@ def prune(days: int) -> int:
     """Delete mail and webhook deliveries that are older than `days`. Return the number of mails."""
     before = timezone.now() - timedelta(days=days)
     delete_in_batches(WebhookDelivery.objects.filter(created_at__lt=before, due_at__isnull=True))
-    delete_in_batches(Notice.objects.filter(created_at__lt=before, due_at__isnull=True))
+    delete_in_batches(PendingFetch.objects.filter(created_at__lt=before, due_at__isnull=True))
     # Mail is kept until its webhooks are delivered. Deliveries to an endpoint that is switched off can wait
     # for ever, so they don't count.
     pending = WebhookDelivery.objects.filter(due_at__isnull=False, endpoint__active=True)

@@ -38,12 +38,12 @@ def _check_vault_keys() -> None:
         if fit:
             logger.warning("%s is no longer needed. Unset it.", keys.ACCEPT_LOSS)
         else:
-            logger.warning("The vault keys open no stored secret. Enter each secret again.")
+            logger.warning("The vault keys decrypt no stored secret. Enter each secret again.")
     elif not fit:
         source = f"the file {settings.MAILWARD_DATA_DIR / 'vault_keys'}"
         if environment.text("MAILWARD_VAULT_KEYS"):
             source = "MAILWARD_VAULT_KEYS"
         raise ImproperlyConfigured(
-            f"The keys in {source} open none of the stored secrets. Restore the keys that this database "
+            f"The keys in {source} decrypt none of the stored secrets. Restore the keys that this database "
             f"was used with, from a backup. {keys.IF_LOST_FOR_GOOD}"
         )

@@ -29,7 +29,7 @@ def secret_key(folder: Path | None) -> str:
 def vault_keys(folder: Path | None) -> list[str]:
     """Return the keys that encrypt stored secrets.
 
-    A missing key file is not replaced while the database holds secrets, since a new key opens none.
+    A missing key file is not replaced while the database holds secrets, since a new key decrypts none.
     """
     if value := env.text("MAILWARD_VAULT_KEYS"):
         return _split(value, "MAILWARD_VAULT_KEYS")
@@ -38,7 +38,7 @@ def vault_keys(folder: Path | None) -> list[str]:
         return _split(value, f"The file {file} is damaged. Restore it from a backup. It")
     if _holds_secrets(file.with_name("mailward.sqlite3")) and not env.flag(ACCEPT_LOSS):
         raise ImproperlyConfigured(
-            f"The file {file} is missing or empty, and the database holds secrets that only its keys open. "
+            f"The file {file} is missing or empty, and the database holds secrets that need its keys. "
             f"Restore that file from a backup, or set MAILWARD_VAULT_KEYS to the keys. {IF_LOST_FOR_GOOD}"
         )
     return [_generate(file)]

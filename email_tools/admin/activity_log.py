@@ -76,7 +76,7 @@ class ActivityAdmin(ReadOnlyAdmin):
         return RestrictedChangeList if scope.is_admin(request) else MemberChangeList
 
     def get_ordering(self, request: HttpRequest) -> list[str]:
-        return ["-at", "-pk"] if "type" in request.GET else ["-pk"]  # Each follows an index.
+        return ["-at", "-pk"] if "type" in request.GET else ["-pk"]  # An index serves either order.
 
     @admin.display(description="Type")
     def kind(self, row: Activity) -> str:

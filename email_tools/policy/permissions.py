@@ -30,7 +30,7 @@ def _refusal_reason(caller: Caller, tool: Tool, granted: set[str]) -> str | None
     agent = caller.agent
     if not agent.active:
         return "This agent is switched off."
-    if caller.gate_closed:
+    if caller.tools_withheld:
         return "This is a webhook key, and gets no tools until `allow_tools` is on."
     if tool.name not in granted:
         return f"{tool.name} is switched off, or not granted to this agent."

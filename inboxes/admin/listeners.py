@@ -22,7 +22,7 @@ class ListenerForm(EndpointForm):
             "": "Every inbox (a member's only if the agent is granted it)",
             **dict(Inbox.objects.values_list("pk", "name")),
         }
-        if self.instance.inbox_id:  # Or a save would widen it to every inbox.
+        if self.instance.inbox_id:  # Otherwise a save would widen it to every inbox.
             choices.setdefault(self.instance.inbox_id, "A deleted inbox")
         self.fields["inbox_id"].choices = list(choices.items())  # type: ignore[attr-defined]
 
@@ -30,7 +30,7 @@ class ListenerForm(EndpointForm):
 @admin.register(Listener)
 class ListenerAdmin(EndpointAdmin):
     form = ListenerForm
-    when_empty = "A listener posts to your application when mail arrives, or something else happens."
+    when_empty = "A listener sends your application a webhook when mail arrives, or on other events."
     list_display = ["name", "event", "url", "agent", "state"]
     fieldsets = [
         ("Listener", {"fields": ["name", "event", "url", "new_secret", "active"]}),

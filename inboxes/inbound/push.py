@@ -37,9 +37,9 @@ def receive(inbox: Inbox, content_type: str, headers: Mapping[str, str], body: b
     """Store the posted mail. For Resend, which posts only the mail's id, queue a fetch."""
     if inbox.kind == Inbox.Kind.RESEND:
         with provider_faults():
-            notice = resend_inbound.parse_received(vault.read(inbox.signing_secret), headers, body)
-        if notice:
-            pending_fetches.store(inbox, *notice)
+            received = resend_inbound.parse_received(vault.read(inbox.signing_secret), headers, body)
+        if received:
+            pending_fetches.store(inbox, *received)
         return
     raw = _raw_mail(inbox, content_type, body)
     if len(raw) > MAX_MAIL_BYTES:

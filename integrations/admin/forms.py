@@ -106,7 +106,7 @@ class ProvisionedForm(forms.ModelForm[Any]):
             getattr(self.instance, name).set(self.cleaned_data[name])
 
     def changes(self) -> dict[str, Any]:
-        """For the record, once it is saved."""
+        """Return what the form changed, for the activity log. Call it after the row is saved."""
         found = {name: value for name, value in self.settings().items() if self.before.get(name, "") != value}
         for name in self.changed_data:
             if isinstance(self.fields[name], forms.ModelMultipleChoiceField):

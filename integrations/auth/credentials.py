@@ -38,7 +38,7 @@ class Caller:
         return bool(self.run and self.run.confined)
 
     @property
-    def gate_closed(self) -> bool:
+    def tools_withheld(self) -> bool:
         """Whether this is a webhook key, or one of its tokens, that gets no tools as `allow_tools` is off."""
         return bool(self.key and self.key.context == Context.WEBHOOK and not self.key.allow_tools)
 
@@ -112,8 +112,8 @@ def require_issuer(caller: Caller) -> None:
     """Raise a refusal unless the caller may issue run tokens."""
     if caller.token or not (caller.key and caller.key.issues_tokens):
         reason = "This credential cannot issue run tokens."
-    elif caller.gate_closed or not caller.agent.active:
-        reason = "This key's agent is switched off, or its webhook gate is closed."
+    elif caller.tools_withheld or not caller.agent.active:
+        reason = "This key's agent is switched off, or it is a webhook key without `allow_tools`."
     else:
         return
     raise Refusal(

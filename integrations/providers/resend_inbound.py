@@ -43,7 +43,7 @@ def parse_received(secret: str, headers: Mapping[str, str], body: bytes) -> Rece
     data = webhooks.nested_object(payload, "data")
     if email_id := one_line(data.get("email_id"), 255):
         return ReceivedEvent(email_id, webhooks.addresses(data, "received_for", "to", "cc", "bcc"))
-    raise Malformed("The notice has no data.email_id.")
+    raise Malformed("The webhook has no data.email_id.")
 
 
 def fetch_received(account: ApiAccount, email_id: str, *, max_bytes: int) -> Received:

@@ -23,6 +23,7 @@ Job = TypeVar("Job")
 Result = TypeVar("Result")
 
 # Operators filter their logs by this name.
+# The logger keeps its released name, which an operator's log filters may use.
 logger = logging.getLogger("mailward.lanes")
 
 # Set when the worker is told to stop. Jobs in flight are finished, and no new ones are claimed.

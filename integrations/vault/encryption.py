@@ -42,6 +42,6 @@ def decrypt(ciphertext: bytes | memoryview) -> bytes:
         with suppress(BadSignature):
             return bytes(_cipher(key).decrypt(bytes(ciphertext)))
     raise VaultLocked(
-        "A stored secret was sealed under a key that is not in MAILWARD_VAULT_KEYS. "
+        "A stored secret was encrypted with a key that is not in MAILWARD_VAULT_KEYS. "
         "Add that key to the end of the list, or enter the secret again."
     )

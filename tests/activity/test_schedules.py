@@ -22,7 +22,7 @@ def fall_behind(days):
     Schedule.objects.update(next_fire_at=timezone.now() - timedelta(days=days))
 
 
-def test_missed_times_fire_once_with_a_token_of_the_agents_reach(agent, endpoint):
+def test_missed_times_fire_once_with_an_unconfined_token(agent, endpoint):
     agent.receive(mail("Overnight"))
     work()
     assert endpoint.requests == []

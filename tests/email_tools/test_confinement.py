@@ -188,7 +188,7 @@ def test_no_call_shows_private_mail_or_reaches_anyone_else(agent, private_ids, t
             responses.append(response := token.post(tool.name, **arguments))
             if "action_id" in response.json():
                 answers.append(token.post("commit_action", action_id=response.json()["action_id"]))
-        # A tool whose every call is invalid has not been tested. Teach `calls` its arguments.
+        # A tool whose every call is invalid has not been tested. Teach `calls_of` its arguments.
         assert {200, 404} & {response.status_code for response in responses}, tool.name
         answers += responses
 

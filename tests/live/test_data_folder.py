@@ -27,22 +27,22 @@ def template(tmp_path_factory):
 def product(template, tmp_path):
     """A stopped installation that holds secrets."""
     shutil.copytree(template, tmp_path, dirs_exist_ok=True)
-    with Product(tmp_path, KEY="provider-key") as made:
-        yield made
+    with Product(tmp_path, KEY="provider-key") as product:
+        yield product
 
 
 @pytest.mark.parametrize("content", [None, b"", b"\xff\xfe", b"another key" * 4])
 def test_without_the_right_vault_keys_it_stops_and_says_what_to_restore(product, content):
     file = product.folder / "data/vault_keys"
-    right = file.read_bytes()
+    original_keys = file.read_bytes()
     file.unlink()
     if content is not None:
         file.write_bytes(content)
     assert product.start("up", "--port", str(product.port)).wait(60) == 1
-    said = product.log.read_text()
-    assert str(file) in said and "Restore" in said and "Traceback" not in said
+    output = product.log.read_text()
+    assert str(file) in output and "Restore" in output and "Traceback" not in output
     assert (file.read_bytes() if file.exists() else None) == content
-    file.write_bytes(right)
+    file.write_bytes(original_keys)
     product.run("apply", "config.toml", check=True)
 
 

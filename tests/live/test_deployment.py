@@ -37,12 +37,12 @@ def test_check_deploy_is_clean_behind_https(tmp_path):
     ],
 )
 def test_a_bad_setting_stops_the_start_with_a_hint(tmp_path, settings, named):
-    done = Product(tmp_path, **settings).run("up")
-    assert done.returncode == 1 and named in done.stderr and "Traceback" not in done.stderr
+    result = Product(tmp_path, **settings).run("up")
+    assert result.returncode == 1 and named in result.stderr and "Traceback" not in result.stderr
 
 
-class Moved:
-    """An installation with mail in every state, and the check that another one has all of it."""
+class SampleData:
+    """Fills an installation with read, unread and queued mail. `check` looks for it all after a restore."""
 
     def __init__(self, product, provider):
         self.product, self.provider = product, provider
@@ -58,7 +58,7 @@ class Moved:
         product.kill(web)
 
     def listed(self):
-        """With times to the millisecond, which is what `dumpdata` keeps."""
+        """List the mail with its times cut to milliseconds, which is all that `dumpdata` keeps."""
         return [
             {**one, "received_at": one["received_at"][:23]} for one in self.agent.messages(unread_only=False)
         ]
@@ -81,39 +81,39 @@ class Moved:
 
 def test_a_backup_of_postgresql_is_restored(tmp_path, provider):
     with installation(tmp_path, "production") as product:
-        moved, dump = Moved(product, provider), tmp_path / "mailward.dump"
+        sample, dump = SampleData(product, provider), tmp_path / "mailward.dump"
         subprocess.run(
             [program("pg_dump", "postgresql"), "-Fc", "-f", dump, product.postgres.url()], check=True
         )
         url = product.env["DATABASE_URL"] = product.postgres.new_database()
         subprocess.run([program("pg_restore", "postgresql"), "--no-owner", "-d", url, dump], check=True)
-        moved.check()
+        sample.check()
 
 
 def test_a_backup_of_sqlite_is_restored(tmp_path, provider):
     with installation(tmp_path) as product:
-        moved, data = Moved(product, provider), tmp_path / "data"
+        sample, data = SampleData(product, provider), tmp_path / "data"
         (backup := tmp_path / "backup").mkdir()
         with closing(sqlite3.connect(data / "mailward.sqlite3")) as database:
             database.execute("VACUUM INTO ?", [str(backup / "mailward.sqlite3")])
         for name in ("secret_key", "vault_keys"):
             shutil.copy(data / name, backup)
         product.env["MAILWARD_DATA_DIR"] = str(backup)
-        moved.check()
+        sample.check()
 
 
 def test_sqlite_moves_to_postgresql(tmp_path, provider):
     with installation(tmp_path) as product, Postgres() as postgres:
-        moved, data = Moved(product, provider), tmp_path / "data"
-        left_out = ["-e", "contenttypes", "-e", "auth.permission", "-e", "sessions"]
+        sample, data = SampleData(product, provider), tmp_path / "data"
+        excluded = ["-e", "contenttypes", "-e", "auth.permission", "-e", "sessions"]
         product.run(
-            "dumpdata", "--natural-foreign", *left_out, "-o", "mail.jsonl", "--format", "jsonl", check=True
+            "dumpdata", "--natural-foreign", *excluded, "-o", "mail.jsonl", "--format", "jsonl", check=True
         )
         product.env.update(production_settings(postgres.url(), ""))
         product.env["MAILWARD_VAULT_KEYS"] = (data / "vault_keys").read_text()
         product.run("migrate", check=True)
         product.run("loaddata", "mail.jsonl", check=True)
-        moved.check()
+        sample.check()
 
 
 def test_no_call_fails_once_postgresql_is_back(tmp_path):

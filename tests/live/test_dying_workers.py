@@ -30,7 +30,7 @@ def test_a_worker_killed_mid_send_leaves_one_copy_of_each(product, provider):
     assert sorted(sent.subject for sent in provider.sent) == sorted(r["subject"] for _, r in accepted)
 
 
-def test_sigterm_finishes_the_sends_under_way(product, provider):
+def test_sigterm_finishes_the_sends_in_flight(product, provider):
     product.env.update(MAILWARD_PROVIDER_TIMEOUT="30", MAILWARD_LEASE_SECONDS="120")
     up, provider.delay = product.up(), 3
     agent = product.agent(provider)

@@ -58,7 +58,7 @@ def apply(**tables):
 
 
 def make_agent(provider, integration=None, inbox=None, key=None, **agent):
-    """An agent with an integration and an inbox of its name. The dicts amend those rows."""
+    """Create an agent, integration and inbox with one name. Each dict overrides config keys of its row."""
     name, api_key, inbound, events = unique("agent"), unique("key"), unique("in"), unique("events")
     hooks = {"signing_secret_env": SIGNING_SECRET}
     apply(
@@ -78,7 +78,7 @@ def make_agent(provider, integration=None, inbox=None, key=None, **agent):
 
 
 def work():
-    """Do all that is due, as beat and the workers would."""
+    """Run all background work that is due, as beat and the workers would."""
     sweep.sweep()
     schedules.fire_due()
     for dispatcher, model in (

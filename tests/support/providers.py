@@ -1,4 +1,4 @@
-"""Postmark and Resend, faked from their documentation, and the events that they post."""
+"""Postmark and Resend, faked from their documentation, and their delivery webhooks."""
 
 import json
 import threading
@@ -14,7 +14,7 @@ from tests.support.http import Reply, Server
 
 @dataclass
 class Taken:
-    """A step of the script: the mail is taken, and then this happens. By default, the usual answer."""
+    """A step of `script`: the provider accepts the mail, and answers with `reply` or else as usual."""
 
     reply: Reply | None = None
     delay: float = 0
@@ -47,7 +47,10 @@ class Sent:
 
 
 class FakeProvider(Server):
-    """`sent` holds what would have reached its recipients. A Reply in `script` is a mail not taken."""
+    """`sent` holds the mail that would have reached its recipients.
+
+    `script` lists what happens to the next sends: a `Reply` rejects the mail, and a `Taken` accepts it.
+    """
 
     def __init__(self, delay=0):
         super().__init__()
@@ -84,7 +87,7 @@ class FakeProvider(Server):
 
 
 def signed(secret, event, at=None):
-    """The body and headers of a post from Resend."""
+    """Return the body and headers of a signed webhook from Resend."""
     body, name, at = json.dumps(event), f"msg_{uuid.uuid4().hex}", at or datetime.now(UTC)
     signature = Webhook(secret).sign(name, at, body)
     return body.encode(), {
@@ -95,7 +98,7 @@ def signed(secret, event, at=None):
 
 
 def event_for(sent, kind, recipient, secret):
-    """The body and headers with which this mail's provider says: delivered, hard, soft or complained."""
+    """Return the body and headers of a delivery webhook. `kind` is delivered, hard, soft or complained."""
     at = datetime.fromtimestamp(sent.at, UTC).isoformat()
     if "tags" in sent.payload:
         name = {"hard": "bounced", "soft": "bounced"}.get(kind, kind)

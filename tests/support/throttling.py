@@ -1,4 +1,4 @@
-"""Resend with its rate limit: so many requests in each second, of whatever kind."""
+"""A fake Resend that enforces a limit on requests per second, on all its routes together."""
 
 from collections import Counter
 from dataclasses import replace

@@ -15,7 +15,7 @@ def free_port():
 
 
 def until(check, what, seconds=60, pause=0.1):
-    """The first true result of `check`."""
+    """Call `check` until it returns a true value, and return that value."""
     deadline = time.monotonic() + seconds
     while not (result := check()):
         assert time.monotonic() < deadline, f"gave up after {seconds} s waiting for {what}"

@@ -13,6 +13,14 @@ from integrations.lib.http import parse_json
 from integrations.models import Agent, Context
 
 
+def _find_agent(name: str) -> Agent:
+    agent = Agent.objects.filter(name__iexact=name.strip()).first()
+    if agent is None:
+        names = ", ".join(map(str, Agent.objects.all()))
+        raise not_found("agent", f"Use one of: {names or 'none'}.")
+    return agent
+
+
 class Command(MailwardCommand):
     help = "Runs a tool as an agent in the scheduler context, and prints its JSON result."
 
@@ -22,12 +30,10 @@ class Command(MailwardCommand):
         parser.add_argument("arguments", nargs="?", default="{}", metavar="json", help="or - to read stdin")
 
     def handle(self, *args: Any, agent: str, tool: str, arguments: str, **options: Any) -> None:
-        given = sys.stdin.buffer.read() if arguments == "-" else arguments
+        json_text = sys.stdin.buffer.read() if arguments == "-" else arguments
         try:
-            found = Agent.objects.filter(name__iexact=agent.strip()).first()
-            if found is None:
-                raise not_found("agent", f"Use one of: {', '.join(map(str, Agent.objects.all())) or 'none'}.")
-            result = registry.call(Caller(found, Context.SCHEDULER), tool, lambda: parse_json(given))
+            caller = Caller(_find_agent(agent), Context.SCHEDULER)
+            result = registry.call(caller, tool, lambda: parse_json(json_text))
         except Refusal as refusal:
             self.stdout.write(json.dumps(refusal.body))
             sys.exit(1)

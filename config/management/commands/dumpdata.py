@@ -8,7 +8,7 @@ from django.db import connection, transaction
 
 class Command(dumpdata.Command):
     def handle(self, *args: Any, **options: Any) -> None:
-        if connection.vendor == "sqlite":  # There, a transaction would block every writer.
+        if connection.vendor == "sqlite":  # On SQLite, a transaction would block every writer.
             super().handle(*args, **options)
             return
         # Rows are streamed through server-side cursors, which PgBouncer keeps only within a transaction.

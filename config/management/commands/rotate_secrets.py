@@ -10,4 +10,5 @@ class Command(MailwardCommand):
     help = "Encrypts every secret again under the first key of MAILWARD_VAULT_KEYS."
 
     def handle(self, *args: Any, **options: Any) -> None:
-        self.stdout.write(f"Sealed {vault.rotate()} secrets under the newest key. The others can now go.")
+        count = vault.rotate()
+        self.stdout.write(f"Encrypted {count} secrets with the newest key. You can remove the other keys.")

@@ -61,7 +61,7 @@ def test_a_url_can_use_only_the_lists_own_filters(admin, give_agent):
     assert admin.get(url_of(OutboundMessage), text__regex="a").status_code == 302
 
 
-def test_times_are_short_and_the_trail_follows_the_sidebar(admin, give_agent):
+def test_times_are_short_and_the_breadcrumbs_follow_the_sidebar(admin, give_agent):
     give_agent(admin, "apricot")
     text = admin.read(url_of(Message))
     assert re.search(r"\d \w{3} \d{4}, \d\d:\d\d", text) and "Emails Received" in text

@@ -47,7 +47,7 @@ def test_a_refused_form_asks_for_the_secret_again_instead_of_showing_it(admin, i
     assert vault.read(Integration.objects.get().api_key) == SECRET
 
 
-def test_an_empty_field_keeps_the_secret_and_a_new_one_goes_on_record(admin, integration):
+def test_an_empty_field_keeps_the_secret_and_a_new_one_is_logged(admin, integration):
     admin.save(integration, allowlist="@example.com")
     assert vault.read(integration.api_key) == SECRET
     assert last_change() == ("admin", {"allowlist": ["@example.com"]})
@@ -63,7 +63,7 @@ def test_a_providers_key_does_not_follow_to_a_new_address(admin, integration, ch
     assert vault.read(integration.api_key) == "the-next-key"
 
 
-def test_nor_does_it_by_way_of_the_sandbox(admin, integration):
+def test_a_providers_key_does_not_follow_to_a_new_address_by_way_of_the_sandbox(admin, integration):
     admin.save(integration, provider="sandbox", api_url="https://api.example.com/")
     assert "new_api_key" in errors(admin.submit(page_of(integration), provider="postmark"))
 
@@ -98,7 +98,7 @@ def test_a_key_is_shown_once_and_works_until_it_is_revoked(admin, new_agent):
     refused(agent.using(key).try_send(), 401, "unauthenticated")
 
 
-def test_a_users_new_password_goes_on_record(admin, member):
+def test_a_password_change_is_logged(admin, member):
     typed = {"password1": SECRET, "password2": SECRET}
     assert admin.client.post(f"/admin/auth/user/{member.user.pk}/password/", typed).status_code == 302
     assert last_change() == ("admin", {"password": "changed"})

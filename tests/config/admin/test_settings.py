@@ -45,8 +45,8 @@ def test_the_checklist_stays_until_it_is_done(admin, new_agent):
     assert "Get started" not in admin.read("/admin/")
 
 
-def test_a_silent_worker_needs_a_person(admin):
-    assert "No sign of life from beat" in admin.read("/admin/")
+def test_the_front_page_reports_a_missing_heartbeat(admin):
+    assert "No heartbeat from beat" in admin.read("/admin/")
 
 
 def test_check_key_gives_the_providers_answer(admin, new_agent, provider):
@@ -64,7 +64,7 @@ def test_the_test_mail_keeps_to_the_allowlist(admin, new_agent, provider):
     assert [sent.recipients for sent in provider.sent] == [[OWNER]]
 
 
-def test_the_switches_of_an_agent_and_of_a_tool_bind_at_once(admin, new_agent):
+def test_switching_off_an_agent_or_a_tool_takes_effect_at_once(admin, new_agent):
     agent, tool = new_agent(), Tool.objects.get(name="send_email")
     admin.save(tool, active=False)
     refused(agent.try_send(), 403, "tool_not_allowed")

@@ -88,7 +88,7 @@ def test_a_revoked_key_and_a_new_secret_are_newer_versions(admin, new_agent):
     assert vault.read(Integration.objects.get().api_key) == "newer"
 
 
-def test_the_work_of_the_background_is_no_conflict_and_is_kept(admin, member, give_agent):
+def test_changes_by_workers_cause_no_conflict_and_are_kept(admin, member, give_agent):
     give_agent(member, "apricot")
     now = timezone.now()
     for model, column in (

@@ -32,14 +32,14 @@ def aged(new_agent, monkeypatch):
 
 
 def test_nothing_is_pruned_by_default(aged):
-    housekeeping.tidy()
+    housekeeping.clean_up()
     assert (Message.objects.count(), OutboundMessage.objects.count()) == (6, 2)
 
 
 def test_old_mail_goes_whole_and_does_not_come_back(aged, settings):
     (agent, old), settings.MAILWARD_RETENTION_DAYS = aged, 30
     assert len(agent.subjects(query="old")) == 5
-    housekeeping.tidy()
+    housekeeping.clean_up()
     agent.receive(old[0])
     assert agent.subjects() == ["New"] and agent.subjects(query="old") == []
     assert Content.objects.count() == Words.objects.count() == 1 and not OutboundFile.objects.exists()
@@ -76,7 +76,7 @@ def test_secrets_and_runs_go_once_nothing_uses_them(new_agent, provider):
     pass_time(days=2)
     Run.objects.update(created_at=timezone.now() - timedelta(days=2))
     Secret.objects.update(changed_at=timezone.now() - timedelta(days=2))
-    housekeeping.tidy()
+    housekeeping.clean_up()
     assert [run.subscriber for run in Run.objects.all()] == [ADA]
     assert Secret.objects.count() < before and not Secret.objects.filter(pk=its_own).exists()
     pass_time(days=6)

@@ -168,7 +168,7 @@ def test_part_of_a_mail_is_never_stored(web, agent, monkeypatch, hangs_up):
     assert not Message.objects.exists()
 
 
-def test_only_a_fast_enough_transfer_keeps_its_deadline_away(monkeypatch):
+def test_only_a_fast_enough_transfer_extends_its_deadline(monkeypatch):
     now = 0
     monkeypatch.setattr(exchange, "time", type("Clock", (), {"monotonic": lambda: now}))
     trickle, steady, burst = exchange.Deadline(), exchange.Deadline(), exchange.Deadline()

@@ -102,12 +102,12 @@ def test_the_thread_and_the_feed_link_both_directions(admin, give_agent):
 def test_a_failing_listener_is_shown_and_its_post_can_be_replayed(admin, give_agent, endpoint):
     endpoint.script.append(Reply(500, b"Out of order"))
     give_agent(admin, "apricot")
-    assert "does not take its posts" in admin.read("/admin/")
+    assert "are failing" in admin.read("/admin/")
     assert "HTTP 500 Out of order" in admin.read(page_of(Listener.objects.get()))
     admin.press(WebhookDelivery.objects.get(), "Replay")
     work()
     first, second = (request.headers["webhook-id"] for request in endpoint.requests)
-    assert first == second and "does not take its posts" not in admin.read("/admin/")
+    assert first == second and "are failing" not in admin.read("/admin/")
 
 
 def test_received_mail_is_filtered_by_its_marks(admin, new_agent):

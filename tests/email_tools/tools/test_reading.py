@@ -7,7 +7,7 @@ from tests.support.calls import ADA, BO, mail, refused
 from tests.support.inprocess import at_once
 
 
-def test_pages_run_from_the_newest_arrival(new_agent):
+def test_pages_list_the_newest_mail_first(new_agent):
     agent = new_agent()
     for number in range(12):
         agent.receive(mail(f"m{number}"))
@@ -72,7 +72,7 @@ def test_parallel_callers_never_get_the_same_mail(new_agent):
 
 
 @pytest.mark.parametrize("rare", [2000, 0], ids=["few hits", "many hits"])
-def test_search_finds_all_words_and_knows_no_syntax(new_agent, monkeypatch, rare):
+def test_search_requires_all_words_and_has_no_query_syntax(new_agent, monkeypatch, rare):
     monkeypatch.setattr(search, "_MAX_LISTED_HITS", rare)
     agent = new_agent()
     agent.receive(mail("Invoice 77", "The boiler in the Straße was repaired OR not. 東京都の会議 हिन्दी"))

@@ -87,7 +87,7 @@ def test_one_stranger_refuses_the_whole_call_and_is_logged(new_agent):
     assert "c@example.edu" in entry.data["detail"] and "Private" not in str(entry.data)
 
 
-def test_the_integrations_allowlist_binds_the_owner_too(new_agent):
+def test_the_integrations_allowlist_applies_to_the_owner_too(new_agent):
     agent = new_agent({"allowlist": ["@example.org"]}, allowlist=["*"])
     assert agent.send(to=ADA)["to"] == ADA
     assert refused(agent.try_send(to="owner"), 403, "recipient_not_allowed")["owner_email_allowed"] is False
@@ -176,7 +176,7 @@ def test_a_blank_header_is_absent_unless_it_is_reserved_or_breaks_the_line(new_a
 
 
 @pytest.mark.parametrize("holder", ["agent", "integration"])
-def test_the_hourly_limit_rolls(new_agent, holder):
+def test_the_hourly_limit_is_a_sliding_window(new_agent, holder):
     agent = new_agent(hourly_limit=2) if holder == "agent" else new_agent({"hourly_limit": 2})
     agent.send(subject="First")
     pass_time(minutes=40)

@@ -39,7 +39,7 @@ def test_a_whole_mail_is_taken_under_any_content_type(new_agent, content_type):
 
 
 @pytest.mark.parametrize("more", [{}, {"text": None}, {"text": " ", "html": ""}])
-def test_json_with_its_words_under_an_unknown_key_is_refused(new_agent, more):
+def test_json_with_its_text_under_an_unknown_key_is_refused(new_agent, more):
     response = new_agent().hook("inbound", FIELDS | {"body": "Hello"} | more)
     assert "body" in refused(response, 400, "invalid_arguments")["fields"]["text"][0]
     assert not Message.objects.exists()
@@ -139,7 +139,7 @@ def test_a_short_post_that_can_be_read_whole_is_stored(new_agent, body, subject,
 
 
 @pytest.mark.parametrize("more", [{"body": "Hello"}, {"Body": "Hello", "TextBody": " ", "HtmlBody": ""}])
-def test_postmark_json_with_its_words_under_an_unknown_key_is_refused(new_agent, more):
+def test_postmark_json_with_its_text_under_an_unknown_key_is_refused(new_agent, more):
     response = new_agent(inbox={"kind": "postmark"}).hook("inbound", {"From": ADA, "Subject": "Hi"} | more)
     assert next(iter(more)) in refused(response, 400, "invalid_arguments")["fields"]["TextBody"][0]
     assert not Message.objects.exists()

@@ -146,7 +146,7 @@ def test_a_mail_that_cannot_be_parsed_is_kept_raw_and_flagged(new_agent, monkeyp
 
 
 @pytest.mark.parametrize(("fault", "status"), [(OperationalError, 503), (RuntimeError, 500)])
-def test_a_fault_of_ours_asks_for_a_retry_and_stores_nothing(new_agent, monkeypatch, fault, status):
+def test_an_internal_error_asks_for_a_retry_and_stores_nothing(new_agent, monkeypatch, fault, status):
     def fail(entries):
         raise fault
 

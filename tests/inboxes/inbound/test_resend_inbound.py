@@ -80,8 +80,8 @@ def test_other_events_are_ignored_and_a_received_event_needs_an_id(agent):
     assert not PendingFetch.objects.exists()
 
 
-@pytest.mark.parametrize(("status", "said"), [(503, "could not be fetched"), (401, "full access")])
-def test_a_failed_fetch_says_why_and_is_tried_again(agent, provider, held, status, said):
+@pytest.mark.parametrize(("status", "message"), [(503, "could not be fetched"), (401, "full access")])
+def test_a_failed_fetch_says_why_and_is_tried_again(agent, provider, held, status, message):
     good, provider.routes[PATH] = provider.routes[PATH], Reply(status, {"message": "No"})
     post_event(agent, received_event())
     work()
@@ -89,7 +89,7 @@ def test_a_failed_fetch_says_why_and_is_tried_again(agent, provider, held, statu
     assert waiting.due_at >= waiting.created_at + timedelta(seconds=5)
     pass_time(seconds=6)
     work()
-    assert said in agent.inbox.last_error and len(logged("inbox.poll_failed")) == 1
+    assert message in agent.inbox.last_error and len(logged("inbox.poll_failed")) == 1
     provider.routes[PATH] = good
     pass_time(minutes=15)
     work()

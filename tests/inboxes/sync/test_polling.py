@@ -61,7 +61,7 @@ def test_the_first_poll_takes_the_newest_and_later_ones_all_that_is_new(agent, d
 
 
 @pytest.mark.parametrize(("backfill", "there"), [(0, "ab"), (10, "")])
-def test_a_poll_may_begin_with_nothing(new_agent, mailbox, deliver, backfill, there):
+def test_a_first_poll_may_import_no_old_mail(new_agent, mailbox, deliver, backfill, there):
     agent = new_agent(inbox=mailbox | {"backfill": backfill})
     deliver(*there)
     assert poll(agent) == polls.Result()
@@ -168,7 +168,7 @@ def hang_up_at(monkeypatch, *broken):
     before_fetching(monkeypatch, hang_up)
 
 
-def test_a_mail_at_which_the_server_hangs_up_is_flagged_and_passed(agent, deliver, monkeypatch):
+def test_a_mail_at_which_the_server_hangs_up_is_flagged_and_skipped(agent, deliver, monkeypatch):
     deliver(*"abc")
     hang_up_at(monkeypatch, 2)
     assert [poll(agent).failed for _ in range(batches.MAX_STUCK_TRIES + 3)] == [True] * 5 + [False]
@@ -185,7 +185,7 @@ def test_in_an_outage_no_mail_is_given_up(agent, deliver, monkeypatch, before, a
     assert poll(agent) == polls.Result(stored=3) and stored(agent) == "abc"
 
 
-def test_the_server_is_left_as_found(agent, dovecot, mailbox, deliver):
+def test_a_poll_changes_nothing_on_the_server(agent, dovecot, mailbox, deliver):
     def flags(client):
         client.select_folder("INBOX", readonly=True)
         return client.get_flags(client.search("ALL")), client.list_folders()

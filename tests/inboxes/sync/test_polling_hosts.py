@@ -136,7 +136,7 @@ def test_throttling_at_random_loses_and_flags_nothing(agent, host, deliver, monk
     assert Cursor.objects.get().stuck_uid == 0
 
 
-def test_a_mail_that_the_server_always_refuses_is_still_passed(agent, host, deliver):
+def test_a_mail_that_the_server_always_refuses_does_not_block_the_mailbox(agent, host, deliver):
     deliver("abc")
     host.refuse(r"FETCH \S*2\S* \(BODY.PEEK\[\]", "NO [UNAVAILABLE] Server error while fetching messages")
     results = [poll(agent) for _ in range(batches.MAX_STUCK_TRIES + 3)]

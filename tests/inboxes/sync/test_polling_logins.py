@@ -82,7 +82,7 @@ def test_a_password_may_hold_any_character(new_agent, dovecot, mailbox):
 
 
 @pytest.mark.parametrize("ending", ["", "ü", '" {3}\\', "\r\nx LOGOUT"])
-def test_a_wrong_password_is_told_but_never_shown(new_agent, mailbox, caplog, ending):
+def test_a_wrong_password_is_reported_but_never_shown(new_agent, mailbox, caplog, ending):
     agent, wrong = new_agent(inbox=mailbox), unique("wrong")
     set_password(agent, wrong + ending)
     caplog.set_level("INFO")
@@ -134,7 +134,7 @@ def test_without_a_refresh_token_the_app_logs_in_as_itself(new_agent, oauth, end
 
 
 @pytest.mark.parametrize(
-    ("reply", "said", "backs_off"),
+    ("reply", "message", "backs_off"),
     [
         (Reply(400, {"error": "invalid_grant", "error_description": "refresh-1"}), "Authorise the app", True),
         (Reply(401, {"error": "invalid_client"}), "client secret", True),
@@ -153,10 +153,12 @@ def test_without_a_refresh_token_the_app_logs_in_as_itself(new_agent, oauth, end
         (Reply(200, {"access_token": "stale-token"}), "refused the OAuth token", True),
     ],
 )
-def test_an_oauth_fault_says_what_to_do(new_agent, oauth, endpoint, reply, said, backs_off):
+def test_an_oauth_fault_says_what_to_do(new_agent, oauth, endpoint, reply, message, backs_off):
     endpoint.script.append(reply)
     agent = new_agent(inbox=oauth)
     assert poll(agent).login_refused is backs_off
     error = agent.inbox.last_error
-    assert said in error and not any(secret in error for secret in ("refresh-1", "app-secret", "stale-token"))
+    assert message in error and not any(
+        secret in error for secret in ("refresh-1", "app-secret", "stale-token")
+    )
     assert poll(agent).stored == 1

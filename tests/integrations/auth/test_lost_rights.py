@@ -104,5 +104,5 @@ def test_waiting_webhooks_and_replays_stop_when_the_inbox_becomes_a_members(new_
     work()
     posted, waiting = WebhookDelivery.objects.order_by("pk")
     assert (len(endpoint.requests), waiting.status, waiting.answer) == (1, "failed", delivery.NO_INBOX_ACCESS)
-    with pytest.raises(UserFacingError, match="no longer hear"):
+    with pytest.raises(UserFacingError, match="no longer has access"):
         delivery.replay(posted)

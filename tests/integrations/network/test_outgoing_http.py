@@ -82,16 +82,16 @@ def test_the_proxy_is_given_the_checked_address_of_an_attachment_and_not_its_nam
 
 
 @pytest.mark.parametrize(
-    ("refusal", "said"),
+    ("refusal", "message"),
     [
         (b"HTTP/1.1 407 Log in\r\n\r\n", "refused the login"),
         (b"HTTP/1.1 403 No\r\n\r\n", "It answered HTTP 403"),
         (b"220 mail server\r\n", "did not answer as an HTTP proxy"),
     ],
 )
-def test_a_refusal_by_the_proxy_is_named_and_counts_as_not_sent(files, proxy, refusal, said):
+def test_a_refusal_by_the_proxy_is_named_and_counts_as_not_sent(files, proxy, refusal, message):
     proxy.refusal = refusal
-    with pytest.raises(network.Unreachable, match=said) as caught:
+    with pytest.raises(network.Unreachable, match=message) as caught:
         post(files.url)
     assert not caught.value.sent and not files.requests
 
@@ -103,7 +103,7 @@ def test_listed_hosts_are_reached_directly(files, proxy, settings):
     assert not proxy.asked
 
 
-def test_a_connection_is_reused_only_for_a_moment(files, proxy, monkeypatch):
+def test_an_idle_connection_is_reused_only_briefly(files, proxy, monkeypatch):
     monkeypatch.setattr(connections, "REUSE_SECONDS", 60)
     assert post(files.url).ok and post(files.url).ok
     assert len(proxy.asked) == 1
