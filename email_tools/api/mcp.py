@@ -119,7 +119,7 @@ def _answer_current_version(caller: Caller, rpc: Rpc) -> dict[str, Any]:
 def _answer_tool_method(caller: Caller, rpc: Rpc, unknown_status: int) -> dict[str, Any]:
     """Answer tools/list or tools/call. `unknown_status` is the HTTP status for any other method."""
     if rpc.method == "tools/list":
-        return {"tools": [definitions.for_mcp(tool) for tool in registry.tools_for(caller)]}
+        return {"tools": [definitions.for_mcp(tool, caller.agent) for tool in registry.tools_for(caller)]}
     if rpc.method != "tools/call":
         raise RpcError(jsonrpc.METHOD_NOT_FOUND, "This server has only tools.", status=unknown_status)
     name = rpc.params.get("name")

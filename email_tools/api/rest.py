@@ -32,9 +32,8 @@ class Tools(AgentView):
             raise invalid(
                 {"style": [f"Leave it out, or use one of: {', '.join(filter(None, definitions.STYLES))}."]}
             )
-        return _json_response(
-            {"tools": [definitions.STYLES[style](tool) for tool in registry.tools_for(self.caller)]}
-        )
+        define, tools = definitions.STYLES[style], registry.tools_for(self.caller)
+        return _json_response({"tools": [define(tool, self.caller.agent) for tool in tools]})
 
 
 class Call(AgentView):

@@ -12,7 +12,7 @@ from enum import Enum
 from functools import partial
 from typing import Any, get_type_hints
 
-from email_tools.tools.arguments.base import Arguments, serializer_for
+from email_tools.tools.arguments.base import Arguments, serializer_for, single
 from integrations.auth.credentials import Caller
 from integrations.lib.errors import invalid
 
@@ -64,7 +64,7 @@ class Tool(ABC):
         """Return the raw arguments with the value of the Idempotency-Key header, if the tool takes one."""
         if not self.takes_idempotency_key or not isinstance(arguments, dict):
             return arguments
-        if str(arguments.get("idempotency_key") or "").strip() not in ("", key):
+        if str(single(arguments.get("idempotency_key")) or "").strip() not in ("", key):
             raise invalid({"idempotency_key": ["It differs from the Idempotency-Key header. Give one."]})
         return {**arguments, "idempotency_key": key}
 

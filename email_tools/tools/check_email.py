@@ -6,7 +6,8 @@ from django.db import transaction
 from django.db.models import QuerySet
 from rest_framework import serializers
 
-from email_tools.tools.arguments.base import Arguments, Parsed, identifier
+from email_tools.tools.arguments.base import Arguments, identifier
+from email_tools.tools.arguments.filters import AddressOrDomain, Limit, Time
 from email_tools.tools.base import Requirement, Tool
 from email_tools.tools.reading import (
     SHORT_UNTRUSTED_WARNING,
@@ -19,17 +20,17 @@ from email_tools.tools.registry import register
 from inboxes import access, search, unread
 from inboxes.models import Message
 from integrations.auth.credentials import Caller
-from integrations.lib import addresses
+from integrations.lib import address_filter
 from integrations.lib.errors import Refusal, invalid
-from integrations.lib.times import parse_iso
 
 
 class CheckEmailArguments(Arguments):
     unread_only = serializers.BooleanField(default=True)
     mark_read = serializers.BooleanField(default=False, help_text="Mark what is returned as read.")
-    limit = serializers.IntegerField(default=10, min_value=1, max_value=50)
+    limit = Limit(default=10, maximum=50)
     inbox = identifier("Only the inbox of this name.", required=False)
-    since = Parsed(parse_iso, required=False, help_text="Only mail received since then (ISO 8601).")
+    since = Time(required=False, help_text="Received at or after this time.")
+    before = Time(required=False, help_text="Received before this time.")
     query = serializers.CharField(
         max_length=1000, required=False, help_text="Words that must all be in the subject or body."
     )
@@ -37,7 +38,7 @@ class CheckEmailArguments(Arguments):
 
     def get_fields(self) -> dict[str, Any]:
         # `from` is a Python keyword, so it cannot be declared like the others.
-        sender = Parsed(addresses.parse, required=False, help_text="Only mail from this address.")
+        sender = AddressOrDomain(required=False, help_text="The sender's address, or @domain.")
         return {**super().get_fields(), "from": sender}
 
 
@@ -94,9 +95,11 @@ def _matching_messages(caller: Caller, arguments: dict[str, Any]) -> QuerySet[Me
             raise invalid({"cursor": ["Give a `next_cursor` from check_email, or leave it out."]})
         messages = messages.filter(pk__lt=last)
     if "from" in arguments:
-        messages = messages.filter(sender=arguments["from"])
+        messages = messages.filter(address_filter.condition("sender", arguments["from"]))
     if "since" in arguments:
         messages = messages.filter(received_at__gte=arguments["since"])
+    if "before" in arguments:
+        messages = messages.filter(received_at__lt=arguments["before"])
     if "query" in arguments:
         messages = search.matching(messages, arguments["query"])
     return messages.prefetch_related("inbox").order_by("-pk")

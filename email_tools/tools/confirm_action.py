@@ -8,7 +8,7 @@ from django.utils.text import get_text_list
 
 from email_tools.models import Action
 from email_tools.policy import permissions
-from email_tools.tools.arguments.base import Arguments, Choice, NestedArguments, validate
+from email_tools.tools.arguments.base import Arguments, Choice, NestedArguments, decode_json, single, validate
 from email_tools.tools.base import Requirement, Tool
 from email_tools.tools.registry import confirmable_tools, register
 from email_tools.tools.results import Result
@@ -24,7 +24,8 @@ MAX_OPEN_WHEN_CONFINED = 10
 class ConfirmActionArguments(Arguments):
     tool = Choice(lambda: list(confirmable_tools()))
     arguments = NestedArguments(
-        lambda: [tool.arguments for tool in confirmable_tools().values()], help_text="That tool's arguments."
+        lambda: [tool.arguments for tool in confirmable_tools().values()],
+        help_text="That tool's arguments, as it describes them, and no others.",
     )
 
 
@@ -54,10 +55,11 @@ class ConfirmAction(Tool):
         """The key belongs to the call that is being frozen."""
         if not isinstance(arguments, dict):
             return arguments
-        tool = confirmable_tools().get(str(arguments.get("tool")).strip().lower())
+        tool = confirmable_tools().get(str(single(arguments.get("tool"))).strip().lower())
         if tool is None:
             return arguments
-        return {**arguments, "arguments": tool.add_idempotency_key(arguments.get("arguments"), key)}
+        nested = decode_json(single(arguments.get("arguments")))
+        return {**arguments, "arguments": tool.add_idempotency_key(nested, key)}
 
     def run(self, caller: Caller, arguments: dict[str, Any]) -> Confirmed:
         tool = confirmable_tools()[arguments["tool"]]

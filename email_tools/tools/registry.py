@@ -68,7 +68,7 @@ def call(caller: Caller, name: str, get_arguments: Callable[[], Any]) -> Mapping
                 f"This agent cannot call {name} directly.",
                 hint=f'Call confirm_action with tool "{name}" and these arguments, and then commit_action.',
             )
-        return tool.run(caller, validate(tool.arguments, get_arguments()))
+        return tool.run(caller, validate(tool.arguments, get_arguments(), caller.agent.zone))
     except Refusal as refusal:
         if tool.logs_refusals:
             _log_refusal(caller, name, refusal)

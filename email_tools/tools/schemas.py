@@ -7,6 +7,7 @@ from pydantic import TypeAdapter
 from rest_framework import serializers
 
 from email_tools.tools.arguments.base import Arguments, Choice, NestedArguments, serializer_for
+from email_tools.tools.arguments.filters import Limit
 from email_tools.tools.arguments.sending import Headers
 from email_tools.tools.base import Tool
 from integrations.lib.errors import STATUS
@@ -32,7 +33,8 @@ def input_schema(arguments: type[Arguments], portable: bool = False) -> Schema:
     """Return the schema of a serializer's arguments.
 
     The strict modes of model APIs accept only a few schema keywords. A `portable` schema keeps to those, and
-    states limits and defaults in its descriptions instead.
+    states limits and defaults in its descriptions instead. It is what models are given, and the exact schema
+    is for OpenAPI.
     """
     return _field_schema(serializer_for(arguments), portable)
 
@@ -44,6 +46,8 @@ def _field_schema(field: Any, portable: bool) -> Schema:
         sentences += _limits_in_words(limits, required=field.required)
     else:
         schema |= limits
+        if isinstance(field, Limit):
+            sentences.append(f"A number above {schema.pop('maximum')} counts as {field.maximum}.")
         if isinstance(field, Headers):
             schema = {"anyOf": [{"type": "object", "additionalProperties": {"type": "string"}}, schema]}
     if sentences:
@@ -60,7 +64,8 @@ def _type_keywords(field: Any, portable: bool) -> Schema:
             "additionalProperties": False,
         }
     if isinstance(field, NestedArguments):
-        return {"anyOf": [input_schema(option, portable) for option in field.get_options()]}
+        options = [input_schema(option, portable) for option in field.get_options()]
+        return _merged(options) if portable else {"anyOf": options}
     if isinstance(field, serializers.ListField):
         return {"type": "array", "items": _field_schema(field.child, portable)}
     if isinstance(field, Choice):
@@ -72,11 +77,38 @@ def _type_keywords(field: Any, portable: bool) -> Schema:
     return {"type": "string"}
 
 
+def _merged(options: list[Schema]) -> Schema:
+    """Return one object that has the properties of all these objects, each optional and without description.
+
+    Strict modes allow no free-form object, and a full copy of every option would cost a model too many
+    tokens. It has read the descriptions already, in each tool's own schema.
+    """
+    forms: dict[str, list[Schema]] = {}
+    for option in options:
+        for name, inner in _without_descriptions(option)["properties"].items():
+            if inner not in forms.setdefault(name, []):
+                forms[name].append(inner)
+    properties = {name: found[0] if len(found) == 1 else {"anyOf": found} for name, found in forms.items()}
+    return {"type": "object", "properties": properties, "required": [], "additionalProperties": False}
+
+
+def _without_descriptions(schema: Schema) -> Schema:
+    bare = {keyword: value for keyword, value in schema.items() if keyword != "description"}
+    if "items" in bare:
+        bare["items"] = _without_descriptions(bare["items"])
+    if "properties" in bare:
+        properties = bare["properties"].items()
+        bare["properties"] = {name: _without_descriptions(inner) for name, inner in properties}
+    return bare
+
+
 def _limit_keywords(field: Any) -> Schema:
     length = "maxItems" if isinstance(field, serializers.ListField) else "maxLength"
     keywords = {length: "max_length", "minimum": "min_value", "maximum": "max_value", "default": "default"}
     found = {keyword: getattr(field, name, None) for keyword, name in keywords.items()}
-    return {keyword: value for keyword, value in found.items() if isinstance(value, int)}
+    if isinstance(field, Limit):
+        found["maximum"] = field.maximum
+    return {keyword: value for keyword, value in found.items() if isinstance(value, int | str)}
 
 
 def _limits_in_words(limits: Schema, *, required: bool) -> list[str]:

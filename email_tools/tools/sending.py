@@ -63,6 +63,9 @@ class SendingTool(ConfirmableTool):
         # "owner" and "subscriber", and the content of every file that has been fetched by now.
         resolved = {name: request.arguments[name] for name in _ADDRESS_ARGUMENTS if name in arguments}
         frozen = _as_json({**arguments, **resolved})
+        if headers := arguments.get("headers"):
+            # As an object, two headers called "name" and "value" would be read back as one header.
+            frozen["headers"] = [{"name": name, "value": value} for name, value in headers.items()]
         if "attachments" in arguments:
             frozen["attachments"] = [_frozen_file(file) for file in request.files]
         preview = {

@@ -6,6 +6,7 @@ from django.db import models
 from django.utils import timezone
 
 from inboxes.models.inbox import Inbox
+from integrations.lib.address_filter import Domain
 from integrations.models import Agent, Leased
 from integrations.models.base import due_index
 
@@ -53,6 +54,7 @@ class Message(models.Model):
         indexes = [
             models.Index(fields=["inbox", "id"], name="message_arrival"),
             models.Index(fields=["sender", "id"], name="message_sender"),
+            models.Index(Domain("sender"), "id", name="message_sender_domain"),
             # Without it, SQLite looks for a thread's mail by reading the whole inbox.
             models.Index(fields=["thread_id", "inbox"], name="message_thread"),
             # For the admin's filters.

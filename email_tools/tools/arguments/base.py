@@ -4,9 +4,11 @@ import difflib
 import re
 from collections.abc import Callable, Iterator
 from contextlib import suppress
+from datetime import UTC, tzinfo
 from functools import cache
 from typing import Any
 
+from django.utils import timezone
 from rest_framework import serializers
 from rest_framework.exceptions import ValidationError
 
@@ -16,28 +18,54 @@ from integrations.lib.http import parse_json
 _NOT_ON_ONE_LINE = re.compile(r"[\x00-\x08\x0a-\x1f\x7f\x85\u2028\u2029]")
 
 
+def single(value: Any) -> Any:
+    """Return the item of a list of one, None for an empty list, and any other value unchanged."""
+    if isinstance(value, list) and len(value) <= 1:
+        return value[0] if value else None
+    return value
+
+
+def decode_json(value: Any) -> Any:
+    """Decode a list or an object that is written as a string of JSON, as models often do."""
+    if isinstance(value, str) and value.lstrip().startswith(("[", "{")):
+        with suppress(Refusal):
+            return parse_json(value)
+    return value
+
+
 class Arguments(serializers.Serializer[Any]):
     """The base class of every tool's arguments.
 
-    A null counts as an absent argument, and so does a blank string for an optional one. An unknown argument
-    is refused by name, with a suggestion.
+    A null counts as an absent argument, and so does a blank string for an optional one. A list of one
+    stands for its item. An unknown argument is refused by name, with a suggestion.
     """
 
     def to_internal_value(self, data: Any) -> Any:
         if not isinstance(data, dict):
             raise ValidationError({"arguments": ["This must be a JSON object."]})
-        given = {name: value for name, value in data.items() if not self.is_absent(name, value)}
+        given = {}
+        for name, value in data.items():
+            if self._takes_one_value(name):
+                value = single(value)
+            if not self.is_absent(name, value):
+                given[name] = value
         unknown = [name for name in given if name not in self.fields]
         errors: dict[str, Any] = {
             name[:100]: [self._unknown_argument_message(name[:100])] for name in unknown[:20]
         }
+        for name, value in given.items():
+            if isinstance(value, list) and self._takes_one_value(name):
+                errors[name] = ["This takes one value, not a list of several."]
         try:
             values = super().to_internal_value(given)
         except ValidationError as error:
-            raise ValidationError({**errors, **error.detail}) from None  # type: ignore[misc, dict-item]
+            raise ValidationError({**error.detail, **errors}) from None  # type: ignore[misc, dict-item]
         if errors:
             raise ValidationError(errors)
         return values
+
+    def _takes_one_value(self, name: str) -> bool:
+        return name in self.fields and not isinstance(self.fields[name], serializers.ListField)
 
     def is_absent(self, name: str, value: Any) -> bool:
         optional = name in self.fields and not self.fields[name].required
@@ -92,10 +120,14 @@ class Parsed(serializers.Field[Any, Any, Any, Any]):
 
 
 class Items(serializers.ListField):
-    """A list whose length is checked before its items, so that a huge list is refused quickly."""
+    """A list, or one item that stands for a list of one. Use it for every argument that is a list."""
 
     def to_internal_value(self, data: Any) -> Any:
-        if isinstance(data, list) and self.max_length and len(data) > self.max_length:
+        data = decode_json(data)
+        if not isinstance(data, list):
+            data = [data]
+        # Check the length before the items, so that a huge list is refused quickly.
+        if self.max_length and len(data) > self.max_length:
             self.fail("max_length", max_length=self.max_length)
         return super().to_internal_value(data)
 
@@ -120,7 +152,7 @@ class Choice(serializers.Field[Any, Any, Any, Any]):
 class NestedArguments(serializers.Field[Any, Any, Any, Any]):
     """Another tool's arguments, which are left for that tool's serializer to validate.
 
-    `get_options` returns the serializers that they may be meant for, which the schema lists.
+    `get_options` returns the serializers that they may be meant for, from which the schema is made.
     """
 
     def __init__(self, get_options: Callable[[], list[type[Arguments]]], **options: Any) -> None:
@@ -128,9 +160,7 @@ class NestedArguments(serializers.Field[Any, Any, Any, Any]):
         super().__init__(**options)
 
     def to_internal_value(self, data: Any) -> Any:
-        if isinstance(data, str):  # Models often write a nested object as a string of JSON.
-            with suppress(Refusal):
-                data = parse_json(data)
+        data = decode_json(data)
         if not isinstance(data, dict):
             raise ValidationError("This must be a JSON object.")
         return data
@@ -150,10 +180,14 @@ def serializer_for(arguments: type[Arguments]) -> Arguments:
     return arguments()
 
 
-def validate(arguments: type[Arguments], data: Any) -> dict[str, Any]:
-    """Return the validated arguments, or raise an `invalid_arguments` refusal that names each bad one."""
+def validate(arguments: type[Arguments], data: Any, zone: tzinfo = UTC) -> dict[str, Any]:
+    """Return the validated arguments, or raise an `invalid_arguments` refusal that names each bad one.
+
+    `zone` is the time zone in which `Time` fields read a date.
+    """
     try:
-        return dict(serializer_for(arguments).run_validation({} if data is None else data))
+        with timezone.override(zone):
+            return dict(serializer_for(arguments).run_validation({} if data is None else data))
     except ValidationError as error:
         assert isinstance(error.detail, dict)
         raise invalid({str(name): list(_messages(detail)) for name, detail in error.detail.items()}) from None

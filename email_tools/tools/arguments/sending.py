@@ -8,7 +8,7 @@ from rest_framework.exceptions import ValidationError
 
 from email_tools.outbox import attachments, headers
 from email_tools.outbox.compose import ALIASES
-from email_tools.tools.arguments.base import Arguments, Items, Line, Parsed
+from email_tools.tools.arguments.base import Arguments, Items, Line, Parsed, decode_json
 from integrations.lib import addresses
 
 MAX_COPIES = 50
@@ -47,6 +47,7 @@ class Recipients(Items):
     child = Parsed(parse_recipient)
 
     def to_internal_value(self, data: Any) -> Any:
+        data = decode_json(data)
         if isinstance(data, str):
             if len(data) > MAX_COPIES * addresses.MAX_LENGTH:
                 self.fail("max_length", max_length=MAX_COPIES)
@@ -73,12 +74,18 @@ class Header(Arguments):
 
 
 class Headers(Items):
-    """An object of names and values or, for strict schemas, a list of {name, value}."""
+    """An object of names and values or, for strict schemas, a list of {name, value} or just one of those."""
 
     child = Header()
 
     def to_internal_value(self, data: Any) -> Any:
-        if isinstance(data, dict):
+        data = decode_json(data)
+        if isinstance(data, list) and len(data) == 1 and isinstance(data[0], dict):
+            # A list of one object of names and values stands for that object.
+            data = data if data[0].keys() & {"name", "value"} else data[0]
+        if isinstance(data, dict) and data.keys() == {"name", "value"}:
+            data = [data]
+        elif isinstance(data, dict):
             data = [{"name": name, "value": value} for name, value in data.items()]
         elif not isinstance(data, list):
             raise ValidationError('Give an object of names and values, such as {"X-Campaign": "spring"}.')

@@ -3,6 +3,7 @@ from jsonschema import Draft202012Validator
 
 from email_tools.tools.definitions import for_mcp
 from email_tools.tools.registry import TOOLS
+from integrations.models import Agent
 from tests.support.calls import mail, refused, send_arguments
 
 STRICT_KEYWORDS = {
@@ -31,7 +32,7 @@ def definitions(agent, style):
     return agent.api("GET", f"/api/v1/tools?style={style}").json()["tools"]
 
 
-@pytest.mark.parametrize("style", ["openai", "openai-responses", "anthropic"])
+@pytest.mark.parametrize("style", ["", "openai", "openai-responses", "anthropic"])
 def test_schemas_keep_to_what_the_model_apis_accept(new_agent, style):
     tools = definitions(new_agent(), style)
     assert len(tools) == len(TOOLS)
@@ -43,7 +44,7 @@ def test_schemas_keep_to_what_the_model_apis_accept(new_agent, style):
             assert set(node) <= STRICT_KEYWORDS
             if "properties" in node:
                 assert node["additionalProperties"] is False
-                assert style == "anthropic" or node["required"] == list(node["properties"])
+                assert "openai" not in style or node["required"] == list(node["properties"])
 
 
 def test_a_strict_models_call_with_its_nulls_is_accepted(new_agent):
@@ -58,12 +59,23 @@ def test_a_strict_models_call_with_its_nulls_is_accepted(new_agent):
     refused(agent.api("GET", "/api/v1/tools?style=gemini"), 400, "invalid_arguments")
 
 
+def test_all_definitions_fit_in_20_000_bytes(new_agent):
+    response = new_agent(timezone="America/Argentina/Buenos_Aires").api("GET", "/api/v1/tools")
+    assert len(response.json()["tools"]) == len(TOOLS) and len(response.content) <= 20_000
+
+
+def test_a_tool_that_takes_times_names_the_agents_zone(new_agent):
+    tools = {tool["name"]: tool for tool in definitions(new_agent(timezone="asia/tokyo"), "")}
+    assert "Asia/Tokyo" in tools["check_email"]["description"]
+    assert "Asia/Tokyo" not in tools["send_email"]["description"]
+
+
 def test_every_tools_result_fits_its_output_schema(new_agent):
     agent, tried = new_agent(), set()
 
     def call(name, **arguments):
         result = agent.call(name, **arguments)
-        validator = Draft202012Validator(for_mcp(TOOLS[name])["outputSchema"])
+        validator = Draft202012Validator(for_mcp(TOOLS[name], Agent())["outputSchema"])
         assert validator.is_valid(result) and not validator.is_valid({"ok": True}), name
         tried.add(name)
         return result

@@ -141,7 +141,7 @@ def test_a_sending_tool_works_through_confirm_action(new_agent, provider):
     definition = listed(agent)["confirm_action"]
     properties = definition["input_schema"]["properties"]
     assert "remind_owner" in definition["description"] and properties["tool"]["enum"][-1] == "remind_owner"
-    assert "about" in properties["arguments"]["anyOf"][-1]["properties"]
+    assert "about" in properties["arguments"]["properties"]
 
     refused(agent.post("remind_owner", about="Milk"), 403, "confirmation_required")
     action = agent.call("confirm_action", tool="remind_owner", arguments={"about": "Milk", "polite": False})
