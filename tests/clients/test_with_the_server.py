@@ -73,6 +73,14 @@ def test_a_model_that_repeats_itself_sends_once(client):
     assert (again["message_id"], again["duplicate"]) == (first["message_id"], True)
 
 
+def test_nulls_inside_an_attachment_do_not_make_another_mail(client):
+    file = {"filename": "a.txt", "content": "aGk="}
+    arguments = send_arguments(attachments=[file])
+    first = client.tools.send_email(arguments)
+    again = client.tools.send_email({**arguments, "attachments": [{**file, "path": None}]})
+    assert again["message_id"] == first["message_id"]
+
+
 def test_parallel_twins_send_once(agent):
     ctx, arguments = AsyncMailward(agent.url, agent.key), send_arguments()
 

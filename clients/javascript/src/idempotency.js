@@ -11,17 +11,18 @@ export function absent(value) {
   return value == null || (Array.isArray(value) && !value.length);
 }
 
-function sorted(_, value) {
+/** A JSON replacer that sorts every object's keys and drops its absent values, also in an attachment. */
+function normalised(_, value) {
   if (!value || typeof value !== "object" || Array.isArray(value)) return value;
-  return Object.fromEntries(Object.entries(value).sort(([a], [b]) => (a < b ? -1 : 1)));
+  const given = Object.entries(value).filter(([, inner]) => !absent(inner));
+  return Object.fromEntries(given.sort(([a], [b]) => (a < b ? -1 : 1)));
 }
 
 export class GeneratedKeys {
   #entries = new Map();
 
   async keyFor(args) {
-    const given = Object.fromEntries(Object.entries(args).filter(([, value]) => !absent(value)));
-    const hash = await crypto.subtle.digest("SHA-256", new TextEncoder().encode(JSON.stringify(given, sorted)));
+    const hash = await crypto.subtle.digest("SHA-256", new TextEncoder().encode(JSON.stringify(args, normalised)));
     const digest = String.fromCharCode(...new Uint8Array(hash));
     // No await from here on, so that parallel calls agree on one key.
     let entry = this.#entries.get(digest);

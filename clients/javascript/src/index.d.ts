@@ -35,18 +35,24 @@ export interface SendEmailArguments {
   scheduled_at?: string | Date;
   /** Such as `30s`, `5m`, `1h`, `2d` or `1w`. Not together with `scheduled_at`. */
   send_in?: string;
-  attachments?: Attachment[];
+  attachments?: Attachment[] | Attachment;
   in_reply_to_inbound_id?: string;
   idempotency_key?: string;
 }
 
+/** ISO 8601, a date in the agent's time zone, `today`, `yesterday`, or a span back from now such as `24h`. */
+export type Time = string | Date;
+
 export interface CheckEmailArguments {
   unread_only?: boolean;
   mark_read?: boolean;
+  /** A number above 50 gives 50. */
   limit?: number;
   inbox?: string;
+  /** An address, or `@domain`. */
   from?: string;
-  since?: string | Date;
+  since?: Time;
+  before?: Time;
   query?: string;
   cursor?: string | null;
 }

@@ -22,6 +22,15 @@ def absent(value: object) -> bool:
     return value is None or value in ([], {}) or (isinstance(value, str) and not value.strip())
 
 
+def _without_absent(value: Any) -> Any:
+    """Drop absent values at every depth, because a strict model also sends nulls inside an attachment."""
+    if isinstance(value, Mapping):
+        return {name: _without_absent(inner) for name, inner in value.items() if not absent(inner)}
+    if isinstance(value, list):
+        return [_without_absent(item) for item in value]
+    return value
+
+
 @dataclass
 class _Entry:
     key: str
@@ -38,7 +47,7 @@ class GeneratedKeys:
 
     def key_for(self, arguments: Mapping[str, Any]) -> str:
         """Return the key of an identical recent send, or a new one."""
-        given = {name: value for name, value in arguments.items() if not absent(value)}
+        given = _without_absent(arguments)
         digest = hashlib.sha256(json.dumps(given, sort_keys=True).encode()).digest()
         with self._lock:
             entry = self._entries.pop(digest, None)
