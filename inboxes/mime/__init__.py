@@ -2,7 +2,9 @@
 
 Start at `mail.parse`. It splits the mail into MIME parts (`parts`), reads the headers (`headers`,
 `addresses`, `dates`), chooses the body and the attachments (`body`), converts the body to text (`formats`,
-`html`) and removes quoted history (`replies`). `documents` extracts the text of an attachment on request.
+`html`) and removes quoted history (`replies`). `alternatives` compares the plain and HTML versions of a body,
+`containers` unpacks winmail.dat and uuencoded files, and `invitations` reads calendar events. `documents`
+extracts the text of an attachment on request.
 
 Anyone can send a mail, so the work per mail is bounded. That is why the regular expressions here limit
 their repeats, and use possessive quantifiers (`*+`, `++`, `{0,9}+`), which never backtrack.

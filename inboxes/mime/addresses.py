@@ -5,6 +5,7 @@ mistaken for an address.
 """
 
 import re
+from collections.abc import Callable
 from typing import NamedTuple
 
 from inboxes.mime import headers
@@ -40,6 +41,8 @@ _SIMPLE_MAILBOX = re.compile(
 
 # The name of the group of `_TOKEN` that matched, and the matched text.
 _Token = tuple[str, str]
+# Decodes a display name, and cuts it to a length: `headers.text` or `headers.text_as_labelled`.
+_Decoder = Callable[[str, int], str]
 
 
 class Mailbox(NamedTuple):
@@ -66,10 +69,10 @@ def parse(value: str) -> list[Mailbox]:
     return read(value).mailboxes
 
 
-def read(value: str) -> AddressList:
+def read(value: str, decode: _Decoder = headers.text_as_labelled) -> AddressList:
     """Parse the value of an address header, up to MAX_LENGTH characters and MAX_MAILBOXES mailboxes."""
     if len(value) < 300 and (simple := _SIMPLE_MAILBOX.fullmatch(value)):
-        name = headers.text(simple["quoted_name"] or simple["name"] or "", _MAX_NAME_LENGTH)
+        name = decode(simple["quoted_name"] or simple["name"] or "", _MAX_NAME_LENGTH)
         return AddressList([Mailbox(name, _clean_address(simple["bracketed"] or simple["bare"]))])
 
     found: list[Mailbox] = []
@@ -88,7 +91,7 @@ def read(value: str) -> AddressList:
             tokens.append((kind, text))
             continue
         cut = cut or len(tokens) > _MAX_TOKENS
-        mailbox = _mailbox(tokens[:_MAX_TOKENS])
+        mailbox = _mailbox(tokens[:_MAX_TOKENS], decode)
         if mailbox.address:
             found += _space_separated(tokens[:_MAX_TOKENS]) or [mailbox]
         elif text == "," and mailbox.name and len(tokens) < 20:
@@ -99,7 +102,7 @@ def read(value: str) -> AddressList:
             found.append(mailbox)
         tokens = []
     if tokens:  # An unclosed angle bracket swallowed the added semicolon.
-        found.append(_mailbox(tokens[:_MAX_TOKENS]))
+        found.append(_mailbox(tokens[:_MAX_TOKENS], decode))
     cut = cut or len(found) > MAX_MAILBOXES or len(tokens) > _MAX_TOKENS
     return AddressList(found[:MAX_MAILBOXES], cut)
 
@@ -113,7 +116,7 @@ def _space_separated(tokens: list[_Token]) -> list[Mailbox]:
     kinds = {kind for kind, _ in tokens} - {"space"}
     if kinds not in ({"word"}, {"angle"}):
         return []
-    found = [_mailbox([(kind, text)]) for kind, text in tokens if kind != "space"]
+    found = [_mailbox([(kind, text)], headers.text_as_labelled) for kind, text in tokens if kind != "space"]
     return found if all(mailbox.address for mailbox in found) else []
 
 
@@ -125,11 +128,11 @@ def _bracketed_address(text: str) -> str:
     return _clean_address(re.sub(r"^(?:@[^:]*|\w+):", "", text))
 
 
-def _mailbox(tokens: list[_Token]) -> Mailbox:
+def _mailbox(tokens: list[_Token], decode: _Decoder) -> Mailbox:
     """Build one mailbox from its tokens. If they hold several addresses, the last valid one counts."""
     bracketed = [text for kind, text in tokens if kind == "angle"]
     if bracketed:
-        name = _display_name([(kind, text) for kind, text in tokens if kind != "angle"])
+        name = _display_name([(kind, text) for kind, text in tokens if kind != "angle"], decode)
         for text in reversed(bracketed):
             if address := _bracketed_address(text):
                 return Mailbox(name, address)
@@ -144,14 +147,14 @@ def _mailbox(tokens: list[_Token]) -> Mailbox:
     for candidate in reversed(words):
         if address := _clean_address(candidate):
             name = " ".join(word for word in words if "@" not in word).strip('"')
-            return Mailbox(headers.text(name or comment, _MAX_NAME_LENGTH), address)
-    return Mailbox(_display_name(phrase) or headers.text(comment, _MAX_NAME_LENGTH), "")
+            return Mailbox(decode(name or comment, _MAX_NAME_LENGTH), address)
+    return Mailbox(_display_name(phrase, decode) or decode(comment, _MAX_NAME_LENGTH), "")
 
 
-def _display_name(tokens: list[_Token]) -> str:
+def _display_name(tokens: list[_Token], decode: _Decoder) -> str:
     """Join the tokens into a decoded name, without the quotation marks and escapes of quoted strings."""
     pieces = (re.sub(r"\\(.)", r"\1", text[1:-1]) if kind == "quoted" else text for kind, text in tokens)
-    return headers.text("".join(pieces), _MAX_NAME_LENGTH)
+    return decode("".join(pieces), _MAX_NAME_LENGTH)
 
 
 def _clean_address(text: str) -> str:

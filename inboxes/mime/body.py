@@ -3,7 +3,8 @@
 import re
 from dataclasses import dataclass, field
 
-from inboxes.mime import formats
+from inboxes.mime import alternatives, containers, formats
+from inboxes.mime.html import Document, convert
 from inboxes.mime.parts import Part
 
 _TEXT_TYPES = ("text/plain", "text/html", "text/enriched", "text/richtext")
@@ -51,6 +52,10 @@ _PLACEHOLDER = re.compile(
 _TRUSTED_WORD_COUNT = 100
 # How many characters of HTML and other formats are converted for one mail, over all its parts.
 _MAX_CONVERTED = 2_500_000
+# How many winmail.dat files and texts with uuencoded files are unpacked for one mail.
+_MAX_CONTAINERS = 4
+# How many plain versions in one mail are searched for the links and tables of their HTML.
+_MAX_COMPARISONS = 10
 _LEFT_OUT = "[A part of this mail is not shown, as the mail is too long.]"
 
 
@@ -65,6 +70,9 @@ class MailBody:
     # The text of each part that was already converted, and how much of _MAX_CONVERTED that used up.
     _texts: dict[Part, str] = field(default_factory=dict)
     _converted: int = 0
+    _documents: dict[Part, Document] = field(default_factory=dict)
+    _containers_opened: int = 0
+    _versions_compared: int = 0
 
     def text(self) -> str:
         """Return the text of the body, with a blank line between its parts."""
@@ -76,10 +84,13 @@ class MailBody:
 
     def _text_of(self, part: Part) -> str:
         if part not in self._texts:
-            if self._converted <= _MAX_CONVERTED:
-                text = formats.text_of(part)
-            else:
+            if self._converted > _MAX_CONVERTED:
                 text = _LEFT_OUT if part.type == "text/html" else part.text
+            elif part.type == "text/html":
+                self._documents[part] = convert(part.text)
+                text = self._documents[part].text
+            else:
+                text = formats.text_of(part)
             if text is not part.text:  # Plain text needs no conversion, and does not count.
                 self._converted += len(part.text)
             self._texts[part] = text.strip("\n").rstrip()
@@ -112,9 +123,42 @@ class MailBody:
         if part.type in _REPORT_TYPES or (_may_be_shown(part) and (is_body or not part.filename)):
             if part.type == "text/html":
                 self.html.append(part)
-            return [part]
+            return [self._without_uuencoded_files(part)]
         self.attachments += [leaf for leaf in part.walk() if not leaf.children]
         return []
+
+    def _unpack(self, part: Part) -> containers.Contents | None:
+        if self._containers_opened >= _MAX_CONTAINERS or not containers.may_hold_files(part):
+            return None
+        self._containers_opened += 1
+        return containers.unpack(part)
+
+    def _without_uuencoded_files(self, part: Part) -> Part:
+        """List the files that are encoded in a text as attachments, and return the rest of the text."""
+        contents = self._unpack(part) if part.type == "text/plain" else None
+        if contents is None or contents.body is None:
+            return part
+        self.attachments += contents.files
+        return contents.body
+
+    def unpack_attachments(self) -> None:
+        """Replace each winmail.dat by its files, and show its body unless the mail says the same."""
+        for part in [part for part in self.attachments if containers.is_tnef(part)]:
+            contents = self._unpack(part)
+            if contents is None:
+                continue
+            if contents.complete:
+                self.attachments.remove(part)
+            self.attachments += contents.files
+            if contents.body is None:
+                continue
+            is_html = contents.body.type == "text/html"
+            if is_html and not self.html:
+                self.html.append(contents.body)
+            if not alternatives.says_the_same(self.text(), self._text_of(contents.body)):
+                self.shown.append(contents.body)
+            elif is_html and not _has_html(self.shown):
+                self.shown = self._complete_from_html(self.shown, [contents.body])
 
     def _add_related(self, part: Part, children: list[Part]) -> list[Part]:
         """Sort the children of a multipart/related (RFC 2387): a root document and what it refers to.
@@ -152,12 +196,30 @@ class MailBody:
             or (word_count < _TRUSTED_WORD_COUNT and _SEE_HTML_NOTE.search(sample[:300]))
         )
         if not is_stub and word_count >= _TRUSTED_WORD_COUNT:
-            return plain
+            return self._complete_from_html(plain, html)
         if not is_stub and sum(len(part.text) for part in html) < 3 * len(sample):
-            return plain  # The HTML is too short to say much more, so it need not be converted.
+            return self._complete_from_html(plain, html)  # The HTML is too short to say much more.
         html_text = self._joined_text(html)
         html_says_far_more = len(html_text[:20_000].split()) > 3 * word_count + 3
-        return html if html_text and (is_stub or html_says_far_more) else plain
+        if html_text and (is_stub or html_says_far_more):
+            return html
+        return self._complete_from_html(plain, html)
+
+    def _complete_from_html(self, plain: list[Part], html: list[Part]) -> list[Part]:
+        """Return the plain version with the links that it lacks, or the HTML if a table needs it."""
+        self._versions_compared += 1
+        if self._versions_compared > _MAX_COMPARISONS:
+            return plain
+        text = self._joined_text(plain)
+        if not any(alternatives.may_have_more(part.text, text) for part in html):
+            return plain
+        html_text = self._joined_text(html)
+        documents = [self._documents[part] for part in html if part in self._documents]
+        rows = [row for document in documents for row in document.table_rows]
+        if alternatives.loses_rows(text, rows) and alternatives.says_the_same(html_text, text):
+            return html
+        links = [link for document in documents for link in document.links]
+        return [Part.from_text(alternatives.with_links(text, links))]
 
     def _merge_versions(self, versions: list[list[Part]]) -> list[Part]:
         """Merge "alternatives" of the same type, and drop those that repeat a text.
@@ -193,9 +255,6 @@ def select_body(root: Part) -> MailBody:
         body.shown = texts[:1]
         body.html += [part for part in body.shown if part.type == "text/html"]
         body.attachments = [part for part in body.attachments if part not in body.shown]
-    # An invitation that comes with no text is shown as the body, and also stays an attachment.
-    invitations = [part for part in body.attachments if part.type == "text/calendar"]
-    if invitations and not body.text():
-        body.shown = invitations[:1]
+    body.unpack_attachments()
     body.attachments.sort(key=lambda part: part.number)
     return body

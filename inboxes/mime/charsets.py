@@ -1,6 +1,9 @@
-"""Maps the charset labels found in real mail to Python codecs, and decodes text with them."""
+"""Decodes text by its charset label or, if it has no label that fits, with charset-normalizer."""
 
+import math
 import re
+from codecs import BOM_UTF8, BOM_UTF16_BE, BOM_UTF16_LE, BOM_UTF32_BE, BOM_UTF32_LE
+from contextlib import suppress
 from encodings.aliases import aliases
 
 
@@ -49,6 +52,21 @@ _UNKNOWN_TO_PYTHON = {
     "cp1250": ["win-1250"],
 }
 
+# UTF-32 comes first, because its little-endian mark begins with that of UTF-16.
+_BYTE_ORDER_MARKS = {
+    BOM_UTF32_LE: "utf_32",
+    BOM_UTF32_BE: "utf_32",
+    BOM_UTF16_LE: "utf_16",
+    BOM_UTF16_BE: "utf_16",
+    BOM_UTF8: "utf_8_sig",
+}
+# The charsets that charset-normalizer may choose from. Given all that Python has, it reads ordinary German
+# as Mac Icelandic, and Spanish as Central European.
+_CANDIDATES = [
+    "ascii", "utf_8", "cp1252", "cp1251", "koi8_r", "cp1253", "cp1255", "cp1256",
+    "cp932", "euc_jp", "iso2022_jp", "gb18030", "cp949",
+]  # fmt: skip
+
 
 def _codecs_by_label() -> dict[str, str]:
     own_names = [(name, name) for name in aliases.values()]
@@ -67,12 +85,34 @@ _CODECS = _codecs_by_label()
 
 
 def codec(label: str) -> str:
-    """Return the name of the Python codec for a label. A missing or unknown label means UTF-8."""
-    return _CODECS.get(_normalise_label(label[:60]), "utf_8") if label else "utf_8"
+    """Return the name of the Python codec for a label, or UTF-8 if the label names none."""
+    return _known_codec(label) or "utf_8"
+
+
+def _known_codec(label: str) -> str | None:
+    return _CODECS.get(_normalise_label(label[:60])) if label else None
 
 
 def decode(content: bytes, label: str = "") -> str:
-    """Decode text in the labelled charset. Invalid bytes become replacement characters."""
+    """Decode text. A byte order mark decides first, then the label, and then charset-normalizer."""
+    for mark, name in _BYTE_ORDER_MARKS.items():
+        if content.startswith(mark):
+            return content.decode(name, "replace")
+    if _known_codec(label):
+        with suppress(UnicodeError):
+            return decode_as_labelled(content, label, errors="strict")
+
+    from charset_normalizer import from_bytes
+
+    # With this threshold, the library gives its best match however odd the text looks.
+    return str(from_bytes(content, cp_isolation=_CANDIDATES, threshold=math.inf).best())
+
+
+def decode_as_labelled(content: bytes, label: str = "", errors: str = "replace") -> str:
+    """Decode text by its label alone, with replacement characters for the bytes that don't fit.
+
+    Mail identities and part numbers are computed from this, so that no guess of a library can change them.
+    """
     name = codec(label)
     if name == "iso2022_jp_ext" and b"\x1b(I" not in content:
         # Windows adds characters such as ① to ISO-2022-JP. The 2004 character set has them at the same code
@@ -81,4 +121,4 @@ def decode(content: bytes, label: str = "") -> str:
         content = content.replace(b"\x1b$B", b"\x1b$(Q").replace(b"\x1b$@", b"\x1b$(Q")
         content = content.replace(b"\x1b(J", b"\x1b(B")
         name = "iso2022_jp_2004"
-    return content.decode(name, "replace")
+    return content.decode(name, errors)

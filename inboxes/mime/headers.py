@@ -2,6 +2,7 @@
 
 import binascii
 import re
+from collections.abc import Iterator
 from itertools import groupby, islice
 from urllib.parse import unquote_to_bytes
 
@@ -34,6 +35,23 @@ _MAX_ID_LENGTH = 2000
 
 def text(value: str, limit: int = 2000) -> str:
     """Return a header value as a person would read it: decoded, on one line, and cut to `limit`."""
+    decoded = text_as_labelled(value, limit)
+    if "\ufffd" not in decoded or "\ufffd" in value:
+        return decoded
+    # An encoded word does not fit its label. Single words are too short to tell a charset from, so the
+    # bytes of the whole value are decoded together.
+    value = value[: limit * 10]
+    pieces, position = [], 0
+    for run in _WORD_RUN.finditer(value):
+        pieces.append(value[position : run.start()].encode())
+        pieces += [content for _, content in _contents_of_run(run)]
+        position = run.end()
+    pieces.append(value[position:].encode())
+    return one_line(charsets.decode(b"".join(pieces), "utf-8"), limit)
+
+
+def text_as_labelled(value: str, limit: int = 2000) -> str:
+    """Like `text`, but with replacement characters where a label does not fit. Identities use this."""
     if "=?" in value:
         # Encoding makes text longer, so more than `limit` characters must be decoded.
         value = _WORD_RUN.sub(_decode_run, value[: limit * 10])
@@ -41,12 +59,14 @@ def text(value: str, limit: int = 2000) -> str:
 
 
 def _decode_run(run: re.Match[str]) -> str:
-    """Decode adjacent encoded words.
+    return "".join(charsets.decode_as_labelled(content, codec) for codec, content in _contents_of_run(run))
 
-    Mailers split a multi-byte character over two words, so words in the same charset are joined as
-    bytes before they are decoded.
+
+def _contents_of_run(run: re.Match[str]) -> Iterator[tuple[str, bytes]]:
+    """Yield the codec and the bytes of adjacent encoded words.
+
+    Mailers split a multi-byte character over two words, so words in the same charset are joined.
     """
-    decoded = []
     for codec, words in groupby(_WORD.findall(run[0]), key=_codec_of):
         pieces = []
         for encoding, same_encoding in groupby(words, key=lambda word: word[1].upper()):
@@ -55,8 +75,7 @@ def _decode_run(run: re.Match[str]) -> str:
                 pieces.append(_from_base64_words(contents))
             else:
                 pieces.append(binascii.a2b_qp("".join(contents).encode(), header=True))
-        decoded.append(charsets.decode(b"".join(pieces), codec))
-    return "".join(decoded)
+        yield codec, b"".join(pieces)
 
 
 def _codec_of(word: tuple[str, str, str]) -> str:
@@ -98,18 +117,23 @@ def with_parameters(value: str) -> tuple[str, dict[str, str]]:
         else:
             parameters.setdefault(name.lower(), piece)
     for name, numbered in sections.items():  # These win over a plain parameter of the same name.
-        parameters[name] = _join_sections([numbered[number] for number in sorted(numbered)])
+        content, label = _join_sections([numbered[number] for number in sorted(numbered)])
+        # Only file names may be guessed. Part numbers depend on other parameters, such as the boundary.
+        if name in ("name", "filename"):
+            parameters[name] = charsets.decode(content, label or "utf-8")
+        else:
+            parameters[name] = charsets.decode_as_labelled(content, label)
     return first_word.lower().strip('"'), parameters
 
 
-def _join_sections(pieces: list[tuple[bool, str]]) -> str:
-    """Join and decode the sections of an RFC 2231 value. The first may begin with `charset'language'`."""
+def _join_sections(pieces: list[tuple[bool, str]]) -> tuple[bytes, str]:
+    """Return an RFC 2231 value's bytes and charset. Its first section may begin with `charset'language'`."""
     label = ""
     if pieces[0][0] and pieces[0][1].count("'") >= 2:
         label, _, rest = pieces[0][1].split("'", 2)
         pieces[0] = (True, rest)
     content = b"".join(unquote_to_bytes(piece) if escaped else piece.encode() for escaped, piece in pieces)
-    return charsets.decode(content, label)
+    return content, label
 
 
 def message_ids(value: str) -> list[str]:
@@ -118,7 +142,7 @@ def message_ids(value: str) -> list[str]:
     If there are more than MAX_IDS, keep the first, which began the thread, and the latest ones.
     """
     # Some mailers encode the whole header, and some leave out the brackets.
-    value = text(value, 100_000) if value.startswith("=?") else one_line(value, 100_000)
+    value = text_as_labelled(value, 100_000) if value.startswith("=?") else one_line(value, 100_000)
     found = re.findall(r"<([^<>]*)>", value)
     if not found:
         found = [word for word in re.split(r"[\s,<>]+", value) if "@" in word]

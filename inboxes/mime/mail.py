@@ -6,7 +6,8 @@ import mimetypes
 from dataclasses import dataclass, field, replace
 from datetime import datetime
 
-from inboxes.mime import addresses, body, classify, dates, headers, parts, replies, verification
+from inboxes.mime import addresses, body, classify, dates, headers, invitations, parts, replies, verification
+from inboxes.mime.replies.quotes import MAX_CHARACTERS as MAX_NEW_TEXT
 from integrations.lib.text import storable
 
 logger = logging.getLogger("mailward.mime")
@@ -98,11 +99,10 @@ def html_body(raw: bytes) -> tuple[str, dict[str, tuple[str, bytes]]]:
 
 
 def _from_headers(root: parts.Part, trusted_authserv_id: str) -> ParsedMail:
-    senders = addresses.parse(root.header("from"))
-    # Prefer the first sender that has an address, and fall back on one that has only a name.
-    candidates = [sender for sender in senders if sender.address] or senders
-    name, address = candidates[0] if candidates else ("", "")
-    subject = headers.text(root.header("subject"), MAX_SUBJECT_LENGTH)
+    name, address = _sender(addresses.read(root.header("from")))
+    if "\ufffd" in name:
+        name = _sender(addresses.read(root.readable_header("from"), headers.text)).name or name
+    subject = headers.text(root.readable_header("subject"), MAX_SUBJECT_LENGTH)
     message_id = headers.own_id(root.header("message-id"))
     date = dates.parse(root.header("date"))
     to, cc, reply_to = (_address_list(root, header) for header in ("to", "cc", "reply-to"))
@@ -112,7 +112,8 @@ def _from_headers(root: parts.Part, trusted_authserv_id: str) -> ParsedMail:
     if not message_id or undated:
         # Without both an id and a date, only the content tells mails apart. Leave out what differs between
         # copies: the headers that servers add on the way, and the style of line ends.
-        other_headers = [subject, *to.addresses, "", *cc.addresses, "", *reply_to.addresses, ""]
+        labelled_subject = headers.text_as_labelled(root.header("subject"), MAX_SUBJECT_LENGTH)
+        other_headers = [labelled_subject, *to.addresses, "", *cc.addresses, "", *reply_to.addresses, ""]
         identity.update("\n".join(other_headers).encode())
         identity.update(root.body.replace(b"\r\n", b"\n").rstrip())
     return ParsedMail(
@@ -133,6 +134,12 @@ def _from_headers(root: parts.Part, trusted_authserv_id: str) -> ParsedMail:
         sender_verified=verification.dmarc_passed(root, trusted_authserv_id),
         problem=_header_problem(root, to, cc),
     )
+
+
+def _sender(senders: addresses.AddressList) -> addresses.Mailbox:
+    """Return the first sender that has an address, or else one that has only a name."""
+    candidates = [sender for sender in senders.mailboxes if sender.address] or senders.mailboxes
+    return candidates[0] if candidates else addresses.Mailbox("", "")
 
 
 def legacy_identity(message_id: str, from_address: str, date: str) -> str:
@@ -176,6 +183,17 @@ def _with_body(mail: ParsedMail, root: parts.Part) -> ParsedMail:
     starts = range(0, len(full_text), _CHUNK_SIZE)
     text = "".join([storable(full_text[start : start + _CHUNK_SIZE]) for start in starts])
     new, truncated = replies.new_text(text, mail.subject, answers=bool(mail.in_reply_to or mail.references))
+    if calendar := invitations.from_parts(mail_body.attachments):
+        if not text:
+            text = storable(calendar.events[0].description)
+            new, truncated = replies.new_text(text)
+        summary = invitations.describe(calendar)
+        text = f"{text}\n\n{summary}".lstrip("\n")
+        # A long note, such as the dial-in details of a video call, must not push the event out.
+        if len(new) + len(summary) + 2 > MAX_NEW_TEXT:
+            summary = summary[: MAX_NEW_TEXT // 2]
+            new, truncated = new[: MAX_NEW_TEXT - len(summary) - 2], True
+        new = f"{new}\n\n{summary}".lstrip("\n")
     files = [_attachment(part) for part in mail_body.attachments]
     return replace(mail, text=text, new_text=new, truncated=truncated, attachments=files)
 
@@ -194,7 +212,7 @@ def _attachment(part: parts.Part) -> Attachment:
 
 def _default_name(part: parts.Part, content: bytes) -> str:
     if part.type in _ATTACHED_MAIL_TYPES:
-        subject = headers.text(parts.Part(content, 0, len(content)).header("subject"), 100)
+        subject = headers.text(parts.Part(content, 0, len(content)).readable_header("subject"), 100)
         stem = subject.replace("/", "-").replace("\\", "-") or "attached mail"
         return f"{stem}.eml"
     if part.type == "text/calendar":

@@ -13,6 +13,7 @@ from itertools import count
 from asn1crypto import cms
 
 from inboxes.mime import charsets, headers, transfer
+from integrations.lib.text import one_line
 
 MAX_PARTS = 1000
 MAX_DEPTH = 30
@@ -61,12 +62,30 @@ class Part:
         # The part's position in the mail, counted depth first. Stored attachments refer to this number, so
         # the numbering must never change.
         self.number = 0
+        # The bytes of the headers, if they are not the UTF-8 that they should be (RFC 6532).
+        self._invalid_headers = b""
         self._start = self._read_fields(start, max_fields)
         stated, self.parameters = headers.with_parameters(self.header("content-type"))
         self.type = stated if _TYPE.fullmatch(stated) else default_type
         self.disposition, disposition_parameters = headers.with_parameters(self.header("content-disposition"))
-        name = headers.text(disposition_parameters.get("filename") or self.parameters.get("name", ""))
-        self.filename = _safe_filename(name) if name else ""
+        name = disposition_parameters.get("filename") or self.parameters.get("name", "")
+        self.filename = _safe_filename(headers.text(name)) if name else ""
+        if self._invalid_headers and "\ufffd" in name:
+            self.filename = self._with_decoded_headers.filename or self.filename
+
+    @classmethod
+    def from_file(cls, content: bytes, filename: str, kind: str = "application/octet-stream") -> "Part":
+        """Make a part of a file that was packed inside another part."""
+        part = cls(b"\n" + content, 0, len(content) + 1, kind)
+        part.filename = _safe_filename(one_line(filename, 2000))
+        return part
+
+    @classmethod
+    def from_text(cls, text: str, kind: str = "text/plain") -> "Part":
+        """Make a body part of text that is already decoded."""
+        part = cls.from_file(b"", "", kind)
+        part.text = text.replace("\r\n", "\n").replace("\r", "\n")
+        return part
 
     def _read_fields(self, start: int, max_fields: int) -> int:
         """Read the header fields, and return the offset at which the body begins."""
@@ -74,7 +93,10 @@ class Part:
         if raw.startswith((b"\n", b"\r\n"), start, limit):
             return raw.index(b"\n", start) + 1
         blank_line = _BLANK_LINE.search(raw, start, limit)
-        block = charsets.decode(raw[start : blank_line.start() if blank_line else limit])
+        header_bytes = raw[start : blank_line.start() if blank_line else limit]
+        block = header_bytes.decode(errors="replace")
+        if "\ufffd" in block and block.encode() != header_bytes:
+            self._invalid_headers = header_bytes
         lines = _LINE_END.split(block.lstrip("\ufeff"), max_fields)
         for index, line in enumerate(lines[:max_fields]):
             if field := _FIELD.match(line):
@@ -93,6 +115,20 @@ class Part:
     def header(self, name: str) -> str:
         """Return the first value of a header, given its lower-case name, or an empty string."""
         return self.fields.get(name, [""])[0]
+
+    def readable_header(self, name: str) -> str:
+        """Like `header`, but also decodes bytes that are not UTF-8. That may be a guess, so only show it."""
+        value = self.header(name)
+        if self._invalid_headers and "\ufffd" in value:
+            return self._with_decoded_headers.header(name) or value
+        return value
+
+    @cached_property
+    def _with_decoded_headers(self) -> "Part":
+        # A mailer that puts raw bytes in headers uses the same charset as for the body.
+        decoded = charsets.decode(self._invalid_headers, self.parameters.get("charset", ""))
+        block = decoded.encode(errors="replace")
+        return Part(block, 0, len(block), max_fields=len(self.fields_in_order) + _MAX_PART_FIELDS)
 
     @property
     def body(self) -> bytes:

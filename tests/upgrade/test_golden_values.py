@@ -58,3 +58,25 @@ def test_a_message_id_has_its_released_thread_id(new_agent, message_id):
     agent = new_agent()
     agent.receive(mail(sender=ADA, Message_ID=message_id))
     assert agent.messages()[0]["thread_id"] == GOLDEN["threads"][message_id]["thread_id"]
+
+
+@pytest.mark.parametrize(
+    ("raw", "identity"),
+    [
+        (
+            b"From: J\xfcrgen <j\xfcrgen@example.org>\nTo: b\xe4r@example.com\nSubject: Gr\xf6\xdfe\n\nx\n",
+            "cc2190940c00d935af6f12e30d9bc1484acc3d372b3bc68fa68958ccd38928d2",
+        ),
+        (
+            b"From: a@example.org\nSubject: =?utf-8?Q?Gr=F6=DFe?=\n\nx\n",
+            "4d965f8921a30555ee64c798eb1578dce9a38129a75e78b76d56cbfb169213f9",
+        ),
+        (
+            b"From: a@example.org\nSubject: =?iso-8859-1?Q?=EF=BB=BFa?=\n\nx\n",
+            "b3bba0bcade7d59a6793ab95ccffc88c1342e8179f7abe3d58acf22236fa18db",
+        ),
+    ],
+    ids=["raw bytes", "a wrong label", "a byte order mark"],
+)
+def test_guessing_a_charset_does_not_change_an_identity(raw, identity):
+    assert mime.parse(raw).identity == identity

@@ -5,7 +5,7 @@ import sys
 import threading
 from pathlib import Path
 
-from inboxes.mime import html, mail, parts
+from inboxes.mime import containers, html, mail, parts
 from integrations.lib.errors import UserFacingError
 from integrations.lib.text import storable
 
@@ -23,7 +23,7 @@ class Unreadable(UserFacingError):
 
 
 def _part(raw: bytes, number: int) -> parts.Part:
-    return next(part for part in parts.read_parts(raw).walk() if part.number == number)
+    return containers.find_part(raw, number)
 
 
 def attachment_content(raw: bytes, number: int) -> bytes:

@@ -1,7 +1,7 @@
 """Converts HTML to the text that a person would see. Links keep their URL, and quotes are marked with `>`.
 
-Tables become plain lines. Mail uses them mostly for layout, and padding them into columns would only cost a
-model tokens.
+Mail uses tables mostly for layout, so they are first written as plain lines. If a table turns out to hold
+data (see `tables`), those lines are replaced by its rows.
 """
 
 import re
@@ -11,10 +11,10 @@ from typing import NamedTuple
 
 from lxml import etree
 
-from inboxes.mime.html import css
+from inboxes.mime.html import css, tables
 from inboxes.mime.html.visibility import REMOVED, Appearance, Styles
 from inboxes.mime.replies import find_attribution
-from integrations.lib.text import storable
+from integrations.lib.text import one_line, storable
 
 MAX_CHARACTERS = 2_000_000
 _MAX_ELEMENTS = 100_000
@@ -32,6 +32,23 @@ _BLOCKS = {
 # Invisible characters with which newsletters pad their preview line. Zero-width joiners and non-joiners are
 # removed only at the edge of a word, because between two letters they are part of the spelling.
 _PADDING = re.compile("[\u00ad\u034f\u200b\u2060]|(?<!\\S)[\u200c\u200d]+|[\u200c\u200d]++(?!\\S)")
+
+
+class Link(NamedTuple):
+    """A link that a person can see. Its label is empty if it is only a picture."""
+
+    label: str
+    target: str
+    quoted: bool
+
+
+class Document(NamedTuple):
+    """What a person sees of an HTML document."""
+
+    text: str
+    links: list[Link]
+    # The cells of each row of its data tables.
+    table_rows: list[list[str]]
 
 
 class _OpenElement(NamedTuple):
@@ -65,6 +82,11 @@ class _Writer:
         self._list_numbers: list[int | None] = [None]
         # The bullet or number to put before the next line.
         self._list_marker = ""
+        self._open_tables: list[tables.Table] = []
+        # How many pictures were shown so far, and before the open link.
+        self._pictures = self._pictures_before_link = 0
+        self.links: list[Link] = []
+        self.table_rows: list[list[str]] = []
 
     def start(self, tag: str, attributes: Mapping[str, str]) -> None:
         self._elements += 1
@@ -80,6 +102,10 @@ class _Writer:
                 self._start_list_item(attributes)
             elif tag in ("td", "th"):
                 self._current_line.append(" ")
+            if tag == "table":
+                self._open_tables.append(tables.Table(attributes, first_line=len(self._lines)))
+            elif self._open_tables:
+                self._open_tables[-1].start(tag, attributes)
         if tag in ("ol", "ul"):
             self._list_numbers.append(_number(attributes.get("start", ""), 1) if tag == "ol" else None)
         quote_depth = parent.quote_depth
@@ -94,9 +120,14 @@ class _Writer:
         self._open_elements.append(
             _OpenElement(tag, appearance, quote_depth, preformatted, link, len(self._visible_texts))
         )
-        # An image in a link is a button, so its alt text is the link's label.
-        if tag == "img" and parent.link and appearance.visible:
-            self.data(attributes.get("alt", "")[:100])
+        if link:
+            self._pictures_before_link = self._pictures
+        if tag == "img" and appearance.visible:
+            if _number(attributes.get("width", ""), 2) > 1:
+                self._pictures += 1
+            # An image in a link is a button, so its alt text is the link's label.
+            if any(element.link for element in self._open_elements[-5:]):
+                self.data(attributes.get("alt", "")[:100])
 
     def _start_list_item(self, attributes: Mapping[str, str]) -> None:
         number = self._list_numbers[-1]
@@ -124,24 +155,47 @@ class _Writer:
         if len(self._open_elements) == 1:
             return
         if element.link.lower().startswith(("http://", "https://", "mailto:", "tel:")):
-            # Add the URL after the link's label, unless the label is that URL.
-            first = element.first_text_index
-            label = "".join(self._visible_texts[first : first + 50]).strip()
-            target = re.sub(r"(?i)^(mailto|tel):", "", element.link)
-            if label and label.rstrip("/") != target.rstrip("/"):
-                self._current_line.append(f" ({target})")
+            self._end_link(element)
         if not element.appearance.removed and element.tag != "br":
             self._break_line(element.tag)
+            if element.tag == "table":
+                self._end_table(element)
+            elif self._open_tables:
+                self._open_tables[-1].end(element.tag)
         if element.tag in ("ol", "ul"):
             self._list_numbers.pop()
         elif element.tag == "li":
             self._list_marker = ""
         self._open_elements.pop()
 
+    def _end_link(self, element: _OpenElement) -> None:
+        """Add the URL after the link's label, unless the label is that URL."""
+        first = element.first_text_index
+        label = "".join(self._visible_texts[first : first + 50]).strip()
+        target = re.sub(r"(?i)^(mailto|tel):", "", element.link)
+        if label and label.rstrip("/") != target.rstrip("/"):
+            self._current_line.append(f" ({target})")
+            if self._open_tables:
+                self._open_tables[-1].add_link(target)
+        if label or self._pictures > self._pictures_before_link:
+            self.links.append(Link(one_line(label, 200), one_line(target, 10_000), element.quote_depth > 0))
+
+    def _end_table(self, element: _OpenElement) -> None:
+        table = self._open_tables.pop()
+        grid = table.grid()
+        if self._open_tables:
+            self._open_tables[-1].add_table(table, holds_data=bool(grid))
+        if grid:
+            prefix = "> " * min(element.quote_depth, 10)
+            self._lines[table.first_line :] = [prefix + line for line in table.lines(grid)]
+            self.table_rows += grid
+
     def data(self, text: str) -> None:
         element = self._open_elements[-1]
         if element.appearance.visible:
             self._visible_texts.append(text)
+            if self._open_tables:
+                self._open_tables[-1].add_text(text if text.isascii() else _PADDING.sub("", text))
             first, *others = text.split("\n") if element.preformatted else [text]
             self._current_line.append(first)
             for line in others:
@@ -150,6 +204,8 @@ class _Writer:
 
     def _break_line(self, tag: str) -> None:
         if tag == "br" or tag in _BLOCKS:
+            if self._open_tables:
+                self._open_tables[-1].add_line_break()
             self._end_line(even_if_empty=tag == "br")
             if tag in _PARAGRAPHS:
                 self._end_line(even_if_empty=True)
@@ -177,6 +233,11 @@ def _number(value: str, default: int) -> int:
 
 def to_text(html: str) -> str:
     """Return the visible text of an HTML document. If a limit is reached, the text ends with a note."""
+    return convert(html).text
+
+
+def convert(html: str) -> Document:
+    """Return the text of an HTML document, as `to_text` does, with the links and table rows in it."""
     # Remove embedded base64 images, which would use up the limit. Remove </body> and </html> too, because
     # lxml ignores the text after them, while mail clients show it.
     html = re.sub(r"(?i);base64,[\w+/=\s]{1000,}+|</(?:body|html) *>", "", html)
@@ -191,6 +252,9 @@ def to_text(html: str) -> str:
         parser.close()
         complete = len(html) <= MAX_CHARACTERS
     text = storable(writer.close())
-    if complete or not kept.strip():
-        return text
-    return f"{text}\n\n{_TRUNCATION_NOTE}"
+    if writer.links and not any(link.label for link in writer.links):
+        # Pictures without a label are mostly logos. But if there is no other link, one may be the button.
+        text = "\n".join([text, *dict.fromkeys(link.target for link in writer.links)]).strip()
+    if not complete and kept.strip():
+        text = f"{text}\n\n{_TRUNCATION_NOTE}"
+    return Document(text, writer.links, writer.table_rows)

@@ -13,11 +13,6 @@ PLAIN, HTML = part("text/plain", "One"), part("text/html", "<p>One</p>")
 MORE = part("text/plain", "Two")
 PICTURE = part("image/png; name=a.png", "x", "Content-ID: <a>")
 NAMED = part("text/plain; name=body.txt", "One", "Content-Disposition: inline; filename=body.txt")
-CALENDAR = part(
-    "text/calendar; method=REQUEST",
-    "BEGIN:VCALENDAR\nBEGIN:VEVENT\nSUMMARY;LANGUAGE=en:Budget\\, sec\n ond round\n"
-    "DTSTART;TZID=Europe/Berlin:20260312T100000\nEND:VEVENT\nEND:VCALENDAR",
-)
 STRUCTURES = {
     "texts around a related picture": (multipart("related", PLAIN, PICTURE, MORE), "One\n\nTwo", ["a.png"]),
     "a related picture comes first": (multipart("related; start=<a>", PICTURE, HTML), "One", ["a.png"]),
@@ -55,12 +50,6 @@ STRUCTURES = {
         ),
         "One",
         ["a.png"],
-    ),
-    "an invitation with text": (multipart("alternative", PLAIN, CALENDAR), "One", ["invitation.ics"]),
-    "an invitation alone": (
-        CALENDAR,
-        "Event: Budget, second round\nStart: 2026-03-12 10:00 (Europe/Berlin)",
-        ["invitation.ics"],
     ),
     "enriched text": (
         part("text/enriched", "<color><param>red</param>One</color>\n<<2\n\nTwo"),

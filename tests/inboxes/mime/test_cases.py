@@ -2,6 +2,7 @@
 
 import hashlib
 import json
+import re
 from datetime import datetime
 from pathlib import Path
 
@@ -21,9 +22,14 @@ def test_a_sample_mail_parses_to_its_expected_values(name, line_end):
     assert not mail.problem
     for key, expected in EXPECTED[name].items():
         field, _, relation = key.rpartition("_")
-        if relation in ("contains", "excludes"):
+        if key == "attachment_text_contains":
+            texts = "\n".join(mime.attachment_text(raw, file) for file in mail.attachments)
+            assert [text for text in expected if text not in texts] == []
+        elif relation in ("contains", "excludes"):
             found = [text for text in expected if text in getattr(mail, field)]
             assert found == (expected if relation == "contains" else []), key
+        elif key == "text_matches":
+            assert [pattern for pattern in expected if not re.search(pattern, mail.text)] == []
         elif key == "date":
             assert mail.date == datetime.fromisoformat(expected)
         elif key == "attachments":
