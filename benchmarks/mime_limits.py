@@ -17,6 +17,8 @@ SECONDS = 20
 HEAD = b"From: ada@example.org\nSubject: Re: x\n"
 PLAIN, HTML = b"Content-Type: text/plain\n\n", b"Content-Type: text/html\n\n"
 BASE64 = b"Content-Transfer-Encoding: base64\n\n"
+# A winmail.dat that claims to have four billion properties.
+ENDLESS_TNEF = bytes.fromhex("789f3e220100 01 0390 0600 04000000 ffffffff fc03")
 
 
 def fill(unit: bytes, size: int = MAIL_BYTES) -> bytes:
@@ -38,6 +40,12 @@ def nested(inner: bytes, kind: bytes = b"mixed") -> bytes:
 def sheet(css: bytes, markup: bytes = b"<p class=a>x</p>") -> bytes:
     """Build an HTML part with a huge style sheet, and many elements to match it against."""
     return HTML + b"<style>" + fill(css, 500_000) + b"</style>" + fill(markup, 1_500_000)
+
+
+def calendars(events: bytes) -> bytes:
+    """Build a mail with several calendars that all differ, and so are all read."""
+    calendar = b"--b\nContent-Type: text/calendar\n\nBEGIN:VCALENDAR\nUID:%d\n%sEND:VCALENDAR\n"
+    return parts(b"", 0) + b"".join(calendar % (number, events) for number in range(10))
 
 
 def header(name: bytes, unit: bytes) -> bytes:
@@ -91,6 +99,36 @@ MAILS: dict[str, Callable[[], bytes]] = {
     "css-braces": lambda: sheet(b"@media{"),
     "css-urls": lambda: sheet(b"url("),
     "calendar": lambda: b"Content-Type: text/calendar\n\nBEGIN:VEVENT" + fill(b'\nSUMMARY;"', 1_900_000),
+    "calendar-events": lambda: calendars(b"BEGIN:VEVENT\nEND:VEVENT\n" * 2400),
+    "calendar-dates": lambda: calendars(
+        b"BEGIN:VEVENT\nEXDATE:" + fill(b"20260101,", 490_000) + b"20260101\nEND:VEVENT\n"
+    ),
+    "calendar-parameters": lambda: calendars(
+        b"BEGIN:VEVENT\nSUMMARY" + fill(b";a=b", 490_000) + b":x\nEND:VEVENT\n"
+    ),
+    "unlabelled": lambda: PLAIN + fill(b"Gr\xf6\xdfe ", 9_000_000),
+    "unlabelled-parts": lambda: parts(PLAIN + fill(bytes(range(128, 256)), 50_000)),
+    "unlabelled-names": lambda: parts(
+        b"Content-Type: a/b; name=" + fill(b"\xe4 =?a?q?=E4?=", 50_000) + b"\n\nx"
+    ),
+    "uuencoded-file": lambda: PLAIN + b"begin 644 a\n" + fill(b"M" + b"A" * 60 + b"\n") + b"end\n",
+    "uuencoded-starts": lambda: PLAIN + fill(b"begin 644 a\n"),
+    "winmail": lambda: parts(b"Content-Type: application/ms-tnef\n\n" + ENDLESS_TNEF),
+    "html-tables": lambda: (
+        HTML + fill(b"<table border=1>" + b"<tr><td colspan=99 rowspan=9>a<td>1" * 50 + b"</table>")
+    ),
+    "html-nested-tables": lambda: (
+        HTML + fill(b"<table><tr><td>" * 300 + b"<b>a</b>" * 9000 + b"</table>" * 300)
+    ),
+    "html-links": lambda: parts(
+        PLAIN
+        + fill(b"aa ", 190_000)
+        + b"\n--b\n"
+        + HTML
+        + b"".join(b"<a href=http://a%d>a</a>" % n for n in range(9000)),
+        count=1,
+        kind=b"alternative",
+    ),
 }
 
 

@@ -19,7 +19,7 @@ _WORD = re.compile(r"\w+")
 
 
 def may_have_more(html: str, plain: str) -> bool:
-    """Return whether the HTML may have a table or a link of its own. This is far quicker than converting it."""
+    """Return whether the HTML may have a table or a link of its own. This is quicker than converting it."""
     if len(plain) > _MAX_COMPARED_CHARACTERS:
         return False
     if _TABLE.search(html):

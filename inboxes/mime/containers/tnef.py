@@ -1,6 +1,6 @@
 """Reads winmail.dat, in which Outlook and Exchange pack a mail's files and formatted text (TNEF).
 
-A few crafted bytes can keep tnefparse busy for hours, so it runs in a subprocess with caps on time and memory.
+A few crafted bytes can keep tnefparse busy for hours, so it runs in a subprocess with limited resources.
 """
 
 import base64
