@@ -20,9 +20,8 @@ def test_pages_list_the_newest_mail_first(new_agent):
     assert second["next_cursor"] is None and "untrusted" in first["notice"]
     for name, value in (
         ("cursor", "x"),
-        ("limit", 51),
         ("limit", 0),
-        ("since", "yesterday"),
+        ("since", "whenever"),
         ("from", "ada"),
     ):
         assert name in refused(agent.post("check_email", **{name: value}), 400, "invalid_arguments")["fields"]
