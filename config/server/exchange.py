@@ -167,9 +167,7 @@ class Exchange(HTTPMessageDelegate):
         is_probe = environ["PATH_INFO"].rstrip("/") == "/healthz"
         threads = self.server.health_threads if is_probe else self.server.threads
         try:
-            return await asyncio.get_running_loop().run_in_executor(
-                threads, wsgi.call, self.server.application, environ, content
-            )
+            return await threads.run(lambda: wsgi.call(self.server.application, environ, content))
         except OSError as error:
             raise _out_of_space(error) from None
 

@@ -8,7 +8,6 @@ import resource
 import socket
 import sys
 from collections.abc import Coroutine
-from concurrent.futures import ThreadPoolExecutor
 from typing import Any
 
 from gunicorn.workers.base import Worker
@@ -19,10 +18,13 @@ from tornado.iostream import IOStream
 
 from config.server.exchange import Exchange
 from config.server.spool import DiskQuota
+from config.server.threads import RequestThreads
 from config.server.wsgi import Application
 from integrations.lib.http import MIB
 
 THREADS = 32
+# How many further requests may be in a long wait, such as for the conversion of a file.
+MAX_WAITING = 200
 MAX_CONNECTIONS = 2000
 # The time limit for a request's headers, counted from when the connection opened or the last response
 # ended.
@@ -53,9 +55,9 @@ class Server(HTTPServerConnectionDelegate):
     def __init__(self, application: Application, listener: socket.socket) -> None:
         self.application = application
         self.port: int = listener.getsockname()[1]
-        self.threads = ThreadPoolExecutor(THREADS, thread_name_prefix="request")
+        self.threads = RequestThreads("request", THREADS, MAX_WAITING)
         # /healthz does not queue behind other requests, or a busy process would be taken for dead.
-        self.health_threads = ThreadPoolExecutor(2, thread_name_prefix="health")
+        self.health_threads = RequestThreads("health", 2)
         self.quota = DiskQuota()
         self.stopping = False
         # Set once the last request has been answered. No other may start after that.

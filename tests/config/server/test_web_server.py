@@ -109,7 +109,7 @@ def test_more_slow_clients_than_threads_block_nobody(web, agent):
 def test_healthz_answers_while_all_threads_are_busy(web):
     done = threading.Event()
     for _ in range(worker.THREADS):
-        web.server.threads.submit(done.wait)
+        web.on_loop(web.server.threads.run(done.wait))
     try:
         assert web.healthy()
     finally:
