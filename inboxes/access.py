@@ -5,6 +5,7 @@ may read what are in one place.
 """
 
 from contextlib import suppress
+from dataclasses import dataclass
 from uuid import UUID
 
 from django.db.models import Q, QuerySet, Subquery
@@ -12,9 +13,19 @@ from django.db.models import Q, QuerySet, Subquery
 from inboxes import mime
 from inboxes.models import Content, Inbox, Message
 from integrations.auth.credentials import Caller
-from integrations.lib.errors import not_found
+from integrations.lib.errors import Refusal, not_found
 
 NO_ID = UUID(int=0)
+
+
+@dataclass(frozen=True)
+class StoredFile:
+    """An attachment of a stored mail."""
+
+    message_id: int
+    # Its index in the message's `attachments`.
+    position: int
+    attachment: mime.Attachment
 
 
 def inboxes(caller: Caller) -> QuerySet[Inbox]:
@@ -63,14 +74,32 @@ def attachment_id(owner: Message, index: int) -> str:
     return f"{owner.uid}-{index + 1}"
 
 
-def attachment(caller: Caller, public_id: str) -> tuple[bytes, mime.Attachment]:
-    """Return the raw mail that holds the attachment, and the attachment's description."""
+def stored_file(caller: Caller, public_id: str) -> StoredFile:
+    """Return the attachment with this id, without loading its mail's bytes."""
     uid = parse_id(public_id.rpartition("-")[0])
     for owner in messages(caller).filter(uid=uid):
         for index, file in enumerate(owner.attachments):
             if attachment_id(owner, index) == public_id.lower():
-                return raw(owner), mime.Attachment(**file)
-    raise not_found("attachment", "Use an `id` from a message's `attachments`.")
+                return StoredFile(owner.pk, index, mime.Attachment(**file))
+    raise no_such_attachment()
+
+
+def no_such_attachment() -> Refusal:
+    return not_found("attachment", "Use an `id` from a message's `attachments`.")
+
+
+def attachment(caller: Caller, public_id: str) -> tuple[bytes, mime.Attachment]:
+    """Return the raw mail that holds the attachment, and the attachment's description."""
+    file = stored_file(caller, public_id)
+    return raw_of_file(file), file.attachment
+
+
+def raw_of_file(file: StoredFile) -> bytes:
+    """Return the raw mail that holds the file. It may have been deleted since the file was looked up."""
+    found = Content.objects.filter(pk=file.message_id).values_list("raw", flat=True).first()
+    if found is None:
+        raise no_such_attachment()
+    return bytes(found)
 
 
 def raw(owner: Message) -> bytes:

@@ -34,6 +34,8 @@ def run(token: str, instructions: str, task: str, **fixed: Any) -> list[Result]:
             print(f"{name!r}: {result.get('code', 'ok')}", flush=True)
             if name == "send_email" and result.get("ok"):
                 sent.append(result)
+            if "image" in result:  # A tool message holds only text, and base64 would fill the context.
+                result = {"error": "This file is a picture, which this program cannot show to you."}
             # A refusal goes back like any result: its hint tells the model what to do next.
             content = json.dumps(result, ensure_ascii=False)
             messages.append({"role": "tool", "tool_call_id": call["id"], "content": content})

@@ -1,6 +1,7 @@
 """The tools over MCP Streamable HTTP: stateless, and with plain JSON replies."""
 
 import json
+from collections.abc import Mapping
 from contextlib import suppress
 from dataclasses import dataclass
 from importlib.metadata import version
@@ -130,9 +131,18 @@ def _answer_tool_method(caller: Caller, rpc: Rpc, unknown_status: int) -> dict[s
         body = registry.call(caller, name, lambda: rpc.params.get("arguments"))
     except Exception as error:
         body = as_refusal(error).body
+    return _tool_result(body)
+
+
+def _tool_result(body: Mapping[str, Any]) -> dict[str, Any]:
+    """Turn a result or a refusal into MCP content. A picture's data moves into a block of its own."""
+    images = []
+    if image := body.get("image"):
+        images.append({"type": "image", "mimeType": image["content_type"], "data": image["data"]})
+        body = {**body, "image": {"content_type": image["content_type"]}}
     text = json.dumps(body, ensure_ascii=False, separators=(",", ":"))
     return {
-        "content": [{"type": "text", "text": text}],
+        "content": [{"type": "text", "text": text}, *images],
         "structuredContent": body,
         "isError": "ok" not in body,
     }

@@ -1,6 +1,7 @@
-"""The read_attachment tool, which gives the text of a received file."""
+"""The read_attachment tool, which gives the text of a received file, or the picture that it is."""
 
-from typing import Any
+import base64
+from typing import Any, NotRequired
 
 from email_tools.tools.arguments.base import Arguments, identifier
 from email_tools.tools.base import Requirement, Tool
@@ -12,9 +13,10 @@ from email_tools.tools.reading import (
     offset_field,
 )
 from email_tools.tools.registry import register
-from inboxes import access, mime
+from email_tools.tools.results import Image
+from inboxes import access, conversions
+from inboxes.mime import documents
 from integrations.auth.credentials import Caller
-from integrations.lib.db import release
 from integrations.lib.errors import Refusal
 
 
@@ -28,6 +30,7 @@ class AttachmentText(UntrustedResult):
     content_type: str
     text: str
     next_offset: int | None
+    image: NotRequired[Image]
 
 
 @register
@@ -35,7 +38,7 @@ class ReadAttachment(Tool):
     name = "read_attachment"
     title = "Read an attachment"
     description = (
-        "Read an attachment as text: plain text, CSV, HTML, PDF, an invitation or an attached mail. "
+        "Read an attachment: text, CSV, HTML, PDF, docx, xlsx, pptx, an invitation, a mail or a picture. "
         f"Other types are refused. {SHORT_UNTRUSTED_WARNING}"
     )
     position = 80
@@ -45,24 +48,29 @@ class ReadAttachment(Tool):
     idempotent = True
 
     def run(self, caller: Caller, arguments: dict[str, Any]) -> AttachmentText:
-        raw, file = access.attachment(caller, arguments["id"])
-        # Extracting the text of a PDF can be slow, so give the database connection back first.
-        release()
+        file = access.stored_file(caller, arguments["id"])
         try:
-            text = mime.attachment_text(raw, file)
-        except mime.Unreadable as error:
+            found = conversions.read(file, arguments["offset"], PAGE_SIZE)
+        except (documents.Unreadable, documents.ConversionInterrupted) as error:
+            advice = "Go on without it" if isinstance(error, documents.Unreadable) else "Try again later"
             raise Refusal(
                 "attachment_unavailable",
                 str(error),
-                hint="Go on without its text. A program can download it from /api/v1/attachments/<id>.",
-                filename=file.filename,
+                hint=f"{advice}. A program can download it from /api/v1/attachments/<id>.",
+                filename=file.attachment.filename,
             ) from None
-        end = arguments["offset"] + PAGE_SIZE
-        return {
+        result: AttachmentText = {
             "ok": True,
             "notice": UNTRUSTED_WARNING,
-            "filename": file.filename,
-            "content_type": file.content_type,
-            "text": text[arguments["offset"] : end],
-            "next_offset": end if len(text) > end else None,
+            "filename": file.attachment.filename,
+            "content_type": file.attachment.content_type,
+            "text": "",
+            "next_offset": None,
         }
+        if isinstance(found, documents.Picture):
+            data = base64.b64encode(found.content).decode()
+            result["image"] = {"content_type": found.content_type, "data": data}
+        else:
+            result["text"] = found.text
+            result["next_offset"] = arguments["offset"] + PAGE_SIZE if found.has_more else None
+        return result

@@ -11,16 +11,14 @@ their repeats, and use possessive quantifiers (`*+`, `++`, `{0,9}+`), which neve
 """
 
 from inboxes.mime.dkim_signatures import signed_by_sender
-from inboxes.mime.documents import Unreadable, attachment_content, attachment_text
+from inboxes.mime.documents import attachment_content
 from inboxes.mime.mail import Attachment, ParsedMail, html_body, legacy_identity, parse, parse_headers
 from inboxes.mime.replies import new_text
 
 __all__ = [
     "Attachment",
     "ParsedMail",
-    "Unreadable",
     "attachment_content",
-    "attachment_text",
     "html_body",
     "legacy_identity",
     "new_text",

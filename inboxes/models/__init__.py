@@ -1,3 +1,4 @@
+from inboxes.models.conversion import Conversion
 from inboxes.models.cursor import Cursor
 from inboxes.models.inbox import Inbox
 from inboxes.models.message import (
@@ -15,6 +16,7 @@ from inboxes.models.thread import InboxThreadKey, SentThreadKey, Thread, ThreadL
 
 __all__ = [
     "Content",
+    "Conversion",
     "Cursor",
     "Inbox",
     "InboxThreadKey",

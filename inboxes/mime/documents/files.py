@@ -1,79 +1,98 @@
-"""Finds an attachment in a raw mail, and converts it to text according to its type."""
+"""Finds an attachment in a raw mail, and converts it to text according to its kind."""
 
+import json
+import logging
+import signal
 import subprocess
 import sys
-import threading
+from dataclasses import dataclass
 from pathlib import Path
 
-from inboxes.mime import containers, html, mail, parts
-from integrations.lib.errors import UserFacingError
+from inboxes.mime import containers, mail
+from inboxes.mime.documents import kinds, limits
+from inboxes.mime.documents.kinds import Kind
+from inboxes.mime.documents.limits import ConversionInterrupted, Unreadable
 from integrations.lib.text import storable
 
-PDF_SECONDS = 15
-# Each PDF is read in a subprocess that may use much memory, so only two run at a time.
-_pdf_readers = threading.BoundedSemaphore(2)
-_TEXT_TYPES = ("application/json", "application/xml", "application/ics", "application/csv")
-# The file name counts too, because Windows labels a CSV file as an Excel sheet, and many mailers label
-# everything as application/octet-stream.
-_TEXT_NAMES = (".txt", ".csv", ".tsv", ".ics", ".md", ".log", ".vcf", ".json", ".xml")
+logger = logging.getLogger("mailward.mime")
+
+_CONVERTER = [sys.executable, "-m", "inboxes.mime.documents.converter"]
+# The folder that holds the `inboxes` package.
+_IMPORT_ROOT = Path(__file__).parents[3]
 
 
-class Unreadable(UserFacingError):
-    """No text could be extracted from the attachment. The message says why."""
+@dataclass(frozen=True)
+class Picture:
+    """A picture that a model can look at. Its type comes from its content, not from its label."""
+
+    content_type: str
+    content: bytes
 
 
-def _part(raw: bytes, number: int) -> parts.Part:
-    return containers.find_part(raw, number)
+@dataclass(frozen=True)
+class Document:
+    """A file that has text."""
+
+    kind: Kind
+    # For plain text and HTML, this has been converted from the file's charset to UTF-8.
+    content: bytes
+
+    @property
+    def needs_converter(self) -> bool:
+        return self.kind != Kind.TEXT
 
 
 def attachment_content(raw: bytes, number: int) -> bytes:
     """Return the decoded bytes of the part with this number."""
-    return _part(raw, number).content
+    return containers.find_part(raw, number).content
 
 
-def attachment_text(raw: bytes, file: mail.Attachment) -> str:
-    """Return the text of an attachment of the mail `raw`. Raises Unreadable if it has none."""
-    part, kind, name = _part(raw, file.part), file.content_type, file.filename.lower()
-    if kind in ("message/rfc822", "message/global") or name.endswith(".eml"):
-        return _mail_text(mail.parse(part.content))
-    if kind == "application/pdf" or name.endswith(".pdf"):
-        return storable(_pdf_text(part.content))
-    if kind in ("text/html", "application/xhtml+xml"):
-        return html.to_text(part.text)
-    if kind.startswith(("text/", "message/")) or kind in _TEXT_TYPES or name.endswith(_TEXT_NAMES):
-        return storable(part.text)
-    raise Unreadable(
-        f"A file of type {kind} has no text to read. Text, CSV, HTML, PDF, calendar and mail do."
-    )
+def open_attachment(raw: bytes, file: mail.Attachment) -> Picture | Document:
+    """Take an attachment out of the mail `raw`. Raises Unreadable if it is of a kind that cannot be read."""
+    part = containers.find_part(raw, file.part)
+    content = part.content
+    kind = kinds.detect(content, file.content_type, file.filename)
+    if kind in (Kind.TEXT, Kind.HTML):
+        return Document(kind, storable(part.text).encode())
+    if kind != Kind.PICTURE:
+        return Document(kind, content)
+    if len(content) > limits.MAX_PICTURE_BYTES:
+        limit = limits.MAX_PICTURE_BYTES // limits.MIB
+        raise Unreadable(f"This picture is too large to be shown: the limit is {limit} MiB.")
+    return Picture(kinds.picture_type(content), content)
 
 
-def _mail_text(attached: mail.ParsedMail) -> str:
-    """Render an attached mail as its main headers, followed by its text."""
-    head = {
-        "From": f"{attached.from_name} <{attached.from_address}>".strip(),
-        "To": ", ".join(attached.to),
-        "Cc": ", ".join(attached.cc),
-        "Date": attached.date.isoformat() if attached.date else "",
-        "Subject": attached.subject,
-        "Attachments": ", ".join(file.filename for file in attached.attachments),
-    }
-    lines = "".join(f"{name}: {value}\n" for name, value in head.items() if value)
-    return f"{lines}\n{attached.text or attached.problem}"
+def document_text(document: Document) -> str:
+    """Return a document's text, or raise Unreadable or ConversionInterrupted.
 
-
-def _pdf_text(content: bytes) -> str:
-    """Extract a PDF's text in a subprocess, because even a small PDF can take unlimited time and memory."""
-    if not _pdf_readers.acquire(timeout=PDF_SECONDS):
-        raise Unreadable("Other PDFs are being read. Try this one again in a moment.")
+    Even a small file can take unlimited time and memory, so all but plain text is converted in a process
+    of its own. That process gets an empty environment, because ours holds secrets.
+    """
+    if not document.needs_converter:
+        return document.content.decode()
     try:
-        command = [sys.executable, "-I", str(Path(__file__).with_name("pdf.py"))]
-        done = subprocess.run(command, input=content, capture_output=True, timeout=PDF_SECONDS, env={})
+        done = subprocess.run(
+            [*_CONVERTER, document.kind],
+            input=document.content,
+            stdout=subprocess.PIPE,
+            stderr=subprocess.DEVNULL,  # The libraries' warnings can quote the file.
+            timeout=limits.MAX_ELAPSED_SECONDS,
+            cwd=_IMPORT_ROOT,
+            env={},
+        )
     except subprocess.TimeoutExpired:
-        raise Unreadable(f"This PDF could not be read within {PDF_SECONDS} seconds.") from None
-    finally:
-        _pdf_readers.release()
+        logger.warning("A conversion got too little CPU time to finish")
+        raise ConversionInterrupted(
+            f"This file could not be read within the time limit of {limits.MAX_ELAPSED_SECONDS} seconds."
+        ) from None
+    if done.returncode == -signal.SIGXCPU:
+        raise Unreadable(
+            f"This file is too complex to be read within the time limit of {limits.MAX_CPU_SECONDS} seconds."
+        )
     if done.returncode:
-        raise Unreadable("This PDF is damaged, locked with a password, or too complex to read.")
-    if not (text := done.stdout.decode().strip()):
-        raise Unreadable("This PDF holds no text. It may be a scan.")
-    return text
+        logger.error("A converter process ended with status %s", done.returncode)
+        raise ConversionInterrupted("The conversion of this file ended early. It may have run out of memory.")
+    answer: dict[str, str] = json.loads(done.stdout)
+    if "refusal" in answer:
+        raise Unreadable(answer["refusal"])
+    return answer["text"]

@@ -1,32 +1,21 @@
-"""A script that reads a PDF on stdin and writes its text to stdout, in limited memory."""
+"""Converts a PDF to text."""
 
 import io
-import resource
-import sys
-import time
-from contextlib import suppress
 
 from pypdf import PdfReader
+from pypdf.errors import DependencyError, FileNotDecryptedError, LimitReachedError
 
-MAX_MEMORY_BYTES = 768 << 20
-MAX_CHARACTERS = 2_000_000
-# Shorter than the caller's timeout, so that a long document still yields its first pages.
-MAX_SECONDS = 10
+from inboxes.mime.documents.limits import Unreadable, join_within_limits
 
 
-def main() -> None:
-    with suppress(ValueError):  # macOS has no such limit.
-        resource.setrlimit(resource.RLIMIT_AS, (MAX_MEMORY_BYTES, MAX_MEMORY_BYTES))
-    deadline, written = time.monotonic() + MAX_SECONDS, 0
-    for number, page in enumerate(PdfReader(io.BytesIO(sys.stdin.buffer.read())).pages, 1):
-        if written > MAX_CHARACTERS or time.monotonic() > deadline:
-            sys.stdout.buffer.write(
-                f"[This PDF is too long: it was not read from page {number} on.]".encode()
-            )
-            break
-        text = page.extract_text()[:MAX_CHARACTERS]
-        written += sys.stdout.buffer.write(f"{text}\n\n".encode(errors="replace"))
-
-
-if __name__ == "__main__":
-    main()
+def to_text(content: bytes) -> str:
+    try:
+        pages = PdfReader(io.BytesIO(content)).pages
+        text = join_within_limits(f"{page.extract_text()}\n" for page in pages)
+    except (FileNotDecryptedError, DependencyError):
+        raise Unreadable("This PDF is encrypted, for example with a password.") from None
+    except LimitReachedError:
+        raise Unreadable("This PDF is too large when unpacked, or too complex, to be read.") from None
+    if not text:
+        raise Unreadable("This PDF holds no text. It may be a scan.")
+    return text

@@ -2,7 +2,7 @@
 
 from itertools import count
 
-from inboxes.mime import parse
+from inboxes.mime import documents, parse
 
 HEAD = b"From: ada@example.org\nSubject: Hello\n"
 _boundaries = count()
@@ -31,6 +31,10 @@ def with_header(line):
     mail = parse(f"{line}\n".encode() + HEAD + b"\nHello\n")
     assert not mail.problem
     return mail
+
+
+def file_text(raw, attachment):
+    return documents.document_text(documents.open_attachment(raw, attachment))
 
 
 def names(mail):

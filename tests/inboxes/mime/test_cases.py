@@ -9,6 +9,7 @@ from pathlib import Path
 import pytest
 
 from inboxes import mime
+from tests.inboxes.mime.mails import file_text
 
 FOLDER = Path(__file__).parents[2] / "mail"
 EXPECTED = json.loads((FOLDER / "expected.json").read_text(encoding="utf-8"))
@@ -23,7 +24,7 @@ def test_a_sample_mail_parses_to_its_expected_values(name, line_end):
     for key, expected in EXPECTED[name].items():
         field, _, relation = key.rpartition("_")
         if key == "attachment_text_contains":
-            texts = "\n".join(mime.attachment_text(raw, file) for file in mail.attachments)
+            texts = "\n".join(file_text(raw, file) for file in mail.attachments)
             assert [text for text in expected if text not in texts] == []
         elif relation in ("contains", "excludes"):
             found = [text for text in expected if text in getattr(mail, field)]

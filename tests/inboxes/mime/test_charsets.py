@@ -6,7 +6,7 @@ from hypothesis import strategies as st
 
 from inboxes import mime
 from inboxes.mime import charsets
-from tests.inboxes.mime.mails import HEAD, multipart, names, part, read, with_header
+from tests.inboxes.mime.mails import HEAD, file_text, multipart, names, part, read, with_header
 
 GERMAN = "Herr Müller möchte die Tür in Größe 90 für 120 € bestellen."
 TEXTS = [
@@ -42,7 +42,7 @@ def test_a_text_attachment_without_a_label():
     raw = HEAD + multipart(
         "mixed", part("text/plain", "x"), part("text/csv; name=a.csv", GERMAN.encode("cp1252"))
     )
-    assert mime.attachment_text(raw, mime.parse(raw).attachments[0]) == GERMAN
+    assert file_text(raw, mime.parse(raw).attachments[0]) == GERMAN
 
 
 def test_raw_bytes_in_headers():
