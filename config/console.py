@@ -1,5 +1,6 @@
 """The `mailward` command."""
 
+import gc
 import logging
 import os
 import sys
@@ -51,10 +52,15 @@ def _run(arguments: list[str]) -> None:
         add_address_arguments(parser := ArgumentParser("mailward web", add_help=False))
         given = parser.parse_known_args(arguments)[0]
         os.environ.setdefault("MAILWARD_LISTENING_URL", f"http://{address(given.host, given.port)}")
+    # Start-up creates many objects that live as long as the process. Searching them for garbage, now or
+    # later, only costs time.
+    gc.disable()
     try:
         import_module("config.settings")
         django.setup()
         import_module("config.ops.startup").check(arguments[0])
     except ImproperlyConfigured as error:
         sys.exit(f"Mailward cannot start: {error}")
+    gc.freeze()
+    gc.enable()
     execute_from_command_line(["mailward", *arguments])

@@ -3,9 +3,6 @@
 import logging
 import time
 
-import dns.exception
-import dns.resolver
-
 logger = logging.getLogger("mailward.dkim")
 
 LOOKUP_SECONDS = 4.0
@@ -31,6 +28,10 @@ class DkimKeys:
 
 
 def _look_up(name: str, seconds: float) -> bytes | None:
+    # Imported here because it is slow to load, and most installations never check DKIM.
+    import dns.exception
+    import dns.resolver
+
     try:
         # With no time left, this raises a timeout before it sends anything.
         answer = dns.resolver.resolve(name, "TXT", lifetime=seconds, search=False)

@@ -1,14 +1,12 @@
 """Checks whether a mail carries a valid DKIM signature (RFC 6376) of its From domain.
 
 dkimpy does the cryptography. It accepts any signer and a partly signed body, so those checks are here.
+It is imported inside the functions because it is slow to load, and most installations never use it.
 """
 
 import logging
 import re
 from collections.abc import Callable
-
-import dkim
-from dkim.util import InvalidTagValueList, parse_tag_value
 
 from inboxes.mime import parts, verification
 
@@ -30,6 +28,8 @@ def signed_by_sender(raw: bytes, find_key: Callable[[str], bytes | None]) -> boo
 
     `find_key` returns the TXT record of a DNS name, or None if there is none.
     """
+    import dkim
+
     try:
         return _signed_by_sender(raw, find_key)
     except dkim.DKIMException:
@@ -40,6 +40,8 @@ def signed_by_sender(raw: bytes, find_key: Callable[[str], bytes | None]) -> boo
 
 
 def _signed_by_sender(raw: bytes, find_key: Callable[[str], bytes | None]) -> bool:
+    import dkim
+
     mail = parts.read_headers(raw)
     sender = verification.only_sender(mail)
     if not sender or "dkim-signature" not in mail.fields or _too_costly(raw):
@@ -67,6 +69,8 @@ def _signed_by_sender(raw: bytes, find_key: Callable[[str], bytes | None]) -> bo
 
 def _covers_sender_and_body(signature: bytes, domain: str) -> bool:
     """Whether this signature, if valid, shows that the domain wrote the From header and the whole body."""
+    from dkim.util import InvalidTagValueList, parse_tag_value
+
     if len(signature) > _MAX_SIGNATURE_BYTES:
         return False
     try:
