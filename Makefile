@@ -3,7 +3,7 @@ VENV = .venv
 BIN = $(VENV)/bin
 INSTALL = $(BIN)/pip install --quiet --disable-pip-version-check -c constraints.txt
 # More processes than cores, because many tests wait for a server. A file's tests share their servers.
-JOBS ?= $(shell echo $$(($$(getconf _NPROCESSORS_ONLN) + 1)))
+JOBS ?= $(shell echo $$(($$(getconf _NPROCESSORS_ONLN) + 2)))
 PYTEST = $(BIN)/pytest --numprocesses $(JOBS) --dist loadfile --no-loadscope-reorder
 # Tests start Python many times, which is much slower without cached bytecode.
 unexport PYTHONDONTWRITEBYTECODE
@@ -32,8 +32,9 @@ lint: $(VENV)/.dev
 	$(BIN)/lint-imports
 	$(BIN)/python -m django makemigrations --settings tests.settings --check --dry-run
 
+# FAULTS is like ARGS, for when make runs this target beside another.
 faults: $(VENV)/.dev
-	$(BIN)/python -m benchmarks.faults $(ARGS)
+	$(BIN)/python -m benchmarks.faults $(FAULTS) $(ARGS)
 
 benchmark: $(VENV)/.dev
 	$(INSTALL) -e '.[benchmark]'

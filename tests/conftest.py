@@ -1,3 +1,4 @@
+import gc
 import os
 
 import pytest
@@ -34,6 +35,12 @@ def pytest_collection_modifyitems(items):
             item.add_marker("database")
         if {"dovecot", "driver"} & set(item.fixturenames):
             item.add_marker("servers")
+
+
+def pytest_collection_finish():
+    # What exists by now lives for the whole run, so the garbage collector need not look at it again.
+    gc.freeze()
+    gc.set_threshold(20_000)
 
 
 @pytest.fixture(autouse=True, scope="session")
