@@ -20,6 +20,7 @@ TYPES = [
     *(f"email.{word}" for word in [*_EMAIL.split(), "approval_requested", "approved", "rejected"]),
     FETCH_ATTEMPTED,
     "message.received",
+    "thread.updated",
     "inbox.poll_failed",
     "schedule.fired",
 ]

@@ -4,6 +4,9 @@ Every tool fetches sent mail through this module, so that the rules are in one p
 the same for received mail.
 """
 
+from collections.abc import Collection
+from uuid import UUID
+
 from django.db.models import QuerySet
 
 from email_tools import threads
@@ -47,6 +50,27 @@ def in_thread(caller: Caller, received: Message, limit: int) -> list[OutboundMes
     # A rejected mail has the status `cancelled` too.
     found = (_agents_mail(caller) & thread_mail).exclude(status__in=[Status.CANCELLED, Status.FAILED])
     return [message for message in found.order_by("-pk")[:limit] if _may_read(caller, message)]
+
+
+def readable_among(caller: Caller, uids: Collection[UUID]) -> list[OutboundMessage]:
+    """Return those of these sent mails that the caller may read, without their bodies."""
+    found = _agents_mail(caller).filter(uid__in=uids).defer("text")
+    return [message for message in found if _may_read(caller, message)]
+
+
+def written_in_threads(caller: Caller, uids: Collection[UUID]) -> list[OutboundMessage]:
+    """Return the sent mail with these thread uids that the caller may read, without its bodies.
+
+    It includes failed and cancelled mail. `email_tools.thread_access` sorts it into each inbox's thread.
+    """
+    found = _agents_mail(caller).filter(thread_id__in=uids).defer("text", "headers")
+    return [message for message in found if _may_read(caller, message)]
+
+
+def started_among(caller: Caller, uids: Collection[UUID]) -> set[UUID]:
+    """Return the uids of those threads that the caller's agent started."""
+    first_mails = _agents_mail(caller).filter(thread_id__in=uids, is_reply=False)
+    return set(first_mails.values_list("thread_id", flat=True))
 
 
 def _may_read(caller: Caller, message: OutboundMessage) -> bool:

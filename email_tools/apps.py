@@ -6,6 +6,7 @@ class EmailToolsConfig(AppConfig):
     verbose_name = "Email tools"
 
     def ready(self) -> None:
+        from email_tools import receivers  # noqa: F401
         from email_tools.tools import registry
 
         registry.autodiscover()

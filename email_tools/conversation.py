@@ -1,5 +1,6 @@
 """Puts the received and the sent mail of a thread into the order in which it was written."""
 
+from collections import defaultdict
 from collections.abc import Iterable
 from datetime import datetime
 
@@ -15,12 +16,34 @@ MAX_ENTRIES = 50
 Mail = Message | OutboundMessage
 
 
-def _stored_at(mail: Mail) -> datetime:
+def stored_at(mail: Mail) -> datetime:
     return mail.received_at if isinstance(mail, Message) else mail.created_at
 
 
 def date_of(mail: Mail) -> datetime:
     return mail.date if isinstance(mail, Message) else mail.sent_at or mail.scheduled_at or mail.created_at
+
+
+def in_order(thread: Iterable[Mail]) -> list[Mail]:
+    """Sort mail by when it arrived or was accepted, but put an answer after the mail that it answers."""
+    arrived = sorted(thread, key=lambda mail: (stored_at(mail), isinstance(mail, OutboundMessage), mail.pk))
+    to_come = {mail.internet_message_id for mail in arrived}
+    # Answers that arrived early, by the Message-ID of the mail that they wait for.
+    early: dict[str, list[Mail]] = defaultdict(list)
+    ordered = []
+    for mail in arrived:
+        parents = [name for name in mail.references if name in to_come and name != mail.internet_message_id]
+        if parents:
+            early[parents[-1]].append(mail)
+            continue
+        ready = [mail]
+        while ready:
+            ordered.append(placed := ready.pop())
+            to_come.discard(placed.internet_message_id)
+            ready += reversed(early.pop(placed.internet_message_id, []))
+    # What is left refers to itself in a circle.
+    left = {mail for answers in early.values() for mail in answers}
+    return ordered + [mail for mail in arrived if mail in left]
 
 
 def oldest_first(thread: Iterable[Mail]) -> list[Mail]:
@@ -31,9 +54,9 @@ def oldest_first(thread: Iterable[Mail]) -> list[Mail]:
     """
     timestamps: dict[str, datetime] = {}
     dated = []
-    for mail in sorted(thread, key=_stored_at):
+    for mail in sorted(thread, key=stored_at):
         # A Date header has whole seconds only, so our own times are rounded down to compare with it.
-        own_date = min(date_of(mail), _stored_at(mail)).replace(microsecond=0)
+        own_date = min(date_of(mail), stored_at(mail)).replace(microsecond=0)
         timestamp = max([own_date, *(timestamps[name] for name in mail.references if name in timestamps)])
         timestamps.setdefault(mail.internet_message_id, timestamp)
         dated.append((timestamp, mail))

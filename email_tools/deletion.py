@@ -8,10 +8,11 @@ from collections.abc import Callable
 from typing import Any
 
 from django.db import connection, transaction
-from django.db.models import QuerySet
+from django.db.models import Q, QuerySet
 
 from activity.erasure import erase_mail
-from email_tools import threads
+from email_tools import thread_state, threads
+from email_tools.models import OutboundMessage
 from inboxes import unread
 from inboxes.models import Inbox, Message
 from inboxes.threads import ThreadRef
@@ -45,7 +46,16 @@ def delete_mail(mail: QuerySet[Any]) -> None:
     affected = {ThreadRef(*row) for row in mail.values_list("inbox_id", "thread_id")}
     inbox_ids = sorted({thread.inbox_id for thread in affected if thread.inbox_id is not None})
     # Ingest takes the inbox's lock too, so no mail joins a thread while it is being removed.
-    lock(*(f"inbox:{pk}" for pk in inbox_ids), unread.REMOVAL)
+    lock(*(f"inbox:{pk}" for pk in inbox_ids))
+    # The order of these locks is explained in email_tools.thread_state.
+    if mail.model is OutboundMessage:
+        ids = list(mail.values_list("pk", flat=True))
+        # Deleting a mail also updates the copy that was sent in its place.
+        rows = OutboundMessage.objects.filter(Q(pk__in=ids) | Q(repeats__in=ids))
+        list(rows.select_for_update().order_by("pk").values_list("pk"))
+    locked = thread_state.lock({thread.uid for thread in affected})
+    lock(unread.REMOVAL)
     erase_mail(list(mail.values_list("uid", flat=True)))
     mail.delete()
-    threads.delete_empty(affected)
+    for thread in threads.delete_empty({thread.uid for thread in affected}, locked):
+        thread_state.refresh(thread)

@@ -1,7 +1,6 @@
 """Finds the received and sent mail of a thread. The `access` modules decide who may read it."""
 
 from collections import defaultdict
-from collections.abc import Collection
 from uuid import UUID
 
 from django.db.models import Exists, OuterRef, Q, QuerySet
@@ -57,17 +56,20 @@ def mail_around(mail: Message | OutboundMessage) -> tuple[QuerySet[Message], Que
     return Message.objects.filter(inbox_id=inbox_id, thread_id=uid), shown_in(inbox_id, uid)
 
 
-def delete_empty(threads: Collection[ThreadRef]) -> None:
-    """Delete the threads that have no mail left, and their keys. The caller must lock their inboxes."""
-    uids = {thread.uid for thread in threads}
+def delete_empty(uids: set[UUID], locked: list[Thread]) -> list[Thread]:
+    """Delete those of the locked threads that have no mail left, and their keys. Return the others."""
     in_use: set[ThreadRef] = set()
     for model in (Message, OutboundMessage):
         rows = model.objects.filter(thread_id__in=uids).values_list("inbox_id", "thread_id").distinct()
         in_use.update(ThreadRef(*row) for row in rows)
 
+    kept = []
     empty_by_inbox = defaultdict(list)
-    for thread in set(threads) - in_use:
-        if thread.inbox_id is not None:
+    for thread in locked:
+        # The mail that started a thread has no inbox, even once the thread has one.
+        if ThreadRef(thread.inbox_id, thread.uid) in in_use or ThreadRef(None, thread.uid) in in_use:
+            kept.append(thread)
+        else:
             empty_by_inbox[thread.inbox_id].append(thread.uid)
     for inbox_id, empty in empty_by_inbox.items():
         Thread.objects.filter(inbox_id=inbox_id, uid__in=empty).delete()
@@ -77,6 +79,7 @@ def delete_empty(threads: Collection[ThreadRef]) -> None:
     unused = uids - {thread.uid for thread in in_use}
     SentThreadKey.objects.filter(thread_id__in=unused).delete()
     ThreadKey.objects.filter(thread_id__in=unused).delete()
+    return kept
 
 
 def _inbox_of_first_answer(mail: OutboundMessage) -> int | None:

@@ -16,6 +16,7 @@ from activity.webhooks.matching import Received
 from inboxes import identities, mime, search, threads
 from inboxes.dkim_keys import DkimKeys
 from inboxes.models import Content, Inbox, Message, Words
+from inboxes.signals import mail_stored
 from integrations.lib import addresses
 from integrations.lib.db import lock
 
@@ -95,14 +96,15 @@ def _store(inbox: Inbox, batch: list[Parsed]) -> list[Message]:
         threads.Links(one.mail.message_id, message.sender, one.mail.in_reply_to, one.mail.references)
         for one, message in zip(batch, messages, strict=True)
     ]
-    for message, thread_id in zip(messages, threads.assign(inbox, links), strict=True):
-        message.thread_id = thread_id
+    for message, assignment in zip(messages, threads.assign(inbox, links), strict=True):
+        message.thread_id, message.copy_of = assignment.thread_id, assignment.copy_of
     pairs = list(zip(Message.objects.bulk_create(messages), batch, strict=True))
     Content.objects.bulk_create(
         Content(message_id=message.pk, text=one.mail.text, raw=one.incoming.raw) for message, one in pairs
     )
     Words.objects.bulk_create(Words(message_id=message.pk, words=one.words) for message, one in pairs)
     record_all([_entry(inbox, message, one.incoming) for message, one in pairs])
+    mail_stored.send(Message, inbox=inbox, messages=messages)
     return messages
 
 
@@ -138,6 +140,7 @@ def _message(inbox: Inbox, one: Parsed) -> Message:
         size=one.incoming.size or len(one.incoming.raw),
         problem=mail.problem,
         test=one.incoming.test,
+        backfilled=one.incoming.backfill or None,
     )
 
 

@@ -5,7 +5,7 @@ so a change of case in the setting needs no update. A label that is taken off th
 found, and comes back if it is listed again.
 """
 
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 
 from django.db.models import Exists, OuterRef
 
@@ -36,9 +36,32 @@ def on_thread_of_message(name: str, inboxes: Iterable[Inbox]) -> Exists:
     )
 
 
+def of_threads(threads: Collection[Thread], inboxes: Collection[Inbox]) -> dict[int, list[str]]:
+    """Return each thread's label names by its primary key, in the order of its inbox's list.
+
+    A thread that has no inbox yet can have the labels of any of these inboxes.
+    """
+    stored = set(ThreadLabel.objects.filter(thread__in=threads).values_list("thread_id", "key"))
+    listed = {None: known(inboxes), **{inbox.pk: known([inbox]) for inbox in inboxes}}
+    return {
+        thread.pk: [
+            name for key, name in listed.get(thread.inbox_id, {}).items() if (thread.pk, key) in stored
+        ]
+        for thread in threads
+    }
+
+
 def add(thread: Thread, names: Iterable[str]) -> None:
-    """Put labels on a thread. The caller has checked that they are `known`."""
-    rows = [ThreadLabel(thread=thread, key=label_key(name), inbox_id=thread.inbox_id) for name in names]
+    """Put labels on a locked thread. The caller has checked that they are `known`."""
+    rows = [
+        ThreadLabel(
+            thread=thread,
+            key=label_key(name),
+            inbox_id=thread.inbox_id,
+            last_activity_at=thread.last_activity_at,
+        )
+        for name in names
+    ]
     ThreadLabel.objects.bulk_create(rows, ignore_conflicts=True)
 
 

@@ -7,12 +7,13 @@ Anyone can write any Message-ID into a header, so it must not lead from one inbo
 import hashlib
 from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass
-from typing import NamedTuple, Protocol
+from typing import Any, NamedTuple, Protocol
 from uuid import UUID, uuid4
 
-from django.db.models import Q, QuerySet
+from django.db.models import Q
 
-from inboxes.models import Inbox, InboxThreadKey, SentThreadKey, Thread
+from inboxes.access import parse_id
+from inboxes.models import Inbox, InboxThreadKey, SentThreadKey
 
 
 @dataclass(frozen=True)
@@ -46,6 +47,8 @@ class SentMail(Protocol):
     """What threading needs to know of an OutboundMessage, which this app may not import."""
 
     @property
+    def uid(self) -> UUID: ...
+    @property
     def agent_id(self) -> int: ...
     @property
     def inbox_id(self) -> int | None: ...
@@ -55,9 +58,18 @@ class SentMail(Protocol):
     def sender(self) -> str: ...
 
 
+class Assignment(NamedTuple):
+    """Where a received mail belongs."""
+
+    thread_id: UUID
+    # The uid of our own mail, if this is a copy of it.
+    copy_of: UUID | None
+
+
 class _KnownKey(NamedTuple):
     thread_id: UUID
     sender: str
+    mail_uid: UUID | None = None
 
 
 def _key(message_id: str) -> UUID:
@@ -65,21 +77,25 @@ def _key(message_id: str) -> UUID:
     return UUID(bytes=hashlib.sha256(message_id.strip("<> ").lower().encode()).digest()[:16])
 
 
-def assign(inbox: Inbox, batch: Sequence[Links]) -> list[UUID]:
-    """Return the uid of each mail's thread, and store the threads and keys that are new.
+def assign(inbox: Inbox, batch: Sequence[Links]) -> list[Assignment]:
+    """Find each mail's thread, and store the keys that are new.
 
     Call it under the inbox's lock. Threads are never merged, or a stranger could tie any two together.
     """
     digests = {_key(name) for links in batch for name in links.message_ids}
-    received = _by_digest(InboxThreadKey.objects.filter(inbox=inbox, digest__in=digests))
-    sent_by_readers = SentThreadKey.objects.filter(Q(agent__inboxes=inbox) | Q(inbox_id=inbox.pk))
-    known = _by_digest(sent_by_readers.filter(digest__in=digests - received.keys())) | received
+    in_inbox = InboxThreadKey.objects.filter(inbox=inbox, digest__in=digests)
+    received = _by_digest(in_inbox.values_list("digest", "thread_id", "sender"))
+    by_readers = SentThreadKey.objects.filter(
+        Q(agent__inboxes=inbox) | Q(inbox_id=inbox.pk), digest__in=digests
+    )
+    sent = _by_digest(by_readers.values_list("digest", "thread_id", "sender", "mail_uid"))
+    known = sent | received
 
-    uids = []
+    assignments = []
     new_keys: dict[UUID, _KnownKey] = {}
     for links in batch:
         uid = _thread_of(links, known)
-        uids.append(uid)
+        assignments.append(Assignment(uid, _copy_of(links, sent)))
         # Store keys for the ancestors too, because a mail may arrive after the reply to it.
         for name in links.message_ids:
             digest = _key(name)
@@ -87,19 +103,24 @@ def assign(inbox: Inbox, batch: Sequence[Links]) -> list[UUID]:
             if key.thread_id == uid and digest not in received:
                 new_keys[digest] = key
 
-    Thread.objects.bulk_create(
-        [Thread(inbox=inbox, uid=uid) for uid in dict.fromkeys(uids)], ignore_conflicts=True
-    )
     InboxThreadKey.objects.bulk_create(
         InboxThreadKey(inbox=inbox, digest=digest, thread_id=key.thread_id, sender=key.sender)
         for digest, key in new_keys.items()
     )
-    return uids
+    return assignments
 
 
-def _by_digest(keys: QuerySet[InboxThreadKey] | QuerySet[SentThreadKey]) -> dict[UUID, _KnownKey]:
-    rows = keys.values_list("digest", "thread_id", "sender")
-    return {digest: _KnownKey(thread_id, sender) for digest, thread_id, sender in rows}
+def _by_digest(rows: Iterable[tuple[Any, ...]]) -> dict[UUID, _KnownKey]:
+    return {digest: _KnownKey(*columns) for digest, *columns in rows}
+
+
+def _copy_of(links: Links, sent: dict[UUID, _KnownKey]) -> UUID | None:
+    """Return the uid of the sent mail that has this mail's Message-ID and From address, if there is one."""
+    key = sent.get(_key(links.message_id)) if sent else None
+    if key is None or key.sender != links.sender:
+        return None
+    # Our Message-IDs have the form <uid@domain>.
+    return key.mail_uid or parse_id(links.message_id.strip("<>").partition("@")[0])
 
 
 def _thread_of(links: Links, known: dict[UUID, _KnownKey]) -> UUID:
@@ -143,6 +164,7 @@ def remember(sent: Iterable[tuple[str, SentMail]]) -> None:
             inbox_id=mail.inbox_id,
             thread_id=mail.thread_id,
             sender=mail.sender,
+            mail_uid=mail.uid,
         )
         for message_id, mail in sent
     ]

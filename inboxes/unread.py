@@ -8,7 +8,7 @@ inbox needs no extra step.
 from collections.abc import Sequence
 
 from django.db import connection, transaction
-from django.db.models import F, OuterRef, QuerySet, Subquery
+from django.db.models import Exists, F, OuterRef, Q, QuerySet, Subquery
 from django.db.models.functions import Coalesce
 
 from inboxes.models import Inbox, Message, Unread, UnreadMark
@@ -65,3 +65,18 @@ def newest_first(messages: QuerySet[Message], agent: Agent) -> QuerySet[Message]
 def mark_read(agent: Agent, messages: Sequence[Message]) -> None:
     catch_up(agent)
     Unread.objects.filter(agent=agent, message__in=messages).delete()
+
+
+def mark_unread(agent: Agent, messages: QuerySet[Message]) -> None:
+    """Make mail unread again. The caller must lock its thread, so that it is not deleted meanwhile."""
+    # Mail that the agent has not caught up to is unread anyway, and `catch_up` will add its row.
+    position = UnreadMark.objects.filter(agent=agent, inbox=OuterRef("inbox_id"))
+    ids = messages.filter(pk__lte=Subquery(position.values("up_to"))).values_list("pk", flat=True)
+    Unread.objects.bulk_create([Unread(agent=agent, message_id=pk) for pk in ids], ignore_conflicts=True)
+
+
+def is_unread(agent: Agent) -> Q:
+    """Return a filter for `Message` that matches the agent's unread mail, and needs no `catch_up`."""
+    has_row = Unread.objects.filter(agent=agent, message=OuterRef("pk"))
+    caught_up = UnreadMark.objects.filter(agent=agent, inbox=OuterRef("inbox_id"), up_to__gte=OuterRef("pk"))
+    return Q(Exists(has_row)) | ~Q(Exists(caught_up))

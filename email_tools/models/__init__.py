@@ -1,4 +1,11 @@
-from email_tools.models.outbound import DeliveryEvent, OutboundFile, OutboundMessage, RateWindow, Status
+from email_tools.models.outbound import (
+    DeliveryEvent,
+    OutboundFile,
+    OutboundMessage,
+    RateWindow,
+    ReadScope,
+    Status,
+)
 from email_tools.models.rules import Action, Suppression, Tool
 
 __all__ = [
@@ -7,6 +14,7 @@ __all__ = [
     "OutboundFile",
     "OutboundMessage",
     "RateWindow",
+    "ReadScope",
     "Status",
     "Suppression",
     "Tool",

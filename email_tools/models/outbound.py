@@ -28,6 +28,14 @@ class Status(models.TextChoices):
     UNKNOWN = "unknown"
 
 
+class ReadScope(models.TextChoices):
+    """Which received mail of a thread the caller that wrote a reply may read."""
+
+    THREAD = "thread"
+    SUBSCRIBER = "subscriber"
+    ONE_MAIL = "one_mail"
+
+
 def _partial_index(name: str, *columns: str, **condition: object) -> models.Index:
     return models.Index(fields=columns, condition=Q(**condition), name=f"outbound_{name}")
 
@@ -92,6 +100,19 @@ class OutboundMessage(Leased):
     # or the mail would look like one that never had an inbox.
     inbox_id = models.BigIntegerField(null=True)
     is_reply = models.BooleanField(default=False)
+    # The primary key of the received mail that it answers. For a follow-up, that of the last one before the
+    # mail that it follows, or 0. Not a foreign key, because it still orders mail once that one is deleted.
+    covers_up_to = models.BigIntegerField(null=True)
+    # For a follow-up, the primary key of the mail of ours that it follows.
+    follows_pk = models.BigIntegerField(null=True)
+    read_scope = models.CharField(max_length=20, choices=ReadScope, null=True)
+    # These three are either True or null.
+    # The rules of email_tools.policy.answer_once apply to it.
+    answer_once = models.BooleanField(null=True)
+    # It is left to a person to send, so newer mail in its thread does not cancel it.
+    draft = models.BooleanField(null=True)
+    # It no longer counts as an answer. See email_tools.thread_state.is_withdrawn.
+    withdrawn = models.BooleanField(null=True)
     from_address = models.CharField("from", max_length=320)
     to = models.CharField(max_length=320)
     cc = models.JSONField(default=list)

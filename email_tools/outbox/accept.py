@@ -8,7 +8,7 @@ from django.db.models import F
 from email_tools.models import OutboundMessage, Status
 from email_tools.outbox import compose
 from email_tools.outbox.enqueue import enqueue
-from email_tools.policy import approvals, rate_limits
+from email_tools.policy import answer_once, approvals, rate_limits
 from inboxes import unread
 from integrations.lib.errors import Refusal
 from integrations.models import Run
@@ -72,6 +72,10 @@ def _store(request: compose.SendRequest) -> None:
     """Enqueue the mail, count it against its run, mark the mail it answers as read, and ask for approval."""
     message = request.message
     enqueue(message, request.files)
+    if message.is_reply:
+        # `enqueue` has locked the thread, so this check is final. A refusal rolls the mail back.
+        answer_once.check(request.caller, message)
+        answer_once.cancel_outdated([message.thread_id], but=message)
     if message.run_id:
         Run.objects.filter(pk=message.run_id).update(sends=F("sends") + 1)
     if request.original:

@@ -11,7 +11,7 @@ from django.utils import timezone
 from email_tools.models import OutboundMessage, Status, Tool
 from email_tools.outbox import retry
 from email_tools.outbox.status_updates import StatusUpdates, status_transaction
-from email_tools.policy import recipients
+from email_tools.policy import answer_once, recipients
 from email_tools.policy.rate_limits import SendQuota
 from inboxes import threads
 from integrations.lib.errors import Refusal
@@ -118,6 +118,8 @@ def _may_send_now(
     """Return True if the mail may be sent now. Otherwise record what happens to it instead."""
     if message.status == Status.SENDING:  # It is due only because its lease has expired.
         retry.take_over(updates, message)
+        return False
+    if answer_once.cancel_if_outdated(updates, message):
         return False
     rejection = _duplicate_risk(message) or rejection_reason(message, suppressions, grants)
     if rejection:

@@ -1,12 +1,14 @@
 """Turns the arguments of `send_email` into an unsaved mail, and checks it against every rule."""
 
 from dataclasses import dataclass
+from operator import attrgetter
 from typing import Any
 
+from email_tools import thread_state
 from email_tools.models import OutboundMessage, Status
 from email_tools.outbox import attachments, delays, duplicates, headers
 from email_tools.outbox.render import build_email
-from email_tools.policy import loops, rate_limits, recipients
+from email_tools.policy import answer_once, loops, rate_limits, recipients
 from inboxes import access, threads
 from inboxes.models import Message
 from integrations.auth.credentials import Caller
@@ -97,6 +99,7 @@ def check(request: SendRequest, *, confirming: bool = False) -> None:
     _check_confinement(message)
     message.scheduled_at = delays.send_time(arguments.get("scheduled_at"), arguments.get("send_in"))
     _join_thread(request)
+    answer_once.check(request.caller, message)
     message.outside = recipients.needing_approval(message)
     # A refusal's hint suggests the owner and the subscriber, so look up their suppressions too.
     named = [*message.recipients, message.agent.owner_email, message.subscriber]
@@ -161,11 +164,13 @@ def _join_thread(request: SendRequest) -> None:
             )
             if answered.filter(automated=True).exists():
                 loops.check_reply_to_automated(message)
+            if named := max(answered.filter(inbox_id=thread.inbox_id), key=attrgetter("pk"), default=None):
+                thread_state.set_answered_mail(message, request.caller, named)
         return
     original = request.original = access.message(request.caller, request.arguments["in_reply_to_inbound_id"])
     if original.automated:
         loops.check_reply_to_automated(message)
-    message.inbox_id, message.thread_id, message.is_reply = original.inbox_id, original.thread_id, True
+    thread_state.set_answered_mail(message, request.caller, original)
     if original.internet_message_id:
         message.references = [*original.references, original.internet_message_id]
 

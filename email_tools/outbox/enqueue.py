@@ -6,7 +6,7 @@ from datetime import timedelta
 from django.utils import timezone
 
 from activity.log import record_all
-from email_tools import tasks
+from email_tools import tasks, thread_state
 from email_tools.models import OutboundFile, OutboundMessage, Status
 from email_tools.outbox.attachments import Given
 from email_tools.outbox.status_updates import activity_entry
@@ -36,6 +36,7 @@ def enqueue(message: OutboundMessage, files: Sequence[Given] = (), *, actor: str
             content=file.content,
             pending_url=file.path or None,
         )
+    thread_state.add_sent(message)
     record_all(
         [activity_entry(message, "approval_requested" if needs_approval else message.status, actor=actor)]
     )

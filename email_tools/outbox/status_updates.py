@@ -14,6 +14,7 @@ from django.utils import timezone
 
 from activity.log import Entry, record_all
 from activity.models import Activity
+from email_tools import thread_state
 from email_tools.models import DeliveryEvent, OutboundMessage
 
 
@@ -50,6 +51,7 @@ class StatusUpdates:
 
     def __init__(self) -> None:
         self._changes: dict[int, dict[str, object]] = {}
+        self._messages: dict[int, OutboundMessage] = {}
         self._events: list[DeliveryEvent] = []
         self._entries: list[Entry] = []
 
@@ -64,6 +66,7 @@ class StatusUpdates:
         for name, value in changes.items():
             setattr(message, name, value)
         self._changes.setdefault(message.pk, {}).update(changes)
+        self._messages[message.pk] = message
 
     def event(
         self,
@@ -109,8 +112,15 @@ class StatusUpdates:
         self.log(message, status, actor=actor, detail=reason)
 
     def save(self) -> None:
+        # Every change of status passes through here, so no path can forget to update the mail's thread.
+        messages = self._messages.values()
+        flipped = [mail for mail in messages if thread_state.is_withdrawn(mail) != bool(mail.withdrawn)]
+        for message in flipped:
+            self.change(message, withdrawn=None if message.withdrawn else True)
         for pk, changes in self._changes.items():
             OutboundMessage.objects.filter(pk=pk).update(**changes)
+        if flipped:
+            thread_state.recount(flipped)
         DeliveryEvent.objects.bulk_create(self._events)
         record_all(self._entries)
 

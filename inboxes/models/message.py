@@ -46,6 +46,12 @@ class Message(models.Model):
     problem = models.TextField(blank=True)
     # True if the admin's "Test message" button created it.
     test = models.BooleanField(default=False)
+    # True for mail that was in the mailbox before its first poll, and otherwise null.
+    backfilled = models.BooleanField(null=True)
+    # If this is our own mail that came back, as when the inbox was in Cc: the uid of the sent mail.
+    copy_of = models.UUIDField(null=True)
+    # The uid of a reply that covers this mail, if there is one. See email_tools.thread_state.
+    covered_by = models.UUIDField(null=True)
 
     class Meta:
         verbose_name = "received mail"

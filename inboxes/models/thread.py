@@ -6,17 +6,53 @@ from inboxes.models.inbox import Inbox
 from integrations.models import Agent
 
 
+def _partial_index(name: str, *columns: str, **condition: object) -> models.Index:
+    return models.Index(fields=[*columns, "id"], condition=models.Q(**condition), name=f"thread_{name}")
+
+
 class Thread(models.Model):
     """A conversation in one inbox. Its mails carry this `inbox`, and this `uid` as their `thread_id`.
 
     Two inboxes may each have a thread with the same uid, so a uid alone never identifies one.
+    Only email_tools.thread_state writes to this table.
     """
 
-    inbox = models.ForeignKey(Inbox, models.CASCADE, db_index=False, related_name="threads")
+    class Status(models.TextChoices):
+        OPEN = "open"
+        WAITING = "waiting"
+        DONE = "done"
+
+    # A thread that an agent started has that `agent` in place of an inbox, until an answer arrives.
+    inbox = models.ForeignKey(Inbox, models.CASCADE, null=True, db_index=False, related_name="threads")
+    agent = models.ForeignKey(Agent, models.CASCADE, null=True, db_index=False, related_name="+")
     uid = models.UUIDField()
+    status = models.CharField(max_length=10, choices=Status, db_default="open")
+    # True if it has nothing but automated mail.
+    automated = models.BooleanField(default=False, db_default=False)
+    # When its newest mail arrived or was accepted. Null if all its mail failed or was cancelled.
+    last_activity_at = models.DateTimeField(null=True)
+    # When the oldest and the newest mail that wait for an answer arrived, not counting backfilled mail.
+    # Null unless the thread is open and has such mail.
+    open_since = models.DateTimeField(null=True)
+    unanswered_at = models.DateTimeField(null=True)
 
     class Meta:
-        constraints = [models.UniqueConstraint(fields=["inbox", "uid"], name="thread_once")]
+        constraints = [
+            models.UniqueConstraint(fields=["inbox", "uid"], name="thread_once"),
+            models.UniqueConstraint(fields=["uid", "agent"], name="started_thread_once"),
+        ]
+        # Each usual filter has an index that gives one inbox's threads, or one agent's, in list order.
+        indexes = [
+            _partial_index("latest", "inbox", "last_activity_at", inbox__isnull=False),
+            _partial_index("status", "inbox", "status", "last_activity_at", inbox__isnull=False),
+            _partial_index("automated", "inbox", "last_activity_at", automated=True),
+            _partial_index("human", "inbox", "last_activity_at", automated=False, inbox__isnull=False),
+            _partial_index("human_open", "inbox", "last_activity_at", automated=False, status="open"),
+            _partial_index("agent_latest", "agent", "last_activity_at", agent__isnull=False),
+            _partial_index("agent_status", "agent", "status", "last_activity_at", agent__isnull=False),
+            _partial_index("open_since", "inbox", "open_since", open_since__isnull=False),
+            _partial_index("unanswered", "inbox", "unanswered_at", unanswered_at__isnull=False),
+        ]
 
     def __str__(self) -> str:
         return str(self.uid)
@@ -74,6 +110,8 @@ class SentThreadKey(BaseThreadKey):
     agent = models.ForeignKey(Agent, models.CASCADE, db_index=False, related_name="+")
     # Copied from the sent mail's `inbox_id`.
     inbox_id = models.BigIntegerField(null=True)
+    # The sent mail's uid, to recognise a copy that comes back. Null in keys that release 0.1 stored.
+    mail_uid = models.UUIDField(null=True)
 
     class Meta:
         constraints = [models.UniqueConstraint(fields=["digest", "agent"], name="sent_thread_key_once")]

@@ -18,6 +18,7 @@ STATUS = {
     "idempotency_conflict": 409,
     "not_cancellable": 409,
     "action_expired": 409,
+    "thread_changed": 409,
     "too_large": 413,
     "rate_limited": 429,
     "internal_error": 500,

@@ -34,6 +34,8 @@ ID_ARGUMENTS = {
     "check_email": {"cursor": ["received"], "inbox": []},  # `inbox` only narrows what the token may read.
     "read_email": {"id": ["received"]},
     "read_attachment": {"id": ["attachment"]},
+    # The token may read Ada's own mail in the private thread, so that thread's id is no secret to it.
+    "update_thread": {"id": ["received", "sent"]},
 }
 # The other arguments that a tool needs for a valid call.
 OTHER_ARGUMENTS = {"send_email": send_arguments}

@@ -6,6 +6,7 @@ export interface Refusal {
     | "invalid_arguments" | "reserved_headers" | "attachment_unavailable" | "unauthenticated"
     | "tool_not_allowed" | "confirmation_required" | "recipient_not_allowed" | "recipient_suppressed"
     | "loop_suspected" | "token_exhausted" | "not_found" | "idempotency_conflict" | "not_cancellable"
+    | "thread_changed"
     | "action_expired" | "too_large" | "rate_limited" | "internal_error" | "unavailable" | (string & {});
   details: { hint: string; retry_after?: number; fields?: Record<string, string[]>; [more: string]: unknown };
 }
@@ -153,6 +154,35 @@ export interface AttachmentText {
   next_offset: number | null;
 }
 
+export interface Thread {
+  id: string;
+  /** Null while nobody has answered the agent that started it. */
+  inbox: string | null;
+  subject: string;
+  status: "open" | "waiting" | "done";
+  labels: string[];
+  people: string[];
+  count: number;
+  unread: boolean;
+  automated: boolean;
+  last: {
+    id: string;
+    direction: "inbound" | "outbound";
+    from: string;
+    at: string;
+    preview: string;
+    attachments: string[];
+  };
+}
+
+export interface UpdateThreadArguments {
+  id: string;
+  status?: "done" | "open";
+  add_labels?: string[];
+  remove_labels?: string[];
+  unread?: boolean;
+}
+
 /** Any other name works too. In TypeScript, reach it through `call`, or add it to this interface. */
 export interface Tools {
   send_email(args: SendEmailArguments): Outcome<Sent>;
@@ -163,6 +193,7 @@ export interface Tools {
   check_email(args?: CheckEmailArguments): Outcome<MessagePage>;
   read_email(args: { id: string; offset?: number; mark_read?: boolean }): Outcome<MessageInThread>;
   read_attachment(args: { id: string; offset?: number }): Outcome<AttachmentText>;
+  update_thread(args: UpdateThreadArguments): Outcome<{ notice: string; thread: Thread }>;
 }
 
 export interface Options {

@@ -1,0 +1,130 @@
+"""Makes sure that a mail is answered once, and that no reply ignores mail that came after it.
+
+The rules apply to outbound mail with `answer_once` set. Such a reply is checked when it is accepted, again
+when newer mail is stored in its thread, and once more when it is about to leave.
+"""
+
+from collections.abc import Collection
+from dataclasses import dataclass
+from uuid import UUID
+
+from email_tools import access, thread_state, threads
+from email_tools.models import OutboundMessage, Status
+from email_tools.outbox.status_updates import StatusUpdates, status_transaction
+from inboxes import access as inbound_access
+from inboxes.threads import ThreadRef
+from integrations.auth.credentials import Caller
+from integrations.lib.errors import Refusal
+
+# A refusal lists the ids of at most this many of the latest mails in each direction.
+_MAX_LISTED = 100
+
+
+@dataclass(frozen=True)
+class Conflict:
+    """Why a reply must not be sent, with the mail that stands in its way."""
+
+    reason: str
+    received: list[UUID]
+    sent: list[UUID]
+
+
+def check(caller: Caller, reply: OutboundMessage) -> None:
+    """Raise `thread_changed` if the reply has a conflict. That is final only while its thread is locked."""
+    if reply.answer_once and (conflict := find_conflict(reply)):
+        raise thread_changed(caller, conflict, "Nothing was sent.")
+
+
+def thread_changed(caller: Caller, conflict: Conflict, outcome: str) -> Refusal:
+    """Build the refusal. It names only the mail that the caller may read, oldest first."""
+    received = inbound_access.messages(caller).filter(uid__in=conflict.received[-_MAX_LISTED:])
+    sent = access.readable_among(caller, conflict.sent[-_MAX_LISTED:])
+    readable = [*received.values_list("received_at", "uid"), *((mail.created_at, mail.uid) for mail in sent)]
+    if readable:
+        advice = "Read the mail in `newer`, and then decide whether there is anything left to do."
+    else:
+        advice = "Leave this thread as it is, and do not try again."
+    return Refusal(
+        "thread_changed",
+        conflict.reason,
+        hint=f"{outcome} {advice}",
+        newer=[str(uid) for _, uid in sorted(readable)],
+    )
+
+
+def find_conflict(reply: OutboundMessage) -> Conflict | None:
+    """Test a reply, saved or not, against the present state of its thread."""
+    return _follow_up_conflict(reply) if reply.follows_pk else _answer_conflict(reply)
+
+
+def _answer_conflict(reply: OutboundMessage) -> Conflict | None:
+    answered = reply.covers_up_to
+    readable = thread_state.readable_by_author(reply).filter(thread_state.HUMAN, pk__gt=answered)
+    newer = list(readable.order_by("received_at").values_list("uid", flat=True))
+
+    original = thread_state.received_around(reply).filter(pk=answered)
+    answers = {uid for uid in original.values_list("covered_by", flat=True) if uid not in (None, reply.uid)}
+    # `covered_by` names only the first answer, which may be this very reply.
+    for other in thread_state.other_answers(reply).filter(covers_up_to__gte=answered):
+        if thread_state.covered_mail(other).filter(pk=answered).exists():
+            answers.add(other.uid)
+            break
+    if answers:
+        return Conflict("That mail has already been answered.", newer, list(answers))
+    if newer:
+        return Conflict("Newer mail has arrived in this thread.", newer, [])
+    return None
+
+
+def _follow_up_conflict(reply: OutboundMessage) -> Conflict | None:
+    human = thread_state.received_around(reply).filter(thread_state.HUMAN, pk__gt=reply.covers_up_to)
+    received = list(human.order_by("received_at").values_list("uid", flat=True))
+
+    written = threads.written_in(ThreadRef(reply.inbox_id, reply.thread_id), reply.agent_id)
+    if reply.inbox_id is None:  # The thread may have moved into an inbox since.
+        in_inboxes = thread_state.received_around(reply).values("inbox_id")
+        written |= OutboundMessage.objects.filter(thread_id=reply.thread_id, inbox_id__in=in_inboxes)
+    ours = written.filter(withdrawn=None, pk__gt=reply.follows_pk).exclude(uid=reply.uid)
+    if reply.pk:
+        # A second reminder that waits behind this one does not replace it.
+        ours = ours.exclude(follows_pk__gte=reply.pk, left_at=None)
+    sent = list(ours.order_by("created_at").values_list("uid", flat=True))
+
+    if received:
+        return Conflict("Newer mail has arrived in this thread.", received, sent)
+    if sent:
+        return Conflict("Our side has written in this thread since that mail.", [], sent)
+    return None
+
+
+def cancel_if_outdated(updates: StatusUpdates, reply: OutboundMessage) -> bool:
+    """Test a locked mail that has not left, and cancel it if it has a conflict. Return whether it had one.
+
+    A person decides about a draft, and has decided about a mail that is sent again. A mail with an uncertain
+    attempt may already be with the provider.
+    """
+    if not reply.answer_once or reply.draft or reply.repeats_id or reply.uncertain_since:
+        return False
+    conflict = find_conflict(reply)
+    if conflict:
+        updates.end(reply, Status.CANCELLED, conflict.reason)
+    return conflict is not None
+
+
+def cancel_outdated(thread_uids: Collection[UUID], *, but: OutboundMessage | None = None) -> None:
+    """Test the waiting replies in these threads, which the caller has locked and added mail to.
+
+    A reply that another transaction has locked is skipped, because that transaction may be waiting for the
+    thread. It is tested in any case when it is about to leave.
+    """
+    waiting = OutboundMessage.objects.filter(
+        thread_id__in=thread_uids,
+        answer_once=True,
+        status__in=[Status.PENDING_APPROVAL, Status.SCHEDULED, Status.QUEUED],
+    )
+    if but:
+        waiting = waiting.exclude(pk=but.pk)
+    if replies := list(waiting.select_for_update(skip_locked=True).defer("text", "html")):
+        with status_transaction() as updates:
+            for reply in replies:
+                cancel_if_outdated(updates, reply)

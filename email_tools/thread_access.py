@@ -1,0 +1,124 @@
+"""Finds a caller's threads, and the mail in them that it may read.
+
+A thread exists for a caller only if it may read some of its mail. Which mail that is, `inboxes.access` and
+`email_tools.access` decide.
+"""
+
+from collections import defaultdict
+from collections.abc import Sequence
+from dataclasses import dataclass
+from uuid import UUID
+
+from django.db.models import Q, QuerySet
+
+from email_tools import access, conversation
+from email_tools.conversation import Mail
+from email_tools.models import OutboundMessage, Status
+from inboxes import access as inbound_access
+from inboxes import unread
+from inboxes.models import Message, Thread
+from inboxes.threads import ThreadRef
+from integrations.auth.credentials import Caller
+from integrations.lib.errors import not_found
+
+# What `readable_mail` loads of a received mail. A long thread's texts would be slow to load.
+_OUTLINE_FIELDS = (
+    *("uid", "inbox_id", "thread_id", "received_at", "from_address", "to", "cc", "subject"),
+    *("internet_message_id", "references", "automated", "copy_of"),
+)
+
+
+@dataclass(frozen=True)
+class Resolved:
+    """What an id stands for."""
+
+    thread: Thread
+    # The mail with that id, or None if it is the thread's id.
+    mail: Mail | None
+    # The thread's mail that the caller may read, as `readable_mail` gives it. Never empty.
+    readable: list[Mail]
+
+    @property
+    def newest_received(self) -> Message | None:
+        """The readable mail that arrived last, not counting copies of our own."""
+        received = [mail for mail in self.readable if isinstance(mail, Message) and not mail.copy_of]
+        return max(received, key=lambda mail: mail.pk, default=None)
+
+
+def is_restricted(caller: Caller) -> bool:
+    """Return whether the caller may read only some of its agent's mail."""
+    return bool(caller.subscriber or caller.confined)
+
+
+def agents_threads(caller: Caller) -> QuerySet[Thread]:
+    """Return the threads in the inboxes of the caller's agent, and those that it started.
+
+    Show one only if `readable_mail` finds mail in it.
+    """
+    inbox_ids = list(inbound_access.inboxes(caller).order_by().values_list("pk", flat=True))
+    reachable = Q(inbox_id__in=inbox_ids) | Q(agent=caller.agent)
+    return Thread.objects.filter(reachable, last_activity_at__isnull=False)
+
+
+def resolve(caller: Caller, public_id: str) -> Resolved:
+    """Find a thread by its id or by the id of a mail in it, or raise `not_found`.
+
+    If several of the caller's inboxes have the thread, the one with the latest readable mail is meant.
+    """
+    uid = inbound_access.parse_id(public_id)
+    mail: Mail | None = inbound_access.messages(caller).filter(uid=uid).select_related("inbox").first()
+    if mail is None:
+        mail = next(iter(access.readable_among(caller, [uid])), None)
+
+    candidates = agents_threads(caller).filter(uid=mail.thread_id if mail else uid)
+    if mail and mail.inbox_id is not None:
+        candidates = candidates.filter(inbox_id=mail.inbox_id)
+    threads = list(candidates.select_related("inbox"))
+    readable = readable_mail(caller, threads)
+    found = [Resolved(thread, mail, readable[thread.pk]) for thread in threads if readable[thread.pk]]
+    if not found:
+        raise not_found("thread or mail", "Use a `thread_id`, or the `id` of a mail in the thread.")
+    return max(found, key=lambda one: (max(map(conversation.stored_at, one.readable)), one.thread.pk))
+
+
+def readable_mail(caller: Caller, threads: Sequence[Thread]) -> dict[int, list[Mail]]:
+    """Return the mail that the caller may read, oldest first, by the primary key of each thread.
+
+    The number of queries does not depend on the number of threads. Texts and attachments are not loaded, and
+    a received mail has the extra attribute `is_unread`. Failed and cancelled mail is left out.
+    """
+    uids = {thread.uid for thread in threads}
+    received: dict[ThreadRef, list[Message]] = defaultdict(list)
+    rows = inbound_access.messages(caller).filter(thread_id__in=uids).only(*_OUTLINE_FIELDS)
+    for row in rows.annotate(is_unread=unread.is_unread(caller.agent)):
+        received[ThreadRef(row.inbox_id, row.thread_id)].append(row)
+    sent: dict[UUID, list[OutboundMessage]] = defaultdict(list)
+    if caller.subscriber or not caller.confined:  # A public form's token reads nothing.
+        for message in access.written_in_threads(caller, uids):
+            if message.status not in (Status.FAILED, Status.CANCELLED):
+                sent[message.thread_id].append(message)
+    started = access.started_among(caller, sent.keys())
+
+    by_thread = {}
+    for thread in threads:
+        theirs = received[ThreadRef(thread.inbox_id, thread.uid)]
+        ours = _sent_in(caller, thread, sent[thread.uid], theirs, started=thread.uid in started)
+        shown = {message.uid for message in ours}
+        # A copy of our own mail stands in for it only where the caller cannot see the original.
+        by_thread[thread.pk] = conversation.in_order([*ours, *(m for m in theirs if m.copy_of not in shown)])
+    return by_thread
+
+
+def _sent_in(
+    caller: Caller, thread: Thread, sent: list[OutboundMessage], received: list[Message], *, started: bool
+) -> list[OutboundMessage]:
+    """Of the agent's mail with this thread's uid, pick what `email_tools.threads.shown_in` would."""
+    written_in: set[int | None] = {thread.inbox_id}
+    if started:
+        written_in.add(None)
+    run = caller.run
+    if run and run.message_uid:
+        # A listener's token keeps to the inbox of its mail, which is the only one where it reads any.
+        return [m for m in sent if m.inbox_id in written_in and (received or m.run_id == run.pk)]
+    answered_here = {message_id for mail in received for message_id in mail.references}
+    return [m for m in sent if m.inbox_id in written_in or m.internet_message_id in answered_here]

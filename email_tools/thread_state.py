@@ -1,0 +1,321 @@
+"""Keeps each thread's status up to date, and records which received mail has been answered.
+
+*Human mail* is received mail that is neither automated nor a copy of our own. A reply *covers* the mail that
+it answers, and some earlier mail. A thread is `open` while it has human mail that no reply covers. See
+docs/threads.md for the rules.
+
+Every change happens under `lock`. To avoid deadlocks, a transaction takes its locks in this order: inboxes,
+existing outbound mail, threads, and last the locks of `inboxes.unread`. Code that has already locked a thread
+may therefore lock outbound mail only with `skip_locked`.
+"""
+
+from collections.abc import Collection, Sequence
+from uuid import UUID
+
+from django.db.models import Count, Max, Min, OuterRef, Q, QuerySet, Subquery
+
+from email_tools import threads
+from email_tools.models import OutboundMessage, ReadScope, Status
+from inboxes import unread
+from inboxes.models import Inbox, Message, Thread, ThreadLabel
+from inboxes.threads import ThreadRef
+from integrations.auth.credentials import Caller
+
+# A filter for `Message`.
+HUMAN = Q(automated=False, copy_of=None)
+
+_STATE_FIELDS = ["inbox", "agent", "status", "automated", "last_activity_at", "open_since", "unanswered_at"]
+
+
+def lock(uids: Collection[UUID]) -> list[Thread]:
+    """Lock and return the threads with these uids until commit. Call it once in a transaction.
+
+    It locks a uid in every inbox, because the mail that started a thread can belong to several.
+    """
+    return list(Thread.objects.filter(uid__in=uids).select_for_update().order_by("pk"))
+
+
+def received_in(thread: Thread) -> QuerySet[Message]:
+    """Return all received mail of the thread, whoever may read it."""
+    if thread.inbox_id is None:
+        return Message.objects.none()
+    return Message.objects.filter(inbox_id=thread.inbox_id, thread_id=thread.uid)
+
+
+def sent_in(thread: Thread) -> QuerySet[OutboundMessage]:
+    """Return all mail that agents wrote in the thread, whoever may read it."""
+    written = threads.written_in(ThreadRef(thread.inbox_id, thread.uid), thread.agent_id or 0)
+    return written.filter(notice=False)
+
+
+def received_around(message: OutboundMessage) -> QuerySet[Message]:
+    """Return the received mail of a sent mail's thread, including answers that came after it was written."""
+    received = Message.objects.filter(thread_id=message.thread_id)
+    if message.inbox_id is None:
+        return received.filter(inbox__in=Inbox.objects.filter(agents=message.agent_id))
+    return received.filter(inbox_id=message.inbox_id)
+
+
+def newest_uncovered(thread: Thread) -> Message | None:
+    """Return the thread's newest human mail that no reply covers."""
+    uncovered = received_in(thread).filter(HUMAN, covered_by=None)
+    # With ORDER BY id and LIMIT 1, the database may prefer to walk the whole inbox.
+    newest = max(uncovered.values_list("pk", flat=True), default=0)
+    return uncovered.filter(pk=newest).first()
+
+
+# Received mail
+
+
+def add_received(inbox: Inbox, messages: Sequence[Message]) -> set[UUID]:
+    """Create or update the threads of mail that was just stored. Return the uids that existed before.
+
+    The usual cases read no earlier mail, so they cost the same in a thread of any length.
+    """
+    locked = lock({message.thread_id for message in messages})
+    known_uids = {thread.uid for thread in locked}
+    by_uid = _adopt(inbox, locked) | {thread.uid: thread for thread in locked if thread.inbox_id == inbox.pk}
+
+    needs_refresh = set()
+    for message in messages:
+        uid = message.thread_id
+        if uid not in by_uid:
+            by_uid[uid] = Thread(inbox=inbox, uid=uid, status=Thread.Status.OPEN, automated=True)
+        thread = by_uid[uid]
+        if message.copy_of:
+            if thread.automated or thread.last_activity_at is None:
+                needs_refresh.add(uid)
+            continue
+        if not message.automated:
+            _reopen(thread, message)
+        elif thread.last_activity_at is None and uid in known_uids:
+            needs_refresh.add(uid)  # The status depends on whether an agent has written in it.
+        thread.last_activity_at = max(message.received_at, thread.last_activity_at or message.received_at)
+
+    _save(list(by_uid.values()))
+    for uid in needs_refresh:
+        refresh(by_uid[uid])
+    return known_uids
+
+
+def _adopt(inbox: Inbox, locked: list[Thread]) -> dict[UUID, Thread]:
+    """Move into the inbox those threads that one of its agents started, and that have no inbox yet."""
+    present = {thread.uid for thread in locked if thread.inbox_id == inbox.pk}
+    unanswered = [thread for thread in locked if thread.inbox_id is None and thread.uid not in present]
+    if not unanswered:
+        return {}
+    readers = set(inbox.agents.values_list("pk", flat=True))
+    adopted = {}
+    for thread in unanswered:
+        if thread.agent_id in readers and thread.uid not in adopted:
+            thread.inbox, thread.agent = inbox, None
+            adopted[thread.uid] = thread
+    return adopted
+
+
+def _reopen(thread: Thread, message: Message) -> None:
+    thread.status, thread.automated = Thread.Status.OPEN, False
+    if not message.backfilled:
+        thread.open_since = thread.open_since or message.received_at
+        thread.unanswered_at = message.received_at
+
+
+# Sent mail
+
+
+def set_answered_mail(message: OutboundMessage, caller: Caller, original: Message) -> None:
+    """Make an unsaved mail the answer to a received one, so that it covers that mail once it is stored."""
+    message.inbox_id, message.thread_id, message.is_reply = original.inbox_id, original.thread_id, True
+    message.covers_up_to, message.read_scope = original.pk, _read_scope(caller)
+
+
+def set_followed_mail(message: OutboundMessage, caller: Caller, ours: OutboundMessage) -> None:
+    """Make an unsaved mail a follow-up to a mail of ours."""
+    message.inbox_id, message.thread_id, message.is_reply = ours.inbox_id, ours.thread_id, True
+    earlier = received_around(ours).filter(received_at__lte=ours.created_at)
+    message.covers_up_to = max(earlier.values_list("pk", flat=True), default=0)
+    message.follows_pk, message.read_scope = ours.pk, _read_scope(caller)
+
+
+def _read_scope(caller: Caller) -> ReadScope:
+    """Describe what `inboxes.access.messages` gives this caller in a thread, to be stored with its reply."""
+    run = caller.run
+    if run is None or not (run.subscriber or run.confined):
+        return ReadScope.THREAD
+    if not run.subscriber or (run.message_uid and not run.thread_id):
+        return ReadScope.ONE_MAIL
+    return ReadScope.SUBSCRIBER
+
+
+def readable_by_author(reply: OutboundMessage) -> QuerySet[Message]:
+    """Return the thread's received mail that the reply's caller may read, besides the mail it answers."""
+    received = received_around(reply)
+    if reply.read_scope == ReadScope.THREAD:
+        return received
+    if reply.read_scope == ReadScope.SUBSCRIBER:
+        return received.filter(sender=reply.subscriber)
+    return received.none()
+
+
+def covered_mail(reply: OutboundMessage) -> QuerySet[Message]:
+    """Return the mail that a reply answers, and earlier mail from that sender or that its caller may read."""
+    if not reply.covers_up_to:
+        return Message.objects.none()
+    if reply.follows_pk or reply.read_scope == ReadScope.THREAD:
+        return readable_by_author(reply).filter(pk__lte=reply.covers_up_to)
+    earlier = received_around(reply).filter(pk__lte=reply.covers_up_to)
+    original = earlier.filter(pk=reply.covers_up_to).only("sender", "reply_to").first()
+    if original is None or not original.sender:
+        return earlier.filter(pk=reply.covers_up_to)
+    if original.sender != reply.subscriber:
+        # A contact form sends everybody's mail from one address, and names the writer in Reply-To.
+        earlier = earlier.filter(reply_to=original.reply_to)
+    return earlier.filter(sender=original.sender)
+
+
+def add_sent(message: OutboundMessage) -> None:
+    """Start a thread with a mail that was just stored, or update the thread that it is written in."""
+    if message.is_system:
+        return
+    if not message.is_reply and message.repeats_id is None:
+        _start_thread(message)
+        return
+    locked = lock([message.thread_id])
+    _cover(message)
+    own = _threads_of(message, locked)
+    for thread in own:
+        refresh(thread)
+    if not own and message.inbox_id is None:  # Its thread went with an inbox that the agent has lost.
+        _start_thread(message)
+
+
+def _start_thread(message: OutboundMessage) -> None:
+    Thread.objects.create(
+        agent_id=message.agent_id,
+        uid=message.thread_id,
+        status=Thread.Status.WAITING,
+        last_activity_at=message.created_at,
+    )
+
+
+def _threads_of(message: OutboundMessage, locked: list[Thread]) -> list[Thread]:
+    """Pick a sent mail's threads. There are several only if it was answered in several inboxes."""
+    same_uid = [thread for thread in locked if thread.uid == message.thread_id]
+    if message.inbox_id is not None:
+        return [thread for thread in same_uid if thread.inbox_id == message.inbox_id]
+    return [thread for thread in same_uid if sent_in(thread).filter(pk=message.pk).exists()]
+
+
+def _cover(reply: OutboundMessage) -> None:
+    covered_mail(reply).filter(covered_by=None).update(covered_by=reply.uid)
+
+
+def is_withdrawn(message: OutboundMessage) -> bool:
+    """Return whether the mail failed or was cancelled, or is a reply that reached none of its To addresses.
+
+    `StatusUpdates` stores the answer in `withdrawn`, and calls `recount` whenever it changes.
+    """
+    if message.status in (Status.FAILED, Status.CANCELLED):
+        return True
+    outcomes = [message.outcomes.get(address) for address in message.to.split(", ")]
+    return message.is_reply and all(outcome in (Status.BOUNCED, Status.FAILED) for outcome in outcomes)
+
+
+def recount(messages: Sequence[OutboundMessage]) -> None:
+    """Work out the threads of these mails again, after their `withdrawn` flag has been changed and saved.
+
+    The flag can also be cleared, as when a provider reports the delivery of a mail that we had given up.
+    """
+    locked = lock({message.thread_id for message in messages})
+    for message in messages:
+        if message.withdrawn:
+            _uncover(message)
+        else:
+            _cover(message)
+    for message in messages:
+        for thread in _threads_of(message, locked):
+            refresh(thread)
+            answered_by_tool = message.answer_once and not message.follows_pk
+            if message.withdrawn and answered_by_tool and thread.status == Thread.Status.OPEN:
+                unread.mark_unread(message.agent, received_in(thread).filter(pk=message.covers_up_to))
+
+
+def _uncover(reply: OutboundMessage) -> None:
+    """Free the mail that this reply covered, unless another reply covers it too."""
+    if not reply.covers_up_to:
+        return
+    freed = received_around(reply).filter(covered_by=reply.uid)
+    oldest = min(freed.values_list("pk", flat=True), default=None)
+    if oldest is None:
+        return
+    freed.update(covered_by=None)
+    for other in other_answers(reply).filter(covers_up_to__gte=oldest):
+        _cover(other)
+
+
+def other_answers(reply: OutboundMessage) -> QuerySet[OutboundMessage]:
+    """Return the other replies to received mail in this reply's thread that still count.
+
+    Follow-ups are left out: a reminder is no substitute for an answer that never arrived.
+    """
+    replies = OutboundMessage.objects.filter(thread_id=reply.thread_id, inbox_id=reply.inbox_id)
+    answers = replies.filter(withdrawn=None, follows_pk=None, covers_up_to__isnull=False)
+    return answers.exclude(uid=reply.uid).defer("text", "html")
+
+
+# The status
+
+
+def set_done(thread: Thread, done: bool) -> None:
+    """Close a locked thread, or undo that. It then has the status that its mail gives it."""
+    thread.status = Thread.Status.DONE if done else Thread.Status.OPEN
+    refresh(thread)
+
+
+def refresh(thread: Thread) -> None:
+    """Work out a locked thread's state from its mail, and save it. A thread that is done stays done."""
+    uncovered = HUMAN & Q(covered_by=None)
+    claimable = uncovered & Q(backfilled=None)
+    received = received_in(thread).aggregate(
+        uncovered=Count("pk", filter=uncovered),
+        # Mail that shows that the thread is a conversation: human, ours, or answered by us.
+        not_only_automated=Count(
+            "pk", filter=Q(automated=False) | Q(copy_of__isnull=False) | Q(covered_by__isnull=False)
+        ),
+        latest=Max("received_at", filter=Q(copy_of=None)),
+        latest_copy=Max("received_at", filter=Q(copy_of__isnull=False)),
+        oldest_claimable=Min("received_at", filter=claimable),
+        newest_claimable=Max("received_at", filter=claimable),
+    )
+    sent = sent_in(thread).aggregate(
+        counted=Count("pk", filter=Q(withdrawn=None)),
+        latest=Max("created_at", filter=~Q(status__in=[Status.FAILED, Status.CANCELLED])),
+    )
+
+    times = [time for time in (received["latest"], sent["latest"]) if time]
+    thread.last_activity_at = max(times, default=received["latest_copy"])
+    thread.automated = bool(received["latest"]) and not (received["not_only_automated"] or sent["counted"])
+    if thread.status != Thread.Status.DONE:
+        is_open = received["uncovered"] or thread.automated
+        thread.status = Thread.Status.OPEN if is_open else Thread.Status.WAITING
+    if thread.status == Thread.Status.OPEN and (oldest := received["oldest_claimable"]):
+        # A thread that was closed and reopened has been open only since then.
+        thread.open_since = max(oldest, thread.open_since or oldest)
+        thread.unanswered_at = received["newest_claimable"]
+    else:
+        thread.open_since = thread.unanswered_at = None
+    _save([thread])
+
+
+def _save(changed: list[Thread]) -> None:
+    """Insert or update the threads, and update what their labels copy from them."""
+    stored_before = [thread.pk for thread in changed if thread.pk]
+    Thread.objects.bulk_create(
+        changed, update_conflicts=True, unique_fields=["id"], update_fields=_STATE_FIELDS
+    )
+    if stored_before:
+        its_thread = Thread.objects.filter(pk=OuterRef("thread_id"))
+        ThreadLabel.objects.filter(thread__in=stored_before).update(
+            inbox_id=Subquery(its_thread.values("inbox_id")),
+            last_activity_at=Subquery(its_thread.values("last_activity_at")),
+        )

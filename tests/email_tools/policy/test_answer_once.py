@@ -1,0 +1,114 @@
+"""A mail is answered once, and a reply that newer mail has overtaken does not leave."""
+
+from datetime import timedelta
+from functools import partial
+
+import pytest
+
+from email_tools.models import OutboundMessage
+from email_tools.outbox import changes
+from email_tools.policy import answer_once
+from inboxes.models import Message
+from integrations.lib.errors import Refusal
+from tests.support.calls import mail
+from tests.support.inprocess import at_once, pass_time, work
+from tests.support.threads import AUTOMATED, KNOWN, receive, reply, send, status
+
+LATER = {"send_in": timedelta(hours=1)}
+
+
+@pytest.fixture
+def agent(new_agent):
+    return new_agent(allowlist=["*"], key={"issues_tokens": True}, hourly_limit=1000)
+
+
+def newer_in_refusal(agent, target):
+    with pytest.raises(Refusal) as refusal:
+        reply(agent, target)
+    assert (refusal.value.status, refusal.value.code) == (409, "thread_changed")
+    return refusal.value.details["newer"]
+
+
+def try_reply(agent, target, **arguments):
+    try:
+        return reply(agent, target, **arguments)
+    except Refusal as refusal:
+        assert refusal.code == "thread_changed"
+        return None
+
+
+def test_a_refusal_names_only_the_mail_that_the_caller_may_read(agent, new_agent):
+    asked = receive(agent, "Help")
+    answer = reply(agent, asked)
+    assert newer_in_refusal(agent, asked) == [str(answer.uid)]
+    assert newer_in_refusal(new_agent(inboxes=[agent.name], allowlist=["*"]), asked) == []
+    again, latest = receive(agent, "Again"), receive(agent, "And again")
+    receive(agent, "Away", **AUTOMATED)
+    assert newer_in_refusal(agent, again) == [str(latest.uid)]
+
+
+def test_of_parallel_replies_one_is_accepted_and_its_repeat_is_a_duplicate(agent, new_agent):
+    workers = [agent, new_agent(inboxes=[agent.name], allowlist=["*"])] * 2
+    asked = receive(agent, "Help")
+    calls = [partial(try_reply, worker, asked, subject=f"Re {n}") for n, worker in enumerate(workers)]
+    results = at_once(calls)
+    [winner] = [number for number, result in enumerate(results) if result]
+    assert calls[winner]() == results[winner] == OutboundMessage.objects.get()
+
+
+def test_a_reply_racing_with_new_mail_and_a_cancel_never_stays_scheduled(agent):
+    for number in range(5):
+        thread = {"In_Reply_To": f"<{number}@example.org>"}
+        earlier = reply(agent, receive(agent, "First", **thread), **LATER)
+        asked = receive(agent, "Second", **thread)
+        at_once(
+            [
+                partial(try_reply, agent, asked, **LATER),
+                partial(receive, agent, "Third", **thread),
+                partial(changes.cancel, earlier),
+            ]
+        )
+        assert status(agent, asked) == "open"
+    assert set(OutboundMessage.objects.values_list("status", flat=True)) == {"cancelled"}
+
+
+def test_a_follow_up_is_dropped_when_they_answer(agent):
+    offer = send(agent)
+    work()
+    nudge = reply(agent, offer, **LATER)
+    assert newer_in_refusal(agent, offer) == [str(nudge.uid)]
+    second_nudge = reply(agent, nudge, **LATER)
+    receive(agent, "Away", In_Reply_To=offer.internet_message_id, **AUTOMATED)
+    assert {agent.status(str(one.uid)) for one in (nudge, second_nudge)} == {"scheduled"}
+    answer = receive(agent, "Yes", In_Reply_To=offer.internet_message_id)
+    for one in (nudge, second_nudge):
+        last = agent.call("check_email_status", message_id=str(one.uid))["events"][-1]
+        assert (last["type"], last["detail"]) == ("cancelled", "Newer mail has arrived in this thread.")
+    assert newer_in_refusal(agent, offer) == [str(answer.uid)]
+
+
+def test_a_follow_up_leaves_if_nobody_answers(agent, provider):
+    reply(agent, reply(agent, receive(agent, "Help")), **LATER)
+    pass_time(hours=2)
+    work()
+    assert len(provider.sent) == 2
+
+
+@pytest.mark.parametrize(("options", "expected"), [({}, 0), ({"draft": True}, 1), ({"once": False}, 1)])
+def test_a_reply_is_tested_again_when_it_is_about_to_leave(agent, provider, monkeypatch, options, expected):
+    reply(agent, receive(agent, "Help"), **options)
+    # As when another transaction has the reply locked at the moment when the mail is stored.
+    monkeypatch.setattr(answer_once, "cancel_outdated", lambda uids: None)
+    receive(agent, "Never mind")
+    work()
+    assert len(provider.sent) == expected
+
+
+def test_mail_that_a_token_could_not_see_is_still_to_be_answered(agent, listen, run_for):
+    listen(agent)
+    token = run_for(agent, mail("Help", Message_ID=KNOWN))
+    asked = Message.objects.get()
+    more = receive(agent, "One more thing")
+    answer = reply(token, asked)
+    work()
+    assert (agent.status(str(answer.uid)), status(agent, more)) == ("sent", "open")
