@@ -169,7 +169,7 @@ def test_a_private_id_is_refused_just_like_an_unknown_one(agent, private_ids, to
     for tool, path, private_id in cases:
         private, unknown = (call_with_id(tool, path, value) for value in (private_id, str(uuid4())))
         response = token.post(tool, **private)
-        assert response.status_code in (400, 404), (tool, path)
+        assert response.status_code == (400 if path == "cursor" else 404), (tool, path)
         assert response.json() == token.post(tool, **unknown).json(), (tool, path)
         if tool in confirmable_tools():
             refused(token.post("confirm_action", tool=tool, arguments=private), 404, "not_found")

@@ -3,11 +3,20 @@
 from urllib.parse import urljoin
 
 import lxml.html
+from django.apps import apps
+from django.contrib.admin import site
 from django.test import Client
 
 from integrations.admin.markup import page_of, url_of
 
 PASSWORD = "a password for tests"
+
+
+def admin_pages():
+    """Return the ModelAdmin of each model that has one."""
+    import config.admin.urls  # noqa: F401  (registers the pages)
+
+    return {model: site.get_model_admin(model) for model in apps.get_models() if site.is_registered(model)}
 
 
 def document(response):

@@ -1,17 +1,20 @@
-"""The test client raises whatever would have been a 500."""
+"""Malformed URLs and form values get a definite answer, and a refused form changes nothing."""
+
+from urllib.parse import urlencode
 
 import pytest
-from django.contrib.admin import site
 from django.contrib.auth.models import User
+from django.contrib.messages import get_messages
+from django.db import connection
 
-import config.admin.urls  # noqa: F401  (registers the pages)
 from activity.models import Listener, Schedule
 from email_tools.models import Suppression, Tool
 from inboxes.models import Inbox
+from integrations.admin.base import ReadOnlyAdmin
 from integrations.admin.markup import page_of, url_of
 from integrations.models import Agent, ApiKey, Integration
 from tests.support.calls import BO
-from tests.support.visitor import document
+from tests.support.visitor import admin_pages, document, errors
 
 HUGE = "9" * 30
 ODD = ["-1", HUGE, "\0", "\"'(%*\\ ü@²", "x" * 3000]
@@ -23,28 +26,79 @@ def own(admin, member, give_agent):
     return give_agent(member, "apricot")
 
 
+def overflows(value):
+    """SQLite cannot take an id beyond 64 bits. Where Django does not catch that itself, we answer 400."""
+    return value == HUGE and connection.vendor == "sqlite"
+
+
+def expected_list_statuses(page):
+    """For each query parameter, the statuses for ODD[:4]. A 302 leads back to the plain list."""
+    shown, redirected = [200, 200, 400, 200], [302, 302, 400, 302]
+    expected = {"q": shown, "o": shown, "_to_field": [400] * 4, "id__in": redirected}
+    expected["p"] = [302, 302, 400, 200] if isinstance(page, ReadOnlyAdmin) else shown
+    fields = {field.name: field for field in page.opts.fields}
+    for name in (one.parameter_name for one in page.list_filter):
+        expected[name] = shown
+        if name in fields and fields[name].is_relation:
+            expected[f"{name}__exact"] = [200, 400 if overflows(HUGE) else 200, 400, 302]
+            expected[f"{name}__id__exact"] = [200, 200, 400, 302]
+        else:
+            expected[f"{name}__exact"] = shown if name in fields else redirected
+            expected[f"{name}__id__exact"] = redirected
+    return expected
+
+
 @pytest.mark.parametrize("who", ["admin", "member"])
 def test_lists_take_any_query(request, own, who):
     visitor = request.getfixturevalue(who)
-    for model, page in site._registry.items():
-        filters = [one.parameter_name for one in page.list_filter]
-        exact = [f"{name}{ending}" for name in filters for ending in ("__exact", "__id__exact")]
-        for name in ("q", "p", "o", "_to_field", "id__in", *filters, *exact):
-            for value in ODD[:4]:
-                assert visitor.get(url_of(model), **{name: value}).status_code < 500
-        assert visitor.get(url_of(model), q="a " * 1500, p=199_999_999).status_code < 500
+    for model, page in admin_pages().items():
+        allowed = who == "admin" or page.for_members
+        filters = tuple(one.parameter_name for one in page.list_filter)
+        for name, statuses in expected_list_statuses(page).items():
+            responses = [visitor.get(url_of(model), **{name: value}) for value in ODD[:4]]
+            expected = statuses if allowed else [403, 403, 400, 403]
+            assert [response.status_code for response in responses] == expected, (model, name)
+            for response in responses:
+                if response.status_code == 200 and name.split("__")[0] in filters:
+                    assert list(response.context["cl"].result_list) == [], (model, name)
+        response = visitor.get(url_of(model), q="a " * 1500, p=199_999_999)
+        assert response.status_code == (200 if allowed else 403), model
 
 
-def test_ids_that_are_none_find_nothing(admin, own):
-    for value in ("0", HUGE, "x", "%00", "²"):
-        for model in site._registry:
-            for page in ("change", "delete", "history", "do/replay", "raw", "password"):
-                assert admin.get(f"{url_of(model)}{value}/{page}/").status_code in (302, 400, 403, 404)
-        for mail in (own.received, own.waiting):
-            url = page_of(mail).replace("change", f"file/{value}")
-            assert admin.client.get(url, follow=True).status_code in (400, 404)
-        assert admin.get("/admin/search/", s="a", page=value).status_code == 404
-        assert admin.get(url_of(ApiKey, "add"), agent=value).status_code == 200
+def expected_status_for_unknown_id(page, view, value):
+    """Django's own views redirect to the front page (302), and ours answer 404."""
+    if value == "%00":
+        return 400
+    # Where a model has no such view, Django takes the whole path for the id, which is then no number.
+    has_view = view in ("change", "delete", "history", "do/replay")
+    if overflows(value) and page.opts.pk.is_relation and has_view:
+        return 400
+    if view == "delete":
+        return 302 if page.model in (Integration, Agent, Inbox, Listener, Schedule) else 403
+    if view == "history":
+        return 302
+    if isinstance(page, ReadOnlyAdmin) or (page.model, view) == (User, "password"):
+        return 404
+    return 404 if view == "do/replay" and value in ("0", HUGE) else 302
+
+
+@pytest.mark.parametrize("value", ["0", HUGE, "x", "%00", "²"])
+def test_an_unknown_or_malformed_id_finds_nothing(admin, own, value):
+    for model, page in admin_pages().items():
+        for view in ("change", "delete", "history", "do/replay", "raw", "password"):
+            response = admin.get(f"{url_of(model)}{value}/{view}/")
+            if response.status_code == 302 and response.url.endswith("/change/"):
+                response = admin.get(response.url)
+            assert response.status_code == expected_status_for_unknown_id(page, view, value), (model, view)
+            if response.status_code == 302:
+                [message] = get_messages(response.wsgi_request)
+                assert response.url == "/admin/" and "Perhaps it was deleted" in str(message), (model, view)
+                del admin.client.cookies["messages"]
+    for mail in (own.received, own.waiting):
+        url = page_of(mail).replace("change", f"file/{value}")
+        assert admin.client.get(url, follow=True).status_code == (400 if value == "%00" else 404)
+    assert admin.get("/admin/search/", s="a", page=value).status_code == 404
+    assert admin.values(f"{url_of(ApiKey, 'add')}?{urlencode({'agent': value})}")["agent"] == [""]
 
 
 @pytest.mark.parametrize("model", [Integration, Agent, ApiKey, Inbox, Listener, Schedule, User])
@@ -53,17 +107,38 @@ def test_forms_take_anything_in_any_field(admin, own, model):
     usual = admin.values(url)
     names = set(document(admin.get(url)).xpath("//form[contains(@id, '_form')]//*[@id]/@name"))
     assert len(names) > 3
+    # Without this, every post after the first that is saved would be refused as stale.
+    del usual["_version"]
+
+    def stored():
+        return list(model.objects.order_by("pk").values())
+
+    def assert_refused(response, before, typed_into, value):
+        if overflows(value) and typed_into & {"agents", "inboxes", "tools"}:
+            assert response.status_code == 400, (typed_into, value)
+        else:
+            assert response.status_code == 200 and errors(response), (typed_into, value)
+        assert stored() == before, (typed_into, value)
+
     for value in ("", *ODD):
         for target in (url, url_of(model, "add")):
-            assert admin.client.post(target, dict.fromkeys(names, value)).status_code < 500
+            before = stored()
+            assert_refused(admin.client.post(target, dict.fromkeys(names, value)), before, names, value)
         for name in sorted(names):
-            assert admin.client.post(url, usual | {name: value}).status_code < 500
+            before = stored()
+            response = admin.client.post(url, usual | {name: value})
+            # Some fields take some of these values: a name may be "-1".
+            if response.status_code == 302:
+                assert response.url == (url_of(User) if model is User else url), (name, value)
+                assert "\\x00" not in str(stored()), name
+            else:
+                assert_refused(response, before, {name}, value)
 
 
 def test_the_list_of_tools_takes_any_id(admin):
     for value in ("", *ODD):
         form = {"form-TOTAL_FORMS": 1, "form-INITIAL_FORMS": 1, "form-0-id": value, "_save": "Save"}
-        assert admin.client.post(url_of(Tool), form).status_code < 500
+        assert admin.client.post(url_of(Tool), form).status_code == (400 if overflows(value) else 200), value
     assert not Tool.objects.filter(active=False).exists()
 
 

@@ -1,17 +1,16 @@
 import re
 
 import pytest
-from django.contrib.admin import site
 from django.contrib.auth.models import User
 from django.db import connection
 from django.test.utils import CaptureQueriesContext
 
-import config.admin.urls  # noqa: F401  (registers the pages)
 from activity.models import Activity, WebhookDelivery
 from email_tools.models import OutboundMessage, Suppression
 from inboxes.models import Inbox, Message
 from integrations.admin.markup import url_of
 from integrations.models import Agent
+from tests.support.visitor import admin_pages
 
 HUGE = [Message, OutboundMessage, Activity, WebhookDelivery]
 
@@ -29,7 +28,7 @@ def test_more_rows_cost_no_more_queries(admin, member, give_agent):
         Suppression.objects.create(address=f"gone{number}@example.org")
 
     def counts():
-        pages = [(admin, model) for model in site._registry]
+        pages = [(admin, model) for model in admin_pages()]
         pages += [(member, model) for model in (Message, OutboundMessage, Activity, Agent, Inbox)]
         urls = [(admin, "/admin/"), (member, "/admin/"), *((who, url_of(model)) for who, model in pages)]
         return {(who.user.username, url): len(queries(who, url)) for who, url in urls}

@@ -2,14 +2,12 @@ from datetime import timedelta
 
 import pytest
 from axes.models import AccessAttempt
-from django.contrib.admin import site
 from django.contrib.auth.models import User
 from django.db.models import F
 from django.test import Client
 
-import config.admin.urls  # noqa: F401  (registers the pages)
 from integrations.admin.markup import page_of, url_of
-from tests.support.visitor import PASSWORD
+from tests.support.visitor import PASSWORD, admin_pages
 
 
 def log_in(name, password=PASSWORD, address="192.0.2.1"):
@@ -39,7 +37,7 @@ def test_only_admins_and_members_get_in(database, name):
 def test_nothing_opens_without_a_login(admin, give_agent):
     own = give_agent(admin, "apricot")
     urls = [page_of(own.received, "raw"), page_of(own.waiting, "html"), page_of(own.waiting, "do", "approve")]
-    for url in ("/admin/", *urls, *map(url_of, site._registry)):
+    for url in ("/admin/", *urls, *map(url_of, admin_pages())):
         assert Client().post(url)["Location"].startswith("/admin/login/")
 
 

@@ -96,7 +96,11 @@ def test_someone_elses_urls_open_nothing(member, admin, other):
         assert (admin.get(url).status_code, member.get(url).status_code) == (200, 404), url
     for row in (other.agent.row, other.agent.inbox):
         for page in ("change", "delete", "history"):
-            assert member.get(page_of(row, page)).status_code in (302, 403), page
+            response = member.get(page_of(row, page))
+            if (row, page) == (other.agent.row, "delete"):  # A member may delete no agent at all.
+                assert response.status_code == 403
+            else:  # Django answers as it does for a row that does not exist.
+                assert (response.status_code, response.url) == (302, "/admin/"), page
 
 
 def test_a_file_is_found_only_under_its_own_mail(member, own, other):

@@ -1,6 +1,6 @@
 import pytest
 
-from email_tools.models import Tool
+from email_tools.models import OutboundMessage, Tool
 from integrations.admin.markup import page_of, url_of
 from integrations.models import Agent, ApiKey, Integration
 from tests.support.calls import ADA, OWNER, mail, refused
@@ -72,7 +72,8 @@ def test_switching_off_an_agent_or_a_tool_takes_effect_at_once(admin, new_agent)
     agent.send()
     assert "1 of 20 used" in admin.read(page_of(agent.row))
     admin.save(agent.row, active=False)
-    assert agent.try_send().status_code in (401, 403)
+    refused(agent.try_send(), 403, "tool_not_allowed")
+    assert OutboundMessage.objects.count() == 1
 
 
 def test_an_agent_with_mail_cannot_be_deleted(admin, new_agent):
