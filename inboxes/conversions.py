@@ -54,7 +54,7 @@ class TextPage:
 def read(file: StoredFile, offset: int, length: int) -> TextPage | documents.Picture:
     """Return a part of the file's text, or the picture that it is.
 
-    Raises Unreadable or ConversionInterrupted, or a Refusal if the file's turn does not come in time.
+    Raises a UserFacingError if the file cannot be read, and a Refusal if its turn does not come in time.
     """
     deadline = time.monotonic() + MAX_WAIT_SECONDS
     if page := _stored_page(file, offset, length):

@@ -17,7 +17,7 @@ from email_tools.tools.results import Image
 from inboxes import access, conversions
 from inboxes.mime import documents
 from integrations.auth.credentials import Caller
-from integrations.lib.errors import Refusal
+from integrations.lib.errors import Refusal, UserFacingError
 
 
 class ReadAttachmentArguments(Arguments):
@@ -51,7 +51,7 @@ class ReadAttachment(Tool):
         file = access.stored_file(caller, arguments["id"])
         try:
             found = conversions.read(file, arguments["offset"], PAGE_SIZE)
-        except (documents.Unreadable, documents.ConversionInterrupted) as error:
+        except UserFacingError as error:
             advice = "Go on without it" if isinstance(error, documents.Unreadable) else "Try again later"
             raise Refusal(
                 "attachment_unavailable",

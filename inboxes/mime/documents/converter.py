@@ -42,9 +42,11 @@ def _limit_this_process() -> None:
 
 
 def _explain(error: Exception) -> str:
-    # lxml reports a failed allocation as a syntax error.
-    in_lxml = isinstance(error, etree.XMLSyntaxError) and error.code == etree.ErrorTypes.ERR_NO_MEMORY
-    if in_lxml or isinstance(error, MemoryError):
+    # lxml reports a failed allocation, and its own limits on size and depth, as syntax errors.
+    xml_error = error.code if isinstance(error, etree.XMLSyntaxError) else None
+    if xml_error == etree.ErrorTypes.ERR_RESOURCE_LIMIT or isinstance(error, RecursionError):
+        return "This file is too large or too complex to be read: a part of it is past the limit."
+    if xml_error == etree.ErrorTypes.ERR_NO_MEMORY or isinstance(error, MemoryError):
         limit = limits.MAX_MEMORY_BYTES // limits.MIB
         return f"This file is too large to be read within the limit of {limit} MiB of memory."
     return "This file is damaged, so it cannot be read."

@@ -9,6 +9,7 @@ import re
 from collections.abc import Iterator
 from dataclasses import dataclass
 
+from docx.opc.package import OpcPackage
 from docx.opc.part import Part, XmlPart
 from docx.package import Package
 
@@ -16,6 +17,7 @@ from inboxes.mime.documents.limits import join_within_limits
 from inboxes.mime.documents.office import markup
 from inboxes.mime.documents.office.markup import RELATIONSHIP, Element, lines, local_name
 from inboxes.mime.documents.office.word_lists import Lists
+from inboxes.mime.documents.office.word_repair import without_broken_references
 from inboxes.mime.documents.office.word_styles import Styles, W, is_on, value
 
 # Tracked deletions, and formatting, which has children with misleading names such as `tab`.
@@ -28,11 +30,20 @@ _NOTE_REFERENCES = {
 }
 # The boxes and ticks of the Wingdings font, with which forms are filled in.
 _WINGDINGS = {"F06F": "☐", "F0A8": "☐", "F078": "☒", "F0FD": "☒", "F0FE": "☑", "F0FB": "✗", "F0FC": "✓"}
+# The parts of an equation that would change their meaning if they were simply joined.
+_EQUATION_PARTS = {"num": "({})/", "den": "({})", "sup": "^({})", "sub": "_({})", "rad": "√({})"}
 _MAX_COLUMNS = 64  # Word's own limit.
 
 
 def to_text(content: bytes) -> str:
     return join_within_limits(_Document(content).pieces())
+
+
+def _open(content: bytes) -> OpcPackage:
+    try:
+        return Package.open(io.BytesIO(content))
+    except KeyError:
+        return Package.open(io.BytesIO(without_broken_references(content)))
 
 
 def _root(part: Part) -> Element:
@@ -43,7 +54,7 @@ class _Document:
     """Puts the parts of a document in order: headers, body, notes and footers."""
 
     def __init__(self, content: bytes) -> None:
-        self._main = Package.open(io.BytesIO(content)).main_document_part
+        self._main = _open(content).main_document_part
         self._root = _root(self._main)
         # The parts of which there is only one, by the end of their relationship's type, such as "styles".
         self._parts = {
@@ -128,7 +139,7 @@ class _Reader:
                 yield text
 
     def _paragraph(self, paragraph: Element) -> str:
-        text = self._inner_text(paragraph).strip()
+        text = self._inner_text(paragraph).replace("~~~~", "").strip()  # Joins struck-out runs.
         mark_is_gone = paragraph.find(f"{W}pPr/{W}rPr/{W}del") is not None or is_on(
             paragraph.find(f"{W}pPr/{W}rPr/{W}vanish")
         )
@@ -183,7 +194,8 @@ class _Reader:
             return (
                 f"\n{markup.smartart_text(self._part.related_parts[element.get(f'{RELATIONSHIP}dm')].blob)}\n"
             )
-        return self._inner_text(element)
+        text = self._inner_text(element)
+        return _EQUATION_PARTS[name].format(text) if text and name in _EQUATION_PARTS else text
 
     def _run(self, run: Element) -> str:
         hidden = self._document.styles.hides(run)
@@ -200,7 +212,8 @@ class _Reader:
                 text += piece
                 if self._open_fields:
                     self._open_fields[-1].result += piece
-        return text
+        struck_out = is_on(run.find(f"{W}rPr/{W}strike")) or is_on(run.find(f"{W}rPr/{W}dstrike"))
+        return f"~~{text}~~" if struck_out and text else text
 
     def _field_boundary(self, boundary: Element) -> str:
         """Note the start, middle or end of a field, and return what it adds: a form's value or a URL."""

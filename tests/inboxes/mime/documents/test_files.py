@@ -116,6 +116,12 @@ def test_a_damaged_file_is_refused():
         documents.document_text(documents.Document(Kind.OFFICE, saved(docx.Document())[:2000]))
 
 
+def test_a_file_that_is_nested_too_deeply_is_not_called_damaged():
+    entries = unzipped(saved(docx.Document())) | {"word/document.xml": b"<a>" * 5000 + b"</a>" * 5000}
+    with pytest.raises(documents.Unreadable, match="too complex"):
+        documents.document_text(documents.Document(Kind.OFFICE, zipped(entries)))
+
+
 def test_the_converter_gets_no_secrets(monkeypatch):
     monkeypatch.setenv("SECRET_KEY", "secret")
     setup = "converter._to_text = lambda *_: converter.os.environ.get('SECRET_KEY', 'unset')"

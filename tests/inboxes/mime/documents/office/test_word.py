@@ -12,9 +12,9 @@ from docx.oxml import parse_xml
 from docx.oxml.ns import nsdecls
 
 from inboxes.mime.documents import office
-from tests.support.documents import saved
+from tests.support.documents import saved, unzipped, zipped
 
-NAMESPACES = nsdecls("w", "r", "wp") + ' xmlns:mc="urn:compatibility" xmlns:v="urn:vml"'
+NAMESPACES = nsdecls("w", "r", "wp", "m") + ' xmlns:mc="urn:compatibility" xmlns:v="urn:vml"'
 
 
 def read(document):
@@ -65,6 +65,8 @@ CHECK_BOX = "<w:ffData><w:checkBox><w:checked/></w:checkBox></w:ffData>"
         (f"<w:moveFrom>{run('there')}</w:moveFrom><w:moveTo>{run('here')}</w:moveTo>", "here"),
         (f"<w:sdt><w:sdtPr/><w:sdtContent>{run('filled in')}</w:sdtContent></w:sdt>", "filled in"),
         ("<w:r><w:tab/><w:t>a</w:t><w:noBreakHyphen/><w:br/><w:t>b</w:t></w:r>", "\ta-\nb"),
+        (run("a", "<w:strike/>") + run("b", "<w:strike/>") + run("c"), "~~ab~~c"),
+        (f"<m:f><m:num>{run('1')}</m:num><m:den>{run('2')}</m:den></m:f>", "(1)/(2)"),
         (field("PAGE", "3"), "3"),
         (field(' HYPERLINK "https://example.org/a" ', "Pay"), "Pay (https://example.org/a)"),
         (f'<w:r><w:fldChar w:fldCharType="begin">{CHECK_BOX}</w:fldChar></w:r>', "☒"),
@@ -122,6 +124,12 @@ def test_headers_footers_links_and_notes():
         "[Comment 1 by Bo] Too high",
         "[Footer] Bottom",
     ]
+
+
+def test_a_reference_to_a_missing_part_is_ignored():
+    entries = unzipped(saved(add(docx.Document(), f"<w:p>{run('Text')}</w:p>")))
+    del entries["word/theme/theme1.xml"]
+    assert office.to_text(zipped(entries)) == "Text"
 
 
 def test_list_items_get_their_numbers():
