@@ -152,6 +152,8 @@ export interface AttachmentText {
   content_type: string;
   text: string;
   next_offset: number | null;
+  /** Only for a picture, whose `text` is empty. `data` is base64. */
+  image?: { content_type: string; data: string };
 }
 
 export interface Thread {
