@@ -13,9 +13,10 @@ from django.utils import timezone
 from activity.log import Entry, record_all
 from activity.models import Activity
 from activity.webhooks.matching import Received
-from inboxes import identities, mime, search, threads
+from inboxes import identities, mime, threads
 from inboxes.dkim_keys import DkimKeys
 from inboxes.models import Content, Inbox, Message, Words
+from inboxes.search import index
 from inboxes.signals import mail_stored
 from integrations.lib import addresses
 from integrations.lib.db import lock
@@ -39,11 +40,11 @@ class Incoming:
 
 @dataclass(frozen=True)
 class Parsed:
-    """An incoming mail after parsing, with the words for the search index."""
+    """An incoming mail after parsing, with its entry for the search index."""
 
     incoming: Incoming
     mail: mime.ParsedMail
-    words: str
+    search_entry: index.Entry
 
 
 def ingest(
@@ -85,7 +86,15 @@ def parse(inbox: Inbox, incoming: Incoming, keys: DkimKeys | None = None) -> Par
             signed = mime.signed_by_sender(incoming.raw, (keys or DkimKeys()).find)
             mail = replace(mail, sender_verified=signed)
     mail = replace(mail, identity=identities.identity_of(mail, incoming.size))
-    return Parsed(incoming, mail, search.index_text(mail.subject, mail.text))
+    document = index.Document(
+        subject=mail.subject,
+        body=mail.text,
+        from_name=mail.from_name,
+        from_address=mail.from_address,
+        recipients=[*mail.to, *mail.cc],
+        filenames=[file.filename for file in mail.attachments],
+    )
+    return Parsed(incoming, mail, index.build(document, inbox.language))
 
 
 def _store(inbox: Inbox, batch: list[Parsed]) -> list[Message]:
@@ -102,7 +111,7 @@ def _store(inbox: Inbox, batch: list[Parsed]) -> list[Message]:
     Content.objects.bulk_create(
         Content(message_id=message.pk, text=one.mail.text, raw=one.incoming.raw) for message, one in pairs
     )
-    Words.objects.bulk_create(Words(message_id=message.pk, words=one.words) for message, one in pairs)
+    Words.objects.bulk_create(one.search_entry.row(message.pk, inbox.pk) for message, one in pairs)
     record_all([_entry(inbox, message, one.incoming) for message, one in pairs])
     mail_stored.send(Message, inbox=inbox, messages=messages)
     return messages

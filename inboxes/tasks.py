@@ -1,4 +1,4 @@
-"""The Celery tasks that bring mail in: IMAP polls, and fetches of mail that Resend has announced.
+"""The Celery tasks for received mail: IMAP polls, fetches from Resend, and rebuilding search entries.
 
 Each task imports its work when it runs, because that code imports this module to wake the tasks.
 """
@@ -38,3 +38,11 @@ def fetch_pending(inbox_id: int) -> None:
     from inboxes.inbound.pending_fetches import PendingFetchDispatcher
 
     PendingFetchDispatcher(inbox_id).run()
+
+
+@task("inboxes.rebuild_search_entries")
+def rebuild_search_entries() -> None:
+    """Rebuild outdated search entries for a few seconds."""
+    from inboxes.search import reindex
+
+    reindex.run()

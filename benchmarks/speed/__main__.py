@@ -2,7 +2,7 @@
 
 import argparse
 
-from benchmarks.speed import embedded, mailboxes, polling, reading, sending
+from benchmarks.speed import embedded, mailboxes, polling, reading, searching, sending
 from benchmarks.table import print_table
 
 BENCHMARKS = {
@@ -10,6 +10,7 @@ BENCHMARKS = {
     "drain": sending.drain,
     "accept": sending.accept,
     "read": reading.growth,
+    "search": searching.growth,
     "memory": polling.memory,
     "mailboxes": mailboxes.all_due,
     "embedded": embedded.default_install,

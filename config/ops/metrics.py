@@ -22,6 +22,7 @@ from activity.models import TYPES, Activity, LogQuota, WebhookDelivery
 from email_tools.models import OutboundMessage, Status
 from email_tools.outbox.claim import OUTGOING_STATUSES
 from inboxes.models import Inbox, PendingFetch
+from inboxes.search import reindex
 from inboxes.sync import polls
 from integrations.lib.errors import Refusal, not_found
 from integrations.lib.http import as_refusal, bearer, refusal_response
@@ -106,6 +107,8 @@ def _receiving() -> Iterator[GaugeMetricFamily]:
     errors = Inbox.objects.filter(active=True).values_list("name", "last_error")
     failing = ((name, bool(error)) for name, error in errors)
     yield _gauge("inbox_failing", "1 if the inbox has a last_error.", "inbox", failing)
+    description = "Received mails whose search entry is waiting to be rebuilt."
+    yield GaugeMetricFamily("mailward_search_entries_outdated", description, value=reindex.remaining())
 
 
 def _webhooks() -> Iterator[GaugeMetricFamily]:

@@ -44,6 +44,7 @@ class InboxAdmin(OwnershipAdmin, ProvisionedAdmin):
             "Inbox": ["name", "kind", "integration", "new_signing_secret"],
             "Mailbox": [*LOGIN, *OAUTH, *POLLING],
             "Threads": ["labels"],
+            "Search": ["language"],
             "Access": ["owner", "agents", "address", "trusted_authserv_id", "verify_dkim", "active"],
         }
         if obj and not self.has_change_permission(request, obj):

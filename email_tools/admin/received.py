@@ -1,8 +1,10 @@
 """The admin page for received mail."""
 
+import re
 from typing import Any
 
 from django.contrib import admin
+from django.contrib.admin.views.main import PAGE_VAR
 from django.db.models import Q, QuerySet
 from django.db.models.functions import Substr
 from django.http import Http404, HttpRequest, HttpResponse
@@ -18,8 +20,11 @@ from inboxes.models import Content, Inbox, Message
 from integrations.admin import markup
 from integrations.admin.lists import filter_among
 from integrations.lib import addresses
+from integrations.lib.errors import Refusal
 from integrations.lib.http import download
 
+# An address alone, with no operator, quotes or minus sign before it.
+_ADDRESS = re.compile(r'[^\s:"(@-][^\s:@]*@\S+')
 # Each has a partial index, which begins with the inbox.
 _ANY_INBOX = Q(inbox__in=Inbox.objects.all())
 _STATUS_FILTERS = {
@@ -34,7 +39,7 @@ class MessageAdmin(MailAdmin):
     list_display = ["title", "from_address", "inbox_name", "flags", "received_at"]
     list_filter = [by_inbox, filter_among("status", _STATUS_FILTERS)]
     when_empty = "No mail has arrived yet. To try an inbox, press Test message on its page."
-    search_help_text = "Words, a sender or an id"
+    search_help_text = "Words, from:, a sender or an id"
 
     def get_queryset(self, request: HttpRequest) -> QuerySet[Message]:
         return visible_received_mail(request).prefetch_related("inbox")
@@ -43,9 +48,22 @@ class MessageAdmin(MailAdmin):
         term = search_term.strip()
         if (uid := access.parse_id(term)) != access.NO_ID:
             return queryset.filter(uid=uid), False
-        if "@" in term[1:] and " " not in term:
+        if _ADDRESS.fullmatch(term):
             return queryset.filter(sender=addresses.comparable(term)), False
-        return search.matching(queryset, term) if term else queryset, False
+        return self._search(request, queryset, term) if term else queryset, False
+
+    def _search(self, request: HttpRequest, messages: QuerySet[Message], text: str) -> QuerySet[Message]:
+        """Find only the matches up to the page that is shown, because finding all of them can be slow."""
+        page = request.GET.get(PAGE_VAR, "1")
+        if not re.fullmatch("[1-9][0-9]?", page):
+            return search.matching(messages, text, agent=None)
+        newest_first = messages.prefetch_related(None).only("pk").order_by("-pk")
+        try:
+            found = search.newest_matches(newest_first, text, None, count=int(page) * self.list_per_page + 1)
+        except Refusal as refusal:
+            self.message_user(request, f"{refusal.error} {refusal.details['hint']}", level="error")
+            return messages.none()
+        return messages.filter(pk__in=[message.pk for message in found])
 
     @admin.display(description="Inbox")
     def inbox_name(self, row: Message) -> str:

@@ -1,6 +1,6 @@
 """The check_email tool, which lists and searches received mail."""
 
-from typing import Any
+from typing import Any, NotRequired
 
 from django.db import transaction
 from django.db.models import QuerySet
@@ -23,6 +23,11 @@ from integrations.auth.credentials import Caller
 from integrations.lib import address_filter
 from integrations.lib.errors import Refusal, invalid
 
+QUERY_HINT = (
+    "`query` matches only exact words. Try `search`, which also finds inflections, senders and file names. "
+    "Set `unread_only` to false to include mail that was read."
+)
+
 
 class CheckEmailArguments(Arguments):
     unread_only = serializers.BooleanField(default=True)
@@ -31,8 +36,14 @@ class CheckEmailArguments(Arguments):
     inbox = identifier("Only the inbox of this name.", required=False)
     since = Time(required=False, help_text="Received at or after this time.")
     before = Time(required=False, help_text="Received before this time.")
+    search = serializers.CharField(
+        max_length=search.MAX_LENGTH,
+        required=False,
+        help_text='As in Gmail: words, "a phrase", OR, -word, from:, to:, subject:, filename:, label:, '
+        "has:attachment, is:unread, after:, before:, newer_than:, older_than:.",
+    )
     query = serializers.CharField(
-        max_length=1000, required=False, help_text="Words that must all be in the subject or body."
+        max_length=1000, required=False, help_text="Exact words in the subject or body. Prefer `search`."
     )
     cursor = identifier("The last result's next_cursor, for older mail.", required=False)
 
@@ -45,6 +56,7 @@ class CheckEmailArguments(Arguments):
 class MessagePage(UntrustedResult):
     messages: list[ListedMessage]
     next_cursor: str | None
+    hint: NotRequired[str]
 
 
 @register
@@ -52,9 +64,8 @@ class CheckEmail(Tool):
     name = "check_email"
     title = "Check for email"
     description = (
-        "List received mail, newest first, each with the text that its sender newly wrote. It lists only "
-        "unread mail unless unread_only is false, so set that to search everything. "
-        + SHORT_UNTRUSTED_WARNING
+        "List received mail, or find it with `search`: newest first, with the text that the sender newly "
+        "wrote. It covers only unread mail unless unread_only is false. " + SHORT_UNTRUSTED_WARNING
     )
     position = 60
     arguments = CheckEmailArguments
@@ -65,21 +76,32 @@ class CheckEmail(Tool):
         if arguments["unread_only"]:
             unread.catch_up(caller.agent)
             messages = unread.newest_first(messages, caller.agent)
-        # One message more than the limit tells whether there is another page.
         if arguments["mark_read"]:
             with transaction.atomic():
                 # Parallel callers wait for this lock, so that no two of them get the same mail.
                 unread.lock_state(caller.agent)
-                found = list(messages[: limit + 1])
+                found = _newest(messages, caller, arguments)
                 unread.mark_read(caller.agent, found[:limit])
         else:
-            found = list(messages[: limit + 1])
-        return {
+            found = _newest(messages, caller, arguments)
+        page: MessagePage = {
             "ok": True,
             "notice": UNTRUSTED_WARNING,
             "messages": [listed_message(message) for message in found[:limit]],
             "next_cursor": str(found[limit - 1].uid) if len(found) > limit else None,
         }
+        if "query" in arguments and not found:
+            page["hint"] = QUERY_HINT
+        return page
+
+
+def _newest(messages: QuerySet[Message], caller: Caller, arguments: dict[str, Any]) -> list[Message]:
+    """Return one message more than the limit, which tells whether there is another page."""
+    count = arguments["limit"] + 1
+    if "search" in arguments:
+        agent = caller.agent
+        return search.newest_matches(messages, arguments["search"], agent, agent.zone, count=count)
+    return list(messages[:count])
 
 
 def _matching_messages(caller: Caller, arguments: dict[str, Any]) -> QuerySet[Message]:
@@ -101,5 +123,5 @@ def _matching_messages(caller: Caller, arguments: dict[str, Any]) -> QuerySet[Me
     if "before" in arguments:
         messages = messages.filter(received_at__lt=arguments["before"])
     if "query" in arguments:
-        messages = search.matching(messages, arguments["query"])
+        messages = search.with_exact_words(messages, arguments["query"])
     return messages.prefetch_related("inbox").order_by("-pk")

@@ -68,6 +68,7 @@ class InboxForm(ProvisionedForm):
             return
         fields["agents"].queryset = scope.visible_agents(self.request)
         self._set_up_trusted_host()
+        fields["language"].required = False  # A script that leaves it out keeps the stored language.
         fields["oauth_provider"].label = "Login"
         fields["oauth_provider"].choices = [
             ("", "Password"),
@@ -101,6 +102,9 @@ class InboxForm(ProvisionedForm):
         if "trusted_authserv_id" not in self.data:
             return str(self.instance.trusted_authserv_id)
         return verification.normalise_authserv_id(self.cleaned_data["trusted_authserv_id"])
+
+    def clean_language(self) -> str:
+        return str(self.cleaned_data["language"] or self.instance.language)
 
     def is_valid(self) -> bool:
         """A test of the connection saves nothing."""

@@ -26,6 +26,14 @@ _RESEND_FIELDS = {"integration_id", "signing_secret"}
 # One host name or `*.domain`. `spf=pass` is an older way to write the preset `microsoft`.
 _AUTHSERV_ID = re.compile(r"(\*\.)?[^\s*;,=]+|spf=pass")
 
+# The languages that PyStemmer has a stemmer for.
+LANGUAGES = (
+    "arabic", "armenian", "basque", "catalan", "czech", "danish", "dutch", "english", "esperanto", "estonian",
+    "finnish", "french", "german", "greek", "hindi", "hungarian", "indonesian", "irish", "italian",
+    "lithuanian", "nepali", "norwegian", "persian", "polish", "portuguese", "romanian", "russian", "serbian",
+    "sesotho", "spanish", "swedish", "tamil", "turkish", "yiddish",
+)  # fmt: skip
+
 
 class Inbox(ProvisionedModel):
     """A source of received mail: an IMAP mailbox that is polled, or a URL that mail is posted to."""
@@ -37,6 +45,7 @@ class Inbox(ProvisionedModel):
         "trusted_authserv_id",
         "verify_dkim",
         "labels",
+        "language",
         *_IMAP_SETTINGS,
         *_OAUTH_SETTINGS,
         "owner_id",
@@ -89,6 +98,13 @@ class Inbox(ProvisionedModel):
         db_default=[],
         blank=True,
         help_text="The labels that agents may put on this inbox's threads.",
+    )
+    language = models.CharField(
+        max_length=20,
+        choices=[(name, name.capitalize()) for name in LANGUAGES],
+        default="english",
+        db_default="english",
+        help_text="A search also finds a word's inflections in this language.",
     )
 
     # For inboxes that mail is posted to. The token is the secret part of the URL.

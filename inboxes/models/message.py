@@ -89,10 +89,20 @@ class Content(models.Model):
 
 
 class Words(models.Model):
-    """A mail's distinct words, separated by spaces, for the full-text index. See inboxes.search."""
+    """A mail's entry in the search index. See inboxes.search.index."""
 
     message = models.OneToOneField(Message, models.CASCADE, primary_key=True, related_name="+")
+    # The tokens that the database indexes, separated by spaces.
     words = models.TextField(blank=True)
+    # The remaining fields are null in an entry that release 0.1 made.
+    # The mail's words in their order, for phrases.
+    ordered_words = models.TextField(null=True)
+    # The language of the stems in `words`. The entry is outdated if its inbox now has another.
+    language = models.CharField(max_length=20, null=True)
+    inbox_id = models.BigIntegerField(null=True)
+
+    class Meta:
+        indexes = [models.Index(fields=["inbox_id", "language", "message"], name="words_language")]
 
     def __str__(self) -> str:
         return f"Words of {self.pk}"

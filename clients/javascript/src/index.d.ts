@@ -54,6 +54,7 @@ export interface CheckEmailArguments {
   from?: string;
   since?: Time;
   before?: Time;
+  search?: string;
   query?: string;
   cursor?: string | null;
 }
@@ -129,6 +130,8 @@ export interface MessagePage {
   notice: string;
   messages: ListedMessage[];
   next_cursor: string | null;
+  /** Set when a `query` finds nothing. */
+  hint?: string;
 }
 
 export interface ThreadEntry {

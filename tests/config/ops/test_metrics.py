@@ -4,7 +4,7 @@ import pytest
 from django.utils import timezone
 from prometheus_client.parser import text_string_to_metric_families
 
-from inboxes.models import Inbox
+from inboxes.models import Inbox, Words
 from integrations.queue import heartbeats
 from tests.support.calls import mail, refused
 from tests.support.http import Reply
@@ -77,3 +77,10 @@ def test_full_health_names_what_is_down(database, client, scrape):
     assert client.get("/healthz?full=1").json()["down"] == ["broker"]
     heartbeats.record("broker")
     assert client.get("/healthz?full=1").status_code == 200
+
+
+def test_it_counts_the_search_entries_that_wait_to_be_rebuilt(scrape, new_agent):
+    new_agent().receive(mail())
+    assert scrape()[("search_entries_outdated",)] == 0
+    Words.objects.update(inbox_id=None, language=None)
+    assert scrape()[("search_entries_outdated",)] == 1

@@ -72,7 +72,7 @@ def test_parallel_callers_never_get_the_same_mail(new_agent):
 
 @pytest.mark.parametrize("rare", [2000, 0], ids=["few hits", "many hits"])
 def test_search_requires_all_words_and_has_no_query_syntax(new_agent, monkeypatch, rare):
-    monkeypatch.setattr(search, "_MAX_LISTED_HITS", rare)
+    monkeypatch.setattr(search.sql, "_MAX_LISTED_HITS", rare)
     agent = new_agent()
     agent.receive(mail("Invoice 77", "The boiler in the Straße was repaired OR not. 東京都の会議 हिन्दी"))
     agent.receive(mail("Lunch", "Soup on Friday, by the boiler-room."))

@@ -1,0 +1,188 @@
+"""Turns a parsed search into a filter on messages."""
+
+import operator
+import re
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass, replace
+from functools import reduce
+from typing import assert_never
+
+from django.db.models import Exists, OuterRef, Q, QuerySet, Subquery, Value
+from django.db.models.functions import Coalesce, StrIndex
+from django.db.models.lookups import GreaterThan
+
+from inboxes.fields import label_key
+from inboxes.models import Inbox, Message, ThreadLabel, Unread, UnreadMark, Words
+from inboxes.search import index, sql, words
+from inboxes.search.index import Field
+from inboxes.search.parser import After, And, Before, HasAttachment, IsUnread, Label, Not, Or, Term, Text
+from integrations.models import Agent
+
+_ADDRESS = re.compile(r"[^@\s*]+@[^@\s*]+\.[^@\s*]+")
+# Where the words of each field are in a message, for entries that release 0.1 made.
+_COLUMNS = {
+    Field.FROM: ["from_name", "from_address"],
+    Field.TO: ["to", "cc"],
+    Field.SUBJECT: ["subject"],
+    Field.FILENAME: ["attachments"],
+}
+
+
+@dataclass(frozen=True)
+class Condition:
+    """A message matches if the index has its `token_sets`, and it then passes the slower `check`."""
+
+    token_sets: sql.TokenSets = ()
+    check: Q | None = None
+
+
+@dataclass(frozen=True)
+class Scope:
+    """Whose search it is, and which mail it covers."""
+
+    agent: Agent | None
+    inboxes: Sequence[Inbox]
+    # True while some mail still has its entry from release 0.1, which holds only the exact words.
+    has_old_entries: bool
+    # Tokens that all the searched mail has. They change no result, but spare the index the other mail.
+    token_sets: sql.TokenSets = ()
+
+    def within(self, tokens: Collection[str]) -> "Scope":
+        return replace(self, token_sets=[*self.token_sets, tokens])
+
+
+def apply(messages: QuerySet[Message], term: Term, scope: Scope) -> QuerySet[Message]:
+    """Return the messages that match the term."""
+    condition = _condition(term, scope)
+    if condition.token_sets:
+        messages = sql.with_tokens(messages, [*condition.token_sets, *scope.token_sets])
+    return messages.filter(condition.check) if condition.check else messages
+
+
+def _condition(term: Term, scope: Scope) -> Condition:
+    match term:
+        case And(terms):
+            wanted = [_condition(one, scope) for one in terms if not isinstance(one, Not)]
+            # `-a -b` is `-(a OR b)`, which asks the index only once.
+            if unwanted := tuple(one.term for one in terms if isinstance(one, Not)):
+                wanted.append(_condition(Not(Or(unwanted)), scope))
+            return _all_of(wanted)
+        case Or(terms):
+            return _any_of([_condition(one, scope) for one in terms], scope)
+        case Not(negated):
+            return Condition(check=~_as_q(_condition(negated, scope), scope))
+        case Text():
+            found = _text(term, scope)
+            return _any_of([found, _text_in_old_entry(term)], scope) if scope.has_old_entries else found
+        case HasAttachment():
+            if scope.has_old_entries:
+                return Condition(check=~Q(attachments=[]))
+            return Condition([{index.HAS_ATTACHMENT}])
+        case IsUnread():
+            return Condition(check=_is_unread(scope.agent))
+        case Label(name):
+            return Condition(check=_has_label(name, scope))
+        case After(time):
+            return Condition(check=Q(received_at__gte=time))
+        case Before(time):
+            return Condition(check=Q(received_at__lt=time))
+    assert_never(term)
+
+
+def _all_of(conditions: Sequence[Condition]) -> Condition:
+    token_sets = [tokens for condition in conditions for tokens in condition.token_sets]
+    checks = [condition.check for condition in conditions if condition.check]
+    return Condition(token_sets, reduce(operator.and_, checks) if checks else None)
+
+
+def _any_of(conditions: Sequence[Condition], scope: Scope) -> Condition:
+    if len(conditions) == 1:
+        return conditions[0]
+    token_sets = []
+    if all(condition.token_sets for condition in conditions):
+        # Whichever alternative a message matches, it has a token of that one's first set.
+        token_sets = [{token for condition in conditions for token in condition.token_sets[0]}]
+    if all(len(condition.token_sets) == 1 and not condition.check for condition in conditions):
+        return Condition(token_sets)
+    return Condition(token_sets, reduce(operator.or_, [_as_q(one, scope) for one in conditions]))
+
+
+def _as_q(condition: Condition, scope: Scope) -> Q:
+    found = sql.has_tokens([*condition.token_sets, *scope.token_sets]) if condition.token_sets else Q()
+    return found & (condition.check or Q())
+
+
+def _text(term: Text, scope: Scope) -> Condition:
+    if term.field in (Field.FROM, Field.TO) and (whole := _whole_addresses(term, scope)):
+        return Condition([{index.address_token(term.field, address) for address in whole}])
+    found = words.split(term.text)
+    # A single word in quotes is checked too, because the index also finds the words that it is the stem of.
+    if term.quoted or len(found) > 1 or len(found[0]) >= words.WORD_LENGTH:
+        return _phrase(term, found)
+    if not term.field.has_inflections:
+        return Condition([index.word_tokens(term.field, found, None)])
+    return _inflected_word(term.field, found[0], scope)
+
+
+def _whole_addresses(term: Text, scope: Scope) -> list[str]:
+    """Return the address that the term names in full or, for `me`, the addresses of the inboxes."""
+    value = term.text.strip("<>'. ")
+    given = [value]
+    if value.lower() == "me":
+        given = [address for inbox in scope.inboxes for address in (inbox.address, inbox.username)]
+    return [address for address in given if _ADDRESS.fullmatch(address)]
+
+
+def _inflected_word(field: Field, word: str, scope: Scope) -> Condition:
+    """Match a word by its stems in the language of each message's inbox."""
+    inbox_ids: dict[frozenset[str], list[int]] = {}
+    for inbox in scope.inboxes:
+        tokens = frozenset(index.word_tokens(field, [word], inbox.language))
+        inbox_ids.setdefault(tokens, []).append(inbox.pk)
+    if len(inbox_ids) == 1:
+        return Condition(list(inbox_ids))
+    return _any_of([Condition([tokens], Q(inbox_id__in=ids)) for tokens, ids in inbox_ids.items()], scope)
+
+
+def _phrase(term: Text, found: list[str]) -> Condition:
+    """Find the mail that has all the words, and then check their order."""
+    needed = {*found, *words.letter_pairs(term.text)} if term.field == Field.ANY else set(found)
+    # Longer words tend to be rarer, and `_any_of` narrows the search by the first.
+    longest_first = sorted(needed, key=lambda word: (-len(word), word))
+    token_sets = [index.word_tokens(term.field, [word], None) for word in longest_first]
+    position = StrIndex("ordered_words", Value(index.ordered(term.field, found)))
+    # Not Exists, which PostgreSQL may answer by reading the entries of all mail.
+    in_entry = Subquery(Words.objects.filter(pk=OuterRef("pk")).values_list(position))
+    return Condition(token_sets, Q(GreaterThan(Coalesce(in_entry, 0), 0)))
+
+
+def _text_in_old_entry(term: Text) -> Condition:
+    """Match mail whose entry has not been rebuilt yet. The order of a phrase's words cannot be checked."""
+    is_old = Q(Exists(Words.objects.filter(pk=OuterRef("pk"), inbox_id=None)))
+    if term.field == Field.ANY:
+        exact = words.exact_words(term.text) or words.split(term.text)
+        return Condition([{word} for word in sorted(exact, key=len, reverse=True)], is_old)
+    in_columns = [Q(**{f"{name}__icontains": term.text}) for name in _COLUMNS[term.field]]
+    return Condition(check=reduce(operator.or_, in_columns) & is_old)
+
+
+def _is_unread(agent: Agent | None) -> Q:
+    if agent:
+        return Q(Exists(Unread.objects.filter(agent=agent, message=OuterRef("pk"))))
+    # An agent has read a mail if it has caught up to that mail, and has no Unread row for it.
+    still_unread = Unread.objects.filter(agent=OuterRef("agent"), message=OuterRef(OuterRef("pk")))
+    readers = UnreadMark.objects.filter(
+        ~Exists(still_unread), inbox=OuterRef("inbox"), up_to__gte=OuterRef("pk")
+    )
+    return ~Q(Exists(readers))
+
+
+def _has_label(name: str, scope: Scope) -> Q:
+    """As in Gmail, hyphens may stand for the spaces and slashes in a label's name."""
+    key = label_key(name)
+    known = {label_key(label) for inbox in scope.inboxes for label in inbox.labels}
+    keys = [key] if key in known else [key, *(one for one in known if re.sub("[ /]", "-", one) == key)]
+    labelled = ThreadLabel.objects.filter(key__in=keys)
+    # The first condition is quick, but a thread's uid is unique only within its inbox.
+    same_thread = labelled.filter(thread__inbox=OuterRef("inbox"), thread__uid=OuterRef("thread_id"))
+    return Q(thread_id__in=labelled.values("thread__uid")) & Q(Exists(same_thread))

@@ -1,0 +1,89 @@
+"""Runs a search over the messages that a caller may read."""
+
+from datetime import UTC, tzinfo
+
+from django.db.models import QuerySet
+
+from inboxes import unread
+from inboxes.models import Inbox, Message
+from inboxes.search import conditions, index, parser, reindex
+from inboxes.search.conditions import Scope
+from inboxes.search.timeouts import time_limit
+from integrations.models import Agent
+
+# With no more messages than this to search, the index is asked only about the blocks that they are in.
+_FEW_MESSAGES = 32
+
+
+def matching(
+    messages: QuerySet[Message], text: str, agent: Agent | None, zone: tzinfo = UTC
+) -> QuerySet[Message]:
+    """Return the messages that match a search, as a queryset that can be filtered and nested further.
+
+    `messages` must be in the agent's inboxes. Without an agent, `is:unread` means that no agent has read the
+    mail. Dates are in `zone`. A search without words or operators finds nothing.
+
+    The query takes longer the more mail matches, so run it inside `time_limit`. For one page of messages,
+    `newest_matches` is faster, and has that limit already.
+    """
+    term = parser.parse(text, zone)
+    scope = _scope(agent, text)
+    if term is None or not scope.inboxes:
+        return messages.none()
+    return conditions.apply(messages, term, scope)
+
+
+def newest_matches(
+    messages: QuerySet[Message], text: str, agent: Agent | None, zone: tzinfo = UTC, *, count: int
+) -> list[Message]:
+    """Return the first `count` messages of `matching`. `messages` must be ordered by id, newest first.
+
+    It searches the newest mail first, and more mail only if that has too few matches. A common word therefore
+    takes no longer in a large inbox than in a small one.
+    """
+    term = parser.parse(text, zone)
+    scope = _scope(agent, text)
+    if term is None or not scope.inboxes:
+        return []
+    with time_limit():
+        return _newest_matches(messages, term, scope, count)
+
+
+def _newest_matches(
+    messages: QuerySet[Message], term: parser.Term, scope: Scope, count: int
+) -> list[Message]:
+    if scope.has_old_entries:  # They have no tokens for their blocks.
+        return list(conditions.apply(messages, term, scope)[:count])
+
+    # Apply the filters first, so that the search starts at the newest mail that passes them.
+    for required in term.terms if isinstance(term, parser.And) else [term]:
+        if isinstance(required, parser.After | parser.Before | parser.Label | parser.IsUnread):
+            messages = conditions.apply(messages, required, scope)
+    ids = list(messages.values_list("pk", flat=True)[: _FEW_MESSAGES + 1])
+    if not ids:
+        return []
+    if len(ids) <= _FEW_MESSAGES:
+        blocks = {index.block_token(pk, index.BLOCK_SIZES[0]) for pk in ids}
+        return list(conditions.apply(messages.filter(pk__in=ids), term, scope.within(blocks))[:count])
+
+    newest = ids[0]
+    for size in index.BLOCK_SIZES:
+        # Take two blocks, because the newest may have only just begun.
+        oldest = max(newest // size - 1, 0) * size
+        blocks = {index.block_token(newest, size), index.block_token(oldest, size)}
+        recent = messages.filter(pk__range=(oldest, newest))
+        found = list(conditions.apply(recent, term, scope.within(blocks))[:count])
+        if len(found) == count or oldest == 0:
+            return found
+    return list(conditions.apply(messages, term, scope)[:count])
+
+
+def _scope(agent: Agent | None, text: str) -> Scope:
+    if agent and "unread" in text.lower():
+        unread.catch_up(agent)
+    readable = Inbox.objects.filter(agents=agent) if agent else Inbox.objects.all()
+    inboxes = list(readable.order_by().only("language", "labels", "address", "username"))
+    scope = Scope(agent, inboxes, reindex.has_old_entries())
+    if agent and not scope.has_old_entries:
+        return scope.within({index.inbox_token(inbox.pk) for inbox in inboxes})
+    return scope

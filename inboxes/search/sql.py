@@ -1,0 +1,81 @@
+"""Looks tokens up in the database's full-text index: FTS5 on SQLite, and GIN on PostgreSQL.
+
+This is the only part of search that differs between the databases.
+"""
+
+import json
+from collections.abc import Collection, Sequence
+from typing import Any
+
+from django.db import connection
+from django.db.models import F, Lookup, Q, QuerySet
+from django.db.models.expressions import RawSQL
+
+from inboxes.models import Message
+from inboxes.search.words import exact_words
+
+# A mail must have at least one token of every set.
+TokenSets = Sequence[Collection[str]]
+
+# With up to this many hits, their ids are fetched first and the messages are looked up by id. With more, it
+# is faster to scan from the newest mail, because a match comes soon.
+_MAX_LISTED_HITS = 2000
+
+
+class _InArray(Lookup[Any]):
+    """Like IN with a subquery, but PostgreSQL then always looks each hit up by id, newest first."""
+
+    def as_sql(self, compiler: Any, connection: Any) -> Any:
+        column, column_params = compiler.compile(self.lhs)
+        subquery, subquery_params = compiler.compile(self.rhs)
+        return f"{column} = ANY(ARRAY{subquery})", [*column_params, *subquery_params]
+
+
+def has_tokens(token_sets: TokenSets) -> Q:
+    """Return the condition that a message has these tokens. It may be negated, or joined with OR."""
+    return Q(pk__in=_hits(token_sets))
+
+
+def with_tokens(messages: QuerySet[Message], token_sets: TokenSets) -> QuerySet[Message]:
+    """Like filtering by `has_tokens`, but the database starts from the hits and not from the messages."""
+    if connection.vendor == "sqlite":
+        return messages.filter(has_tokens(token_sets))
+    return messages.filter(_InArray(F("pk"), _hits(token_sets)))
+
+
+def _hits(token_sets: TokenSets) -> RawSQL:
+    if connection.vendor == "sqlite":
+        # Tokens have no quotes in them, so none can be read as FTS5 syntax.
+        groups = (" OR ".join(f'"{token}"' for token in sorted(tokens)) for tokens in token_sets)
+        expression = " AND ".join(f"({group})" for group in groups)
+        return RawSQL(
+            "SELECT rowid FROM inboxes_words_index WHERE inboxes_words_index MATCH %s", [expression]
+        )
+    # The migration `search_entries` defines this function.
+    lines = "\n".join(" ".join(sorted(tokens)) for tokens in token_sets)
+    return RawSQL("SELECT inboxes_search(%s)", [lines])
+
+
+def with_exact_words(messages: QuerySet[Message], query: str) -> QuerySet[Message]:
+    """Return the messages whose subject or body has all these words as written. This is `query`."""
+    if not (wanted := sorted(exact_words(query))):
+        return messages.none()
+    if connection.vendor == "sqlite":
+        hits = "SELECT rowid FROM inboxes_words_index WHERE inboxes_words_index MATCH %s"
+        argument = " ".join(f'"{word}"' for word in wanted)
+    else:
+        hits = (
+            "SELECT message_id FROM inboxes_words "
+            """WHERE string_to_array(words, ' ') COLLATE "C" @> string_to_array(%s, ' ')"""
+        )
+        argument = " ".join(wanted)
+    with connection.cursor() as cursor:
+        cursor.execute(f"{hits} LIMIT {_MAX_LISTED_HITS + 1}", [argument])
+        ids = [row[0] for row in cursor.fetchall()]
+    if len(ids) > _MAX_LISTED_HITS:
+        return messages.filter(pk__in=RawSQL(hits, [argument]))
+    if connection.vendor == "sqlite":
+        # With a placeholder for each id, every number of hits would be another large statement,
+        # and each connection caches its statements.
+        return messages.filter(pk__in=RawSQL("SELECT value FROM json_each(%s)", [json.dumps(ids)]))
+    return messages.filter(pk__in=ids)

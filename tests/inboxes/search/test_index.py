@@ -1,0 +1,22 @@
+"""The words that `query` matches are those that release 0.1 indexed."""
+
+from hypothesis import given
+from hypothesis import strategies as st
+
+from inboxes.search import index, words
+
+
+def test_exact_words():
+    found = words.exact_words(f"Re: A_b c-D 4.5 {'x' * 70}")
+    assert found == {"re", "a", "b", "c", "d", "4", "5", "x" * 64}
+    assert words.exact_words("Straße café 東京") == {"strasse", "café", "東", "京", "東京"}
+
+
+@given(st.text(), st.text() | st.text(st.characters(codec="ascii")))
+def test_an_entry_has_no_other_unmarked_tokens(subject, body):
+    entry = index.build(
+        index.Document(subject, body, "Ada", "ada@example.org", ["bo@b.c"], ["a.csv"]), "french"
+    )
+    unmarked = {token for token in entry.tokens.split() if index.MARK not in token}
+    # The middle dot is no word, but it makes `exact_words` take its general path, not the one for ASCII.
+    assert unmarked == words.exact_words(f"{subject}\n{body} ·")
