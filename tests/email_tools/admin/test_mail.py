@@ -99,7 +99,7 @@ def test_the_thread_and_the_feed_link_both_directions(admin, give_agent):
         assert page_of(here) in document(admin.get(page_of(entry))).xpath("//a/@href")
 
 
-def test_a_failing_listener_is_shown_and_its_post_can_be_replayed(admin, give_agent, endpoint):
+def test_a_failing_listener_is_shown_and_its_webhook_can_be_replayed(admin, give_agent, endpoint):
     endpoint.script.append(Reply(500, b"Out of order"))
     give_agent(admin, "apricot")
     assert "are failing" in admin.read("/admin/")
