@@ -49,6 +49,8 @@ class ParsedMail:
     date: datetime | None = None
     # True for a bounce, an auto-reply or list mail.
     automated: bool = False
+    # True if a mailing list's headers are the only reason for `automated`, so a person may have written it.
+    only_list_headers: bool = False
     # True if the inbox's trusted mail host reports that DMARC passed for the From address.
     sender_verified: bool = False
     text: str = ""
@@ -106,6 +108,7 @@ def _from_headers(root: parts.Part, trusted_authserv_id: str) -> ParsedMail:
     message_id = headers.own_id(root.header("message-id"))
     date = dates.parse(root.header("date"))
     to, cc, reply_to = (_address_list(root, header) for header in ("to", "cc", "reply-to"))
+    origin = classify.origin(root, address or name, subject)
     undated = bool(message_id) and date is None
     key_headers = [message_id, address, date.isoformat() if date else root.header("date")]
     identity = hashlib.sha256("\n".join(key_headers).encode())
@@ -130,7 +133,8 @@ def _from_headers(root: parts.Part, trusted_authserv_id: str) -> ParsedMail:
         subject=subject,
         # Without a readable Date, use the time at the end of the topmost Received header.
         date=date or dates.parse(root.header("received").rpartition(";")[2]),
-        automated=classify.automated(root, address or name, subject),
+        automated=origin is not classify.Origin.PERSON,
+        only_list_headers=origin is classify.Origin.LIST,
         sender_verified=verification.dmarc_passed(root, trusted_authserv_id),
         problem=_header_problem(root, to, cc),
     )
@@ -182,7 +186,12 @@ def _with_body(mail: ParsedMail, root: parts.Part) -> ParsedMail:
     # Clean the text in chunks. Done at once, one full of control characters takes ten times its size.
     starts = range(0, len(full_text), _CHUNK_SIZE)
     text = "".join([storable(full_text[start : start + _CHUNK_SIZE]) for start in starts])
-    new, truncated = replies.new_text(text, mail.subject, answers=bool(mail.in_reply_to or mail.references))
+    new, truncated = replies.new_text(
+        text,
+        mail.subject,
+        answers=bool(mail.in_reply_to or mail.references),
+        html=lambda: mail_body.html[0].text if mail_body.html else "",
+    )
     if calendar := invitations.from_parts(mail_body.attachments):
         if not text:
             text = storable(calendar.events[0].description)

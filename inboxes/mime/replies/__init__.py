@@ -2,11 +2,13 @@
 
 Mail clients mark history in three ways, which they often combine:
 
-- with ">" before each line (`quotes`, which also makes the final decision),
+- with ">" before each line (`quotes`, which reads the mail from top to bottom),
 - with an attribution, such as "On Monday, Ada wrote:" (`attributions`),
 - with a header block of From, Sent, To and Subject lines, as Outlook does (`header_blocks`).
 
-`phrases` has the words that clients use for these, in many languages.
+`languages` has the words that clients use for these, and `phrases` makes patterns of them. `wrapping` finds
+quoted lines that lost their ">", `inline_answers` finds answers typed inside history, and `merging` decides
+which quoted lines stay.
 """
 
 from inboxes.mime.replies.attributions import find_attribution

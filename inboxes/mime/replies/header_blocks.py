@@ -26,6 +26,12 @@ class HeaderBlock(NamedTuple):
         # A long Subject may have been wrapped, in which case the block has only its first line.
         return block_topic == mail_topic or (len(block_topic) > 30 and mail_topic.startswith(block_topic))
 
+    def is_unrelated_to(self, subject: str) -> bool:
+        """Return whether the block has a Subject, and neither it nor this subject contains the other."""
+        mail_topic = _topic(subject)
+        block_topic = _topic(self.values.get("subject", ""))
+        return block_topic not in mail_topic and mail_topic not in block_topic
+
     @property
     def describes_a_mail(self) -> bool:
         """Whether these are a mail's headers. A travel booking also has a From, a To and a Date."""
@@ -63,7 +69,14 @@ def find_block(lines: Sequence[str], start: int) -> HeaderBlock | None:
         kind, value = _field(line)
         after_blank_line = index > end
         if kind in values and kind != "other":
-            break  # A repeated field belongs to another block.
+            # A repeated field belongs to another block. If it first came above From, as when the sender
+            # ends on "To: Ada", then it was the sender's line, and the block begins further down.
+            kinds = list(values)
+            if "from" in kinds and kinds.index(kind) < kinds.index("from"):
+                return None
+            break
+        if not kind and not after_blank_line and "subject" not in values and _is_unknown_field(lines, index):
+            kind = "other"
         if kind:
             # A single field above a blank line, such as "Date: Friday", is the sender's own text. The
             # exception is a client that puts a blank line after every field.
@@ -85,6 +98,12 @@ def find_block(lines: Sequence[str], start: int) -> HeaderBlock | None:
     if "from" in values and len(values) > 1:
         return HeaderBlock(end, values)
     return None
+
+
+def _is_unknown_field(lines: Sequence[str], index: int) -> bool:
+    """Return whether the line has a label that we don't know, and a known field follows it."""
+    has_label = _LABEL.match(lines[index][:400].strip()) and "@" not in lines[index]
+    return bool(has_label and index + 1 < len(lines) and _field(lines[index + 1])[0])
 
 
 def _blank_line_follows(lines: Sequence[str], index: int) -> bool:

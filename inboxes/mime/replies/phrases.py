@@ -1,10 +1,22 @@
-"""The words with which mail clients mark replies and forwards, in many languages."""
+"""Patterns for the phrases that mark replies and forwards, built from the rows of `languages`."""
 
 import re
+from collections.abc import Iterable
+
+from inboxes.mime.replies.languages import LANGUAGES
 
 
 def _pattern(text: str) -> re.Pattern[str]:
     return re.compile(text, re.IGNORECASE)
+
+
+def _any_of(column: Iterable[str]) -> str:
+    """Join one field of all languages into a group that matches any of them."""
+    return f"(?:{'|'.join(dict.fromkeys(filter(None, column)))})"
+
+
+def _words(column: Iterable[str]) -> frozenset[str]:
+    return frozenset(word for field in column for word in field.split("|") if word)
 
 
 # Up to five tags that mailing lists and gateways put before a subject: "[list]", "*SPAM*", "External:".
@@ -13,11 +25,8 @@ SUBJECT_TAGS = (
     r"|(?:ext|external|extern|externe|external e?-?mail|caution|spam) ?[:-]):? *){0,5}"
 )
 # "Re" and "Fwd", and their translations.
-_REPLY = r"(?:re|aw|sv|antw|antwort|r|rif|res|réf?|odp|vs|ynt|vá|απ|σχετ|отв|ответ|回复|答复|回覆)"
-_FORWARD = (
-    r"(?:fwd?|forward|wg|wtr|tr|rv|reenv|i|enc|doorst|vb|vl|pd|fs|[iİ]lt|továbbítás|redir|πρθ|пересл"
-    r"|转发|轉寄|転送)"
-)
+_REPLY = _any_of(language.reply for language in LANGUAGES)
+_FORWARD = _any_of(language.forward for language in LANGUAGES)
 # The colon after such a prefix, perhaps with a counter, as in "Re[2]:".
 _COLON = r"\.? ?(?:\[\d+\]|\(\d+\))? ?[:：] *"
 REPLY_SUBJECT = _pattern(SUBJECT_TAGS + _REPLY + _COLON)
@@ -27,89 +36,53 @@ FORWARD_SUBJECT = _pattern(rf"{SUBJECT_TAGS}\[?{_FORWARD}{_COLON}|.*\(fwd\)$")
 SUBJECT_PREFIXES = _pattern(rf"^(?:{SUBJECT_TAGS}(?:{_REPLY}|{_FORWARD}){_COLON}){{0,10}}{SUBJECT_TAGS}")
 
 # The line above a forwarded mail, such as "---------- Forwarded message ---------".
-FORWARD_LINE = _pattern(
-    r"[-_ ]*(?:(?:begin |start of )?forwarded (?:message|e?mail)(?: from .*| follows)?|forwarded by .*"
-    r"|(?:anfang der )?weitergeleiteten? nachricht|(?:début du )?message (?:transféré|réexpédié|transmis)"
-    r"|(?:inicio del )?mensaje reenviado|(?:inizio (?:del )?)?messaggio inoltrato"
-    r"|(?:início da )?mensagem (?:re)?encaminhada|(?:begin )?doorgestuurd bericht"
-    r"|vidarebefordrat (?:meddelande|mejl|brev)|(?:start på )?videresendt (?:meddelelse|melding|besked|mail)"
-    r"|välitetty viesti(?: alkaa)?|wiadomość przekazana(?: dalej)?|treść przekazanej wiadomości"
-    r"|początek przekazywanej wiadomości|přeposlaná zpráva|začátek přeposílané zprávy"
-    r"|továbbított (?:üzenet|levél)"
-    r"|mesaj redirecționat|προωθημένο μήνυμα|[iİ]letilen ileti|(?:пересылаемое|перенаправленное) сообщение"
-    r"|начало переадресованного сообщения)[-_ :]*"
-)
+FORWARD_LINE = _pattern(rf"[-_* ]*+{_any_of(language.forward_line for language in LANGUAGES)}[-_* :]*")
 # The line above a quoted mail, such as "-----Original Message-----".
 ORIGINAL_LINE = _pattern(
-    r"[-_‐—= ]{2,}(?:original[ -]?(?:message|mail|email|nachricht)|reply message|ursprüngliche nachricht"
-    r"|(?:message|mail|e-mail|courriel) (?:d.origine|original)|mensaje original|missatge original"
-    r"|messaggio originale|mensagem original|oorspronkelijke? (?:bericht|e-mail)|origineel bericht"
-    r"|ursprungligt meddelande|originalmeddelande|oprindelig (?:meddelelse|besked)|opprinnelig melding"
-    r"|alkuperäinen viesti|oryginalna wiadomość|wiadomość oryginalna|původní (?:zpráva|e-?mail)"
-    r"|pôvodná správa|eredeti üzenet|mesaj original|αρχικό μήνυμα|(?:özgün|orijinal) (?:[iİ]leti|mesaj)"
-    r"|izvorna poruka|исходное сообщение|оригинално съобщение|原始邮件|元のメッセージ)[-_‐—= ]{2,}"
+    rf"\*?[-_‐—= ]{{2,}}+{_any_of(language.original_line for language in LANGUAGES)}[-_‐—= ]{{2,}}\*?"
 )
 
 # The labels in a header block, by the kind of field that each names.
 _LABELS = {
-    "from": "from|von|absender|de|expéditeur|da|mittente|van|från|fra|frá|od|nadawca|lähettäjä|feladó|de la"
-    "|от|от кого|від|από|kimden|gönderen|šalje|nuo|saatja|发件人|差出人",
-    "date": "sent|sent on|date|gesendet|datum|envoyé|envoyé le|enviado|enviada|enviado el|enviado em"
-    "|enviada em|enviados|enviat|fecha|data|inviato|verzonden|verstuurd|skickat|sendt|dato"
-    "|wysłano|wysłane|odesláno"
-    "|odoslané|dátum|lähetetty|päivämäärä|päiväys|elküldve|küldve|trimis|dată|poslano|išsiųsta|saadetud"
-    "|отправлено|дата|изпратено|надіслано|στάλθηκε|ημερομηνία|απεσταλμένα|gönderildi|gönderilen|tarih"
-    "|发送时间|送信日時",
-    "to": "to|an|à|a|pour|para|per a|aan|till|til|do|adresat|komu|vastaanottaja|címzett|către|prima|кому|до"
-    "|προς|kime|收件人|宛先",
-    "subject": "subject|betreff|objet|sujet|asunto|assumpte|oggetto|ogg|assunto|onderwerp|ämne|emne|efni"
-    "|temat|předmět|predmet|aihe|tárgy|subiect|zadeva|tema|teema|тема|относно|θέμα|konu|主题|件名",
-    "other": "cc|bcc|kopie|kopia|kopi|kopio|copie|copie à|dw|másolatot kap|копия|reply-to|reply to|antwort an"
-    "|répondre à|importance|priorität|wichtigkeit|attachments|anlagen",
+    "from": _words(language.from_label for language in LANGUAGES),
+    "date": _words(language.date_label for language in LANGUAGES),
+    "to": _words(language.to_label for language in LANGUAGES),
+    "subject": _words(language.subject_label for language in LANGUAGES),
+    "other": _words(language.other_labels for language in LANGUAGES),
 }
-LABELS = {label: kind for kind, labels in _LABELS.items() for label in labels.split("|")}
+LABELS = {label: kind for kind, labels in _LABELS.items() for label in labels}
 
-# The verb of an attribution, perhaps with a gender ending, as in "napisał(a)". The group `first` has the
-# verbs that begin an attribution, as in "Quoting Ada:".
-WROTE = _pattern(
-    r"\b(?:wrote(?: the following)?|writes|schrieb(?: folgendes)?|(?:folgendes )?geschrieben|a écrit|escribió"
-    r"|(?:va escriure|ha escrit)|ha scritto|escreveu|schreef|(?:het volgende )?geschreven|skrev(?: följande)?"
-    r"|skrifaði|kirjoitti|kirjutas|napisała?|pisze|napsala?|napísala?|napisao|napisala?|(?:ezt )?írta|a scris"
-    r"|написала?|написав|писала?|пишет|пише|έγραψε|(?:tarihinde )?(?:şunu |şunları )?yazdı|rašė|rakstīja)\b"
-    r"(?:[(/]\w{1,2}\)?)?|写道|^(?P<first>quoting|zitat von|citando|citeren|wiadomość napisana przez)\b"
+# The verb of an attribution, perhaps with a gender ending, as in "napisał(a)". It begins a word, except in
+# Chinese, which has no spaces. The group `first` has the verbs that begin an attribution ("Quoting Ada:").
+WROTE = re.compile(
+    rf"(?:\b|(?=[写寫])){_any_of(language.wrote for language in LANGUAGES)}\b(?:[(/]\w{{1,2}}\)?)?"
+    rf"|^(?P<first>(?i:{_any_of(language.quoting for language in LANGUAGES)}))\b"
 )
 # The word before the date in an attribution: the "On" of "On Monday, Ada wrote:".
-DATE_OPENING = _pattern(
-    r"(?:on|at|am|le|el|il|em|a|no dia|op|den|på|w dniu|dnia|dne|dňa|dana|pe|în|в|на|στις)\b"
-)
-# Pronouns and similar words. No client puts them in an attribution, so they show that the sender wrote it.
-PRONOUNS = frozenset({
-    "i", "we", "my", "our", "your", "he", "she", "they", "his", "her", "their", "as", "what", "this",
-    "that", "here", "ich", "wir", "mein", "meine", "unser", "unsere", "du", "er", "wie", "hier", "je",
-    "nous", "vous", "mon", "notre", "votre", "comme", "voici", "yo", "mi", "nuestro", "como", "io", "mio",
-    "come", "ik", "wij", "mijn", "onze", "zoals", "eu", "meu", "jag", "vi", "jeg",
-})  # fmt: skip
+DATE_OPENING = _pattern(rf"{_any_of(language.on for language in LANGUAGES)}\b")
+HALF_DAY = _any_of(language.half_day for language in LANGUAGES)
+# These show that the sender wrote a line, and not a client.
+PRONOUNS = _words(language.pronouns for language in LANGUAGES)
 # A line that starts with one of these ("The customer wrote:") does not start with a name.
-ARTICLES = frozenset(["the", "der", "die", "das", "ihr", "dein", "le", "la", "el", "il", "het"])
-# Lower-case words that do occur in attributions, as part of a client's wording or of a name.
-FILLERS = frozenset({
-    "hat", "heeft", "użytkownik", "je", "uživatel", "odesílatel", "időpont", "ο", "η", "via", "van", "von",
-    "de", "der", "den", "da", "di", "del", "la", "of", "and", "und", "et",
-})  # fmt: skip
+ARTICLES = _words(language.articles for language in LANGUAGES)
+FILLERS = _words(language.fillers for language in LANGUAGES)
 
-# The sender says that the answers are written into the quoted mail: "My comments are inline", or "See
-# below". The latter does not count if it points to something else, as in "See below for my address".
-ANSWERS_BELOW = _pattern(
-    r"\b(?:answers?|answered|comments?|repl(?:y|ies)|responses?|antworten|anmerkungen|kommentare|réponses"
-    r"|commentaires|respuestas|comentarios|risposte|commenti|respostas|antwoorden|opmerkingen|svar|odpowiedzi)\b"
-    r"[^.!?\n]{0,30}\b(?:below|in-?line|in (?:red|blue|green|bold|caps)|unten|im text|in rot|ci-dessous"
-    r"|en (?:rouge|bleu|rojo|azul)|abajo|sotto|in rosso|abaixo|hieronder|nedan|nedenfor|poniżej)\b"
-    r"|\b(?:see (?:below|in-?line)|siehe unten|voir ci-dessous|ver abajo|vedi sotto|zie hieronder)\b"
-    r"(?! (?:for|my|our|the) (?!(?:my |our |the )?(?:answer|comment|repl|respons)))"
-)
+# These four match text in lower case, which is much faster than ignoring case.
+ANSWERS = re.compile(rf"\b{_any_of(language.answers for language in LANGUAGES)}\b")
+_BELOW = _any_of(language.below for language in LANGUAGES)
+BELOW = re.compile(rf" {_BELOW}\b")  # The space lets a search skip from word to word.
+SEE = re.compile(rf"\b{_any_of(language.see for language in LANGUAGES)} $")
+# What follows "see below" if it points to something else, as in "See below for my address".
+FOR_SOMETHING_ELSE = re.compile(r" (?:for|my|our|the) ")
+
 # A greeting with at most three names after it, such as "Hi Ada," or "Hello all".
 GREETING = _pattern(
-    r"(?:hi|hello|hey|dear|good morning|hallo|guten (?:tag|morgen)|liebe[r]?|sehr geehrte[r]?|bonjour|salut"
-    r"|hola|ciao|buongiorno|olá|hoi|beste|hej|hei)"
-    r"(?-i:(?: (?:[A-ZÀ-Þ][\w.-]*|all|team|there|zusammen)){0,3}) ?,?"
+    _any_of(language.greeting for language in LANGUAGES)
+    + r"(?-i:,?(?: (?:[A-ZÀ-ÞА-Я][\w.-]*|all|team|there|zusammen)){0,3}) ?[,!]?"
+)
+# A line that a program adds: a phone's "Sent from my iPhone", or a gateway's warning about outside mail.
+ADDED_LINE = _pattern(
+    rf"{_any_of(language.sent_from for language in LANGUAGES)} .{{1,80}}"
+    r"|\W{0,5}(?:caution|warning|external)\b.{0,80}\b(?:outside|external|e?-?mail|sender)\b.{0,300}"
+    r"|\W{0,5}(?:external\W{0,5}|you don.t often get email from .{1,300})"
 )

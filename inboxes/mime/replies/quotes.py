@@ -4,38 +4,33 @@ Losing the sender's own words is far worse than leaving history in, so anything 
 """
 
 import re
-from dataclasses import dataclass
 
-from inboxes.mime.replies import attributions, header_blocks, phrases
+from inboxes.mime.replies import attributions, header_blocks, inline_answers, merging, phrases, wrapping
+from inboxes.mime.replies.merging import Quote
 
 MAX_CHARACTERS = 2000
 _MAX_READ = 200_000
 _MAX_QUOTES = 200
-# How many lines of each quoted question are kept above an inline answer.
-_CONTEXT_LINES = 2
+_MAX_CITED_LINES = 10
+# How many lines below a heading are searched for another one.
+_LOOK_AHEAD = 200
 _HORIZONTAL_RULE = re.compile(r"\s*[-_—=]{5,}")
-# A ">" that does not quote: the ">From " escape of mbox files, or a comparison such as ">= 5" or ">10".
-_NOT_A_QUOTE = re.compile(r">(?:From |=|\d)")
+# A ">" that does not quote: the ">From " escape of mbox files, a comparison such as ">= 5" or ">10", or
+# emphasis such as ">>> Sale <<<".
+_NOT_A_QUOTE = re.compile(r">(?:From |=|[$€£]?\d|>.{1,200}<<$)")
+# Polymail spreads an attribution's address over three lines, below a blank one.
+_SPREAD_ADDRESS = re.compile(r"\n\n<\nmailto:[^<>\n]{0,100}(<[^<>\n]{1,200}>)\n>")
 # "<ada@example.org" at the end of a line.
 _UNCLOSED_ADDRESS = re.compile(r"<[^\s<>@]++@[^\s<>]++$")
 
 
-@dataclass
-class _Quote:
-    """A run of lines that begin with ">"."""
-
-    # The index in the sender's own lines before which the quote stood.
-    position: int
-    lines: list[str]
-    # True if the sender quoted this on purpose, which makes it part of the new text.
-    keep: bool
-
-
-def new_text(text: str, subject: str = "", *, answers: bool = False) -> tuple[str, bool]:
+def new_text(
+    text: str, subject: str = "", *, answers: bool = False, html: inline_answers.HtmlSource = lambda: ""
+) -> tuple[str, bool]:
     """Return the new text of a mail, and whether it was truncated.
 
-    `answers` means that the mail's headers mark it as a reply. A forward is kept whole, and so is a mail
-    that consists only of history.
+    `answers` means that the mail's headers mark it as a reply. `html` returns the mail's HTML version, whose
+    colours can mark answers. A forward is kept whole, and so is a mail that consists only of history.
     """
     beginning = text[:_MAX_READ]
     is_reply = answers or bool(phrases.REPLY_SUBJECT.match(subject))
@@ -43,11 +38,17 @@ def new_text(text: str, subject: str = "", *, answers: bool = False) -> tuple[st
     lines = [line.rstrip() for line in beginning.split("\n")]
     may_have_history = is_reply or ">" in beginning or "---" in beginning
     if may_have_history and not _is_forward(subject, beginning):
-        reader = _ReplyReader(lines, subject, is_reply)
-        kept = reader.read()
-        if any(kept):
-            complete = reader.rest_is_history or (complete and reader.index >= len(lines))
-            lines = kept
+        if "\nmailto:" in beginning:
+            joined = _SPREAD_ADDRESS.sub(r" \1", beginning)
+            reader = _ReplyReader([line.rstrip() for line in joined.split("\n")], subject, is_reply)
+        else:
+            reader = _ReplyReader(lines, subject, is_reply)
+        reader.read()
+        if not reader.quotes and reader.reached_end and any(reader.own_lines):
+            lines = reader.own_lines
+        elif any(reader.own_lines):
+            lines, truncated = merging.merge(reader.own_lines, reader.quotes, MAX_CHARACTERS, html)
+            complete = not truncated and (reader.rest_is_history or (complete and reader.reached_end))
     found = re.sub(r"\n\n\n+", "\n\n", "\n".join(lines)).strip()
     return found[:MAX_CHARACTERS], len(found) > MAX_CHARACTERS or not complete
 
@@ -70,16 +71,23 @@ class _ReplyReader:
         # True once everything from `index` on is known to be history.
         self.rest_is_history = False
         self._lines, self._subject, self._is_reply = lines, subject, is_reply
-        self._own_lines: list[str] = []
-        self._quotes: list[_Quote] = []
+        self.own_lines: list[str] = []
+        self._own_size = 0
+        self.quotes: list[Quote] = []
         # True once a heading was seen. Quotes below it are the client's, not the sender's.
         self._in_history = False
+        # True while the only headings so far are such as "Ada wrote:", which the sender may have typed.
+        self._history_is_doubtful = False
 
-    def read(self) -> list[str]:
-        """Return the lines to keep. Stops early when it has far more than MAX_CHARACTERS of new text."""
-        lines, size = self._lines, 0
+    @property
+    def reached_end(self) -> bool:
+        return self.index >= len(self._lines)
+
+    def read(self) -> None:
+        """Fill `own_lines` and `quotes`. Stops early when it has far more than MAX_CHARACTERS of new text."""
+        lines = self._lines
         while self.index < len(lines) and not self.rest_is_history:
-            if size > MAX_CHARACTERS * 2 or len(self._quotes) > _MAX_QUOTES:
+            if self._own_size > MAX_CHARACTERS * 2 or len(self.quotes) > _MAX_QUOTES:
                 break
             line = lines[self.index].strip()
             if line.startswith(">") and not self._closes_an_address(line):
@@ -87,12 +95,11 @@ class _ReplyReader:
             elif 0 < len(line) < 150 and phrases.FORWARD_LINE.fullmatch(line):
                 self._keep_the_rest()
             elif not line or not self._read_heading():
-                self._own_lines.append(lines[self.index])
+                self.own_lines.append(lines[self.index])
                 self.index += 1
-                size += len(line)
-                if line.endswith((":", "：", "---")):
+                self._own_size += len(line)
+                if line.endswith((":", "：", "---")) or ("> " in line[-20:] and "@" in line):
                     self._check_for_unmarked_history()
-        return self._merge_quotes()
 
     def _closes_an_address(self, line: str) -> bool:
         """Return whether the line's ">" closes an address. Gmail may wrap an attribution just before it."""
@@ -105,45 +112,50 @@ class _ReplyReader:
         )
 
     def _keep_the_rest(self) -> None:
-        self._own_lines += self._lines[self.index :]
+        self.own_lines += self._lines[self.index :]
         self.index = len(self._lines)
 
     def _last_quote_position(self) -> int:
-        return self._quotes[-1].position if self._quotes else 0
+        return self.quotes[-1].position if self.quotes else 0
 
     def _end_of_own_text(self) -> int:
         """Return the index after the sender's last non-blank line, or 0 if none follows the last quote."""
         start = self._last_quote_position()
-        end = len(self._own_lines)
-        while end > start and not self._own_lines[end - 1]:
+        end = len(self.own_lines)
+        while end > start and not self.own_lines[end - 1]:
             end -= 1
         return end if end > start else 0
 
     def _attribution_above(self) -> tuple[int, attributions.Attribution]:
         """Look for an attribution at the end of the own lines. Return its first line's index, and it."""
         end = self._end_of_own_text()
-        start = max(end - 3, self._last_quote_position())
-        attribution = attributions.find_attribution(self._own_lines[start:end])
+        start = max(end - attributions.MAX_LINES, self._last_quote_position())
+        attribution = attributions.find_attribution(self.own_lines[start:end])
         return end - attribution.line_count, attribution
 
     def _introduction(self) -> str:
         """Return the sender's last line if it ends in a colon, as "I get this error:" does."""
         end = self._end_of_own_text()
-        line = self._own_lines[end - 1] if end else ""
+        line = self.own_lines[end - 1] if end else ""
         return line if line.endswith(":") else ""
 
-    def _begin_history(self, position: int) -> None:
-        """Drop the own lines from `position` on, and the blank lines and horizontal rules above them."""
-        own_lines = self._own_lines
-        del own_lines[position:]
+    def _begin_history(self, position: int, *, own_words: str = "", doubtful: bool = False) -> None:
+        """Drop the own lines from `position` on, and the blank lines and horizontal rules above them.
+
+        `own_words` are the sender's words on the first of those lines, which stay.
+        """
+        own_lines = self.own_lines
+        own_lines[position:] = [own_words]
         start = self._last_quote_position()
         while len(own_lines) > start and (not own_lines[-1] or _HORIZONTAL_RULE.fullmatch(own_lines[-1])):
             own_lines.pop()
         own_lines.append("")
-        if not self._in_history:
+        if not self._in_history or (self._history_is_doubtful and not doubtful):
             # The client's history begins only here, so any quotes above were put there by the sender.
-            for quote in self._quotes:
+            for quote in self.quotes:
                 quote.keep = True
+                quote.lines = quote.doubtful_attribution + quote.lines
+            self._history_is_doubtful = doubtful
         self._in_history = True
         self._is_reply = True
 
@@ -156,25 +168,43 @@ class _ReplyReader:
         unquoted = [line[:400].lstrip("> \ufeff") for line in lines[:12]]
         opening = [line for line in unquoted if line]
         keep = False
+        doubtful_attribution = []
         if attribution.line_count and (attribution.certain or self._is_reply):
-            self._begin_history(position)
+            if not attribution.certain:
+                doubtful_attribution = self.own_lines[position:]
+            self._begin_history(position, own_words=attribution.own_words, doubtful=not attribution.certain)
+        elif _NOT_A_QUOTE.match(lines[0]) and (len(lines) == 1 or lines[1][:2] in ("", "> ")):
+            # A single line such as ">From Monday on" is the sender's own.
+            self.own_lines.append(lines[0].removeprefix(">") if lines[0].startswith(">From") else lines[0])
+            self.index = start + 1
+            return
         elif opening and phrases.FORWARD_LINE.fullmatch(opening[0]):
             keep = True
         elif opening and self._opens_with_heading(opening):
-            self._begin_history(len(self._own_lines))
-        elif _NOT_A_QUOTE.match(lines[0]) and not (start + 1 < self.index and self._lines[start + 1]):
-            # A single line such as ">From Monday on" is the sender's own.
-            self._own_lines.append(lines[0].removeprefix(">") if lines[0].startswith(">From") else lines[0])
-            self.index = start + 1
-            return
-        elif not self._in_history:
-            introduction = self._introduction()
-            # The sender's own introduction makes the quote deliberate. But one with a timestamp and an
-            # address is probably an attribution in a language that we don't know. That line is kept, and
-            # its quote is not.
-            may_be_attribution = attributions.has_timestamp(introduction) and "@" in introduction
-            keep = not self._is_reply or bool(introduction and not may_be_attribution)
-        self._quotes.append(_Quote(len(self._own_lines), lines, keep))
+            self._begin_history(len(self.own_lines))
+        else:
+            keep = self._is_deliberate()
+        # Only a sender who answered above the first quote is unlikely to have also written inside it.
+        if not keep and not self.quotes and not inline_answers.says_nothing(self.own_lines):
+            self.index = wrapping.end_of_wrapped_quote(self._lines, self.index)
+            lines = self._lines[start : self.index]
+        self.quotes.append(Quote(len(self.own_lines), lines, keep, doubtful_attribution))
+
+    def _is_deliberate(self) -> bool:
+        """Return whether the sender put in the quote that was just read, which has no heading."""
+        if not self._is_reply:
+            return True
+        if introduction := self._introduction():
+            # An introduction with a timestamp and an address is probably an attribution in a language that
+            # we don't know. That line is kept, and its quote is not.
+            return not (attributions.has_timestamp(introduction) and "@" in introduction)
+        if self._in_history or self.quotes:
+            return False
+        # In the middle of the sender's text, a few lines with ">" may be a list, a command or a citation.
+        below = self._lines[self.index : self.index + 5]
+        is_short = self.index - len(self.own_lines) <= _MAX_CITED_LINES
+        has_text_above = not inline_answers.says_nothing(self.own_lines)
+        return is_short and has_text_above and not inline_answers.is_signature(below)
 
     def _opens_with_heading(self, lines: list[str]) -> bool:
         """Return whether a quote has its heading inside it, which is where Apple Mail and others put it."""
@@ -208,56 +238,54 @@ class _ReplyReader:
             if not self._is_reply or not (has_title or (block and block.describes_a_mail)):
                 return False
             # After a line such as "See this:", it was pasted on purpose.
-            if self._introduction() and block and ("subject" in block.values or not has_title):
-                self._own_lines += lines[self.index : block.end]
+            is_introduced = self._introduction() and block and ("subject" in block.values or not has_title)
+            if block and (is_introduced or self._real_history_follows(block)):
+                self.own_lines += lines[self.index : block.end]
+                self._own_size += sum(map(len, lines[self.index : block.end]))
                 self.index = block.end
                 return True
         end = block.end if block else self.index + 1
         if _quote_follows(lines, end):
-            self._begin_history(len(self._own_lines))
+            self._begin_history(len(self.own_lines))
             self.index = end
         else:
-            self._drop_rest_from(len(self._own_lines))
+            self._end_with_history(len(self.own_lines))
         return True
+
+    def _real_history_follows(self, block: header_blocks.HeaderBlock) -> bool:
+        """Return whether the block is from another conversation, and this one's history comes later."""
+        if not block.is_unrelated_to(self._subject):
+            return False
+        for index in range(block.end, min(block.end + _LOOK_AHEAD, len(self._lines))):
+            line = self._lines[index]
+            if line.startswith("> ") and index > block.end + 2:
+                return True
+            later = header_blocks.find_block(self._lines, index) if ":" in line[:25] else None
+            if later and later.is_about(self._subject):
+                return True
+        return False
 
     def _check_for_unmarked_history(self) -> None:
         """Handle an attribution with no ">" lines below it, because some clients quote without them."""
         if self._is_reply and not _quote_follows(self._lines, self.index):
             position, attribution = self._attribution_above()
-            if attribution.certain:
-                self._drop_rest_from(position)
+            if attribution.certain and not self._may_be_typed(position):
+                self._end_with_history(position, attribution.own_words)
 
-    def _drop_rest_from(self, position: int) -> None:
-        """Treat the own lines from `position` on, and all unread lines, as history.
+    def _may_be_typed(self, position: int) -> bool:
+        """Return whether the sender may have typed the attribution at `position`, to cite someone."""
+        if any("@" in line for line in self.own_lines[position:]):
+            return False
+        below = [line for line in self._lines[self.index : self.index + _LOOK_AHEAD] if line]
+        return not below or below[0][0] in '"“„«' or any(line.startswith(">") for line in below)
 
-        History without ">" has no visible end. So it is kept if the answer may be inside or below it: when
-        there is no text above it, or only a greeting, or a remark such as "see below".
-        """
-        above = "\n".join(self._own_lines[:position]).strip("\n-_ ")[: MAX_CHARACTERS * 2]
-        if not above or phrases.GREETING.fullmatch(above) or phrases.ANSWERS_BELOW.search(above):
-            self._keep_the_rest()
-        else:
-            self._begin_history(position)
-            self.rest_is_history = True
-
-    def _merge_quotes(self) -> list[str]:
-        """Return the own lines, with the quotes that are worth keeping put back.
-
-        Inline answers make no sense alone. So if the sender wrote below several quotes, the last lines of
-        each of those are kept.
-        """
-        lines = self._own_lines
-        last_text = len(lines) - 1
-        while last_text >= 0 and not lines[last_text]:
-            last_text -= 1
-        answered_count = sum(quote.position <= last_text and not quote.keep for quote in self._quotes)
-        for quote in reversed(self._quotes):  # From the bottom, so that the positions above stay valid.
-            if quote.keep:
-                lines[quote.position : quote.position] = quote.lines
-            elif answered_count > 1 and quote.position <= last_text:
-                question = [line[:200] for line in quote.lines if line.strip("> ")]
-                lines[quote.position : quote.position] = question[-_CONTEXT_LINES:]
-        return lines
+    def _end_with_history(self, position: int, own_words: str = "") -> None:
+        """Treat the own lines from `position` on, and all unread lines, as history without ">"."""
+        history = self.own_lines[position:] + self._lines[self.index :]
+        history[0] = history[0].removeprefix(own_words).lstrip()
+        self._begin_history(position, own_words=own_words)
+        self.quotes.append(Quote(len(self.own_lines), history))
+        self.rest_is_history = True
 
 
 def _quote_follows(lines: list[str], start: int) -> bool:

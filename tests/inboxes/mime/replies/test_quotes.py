@@ -72,6 +72,22 @@ ATTRIBUTIONS = [
     "Help Desk <desk@example.com>, 9 Mar 2026 Pzt, 16:12 tarihinde şunu yazdı:",
     "пн, 9 мар. 2026 г. в 16:12, Help Desk <desk@example.com>:",
     "Help Desk <desk@example.com> 于2026年3月9日周一 16:12写道：",
+    "On Mar 9, 2026,\nat 16:12,\nHelp Desk <desk@example.com> wrote:",
+    "On Mon, Mar 9, Help Desk\n<desk@example.com>\nwrote:",
+    "On Mon, Mar 9, 2026 at 4:12 PM, Ada from Example Customer Help\n<desk@example.com> wrote:",
+    "El lunes, 9 de marzo de 2026, soporte escribió:",
+    "El lunes, 9 de marzo de 2026, Help Desk <desk@example.com> escribió:",
+    "понедельник, 9 марта 2026 г. пользователь desk написал:",
+    "понедельник, 9 марта 2026 г. пользователь Ада Белова <desk@example.com>\nнаписал:",
+    "Понедельник, 9 марта 2026, 16:12 +03:00 от Help Desk <desk@example.com>:",
+    "Vào Th 2, 9 thg 3, 2026 vào lúc 16:12 Help Desk <\ndesk@example.com> đã viết:",
+    "Vào 16:12 Th 2, 9 thg 3, 2026 Help Desk <desk@example.com> đã viết:",
+    "Vào ngày 9 tháng 3 năm 2026, lúc 4:12 CH, Help Desk <desk@example.com> đã viết:",
+    "Am 09.03.2026 4:12 nachm. schrieb Help Desk <desk@example.com>:",
+    'Am 09.03.2026 9:12 vorm. schrieb "Help Desk" <\ndesk@example.com>:',
+    '16:12, 9 March 2026, "Help Desk" <desk@example.com>:',
+    "2026-03-09 16:12 GMT+01:00 the example customer help desk <\ndesk@example.com>:",
+    "2026/3/9 Help Desk <desk@example.com>",
 ]
 
 
@@ -85,7 +101,7 @@ def test_an_attribution_is_removed_with_its_quote(attribution):
     assert reply(f"{OWN}\n{attribution}\n{HISTORY}") == OWN
     assert reply(f"{attribution}\n{HISTORY}\n\n{OWN}") == OWN
     inside = "".join(f"> {line}\n" for line in attribution.replace("\n>", ">").split("\n"))
-    assert reply(f"Here is my answer:\n\n{inside}>\n{HISTORY}") == "Here is my answer:"
+    assert reply(f"{OWN}\n\n{inside}>\n{HISTORY}") == OWN
 
 
 OWN_LINES = [
@@ -100,6 +116,7 @@ OWN_LINES = [
     "Der Vermieter schrieb:",
     "Please look again at what accounting (books@example.org) wrote on 3 March 2026:",
     "Thanks. Ada wrote:",
+    "On 3 March 2026 at 10:30 the bank wrote:",
 ]
 
 
@@ -150,7 +167,14 @@ def test_a_line_above_an_attribution_is_not_part_of_it(line, attribution):
         "Από: Desk\nΣτάλθηκε: Δευτέρα, 9 Μαρτίου 2026 16:12\nΠρος: Leo\nΘέμα: Fitting",
         "Gönderen: Desk\nGönderildi: 9 Mart 2026 Pazartesi 16:12\nKime: Leo\nKonu: Fitting",
         "Subject: Fitting\nFrom: desk@example.com\nTo: leo@example.org\nDate: Mon, 9 Mar 2026 16:12:07 +0100",
+        "От: Desk\nОтправлено: 9 марта 2026 г. 16:12\nКому: Leo\nВажность: Высокая\nТема: Примерка",
+        "Отправитель: Desk <desk@example.com>\nДата: 09.03.2026\nПолучатель: Leo\nТема: Примерка",
+        "Da: Desk\nRispondi a: Desk\nData: lunedì 9 marzo 2026 16:12\nA: Leo\nOggetto: Prova",
+        OUTLOOK.replace("To:", "Sensitivity: Private\nTo:"),
+        "*----- Original Message -----*",
         GMAIL,
+        GMAIL.removesuffix(":"),
+        "On Mon, Mar 9, 2026 at 4:12 PM Desk\n\n<\nmailto:Desk <desk@example.com>\n> wrote:",
     ],
 )
 def test_history_without_quote_marks_is_removed(heading):
@@ -171,6 +195,68 @@ def test_history_without_quote_marks_is_removed(heading):
 )
 def test_what_only_looks_like_history_stays(own):
     assert reply(f"{own}\n\n{OUTLOOK}\n\nWhich day suits you?") == own
+
+
+@pytest.mark.parametrize("own", ["Yes", "Yes please.", "That is fine by me, go ahead and order them"])
+@pytest.mark.parametrize("history", [HISTORY, "Which day suits you?"])
+def test_words_on_the_same_line_as_an_attribution_stay(own, history):
+    assert reply(f"Hello,\n{own} {GMAIL}\n{history}") == f"Hello,\n{own}"
+
+
+@pytest.mark.parametrize(
+    "own",
+    [
+        "Look at this.\n\nAda wrote:\n> The rent is due.\n\nIs that right?",
+        'Look.\n\nOn 3 March 2026 at 10:30, Ada wrote:\n"The rent is due."\n\nIs that right?',
+        "This came today.\n\n" + OUTLOOK.replace("Fitting", "Your parcel") + "\n\nIt is lost.\n\nWhat now?",
+    ],
+)
+def test_what_the_sender_cites_above_the_real_history_stays(own):
+    assert reply(f"{own}\n\n{GMAIL}\n{HISTORY}").split() == own.split()
+
+
+@pytest.mark.parametrize(
+    "own", ["Visit us\n>>> example.org <<<\nsoon", "I ran\n> make test\nand it failed.", "Ship it.\nTo: Ada"]
+)
+def test_lines_that_resemble_a_quote_or_a_header_stay(own):
+    assert reply(own) == own
+    assert reply(f"{own}\n{OUTLOOK}\n\nWhich day?") == own
+
+
+def test_a_quote_that_the_sender_introduces_below_the_history_stays():
+    own = "I get this error:\n> Disk full"
+    assert reply(f"{GMAIL}\n{HISTORY}\n\n{own}") == own
+
+
+FULL_LINE = "> We could send a fitter on Tuesday or on Wednesday, and either way we need"
+
+
+@pytest.mark.parametrize(
+    "quote",
+    [
+        f"{FULL_LINE}\nsomeone\n> to open the door.",
+        f"{FULL_LINE} the\nkeys to the yard.\n> Regards",
+        f"{FULL_LINE} the\nkeys to the yard.",
+        f"{FULL_LINE}\nkeys.\n>\n{FULL_LINE}\nparking.\n> Regards",
+        "> Your booking (https://example.com/bookings?id\n=4711)\n> Regards",
+    ],
+)
+def test_wrapped_lines_that_lost_their_quote_mark_are_history(quote):
+    assert reply(f"{OWN}\n\n{GMAIL}\n{quote}") == OWN
+
+
+@pytest.mark.parametrize(
+    ("above", "quote"),
+    [
+        (OWN, f"{FULL_LINE} keys?\nthursday\n> and a ladder"),
+        (OWN, f"{FULL_LINE} your choice\nthursday.\n> Regards"),
+        (OWN, "> Which day\nthursday\n> and where"),
+        (OWN, f"{FULL_LINE}\nthursday\n> to know the floor.\n\nThe second.\n\n> Regards"),
+        ("", f"{FULL_LINE}\nthursday\n> to know the floor."),
+    ],
+)
+def test_a_short_answer_is_not_taken_for_a_wrapped_line(above, quote):
+    assert "thursday" in reply(f"{above}\n\n{GMAIL}\n{quote}")
 
 
 def test_an_mbox_from_escape_is_not_a_quote():
