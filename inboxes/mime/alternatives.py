@@ -1,6 +1,7 @@
 """Finds what the plain version of a body lacks, compared with its HTML version: links and tables."""
 
 import re
+from collections import Counter
 from html import unescape
 
 from inboxes.mime.html import Link
@@ -8,6 +9,8 @@ from inboxes.mime.html import Link
 MAX_ADDED_LINKS = 50
 _MAX_COMPARED_LINKS = 500
 _MAX_COMPARED_CHARACTERS = 200_000
+# With fewer links to a host than this, equal numbers in the two versions can be chance.
+_MIN_TRACKED_LINKS = 4
 _HREF = re.compile(r"""href\s*+=\s*+["']?\s*+(?:https?://|mailto:|tel:)([^"'\s>]++)""", re.IGNORECASE)
 _TABLE = re.compile(r"<table\b", re.IGNORECASE)
 _SCHEME = re.compile(r"^https?://", re.IGNORECASE)
@@ -66,6 +69,7 @@ def with_links(plain: str, links: list[Link]) -> str:
     links = [link for link in links if link.label] or links
     links = links[:_MAX_COMPARED_LINKS]
     html_addresses = {_address(link.target) for link in links}
+    tracking_hosts = _tracking_hosts(plain, html_addresses)
     without_campaigns = _CAMPAIGN_PARAMETER.sub("", plain)
     # Labels can be wrapped over lines. This has the same offsets as `plain`.
     one_line = plain.replace("\n", " ").replace("\xa0", " ")
@@ -77,7 +81,7 @@ def with_links(plain: str, links: list[Link]) -> str:
         label_end = _end_of_label(one_line, link.label, position)
         position = label_end or position
         address = _address(link.target)
-        if address in seen or _mentions(without_campaigns, address):
+        if address in seen or _host(address) in tracking_hosts or _mentions(without_campaigns, address):
             continue
         seen.add(address)
         if label_end and _has_own_url(plain, label_end, link, html_addresses):
@@ -104,6 +108,21 @@ def with_links(plain: str, links: list[Link]) -> str:
 def _address(url: str) -> str:
     """Reduce a URL to what tells it from others."""
     return _CAMPAIGN_PARAMETER.sub("", _SCHEME.sub("", url)).rstrip("/")
+
+
+def _host(address: str) -> str:
+    return address.partition("/")[0]
+
+
+def _tracking_hosts(plain: str, html_addresses: set[str]) -> set[str]:
+    """Return the hosts for which the plain version has as many URLs of its own as the HTML version.
+
+    A service that tracks clicks gives each link a different URL in each version.
+    """
+    plain_addresses = {_address(url.rstrip(".,;:)]")) for url in _URL.findall(plain)}
+    only_plain = Counter(_host(address) for address in plain_addresses - html_addresses)
+    only_html = Counter(_host(address) for address in html_addresses - plain_addresses)
+    return {host for host, count in only_html.items() if only_plain[host] >= count >= _MIN_TRACKED_LINKS}
 
 
 def _end_of_label(text: str, label: str, start: int) -> int | None:

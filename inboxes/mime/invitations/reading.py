@@ -73,7 +73,8 @@ def _own_zones(calendar: Any) -> dict[str, tzinfo]:
         with suppress(Exception):
             changes = component.subcomponents
             rules = [rule for change in changes for rule in _values(change, "RRULE")]
-            if len(rules) <= 2 and all(_is_yearly(rule) for rule in rules):
+            is_small = len(changes) <= 4 and len(rules) <= 4 and not any("RDATE" in each for each in changes)
+            if is_small and all(_is_yearly(rule) for rule in rules):
                 zone = icalendar.Timezone(TZID=component["TZID"])
                 for change in changes:
                     change.pop("EXRULE", None)
@@ -99,8 +100,9 @@ def _event(event: Any, zones: dict[str, tzinfo]) -> Event:
             end = EventTime(start.value + duration, start.zone_name)
     sequence, rule = _first(event, "SEQUENCE"), _first(event, "RRULE")
     organiser = _first(event, "ORGANIZER")
+    # There can be thousands of these, too many to look up in the calendar's own zones.
     excluded = [
-        _time(day, zones, _parameter(days, "TZID"))
+        _time(day, {}, _parameter(days, "TZID"))
         for days in _values(event, "EXDATE")
         for day in _parsed(days, "dts") or []
     ]

@@ -34,6 +34,10 @@ UNCHANGED = {
     "campaign parameters": (f"See {URL}?utm_content=text", f'<a href="{URL}?utm_content=html">Pay</a>'),
     "another tracking URL": ("Pay now ( https://t.example.org/1 )", LINK),
     "a tracked bare URL": (f"See {URL}", f'See <a href="https://t.example.org/1">{URL}</a>'),
+    "tracking URLs under other labels": (
+        "\n".join(f"Story {n}: https://t.example.org/p{n}" for n in range(4)),
+        "".join(f'<a href="https://t.example.org/h{n}">More</a>' for n in range(4)),
+    ),
     "a hidden link": ("Your bill", f'Your bill <div style="display:none">{LINK}</div>'),
     "a script": ("Pay now", '<a href="javascript:pay()">Pay now</a>'),
     "an address": ("Ask bo@example.org", 'Ask <a href="mailto:bo@example.org">bo@example.org</a>'),
