@@ -16,7 +16,7 @@ EXPECTED = json.loads((FOLDER / "expected.json").read_text(encoding="utf-8"))
 
 
 @pytest.mark.parametrize("line_end", [b"\n", b"\r\n"], ids=["LF", "CRLF"])
-@pytest.mark.parametrize("name", sorted(EXPECTED))
+@pytest.mark.parametrize("name", sorted(file.name for file in FOLDER.glob("*.eml")))
 def test_a_sample_mail_parses_to_its_expected_values(name, line_end):
     raw = (FOLDER / name).read_bytes().replace(b"\r\n", b"\n").replace(b"\n", line_end)
     mail = mime.parse(raw)
