@@ -17,10 +17,9 @@ from email_tools.tools.reading import (
     listed_message,
 )
 from email_tools.tools.registry import register
-from inboxes import access, search, unread
+from inboxes import access, search, senders, unread
 from inboxes.models import Message
 from integrations.auth.credentials import Caller
-from integrations.lib import address_filter
 from integrations.lib.errors import Refusal, invalid
 
 QUERY_HINT = (
@@ -117,7 +116,7 @@ def _matching_messages(caller: Caller, arguments: dict[str, Any]) -> QuerySet[Me
             raise invalid({"cursor": ["Give a `next_cursor` from check_email, or leave it out."]})
         messages = messages.filter(pk__lt=last)
     if "from" in arguments:
-        messages = messages.filter(address_filter.condition("sender", arguments["from"]))
+        messages = senders.matching(messages, arguments["from"])
     if "since" in arguments:
         messages = messages.filter(received_at__gte=arguments["since"])
     if "before" in arguments:

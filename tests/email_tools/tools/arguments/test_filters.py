@@ -45,7 +45,10 @@ def test_a_default_time_is_counted_from_each_call():
     assert earliest <= validate(Waiting, {"since": None})["since"] <= timezone.now() - timedelta(minutes=5)
 
 
-def test_from_is_an_address_or_exactly_one_domain(new_agent):
+@pytest.mark.parametrize("few", [1, 2000])
+def test_from_is_an_address_or_exactly_one_domain(new_agent, monkeypatch, few):
+    monkeypatch.setattr("inboxes.senders.FEW", few)
+    new_agent().receive(mail("In another inbox"))
     agent = new_agent()
     senders = [
         ADA,
