@@ -25,7 +25,7 @@ class Time(Parsed):
         super().__init__(_parse_time, **options)
 
     def get_default(self) -> Any:
-        return self.parse(super().get_default())
+        return self.parse(str(super().get_default()))
 
 
 class AddressOrDomain(Parsed):
