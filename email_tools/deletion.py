@@ -58,4 +58,4 @@ def delete_mail(mail: QuerySet[Any]) -> None:
     erase_mail(list(mail.values_list("uid", flat=True)))
     mail.delete()
     for thread in threads.delete_empty({thread.uid for thread in affected}, locked):
-        thread_state.refresh(thread)
+        thread_state.rebuild(thread)

@@ -14,7 +14,7 @@ from uuid import UUID
 
 from django.db.models import Count, Max, Min, OuterRef, Q, QuerySet, Subquery
 
-from email_tools import threads
+from email_tools import thread_addresses, threads
 from email_tools.models import OutboundMessage, ReadScope, Status
 from inboxes import unread
 from inboxes.models import Inbox, Message, Thread, ThreadLabel
@@ -93,6 +93,7 @@ def add_received(inbox: Inbox, messages: Sequence[Message]) -> set[UUID]:
         thread.last_activity_at = max(message.received_at, thread.last_activity_at or message.received_at)
 
     _save(list(by_uid.values()))
+    thread_addresses.add((message, by_uid[message.thread_id]) for message in messages)
     for uid in needs_refresh:
         refresh(by_uid[uid])
     return known_uids
@@ -185,17 +186,19 @@ def add_sent(message: OutboundMessage) -> None:
     own = _threads_of(message, locked)
     for thread in own:
         refresh(thread)
+    thread_addresses.add((message, thread) for thread in own)
     if not own and message.inbox_id is None:  # Its thread went with an inbox that the agent has lost.
         _start_thread(message)
 
 
 def _start_thread(message: OutboundMessage) -> None:
-    Thread.objects.create(
+    thread = Thread.objects.create(
         agent_id=message.agent_id,
         uid=message.thread_id,
         status=Thread.Status.WAITING,
         last_activity_at=message.created_at,
     )
+    thread_addresses.add([(message, thread)])
 
 
 def _threads_of(message: OutboundMessage, locked: list[Thread]) -> list[Thread]:
@@ -234,7 +237,7 @@ def recount(messages: Sequence[OutboundMessage]) -> None:
             _cover(message)
     for message in messages:
         for thread in _threads_of(message, locked):
-            refresh(thread)
+            rebuild(thread)
             answered_by_tool = message.answer_once and not message.follows_pk
             if message.withdrawn and answered_by_tool and thread.status == Thread.Status.OPEN:
                 unread.mark_unread(message.agent, received_in(thread).filter(pk=message.covers_up_to))
@@ -270,6 +273,14 @@ def set_done(thread: Thread, done: bool) -> None:
     """Close a locked thread, or undo that. It then has the status that its mail gives it."""
     thread.status = Thread.Status.DONE if done else Thread.Status.OPEN
     refresh(thread)
+
+
+def rebuild(thread: Thread) -> None:
+    """Update a locked thread that has lost mail: its state, and the index of its addresses."""
+    refresh(thread)
+    received = received_in(thread).only("from_address", "to", "cc")
+    sent = sent_in(thread).exclude(status__in=[Status.FAILED, Status.CANCELLED]).only("agent_id", "to", "cc")
+    thread_addresses.replace(thread, [*received, *sent])
 
 
 def refresh(thread: Thread) -> None:

@@ -12,7 +12,7 @@ from inboxes.models.message import (
     UnreadMark,
     Words,
 )
-from inboxes.models.thread import InboxThreadKey, SentThreadKey, Thread, ThreadLabel
+from inboxes.models.thread import InboxThreadKey, SentThreadKey, Thread, ThreadAddress, ThreadLabel
 
 __all__ = [
     "Content",
@@ -26,6 +26,7 @@ __all__ = [
     "Pruned",
     "SentThreadKey",
     "Thread",
+    "ThreadAddress",
     "ThreadKey",
     "ThreadLabel",
     "Unread",

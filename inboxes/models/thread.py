@@ -3,6 +3,7 @@
 from django.db import models
 
 from inboxes.models.inbox import Inbox
+from integrations.lib.address_filter import Domain
 from integrations.models import Agent
 
 
@@ -47,7 +48,9 @@ class Thread(models.Model):
             _partial_index("status", "inbox", "status", "last_activity_at", inbox__isnull=False),
             _partial_index("automated", "inbox", "last_activity_at", automated=True),
             _partial_index("human", "inbox", "last_activity_at", automated=False, inbox__isnull=False),
-            _partial_index("human_open", "inbox", "last_activity_at", automated=False, status="open"),
+            _partial_index(
+                "human_status", "inbox", "status", "last_activity_at", automated=False, inbox__isnull=False
+            ),
             _partial_index("agent_latest", "agent", "last_activity_at", agent__isnull=False),
             _partial_index("agent_status", "agent", "status", "last_activity_at", agent__isnull=False),
             _partial_index("open_since", "inbox", "open_since", open_since__isnull=False),
@@ -76,6 +79,29 @@ class ThreadLabel(models.Model):
 
     def __str__(self) -> str:
         return self.key
+
+
+class ThreadAddress(models.Model):
+    """An address that a thread's mail is from or to. See email_tools.thread_addresses."""
+
+    RECEIVED = 0
+
+    thread = models.ForeignKey(Thread, models.CASCADE, db_index=False, related_name="+")
+    address = models.TextField()
+    # The agent whose mail names it, since agents do not see each other's mail, or else RECEIVED.
+    agent_id = models.BigIntegerField()
+
+    class Meta:
+        constraints = [
+            models.UniqueConstraint(fields=["thread", "address", "agent_id"], name="thread_address_once")
+        ]
+        indexes = [
+            models.Index(fields=["address", "thread"], name="thread_address"),
+            models.Index(Domain("address"), "thread", name="thread_address_domain"),
+        ]
+
+    def __str__(self) -> str:
+        return self.address
 
 
 class BaseThreadKey(models.Model):

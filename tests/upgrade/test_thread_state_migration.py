@@ -9,13 +9,13 @@ from django.db import connection
 from email_tools import migrations
 from email_tools.models import OutboundMessage
 from email_tools.outbox import changes
-from inboxes.models import Message, Thread
+from inboxes.models import Message, Thread, ThreadAddress
 from tests.support.calls import ADA, BO, FROM
 from tests.support.inprocess import SIGNING_SECRET, work
 from tests.support.providers import event_for
 from tests.support.threads import AUTOMATED, receive, reply, send
 
-[PATH] = Path(migrations.__file__).parent.glob("*_fill_thread_state.py")
+FILLS = sorted(Path(migrations.__file__).parent.glob("*_fill_thread_*.py"))
 
 
 def state():
@@ -31,6 +31,7 @@ def state():
     )
     return {
         "threads": set(Thread.objects.values_list(*columns)),
+        "addresses": set(ThreadAddress.objects.values_list("thread__uid", "address", "agent_id")),
         "received": set(Message.objects.values_list("subject", "covered_by", "copy_of")),
         "sent": set(OutboundMessage.objects.values_list("uid", "covers_up_to", "withdrawn")),
     }
@@ -45,14 +46,14 @@ def test_the_filled_state_equals_the_live_one(new_agent, provider, monkeypatch):
     def following(mail, subject, sender=ADA, **headers):
         return receive(agent, subject, sender, **{"In_Reply_To": mail.internet_message_id, **headers})
 
-    first("Unanswered")
+    first("Unanswered", Cc="Cy <CY@example.net>")
     first("Newsletter", **AUTOMATED)
     reply(agent, first("No Message-ID", Message_ID=None))
     send(agent, headers={"In-Reply-To": first("By header").internet_message_id})
     changes.cancel(reply(agent, first("Cancelled")))
     reply(agent.token(subscriber=ADA), following(following(first("Ada"), "Bo", BO), "Ada again"))
     answer = reply(agent, following(first("Earlier"), "Answered", BO))
-    offers = [send(agent) for _ in range(3)]
+    offers = [send(agent, cc=[BO]) for _ in range(3)]
     changes.cancel(send(agent))
     reply(agent, first("Bounced"), to="gone@example.org")
     work()
@@ -64,13 +65,15 @@ def test_the_filled_state_equals_the_live_one(new_agent, provider, monkeypatch):
     live = state()
 
     # Forget everything that release 0.1 did not store.
+    ThreadAddress.objects.all().delete()
     Thread.objects.filter(inbox=None).delete()
     Thread.objects.update(status="open", automated=False, last_activity_at=None, open_since=None)
     Thread.objects.update(unanswered_at=None)
     Message.objects.update(covered_by=None, copy_of=None)
     OutboundMessage.objects.update(covers_up_to=None, read_scope=None, withdrawn=None)
-    migration = import_module(f"{migrations.__name__}.{PATH.stem}")
-    monkeypatch.setattr(migration, "BATCH", 4)
-    with connection.schema_editor() as editor:
-        migration.fill(apps, editor)
+    for path in FILLS:
+        migration = import_module(f"{migrations.__name__}.{path.stem}")
+        monkeypatch.setattr(migration, "BATCH", 4)
+        with connection.schema_editor() as editor:
+            migration.fill(apps, editor)
     assert state() == live

@@ -1,0 +1,61 @@
+"""An index of the addresses in each thread, to find the threads with a person or a domain.
+
+It covers all of a thread's received mail. For a caller that may read only some of it, use `of_mail` on that
+mail instead, or a match would give away who else has written.
+"""
+
+from collections.abc import Iterable
+
+from django.db import connection
+from django.db.models import Exists, OuterRef, QuerySet
+
+from email_tools.conversation import Mail
+from inboxes.models import Message, Thread, ThreadAddress
+from integrations.lib import address_filter, addresses
+
+# A mail can have thousands of recipients. Only this many in To, and as many in Cc, are indexed.
+MAX_RECIPIENTS = 50
+# With up to this many matches, their threads are looked up by id. With more, it is faster to go through the
+# threads in list order, because a match comes soon.
+_MAX_LISTED_MATCHES = 500
+
+
+def of_mail(mail: Mail) -> set[str]:
+    """Return a received mail's sender and recipients, or a sent mail's recipients without Bcc."""
+    if isinstance(mail, Message):
+        named = [mail.from_address, *mail.to[:MAX_RECIPIENTS], *mail.cc[:MAX_RECIPIENTS]]
+        return {addresses.comparable(address) for address in named if address}
+    return {*mail.to.split(", "), *mail.cc}
+
+
+def add(mail_in_threads: Iterable[tuple[Mail, Thread]]) -> None:
+    """Index these mails. The threads must be locked."""
+    rows = {
+        (thread.pk, address, ThreadAddress.RECEIVED if isinstance(mail, Message) else mail.agent_id)
+        for mail, thread in mail_in_threads
+        for address in of_mail(mail)
+    }
+    # Building a model instance for each address would slow down polling, which adds several for each mail.
+    with connection.cursor() as cursor:
+        cursor.executemany(
+            "INSERT INTO inboxes_threadaddress (thread_id, address, agent_id) VALUES (%s, %s, %s) "
+            "ON CONFLICT DO NOTHING",
+            list(rows),
+        )
+
+
+def replace(thread: Thread, mails: Iterable[Mail]) -> None:
+    """Index a locked thread anew, after it has lost mail."""
+    ThreadAddress.objects.filter(thread=thread).delete()
+    add((mail, thread) for mail in mails)
+
+
+def matching(threads: QuerySet[Thread], agent_id: int, wanted: str) -> QuerySet[Thread]:
+    """Keep the threads in which received mail, or this agent's own, names an address or an "@domain"."""
+    matches = ThreadAddress.objects.filter(
+        address_filter.condition("address", wanted), agent_id__in=[ThreadAddress.RECEIVED, agent_id]
+    )
+    ids = list(matches.values_list("thread_id", flat=True)[: _MAX_LISTED_MATCHES + 1])
+    if len(ids) > _MAX_LISTED_MATCHES:
+        return threads.filter(Exists(matches.filter(thread=OuterRef("pk"))))
+    return threads.filter(pk__in=ids)
