@@ -42,13 +42,18 @@ def catch_up(agent: Agent) -> None:
                 )
 
 
-def _inboxes_with_new_mail(agent: Agent) -> list[tuple[int, int, int]]:
-    """Return (inbox id, last message id that the agent caught up to, newest message id) for each."""
+def newest_message_id() -> Subquery:
+    """Return an annotation for `Inbox`: the id of its newest mail, or null if it has none."""
     # Match the inbox as a range. With `=`, PostgreSQL may scan back through the mail of every other inbox.
     in_inbox = Message.objects.filter(inbox__gte=OuterRef("pk"), inbox__lte=OuterRef("pk"))
+    return Subquery(in_inbox.order_by("-inbox_id", "-pk").values("pk")[:1])
+
+
+def _inboxes_with_new_mail(agent: Agent) -> list[tuple[int, int, int]]:
+    """Return (inbox id, last message id that the agent caught up to, newest message id) for each."""
     position = UnreadMark.objects.filter(agent=agent, inbox=OuterRef("pk"))
     inboxes = Inbox.objects.filter(agents=agent).annotate(
-        newest=Subquery(in_inbox.order_by("-inbox_id", "-pk").values("pk")[:1]),
+        newest=newest_message_id(),
         up_to=Coalesce(
             Subquery(position.values("up_to")), 0, output_field=UnreadMark._meta.get_field("up_to")
         ),

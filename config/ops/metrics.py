@@ -24,6 +24,7 @@ from email_tools.outbox.claim import OUTGOING_STATUSES
 from inboxes.models import Inbox, PendingFetch
 from inboxes.search import reindex
 from inboxes.sync import polls
+from inboxes.waiting import counts as waiter_counts
 from integrations.lib.errors import Refusal, not_found
 from integrations.lib.http import as_refusal, bearer, refusal_response
 from integrations.models import Endpoint, Integration
@@ -109,6 +110,8 @@ def _receiving() -> Iterator[GaugeMetricFamily]:
     yield _gauge("inbox_failing", "1 if the inbox has a last_error.", "inbox", failing)
     description = "Received mails whose search entry is waiting to be rebuilt."
     yield GaugeMetricFamily("mailward_search_entries_outdated", description, value=reindex.remaining())
+    description = "API calls that are waiting for mail."
+    yield GaugeMetricFamily("mailward_waiting_calls", description, value=waiter_counts.total())
 
 
 def _webhooks() -> Iterator[GaugeMetricFamily]:

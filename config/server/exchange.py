@@ -3,12 +3,15 @@
 A small body that comes right behind its headers goes to Django at once. For any other, Django first runs
 without the body. The view checks the key and the stated size, and either refuses or raises BodyNeeded.
 Only then is the body received, and Django runs again with all of it.
+
+A request that waits for mail is set aside here, without a thread, until it is woken and Django runs again.
 """
 
 import asyncio
 import logging
 import time
 from contextlib import ExitStack, closing, suppress
+from functools import partial
 from typing import TYPE_CHECKING, Any
 
 from tornado.http1connection import HTTP1Connection
@@ -23,6 +26,7 @@ from tornado.iostream import StreamClosedError
 
 from config.server import wsgi
 from config.server.spool import Spool
+from inboxes.waiting.calls import Suspended, WebRequest
 from integrations.lib.errors import Refusal
 from integrations.lib.http import BodyNeeded, PendingBody, as_refusal, request_too_large
 
@@ -74,6 +78,10 @@ class Exchange(HTTPMessageDelegate):
         self.complete = False
         self.refusal: Refusal | None = None
         self.answered = False
+        # Set when a request that waits for mail should run again, or its client has gone.
+        self.woken = asyncio.Event()
+        wake = partial(asyncio.get_running_loop().call_soon_threadsafe, self.woken.set)
+        self.request = WebRequest(server.watcher, wake, is_disconnected=connection.stream.closed)
 
     # Tornado calls the next four methods as the request arrives.
 
@@ -118,6 +126,8 @@ class Exchange(HTTPMessageDelegate):
         try:
             try:
                 response = await self._get_response()
+            except StreamClosedError:
+                raise
             except Exception as error:
                 response = wsgi.refuse(as_refusal(error))
             self.answered = True
@@ -149,6 +159,27 @@ class Exchange(HTTPMessageDelegate):
             raise self.refusal
         if not self.complete:  # Part of a mail must never be stored as the mail.
             raise _timed_out()
+        try:
+            with suppress(Suspended):
+                return await self._call_with_body()
+            return await self._resume_when_woken()
+        finally:
+            if self.request.waiter:
+                self.server.watcher.remove(self.request.waiter)
+
+    async def _resume_when_woken(self) -> wsgi.Response:
+        assert self.request.waiter
+        self.connection.set_close_callback(self.woken.set)
+        while not self.request.is_disconnected():
+            await _wait(self.woken, self.request.waiter.deadline - time.monotonic())
+            self.woken.clear()
+            async with self.server.resumed:
+                if not self.request.is_disconnected():
+                    with suppress(Suspended):
+                        return await self._call_with_body()
+        raise StreamClosedError
+
+    async def _call_with_body(self) -> wsgi.Response:
         self.body.file.seek(0)
         return await self._call_django({"wsgi.input": self.body.file, "CONTENT_LENGTH": str(self.body.size)})
 
@@ -167,7 +198,9 @@ class Exchange(HTTPMessageDelegate):
         is_probe = environ["PATH_INFO"].rstrip("/") == "/healthz"
         threads = self.server.health_threads if is_probe else self.server.threads
         try:
-            return await threads.run(lambda: wsgi.call(self.server.application, environ, content))
+            return await threads.run(
+                partial(wsgi.call, self.server.application, environ, content, self.request)
+            )
         except OSError as error:
             raise _out_of_space(error) from None
 

@@ -20,11 +20,14 @@ from config.server.exchange import Exchange
 from config.server.spool import DiskQuota
 from config.server.threads import RequestThreads
 from config.server.wsgi import Application
+from inboxes.waiting.watcher import Watcher
 from integrations.lib.http import MIB
 
 THREADS = 32
 # How many further requests may be in a long wait, such as for the conversion of a file.
 MAX_WAITING = 200
+# How many requests that have waited for mail may run at once. One mail can wake hundreds of them.
+MAX_RESUMED = 4
 MAX_CONNECTIONS = 2000
 # The time limit for a request's headers, counted from when the connection opened or the last response
 # ended.
@@ -58,6 +61,8 @@ class Server(HTTPServerConnectionDelegate):
         self.threads = RequestThreads("request", THREADS, MAX_WAITING)
         # /healthz does not queue behind other requests, or a busy process would be taken for dead.
         self.health_threads = RequestThreads("health", 2)
+        self.watcher = Watcher()
+        self.resumed = asyncio.Semaphore(MAX_RESUMED)
         self.quota = DiskQuota()
         self.stopping = False
         # Set once the last request has been answered. No other may start after that.
@@ -85,15 +90,17 @@ class Server(HTTPServerConnectionDelegate):
         task.add_done_callback(self._tasks.discard)
 
     async def stop(self) -> None:
-        """Stop accepting connections, finish the requests in flight, and close the idle connections."""
+        """Stop accepting connections, end the waits, finish the requests in flight, and close the rest."""
         self.stopping = True
         self._http.stop()
+        self.watcher.stop()
         while self._tasks:
             await asyncio.wait(self._tasks)
         self.stopped = True
         await self._http.close_all_connections()
         self.threads.shutdown()
         self.health_threads.shutdown()
+        await asyncio.to_thread(self.watcher.join)
 
 
 class WebWorker(Worker):

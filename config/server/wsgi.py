@@ -12,6 +12,7 @@ from django.db import close_old_connections
 from tornado.httputil import HTTPHeaders, RequestStartLine
 
 from config.server.spool import Spool
+from inboxes.waiting.calls import Suspended, WebRequest, current_request
 from integrations.lib.errors import Refusal
 from integrations.lib.http import BodyNeeded, refusal_response
 
@@ -55,8 +56,11 @@ def build_environ(line: RequestStartLine, headers: HTTPHeaders, client: str, por
     return environ
 
 
-def call(application: Application, environ: dict[str, Any], body: Spool) -> Response:
-    """Write the response's content to `body`. Raises BodyNeeded if the view asks for a pending body."""
+def call(application: Application, environ: dict[str, Any], body: Spool, request: WebRequest) -> Response:
+    """Write the response's content to `body`.
+
+    Raises BodyNeeded if the view asks for a pending body, and Suspended if it waits for mail.
+    """
     response = Response(500, "", HTTPHeaders(), body)
 
     def start_response(status: str, headers: list[tuple[str, str]]) -> None:
@@ -65,11 +69,14 @@ def call(application: Application, environ: dict[str, Any], body: Spool) -> Resp
         for name, value in headers:
             response.headers.add(name, value.strip())
 
+    token = current_request.set(request)
     try:
         content = application(environ, start_response)
-    except BodyNeeded:
+    except (BodyNeeded, Suspended):
         close_old_connections()  # Django does this only when it closes a response.
         raise
+    finally:
+        current_request.reset(token)
     with closing(content):
         for chunk in content:
             body.write(chunk)

@@ -16,6 +16,7 @@ from email_tools.api import jsonrpc
 from email_tools.api.base import AgentView, with_idempotency_key
 from email_tools.api.jsonrpc import Rpc, RpcError
 from email_tools.tools import definitions, registry
+from inboxes import waiting
 from integrations.auth.credentials import Caller
 from integrations.lib.errors import Refusal
 from integrations.lib.http import as_refusal
@@ -53,7 +54,10 @@ class Mcp(AgentView):
 
     def _answer_batch(self, messages: list[Any]) -> HttpResponse:
         jsonrpc.check_batch(messages, self.request.headers)
-        replies = [self._answer(message, in_batch=True) for message in messages]
+        # A request that waits runs again, which would repeat the other calls of the batch.
+        hint = "Send this call in a request of its own."
+        with waiting.forbidden(Refusal("invalid_arguments", "A call in a batch cannot wait.", hint=hint)):
+            replies = [self._answer(message, in_batch=True) for message in messages]
         bodies = [reply.body for reply in replies if reply.body is not None]
         return JsonResponse(bodies, safe=False) if bodies else HttpResponse(status=202)
 

@@ -15,12 +15,13 @@ from email_tools.tools.reading import (
     ListedMessage,
     UntrustedResult,
     listed_message,
+    require_inbox,
 )
 from email_tools.tools.registry import register
 from inboxes import access, search, senders, unread
 from inboxes.models import Message
 from integrations.auth.credentials import Caller
-from integrations.lib.errors import Refusal, invalid
+from integrations.lib.errors import invalid
 
 QUERY_HINT = (
     "`query` matches only exact words. Try `search`, which also finds inflections, senders and file names. "
@@ -105,10 +106,8 @@ def _newest(messages: QuerySet[Message], caller: Caller, arguments: dict[str, An
 
 def _matching_messages(caller: Caller, arguments: dict[str, Any]) -> QuerySet[Message]:
     inbox = arguments.get("inbox", "")
-    if inbox and not access.inboxes(caller).filter(name__iexact=inbox).exists():
-        names = "" if caller.confined else ", ".join(access.inboxes(caller).values_list("name", flat=True))
-        hint = f"Leave `inbox` out, or use one of: {names}." if names else "Leave `inbox` out."
-        raise Refusal("not_found", "This agent has no inbox of that name.", hint=hint)
+    if inbox:
+        require_inbox(caller, inbox)
     messages = access.messages(caller, inbox)
     if "cursor" in arguments:
         last = messages.filter(uid=access.parse_id(arguments["cursor"])).values_list("pk", flat=True).first()

@@ -8,6 +8,8 @@ from typing_extensions import TypedDict
 from email_tools.tools.results import HasFrom, Result
 from inboxes import access
 from inboxes.models import Message
+from integrations.auth.credentials import Caller
+from integrations.lib.errors import Refusal
 from integrations.lib.times import iso
 
 # Long text is returned in pages of this many characters.
@@ -21,6 +23,14 @@ def offset_field() -> serializers.IntegerField:
     return serializers.IntegerField(
         default=0, min_value=0, max_value=1 << 30, help_text="The last result's next_offset, to read on."
     )
+
+
+def require_inbox(caller: Caller, name: str) -> None:
+    """Raise `not_found` unless the caller's agent has an inbox of this name."""
+    if not access.inboxes(caller).filter(name__iexact=name).exists():
+        names = "" if caller.confined else ", ".join(access.inboxes(caller).values_list("name", flat=True))
+        hint = f"Leave `inbox` out, or use one of: {names}." if names else "Leave `inbox` out."
+        raise Refusal("not_found", "This agent has no inbox of that name.", hint=hint)
 
 
 # A result that holds text written by outsiders.

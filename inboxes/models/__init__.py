@@ -13,6 +13,7 @@ from inboxes.models.message import (
     Words,
 )
 from inboxes.models.thread import InboxThreadKey, SentThreadKey, Thread, ThreadAddress, ThreadLabel
+from inboxes.models.waiting import WaiterCount
 
 __all__ = [
     "Content",
@@ -31,5 +32,6 @@ __all__ = [
     "ThreadLabel",
     "Unread",
     "UnreadMark",
+    "WaiterCount",
     "Words",
 ]

@@ -2,7 +2,7 @@
 
 import logging
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 from dataclasses import dataclass
 from datetime import datetime, timedelta
 
@@ -27,6 +27,9 @@ LONGEST_BACKOFF = timedelta(hours=4)
 LONGEST_THROTTLE_BACKOFF = timedelta(hours=1)
 # A server that asks for a longer wait is asked again after this long.
 LONGEST_RETRY_AFTER = timedelta(days=1)
+# The pause between polls while a call waits for mail. Waiting calls ask once a second, so the next poll
+# starts within 10 seconds.
+PAUSE_WHILE_WAITING = timedelta(seconds=9)
 
 
 @dataclass
@@ -67,6 +70,26 @@ def request_poll(inbox: Inbox) -> None:
     """Poll the mailbox as soon as possible, or again after the poll that is running."""
     Inbox.objects.filter(pk=inbox.pk).update(next_poll_at=None)
     wake(tasks.poll, inbox.pk)
+
+
+def poll_for_waiters(inbox_ids: Collection[int]) -> None:
+    """Queue a poll for each of these mailboxes that has not just had one, because a call waits for its mail.
+
+    A mailbox whose last poll failed keeps to its schedule, so that waiting cannot get the account locked.
+    """
+    now = timezone.now()
+    recently = now - PAUSE_WHILE_WAITING
+    idle = (
+        mailboxes()
+        .exclude(last_checked_at__gt=recently)
+        .exclude(next_poll_at__range=(recently, now + timedelta(seconds=1)))  # A poll is queued or starting.
+        .exclude(pk__in=poll_lease.leased_cursors().values("pk"))
+        .exclude(pk__in=Cursor.objects.filter(failures__gt=0).values("pk"))
+    )
+    for inbox_id in idle.filter(pk__in=inbox_ids).values_list("pk", flat=True):
+        # The update tests the conditions again, because another process may be doing the same.
+        if idle.filter(pk=inbox_id).update(next_poll_at=now):
+            wake(tasks.poll, inbox_id, expires=120)
 
 
 def poll(among: QuerySet[Inbox], inbox_id: int, progress: Callable[[int], object] = int) -> Result | None:

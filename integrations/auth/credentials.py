@@ -1,7 +1,7 @@
 """Authenticates API keys and run tokens, and issues new ones."""
 
 import secrets
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import timedelta
 
 from django.db import transaction
@@ -61,7 +61,25 @@ def authenticate(bearer: str) -> Caller:
             return caller
         if caller := _by_key(hashed):
             return caller
-    raise Refusal(
+    raise _unauthenticated()
+
+
+def reload(caller: Caller) -> Caller:
+    """Return the caller as it is now, or raise `unauthenticated` if its credential has stopped working."""
+    if caller.token:
+        current = _by_token(caller.token.digest)
+    elif caller.key:
+        current = _by_key(caller.key.digest)
+    else:
+        agent = Agent.objects.filter(pk=caller.agent.pk).first()
+        current = replace(caller, agent=agent) if agent else None
+    if current is None:
+        raise _unauthenticated()
+    return current
+
+
+def _unauthenticated() -> Refusal:
+    return Refusal(
         "unauthenticated",
         "The API key or run token is missing, wrong, expired or revoked.",
         hint="Send `Authorization: Bearer <key or token>`. Trying again with the same one will not help.",

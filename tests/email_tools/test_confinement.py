@@ -36,9 +36,10 @@ ID_ARGUMENTS = {
     "read_attachment": {"id": ["attachment"]},
     # The token may read Ada's own mail in the private thread, so that thread's id is no secret to it.
     "update_thread": {"id": ["received", "sent"]},
+    "wait_for_email": {"thread_id": ["received", "sent"], "inbox": []},
 }
 # The other arguments that a tool needs for a valid call.
-OTHER_ARGUMENTS = {"send_email": send_arguments}
+OTHER_ARGUMENTS = {"send_email": send_arguments, "wait_for_email": lambda: {"timeout_seconds": 0}}
 
 
 def id_arguments(serializer, prefix=""):
@@ -76,15 +77,14 @@ def candidates(schema, strings):
 def calls(schema, strings):
     """Yield a harmless call many times, with each argument in turn set to each of its candidates."""
     properties = schema["properties"]
-    harmless = {"unread_only": False, **send_arguments()}
-    base = {
-        name: harmless.get(name, "x") for name in properties if name in (*schema["required"], "unread_only")
-    }
+    always = {"unread_only": False, "timeout_seconds": 0}
+    harmless = {**always, **send_arguments()}
+    base = {name: harmless.get(name, "x") for name in properties if name in (*schema["required"], *always)}
     choices = [
         [(name, word) for word in inner["enum"]] for name, inner in properties.items() if "enum" in inner
     ]
     for chosen, (name, inner) in itertools.product(itertools.product(*choices), properties.items()):
-        for value in candidates(inner, strings):
+        for value in [0] if name == "timeout_seconds" else candidates(inner, strings):
             yield {
                 **base,
                 **({"subject": unique()} if "subject" in base else {}),

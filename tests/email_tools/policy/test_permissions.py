@@ -10,7 +10,7 @@ from integrations.models import Agent, ApiKey, Integration
 from tests.support.calls import refused, send_arguments, unique
 from tests.support.inprocess import logged
 
-READING = {"check_email", "read_email", "read_attachment", "update_thread"}
+READING = {"check_email", "read_email", "read_attachment", "update_thread", "wait_for_email"}
 
 
 def usable(agent):

@@ -84,6 +84,7 @@ def test_every_tools_result_fits_its_output_schema(new_agent):
     [message] = call("check_email")["messages"]
     call("read_email", id=message["id"])
     call("read_attachment", id=message["attachments"][0]["id"])
+    assert call("wait_for_email")["messages"]
     call("update_thread", id=message["id"], status="done")
     sent = call("send_email", **send_arguments(send_in="1h"))
     call("cancel_email", message_id=sent["message_id"])

@@ -1,0 +1,1 @@
+from tests.support.web_server import web  # noqa: F401
