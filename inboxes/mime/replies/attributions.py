@@ -114,9 +114,11 @@ def _ends_with_verb(line: str) -> bool:
 
 def _may_be_first_line(upper: str, lower: str) -> bool:
     """Return whether a client may have broken an attribution after `upper`. A short line is the sender's."""
+    if lower[0].isupper() and phrases.DATE_OPENING.match(lower) and has_timestamp(lower) and "@" not in upper:
+        return False  # The line below is itself a beginning.
     if "<" in upper or len(upper) + len(lower.split()[0]) >= _MIN_WRAP_WIDTH - 15:
         return True
-    return bool(phrases.DATE_OPENING.match(upper)) or has_timestamp(upper)
+    return bool(phrases.DATE_OPENING.match(upper) and re.search(r"\d", upper)) or has_timestamp(upper)
 
 
 def _unwrap(lines: Sequence[str]) -> str:
@@ -205,6 +207,8 @@ def _classify(line: str) -> _Verdict:
         return _Verdict.POSSIBLE if has_verb and _names_only(line, has_address) else _Verdict.NO
 
     timestamp = timestamps[0]
+    if _has_pronoun(_words(timestamp["time"] or "")):
+        return _Verdict.NO  # The words between the day and the time are a sentence: "we close at".
     before, after = line[: timestamp.start()], line[timestamp.end() :]
     certain = _is_full(timestamp) or bool(timestamp["day"] and has_address)
     # The lead-in is the words just before the date, as in "Il giorno lun" or "Ada schrieb am Mo.,".

@@ -124,7 +124,7 @@ def marked_lines(history: Sequence[str], highlights: Highlights) -> set[int]:
         follows_question = above.endswith(("?", "？"))
         if not (follows_question or _MAY_HAVE_MARKS.search(line)):
             continue
-        is_answer = (
+        is_answer = bool(
             _MARK_AFTER_QUESTION.search(line)
             or (position > 0 and _NAME_TAG.search(line))  # A tag on the first line is a ticket system's.
             or (follows_question and _MARK_AT_START.match(line))

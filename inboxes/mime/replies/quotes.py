@@ -178,6 +178,8 @@ class _ReplyReader:
             self.own_lines.append(lines[0].removeprefix(">") if lines[0].startswith(">From") else lines[0])
             self.index = start + 1
             return
+        elif all(_NOT_A_QUOTE.match(line) for line in lines):
+            keep = True  # Several comparisons, one below the other.
         elif opening and phrases.FORWARD_LINE.fullmatch(opening[0]):
             keep = True
         elif opening and self._opens_with_heading(opening):

@@ -22,7 +22,7 @@ gaps = st.sampled_from(["\n", "\n\n"])
 def assert_kept(own_lines, text):
     """Check that the lines are all in the new text, in their order."""
     remaining = iter(reply(text).split("\n"))
-    assert all(line in remaining for line in own_lines), reply(text)
+    assert all(line in remaining for line in own_lines), text
 
 
 @settings(max_examples=200, derandomize=True)
@@ -39,6 +39,7 @@ def test_a_reply_above_the_history_is_whole(own, gap, layout):
 )
 @example(["Yes"], ATTRIBUTIONS[0], [("> Who?", ["leo@example.org", "Ada wrote to me"]), ("> When?", ["Now"])])
 @example(["Yes"], ATTRIBUTIONS[0], [("> Who?", ["From: Berlin", "Der Vermieter schrieb:"]), ("> A", ["B"])])
+@example(["Yes"], ATTRIBUTIONS[0], [("> Who?", ["at noon,", "leo@example.org", OWN_LINES[-1]])])
 def test_a_reply_above_between_and_below_quotes_is_whole(above, attribution, exchanges):
     text = "\n".join([*above, "", attribution])
     own = above.copy()

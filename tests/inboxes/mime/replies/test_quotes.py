@@ -116,6 +116,7 @@ OWN_LINES = [
     "Der Vermieter schrieb:",
     "Please look again at what accounting (books@example.org) wrote on 3 March 2026:",
     "Thanks. Ada wrote:",
+    "On 3 March 2026 we met. 10:30 Ada wrote:",
     "On 3 March 2026 at 10:30 the bank wrote:",
 ]
 
@@ -257,6 +258,10 @@ def test_wrapped_lines_that_lost_their_quote_mark_are_history(quote):
 )
 def test_a_short_answer_is_not_taken_for_a_wrapped_line(above, quote):
     assert "thursday" in reply(f"{above}\n\n{GMAIL}\n{quote}")
+
+
+def test_comparisons_below_the_history_are_not_a_quote():
+    assert reply(f"{GMAIL}\n{HISTORY}\n\nWe need\n>= 5 kg\n>2 m") == "We need\n>= 5 kg\n>2 m"
 
 
 def test_an_mbox_from_escape_is_not_a_quote():
