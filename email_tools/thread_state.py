@@ -240,7 +240,7 @@ def recount(messages: Sequence[OutboundMessage]) -> None:
             rebuild(thread)
             answered_by_tool = message.answer_once and not message.follows_pk
             if message.withdrawn and answered_by_tool and thread.status == Thread.Status.OPEN:
-                unread.mark_unread(message.agent, received_in(thread).filter(pk=message.covers_up_to))
+                unread.mark_unread(message.agent, received_in(thread).filter(pk=message.covers_up_to or 0))
 
 
 def _uncover(reply: OutboundMessage) -> None:

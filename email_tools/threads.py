@@ -69,10 +69,10 @@ def delete_empty(uids: set[UUID], locked: list[Thread]) -> list[Thread]:
         # The mail that started a thread has no inbox, even once the thread has one.
         if ThreadRef(thread.inbox_id, thread.uid) in in_use or ThreadRef(None, thread.uid) in in_use:
             kept.append(thread)
-        else:
+        elif thread.inbox_id is not None:
             empty_by_inbox[thread.inbox_id].append(thread.uid)
+    Thread.objects.filter(pk__in=[thread.pk for thread in set(locked) - set(kept)]).delete()
     for inbox_id, empty in empty_by_inbox.items():
-        Thread.objects.filter(inbox_id=inbox_id, uid__in=empty).delete()
         InboxThreadKey.objects.filter(inbox_id=inbox_id, thread_id__in=empty).delete()
 
     # These keys are shared between inboxes, so they stay as long as any mail has that thread uid.

@@ -164,7 +164,8 @@ def _join_thread(request: SendRequest) -> None:
             )
             if answered.filter(automated=True).exists():
                 loops.check_reply_to_automated(message)
-            if named := max(answered.filter(inbox_id=thread.inbox_id), key=attrgetter("pk"), default=None):
+            in_thread = [mail for mail in answered if mail.inbox_id == thread.inbox_id]
+            if named := max(in_thread, key=attrgetter("pk"), default=None):
                 thread_state.set_answered_mail(message, request.caller, named)
         return
     original = request.original = access.message(request.caller, request.arguments["in_reply_to_inbound_id"])

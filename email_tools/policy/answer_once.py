@@ -59,6 +59,7 @@ def find_conflict(reply: OutboundMessage) -> Conflict | None:
 
 def _answer_conflict(reply: OutboundMessage) -> Conflict | None:
     answered = reply.covers_up_to
+    assert answered is not None  # `thread_state.set_answered_mail` has set it.
     readable = thread_state.readable_by_author(reply).filter(thread_state.HUMAN, pk__gt=answered)
     newer = list(readable.order_by("received_at").values_list("uid", flat=True))
 

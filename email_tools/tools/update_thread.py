@@ -117,7 +117,7 @@ def _check_nothing_unseen(caller: Caller, found: Resolved, *, closing: bool) -> 
 
 def _set_unread(caller: Caller, found: Resolved, is_unread: bool) -> None:
     """Mark the named or else the newest received mail as unread, or all readable mail as read."""
-    readable = access.messages(caller).filter(thread_id=found.thread.uid, inbox_id=found.thread.inbox_id)
+    readable = access.messages(caller) & thread_state.received_in(found.thread)
     if not is_unread:
         unread.mark_read(caller.agent, list(readable.only("pk")))
     elif mail := (found.mail if isinstance(found.mail, Message) else found.newest_received):
