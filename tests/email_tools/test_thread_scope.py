@@ -115,7 +115,7 @@ def test_a_reply_by_header_goes_to_the_inbox_that_holds_the_mail(main, side, bot
     assert (thread(both, "Late"), thread(both, "Early")) == (["Late", "Reply"], ["Early"])
 
 
-def test_the_admin_panel_keeps_to_one_inbox(main, side, both, admin_client):
+def test_the_admin_panel_keeps_to_one_inbox(main, side, both, admin):
     both.send(subject="Reply", **answering("Private"))
     both.send(subject="Question")
     work()
@@ -124,7 +124,7 @@ def test_the_admin_panel_keeps_to_one_inbox(main, side, both, admin_client):
     rows = [*Message.objects.all(), *OutboundMessage.objects.all()]
     threads = [{"Private", "Reply"}, {"Joining"}, {"Question", "Answer"}]
     for row in rows:
-        page = admin_client.get(page_of(row)).text
+        page = admin.get(page_of(row)).text
         panel = page.partition('id="thread"')[2].partition("</section>")[0]
         shown = {other.subject for other in rows if other.subject in panel}
         assert shown | {row.subject} == next(subjects for subjects in threads if row.subject in subjects)

@@ -118,9 +118,9 @@ def test_it_needs_its_grant_its_switch_and_what_it_requires(new_agent):
     refused(granted.post("shout", text="hi"), 403, "tool_not_allowed")
 
 
-def test_the_admin_shows_its_switch_and_offers_its_grant(admin_client):
-    assert Shout.title in admin_client.get(reverse("admin:email_tools_tool_changelist")).text
-    assert "shout" in admin_client.get(reverse("admin:integrations_agent_add")).text
+def test_the_admin_shows_its_switch_and_offers_its_grant(admin):
+    assert Shout.title in admin.get(reverse("admin:email_tools_tool_changelist")).text
+    assert "shout" in admin.get(reverse("admin:integrations_agent_add")).text
 
 
 def test_two_tools_cannot_share_a_name():
