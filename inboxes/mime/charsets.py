@@ -1,6 +1,5 @@
-"""Decodes text by its charset label or, if it has no label that fits, with charset-normalizer."""
+"""Decodes text by its charset label or, if it has no label that fits, with chardet."""
 
-import math
 import re
 from codecs import BOM_UTF8, BOM_UTF16_BE, BOM_UTF16_LE, BOM_UTF32_BE, BOM_UTF32_LE
 from contextlib import suppress
@@ -60,12 +59,6 @@ _BYTE_ORDER_MARKS = {
     BOM_UTF16_BE: "utf_16",
     BOM_UTF8: "utf_8_sig",
 }
-# The charsets that charset-normalizer may choose from. Given all that Python has, it reads ordinary German
-# as Mac Icelandic, and Spanish as Central European.
-_CANDIDATES = [
-    "ascii", "utf_8", "cp1252", "cp1251", "koi8_r", "cp1253", "cp1255", "cp1256",
-    "cp932", "euc_jp", "iso2022_jp", "gb18030", "cp949",
-]  # fmt: skip
 
 
 def _codecs_by_label() -> dict[str, str]:
@@ -94,7 +87,7 @@ def _known_codec(label: str) -> str | None:
 
 
 def decode(content: bytes, label: str = "") -> str:
-    """Decode text. A byte order mark decides first, then the label, and then charset-normalizer."""
+    """Decode text. A byte order mark decides first, then the label, and then chardet."""
     for mark, name in _BYTE_ORDER_MARKS.items():
         if content.startswith(mark):
             return content.decode(name, "replace")
@@ -102,10 +95,11 @@ def decode(content: bytes, label: str = "") -> str:
         with suppress(UnicodeError):
             return decode_as_labelled(content, label, errors="strict")
 
-    from charset_normalizer import from_bytes
+    import chardet
 
-    # With this threshold, the library gives its best match however odd the text looks.
-    return str(from_bytes(content, cp_isolation=_CANDIDATES, threshold=math.inf).best())
+    # Without the limit to today's charsets, a short text can be taken for an old DOS or Mac one.
+    guess = chardet.detect(content, encoding_era=chardet.EncodingEra.MODERN_WEB, prefer_superset=True)
+    return content.decode(guess["encoding"] or "utf_8", "replace")
 
 
 def decode_as_labelled(content: bytes, label: str = "", errors: str = "replace") -> str:

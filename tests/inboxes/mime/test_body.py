@@ -82,7 +82,7 @@ def test_parts_are_sorted_into_body_and_attachments(kind):
     ],
 )  # fmt: skip
 def test_a_useless_plain_part_gives_way_to_the_html(plain):
-    useless = part("text/plain; charset=utf-8", plain)
+    useless = part("text/plain", plain)
     body = multipart("alternative", useless, part("text/html", "<p>Your code is 1234</p>"))
     assert read(body).text == "Your code is 1234"
 

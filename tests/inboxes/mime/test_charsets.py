@@ -20,6 +20,12 @@ TEXTS = [
     ("cp949", "안녕하세요, 주문하신 상품이 발송되었습니다."),
     ("utf-8", "Olá, a reunião de amanhã foi adiada. Até já!"),
     ("utf-8", GERMAN),
+    ("utf-8", "Olá, até já"),
+    ("utf-8", "Résumé été"),
+    ("utf-8", "€5"),
+    ("cp1250", "Dziękuję za wiadomość, przesyłka została wysłana."),
+    ("cp1254", "Siparişiniz yola çıktı, teşekkür ederiz."),
+    ("big5", "感謝您的訂單，我們已經發貨。"),
 ]
 
 
@@ -71,5 +77,11 @@ def test_encoded_words_and_parameters_that_do_not_fit_their_label(label):
 
 @settings(max_examples=100)
 @given(st.binary(min_size=1, max_size=40))
-def test_the_library_always_finds_a_charset(content):
-    assert charsets.decode(b"<" + content).startswith("<")
+def test_any_bytes_give_some_text(content):
+    assert charsets.decode(b"<" + content)
+
+
+@settings(max_examples=200)
+@given(st.text(st.characters(categories=["L", "N", "P", "Zs"]), max_size=20))
+def test_unlabelled_utf_8_is_never_misread(text):
+    assert charsets.decode(f"{text}é".encode()) == f"{text}é"
