@@ -28,6 +28,7 @@ def client(driver, server):
 
 UNSAFE = {
     "mark_read": lambda client: client.tools.check_email(mark_read=True),
+    "wait": lambda client: client.tools.wait_for_email(),
     "token": lambda client: client.issue_token(),
     "cancel": lambda client: client.tools.cancel_email(message_id="1"),
     "future": lambda client: client.tools.a_future_tool(),
@@ -69,6 +70,11 @@ def test_a_late_answer_raises(driver, server):
     with pytest.raises(Unreachable) as raised:
         driver.connect(server.url, KEY, retries=0, timeout=0.5).tools.check_email()
     assert raised.value.maybe_done
+
+
+def test_the_timeout_does_not_cut_a_wait_short(driver, server):
+    server.script = [Reply(200, OK.body, delay=0.5)]
+    assert driver.connect(server.url, KEY, retries=0, timeout=0.25).tools.wait_for_email() == OK.body
 
 
 def test_a_lasting_5xx_refusal_is_returned(client, server):

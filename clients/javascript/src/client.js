@@ -6,6 +6,8 @@ import { Transport, parsed } from "./transport.js";
 const REPEATABLE = new Set([
   "send_email", "check_email_status", "confirm_action", "commit_action", "read_email", "read_attachment",
 ]);
+// The longest that the server lets a call wait for mail.
+const MAX_WAIT_SECONDS = 55;
 // A safe URL path segment. Tool names and ids come from models, and must not be able to change the route.
 const SEGMENT = /^[A-Za-z0-9_-]{1,200}$/;
 // `await` and JSON.stringify look for these properties on any object, so they must not become tool calls.
@@ -39,7 +41,8 @@ export class Mailward {
       body.idempotency_key = await this.#keys.keyFor(body);
     }
     const repeatable = REPEATABLE.has(name) || (name === "check_email" && !body.mark_read);
-    const result = parsed(await this.#transport.request(`tools/${name}`, { body, repeatable }));
+    const waitSeconds = name === "wait_for_email" ? MAX_WAIT_SECONDS : 0;
+    const result = parsed(await this.#transport.request(`tools/${name}`, { body, repeatable, waitSeconds }));
     this.#keys.observe(body.idempotency_key, result);
     return result;
   }

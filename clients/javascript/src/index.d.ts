@@ -188,6 +188,26 @@ export interface UpdateThreadArguments {
   unread?: boolean;
 }
 
+export interface WaitForEmailArguments {
+  /** An address, or `@domain`. */
+  from?: string;
+  search?: string;
+  inbox?: string;
+  thread_id?: string;
+  /** `5m` by default. */
+  since?: Time;
+  /** 30 by default. A number above 55 gives 55. */
+  timeout_seconds?: number;
+  /** True by default. */
+  mark_read?: boolean;
+}
+
+export interface AwaitedMessages {
+  notice: string;
+  messages: ListedMessage[];
+  timed_out: boolean;
+}
+
 /** Any other name works too. In TypeScript, reach it through `call`, or add it to this interface. */
 export interface Tools {
   send_email(args: SendEmailArguments): Outcome<Sent>;
@@ -199,6 +219,7 @@ export interface Tools {
   read_email(args: { id: string; offset?: number; mark_read?: boolean }): Outcome<MessageInThread>;
   read_attachment(args: { id: string; offset?: number }): Outcome<AttachmentText>;
   update_thread(args: UpdateThreadArguments): Outcome<{ notice: string; thread: Thread }>;
+  wait_for_email(args?: WaitForEmailArguments): Outcome<AwaitedMessages>;
 }
 
 export interface Options {

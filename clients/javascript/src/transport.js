@@ -47,14 +47,17 @@ export class Transport {
     this.#retries = retries;
   }
 
-  /** Sends a GET, or a POST if there is a body. Unless `repeatable`, it is retried only if it never connected. */
-  async request(path, { body, repeatable }) {
+  /**
+   * Sends a GET, or a POST if there is a body. Unless `repeatable`, it is retried only if it never connected.
+   * `waitSeconds` is how long the server may hold its answer back, and is added to the timeout.
+   */
+  async request(path, { body, repeatable, waitSeconds = 0 }) {
     const data = JSON.stringify(body);
     let maybeDone = false;
     for (let attempt = 0; ; attempt++) {
       const last = attempt >= this.#retries;
       try {
-        const answer = await this.#once(path, data);
+        const answer = await this.#once(path, data, waitSeconds);
         // Mailward answers 408 when an upload stalls.
         const temporary = answer.status === 408 || answer.status >= 500;
         if (!temporary || last || !repeatable) return answer;
@@ -67,14 +70,14 @@ export class Transport {
     }
   }
 
-  async #once(path, data) {
+  async #once(path, data, waitSeconds) {
     try {
       const response = await fetch(`${this.url}/api/v1/${path}`, {
         method: data === undefined ? "GET" : "POST",
         headers: { Authorization: `Bearer ${this.#key}`, "Content-Type": "application/json" },
         body: data,
         redirect: "manual",
-        signal: AbortSignal.timeout(Math.ceil(this.#timeout * 1000)),
+        signal: AbortSignal.timeout(Math.ceil((this.#timeout + waitSeconds) * 1000)),
       });
       return { status: response.status, body: new Uint8Array(await response.arrayBuffer()) };
     } catch (error) {

@@ -4,6 +4,7 @@ import asyncio
 import re
 import ssl
 from collections.abc import Callable, Coroutine, Mapping
+from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 from typing import Any, Generic, Literal, Protocol, TypeVar
 from urllib.parse import urlencode
@@ -20,12 +21,23 @@ R_co = TypeVar("R_co", covariant=True)
 _REPEATABLE = frozenset(
     ["send_email", "check_email_status", "confirm_action", "commit_action", "read_email", "read_attachment"]
 )
+# The longest that the server lets a call wait for mail.
+_MAX_WAIT_SECONDS = 55
 # A safe URL path segment. Tool names and ids come from models, and must not be able to change the route.
 _SEGMENT = re.compile(r"[A-Za-z0-9_-]{1,200}")
 
 
 def _not_found(what: str, hint: str) -> Result:
     return {"error": f"There is no such {what}.", "code": "not_found", "details": {"hint": hint}}
+
+
+async def _in_own_thread(call: Callable[[], Result]) -> Result:
+    """Run a call that waits. asyncio's shared pool is small, so a few of them would hold up all others."""
+    pool = ThreadPoolExecutor(1)
+    try:
+        return await asyncio.get_running_loop().run_in_executor(pool, call)
+    finally:
+        pool.shutdown(wait=False)
 
 
 class Tool(Protocol[R_co]):
@@ -76,7 +88,9 @@ class Mailward:
         if name == "send_email" and absent(body.get("idempotency_key")):
             body["idempotency_key"] = self._keys.key_for(body)
         repeatable = name in _REPEATABLE or (name == "check_email" and not body.get("mark_read"))
-        result = self._transport.request(f"tools/{name}", body, repeatable=repeatable).parsed()
+        wait = _MAX_WAIT_SECONDS if name == "wait_for_email" else 0
+        answer = self._transport.request(f"tools/{name}", body, repeatable=repeatable, wait_seconds=wait)
+        result = answer.parsed()
         self._keys.observe(body.get("idempotency_key"), result)
         return result
 
@@ -133,6 +147,8 @@ class AsyncMailward:
         return f"AsyncMailward({self.url!r})"
 
     async def call(self, name: str, arguments: Mapping[str, Any] | None = None, /, **more: Any) -> Result:
+        if name == "wait_for_email":
+            return await _in_own_thread(partial(self._sync.call, name, arguments, **more))
         return await asyncio.to_thread(self._sync.call, name, arguments, **more)
 
     async def list_tools(self, style: Style | None = None) -> Result:

@@ -59,17 +59,20 @@ class Transport:
         self._tls = (ssl_context or ssl.create_default_context()) if parts.scheme == "https" else None
         self.url = f"{parts.scheme}://{parts.netloc}{self._prefix}"
 
-    def request(self, path: str, body: dict[str, Any] | None = None, *, repeatable: bool) -> Answer:
+    def request(
+        self, path: str, body: dict[str, Any] | None = None, *, repeatable: bool, wait_seconds: float = 0
+    ) -> Answer:
         """Send a GET, or a POST if there is a body.
 
-        A request that is not `repeatable` is retried only if it never connected.
+        A request that is not `repeatable` is retried only if it never connected. `wait_seconds` is how
+        long the server may hold its answer back, and is added to the timeout.
         """
         data = None if body is None else json.dumps(body).encode()
         attempt, maybe_done = 0, False
         while True:
             last = attempt >= self._retries
             try:
-                answer = self._once(path, data)
+                answer = self._once(path, data, wait_seconds)
             except Unreachable as error:
                 maybe_done = error.maybe_done = maybe_done or error.maybe_done
                 if last or (maybe_done and not repeatable):
@@ -83,7 +86,7 @@ class Transport:
             sleep(min(0.5 * 2**attempt, 8))
             attempt += 1
 
-    def _once(self, path: str, data: bytes | None) -> Answer:
+    def _once(self, path: str, data: bytes | None, wait_seconds: float) -> Answer:
         headers = {
             "Authorization": f"Bearer {self._key}",
             "Content-Type": "application/json",
@@ -99,6 +102,8 @@ class Transport:
                 with suppress(ConnectionError, ssl.SSLEOFError):
                     method = "GET" if data is None else "POST"
                     connection.request(method, f"{self._prefix}/api/v1/{path}", data, headers)
+                if wait_seconds and connection.sock:
+                    connection.sock.settimeout(self._timeout + wait_seconds)
                 with connection.getresponse() as response:
                     return Answer(response.status, response.read())
             except (OSError, HTTPException) as error:
