@@ -148,10 +148,21 @@ def _condition(caller: Caller, wanted: Wanted, mark_read: bool) -> waiting.Condi
     # The first attempt covers the mail that is already stored, so the watcher need only look at newer mail.
     newer = replace(wanted, since=max(wanted.since, timezone.now() - LONGEST_COMMIT))
     reader = caller.identity if thread_access.is_restricted(caller) else caller.agent.pk
+    inboxes = list(access.inboxes(caller)) if wanted.search else []
+    token_sets = search.required_tokens(wanted.search or "", inboxes, caller.agent.zone)
+
+    def could_match(mail: waiting.NewMail) -> bool:
+        if wanted.thread_id and mail.thread_id != wanted.thread_id:
+            return False
+        if wanted.sender and not mail.sender.lower().endswith(wanted.sender.lower()):
+            return False
+        return all(mail.tokens.intersection(tokens) for tokens in token_sets)
+
     return waiting.Condition(
         inbox_ids=wanted.inbox_ids,
         is_met=lambda: bool(newer.find(caller, 1)),
         key=(WaitForEmail.name, reader, wanted.thread_id, wanted.sender, wanted.search, mark_read),
         since=newer.since,
         exclusive=mark_read,
+        could_match=could_match,
     )

@@ -59,6 +59,10 @@ def apply(messages: QuerySet[Message], term: Term, scope: Scope) -> QuerySet[Mes
     return messages.filter(condition.check) if condition.check else messages
 
 
+def required_tokens(term: Term, scope: Scope) -> sql.TokenSets:
+    return _condition(term, scope).token_sets
+
+
 def _condition(term: Term, scope: Scope) -> Condition:
     match term:
         case And(terms):

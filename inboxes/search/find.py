@@ -1,5 +1,6 @@
 """Runs a search over the messages that a caller may read."""
 
+from collections.abc import Sequence
 from datetime import UTC, tzinfo
 
 from django.db.models import QuerySet
@@ -8,6 +9,7 @@ from inboxes import unread
 from inboxes.models import Inbox, Message
 from inboxes.search import conditions, index, parser, reindex
 from inboxes.search.conditions import Scope
+from inboxes.search.sql import TokenSets
 from inboxes.search.timeouts import time_limit
 from integrations.models import Agent
 
@@ -47,6 +49,17 @@ def newest_matches(
         return []
     with time_limit():
         return _newest_matches(messages, term, scope, count)
+
+
+def required_tokens(text: str, inboxes: Sequence[Inbox], zone: tzinfo = UTC) -> TokenSets:
+    """Return sets of index tokens. A newly stored mail that matches the search has a token of every set.
+
+    The reverse does not hold, so this can only rule mail out.
+    """
+    term = parser.parse(text, zone)
+    if term is None or not inboxes:
+        return []
+    return conditions.required_tokens(term, Scope(None, inboxes, has_old_entries=False))
 
 
 def _newest_matches(

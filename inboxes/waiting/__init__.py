@@ -7,6 +7,7 @@ grants are checked afresh. **A view must therefore change nothing before it call
 """
 
 from inboxes.waiting.calls import MAX_SECONDS, forbidden, require_connected, wait_for
+from inboxes.waiting.new_mail import NewMail
 from inboxes.waiting.waiters import Condition
 
-__all__ = ["MAX_SECONDS", "Condition", "forbidden", "require_connected", "wait_for"]
+__all__ = ["MAX_SECONDS", "Condition", "NewMail", "forbidden", "require_connected", "wait_for"]

@@ -8,6 +8,7 @@ from dataclasses import dataclass
 from typing import TypeVar
 
 from inboxes.sync import polls
+from inboxes.waiting import new_mail
 from inboxes.waiting.waiters import Condition, Waiter
 from inboxes.waiting.watcher import Watcher
 from integrations.auth import credentials
@@ -54,9 +55,11 @@ def wait_for(
     """
     request = current_request.get()
     if request and request.waiter:
-        attempt, deadline = request.waiter.attempt, request.waiter.deadline
+        attempt, deadline, seen = request.waiter.attempt, request.waiter.deadline, request.waiter.seen
     else:
         deadline = time.monotonic() + seconds
+        # Do this before the attempt, so that mail which arrives just after it counts as new.
+        seen = new_mail.newest_ids(condition.inbox_ids)
 
     require_connected()
     # Read the clock first, so that a call never times out without a look at the end of its time.
@@ -69,7 +72,7 @@ def wait_for(
     if request is None:
         return _block(caller, attempt, condition, deadline)
     if request.waiter is None:
-        request.waiter = Waiter(caller, condition, attempt, deadline, request.wake)
+        request.waiter = Waiter(caller, condition, attempt, deadline, request.wake, seen)
     request.watcher.add(request.waiter)
     raise Suspended
 

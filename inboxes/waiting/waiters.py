@@ -1,10 +1,12 @@
 """A waiting call, what it waits for, and the limits on how many may wait."""
 
+import time
 from collections.abc import Callable, Hashable, Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from datetime import datetime
 from typing import Any
 
+from inboxes.waiting.new_mail import NewMail
 from integrations.auth.credentials import Caller
 from integrations.lib.errors import Refusal
 
@@ -32,6 +34,8 @@ class Condition:
     exclusive: bool
     # Also check this often, for a condition that can become true without new mail.
     recheck_seconds: float | None = None
+    # A test without queries. `is_met` is skipped if this returns False for all the new mail.
+    could_match: Callable[[NewMail], bool] | None = None
 
 
 @dataclass(eq=False)
@@ -46,10 +50,9 @@ class Waiter:
     deadline: float
     # Makes the web server run the request again. Any thread may call it.
     wake: Callable[[], object]
-
-    # The watcher sets the rest. `seen` has the id of each inbox's newest mail at the last check.
-    seen: tuple[int | None, ...] | None = None
-    checked_at: float = 0.0
+    # For each inbox, the id of its newest mail when the call was last checked.
+    seen: dict[int, int]
+    checked_at: float = field(default_factory=time.monotonic)
     # True from when it is woken until it has been set aside again.
     running: bool = False
 

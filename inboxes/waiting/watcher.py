@@ -9,18 +9,19 @@ import threading
 import time
 from collections import defaultdict
 from collections.abc import Callable, Hashable
+from functools import cache
 from uuid import uuid4
 
 from django.db import close_old_connections, connection
 
-from inboxes import unread
-from inboxes.models import Inbox
 from inboxes.sync import polls
-from inboxes.waiting import counts
+from inboxes.waiting import counts, new_mail
 from inboxes.waiting.waiters import Waiter, require_room
 from integrations.lib.errors import Refusal
 
 logger = logging.getLogger("mailward.waiting")
+
+LoadNewMail = Callable[[int, int], list[new_mail.NewMail] | None]
 
 CHECK_SECONDS = 0.25
 UPKEEP_SECONDS = 1.0
@@ -29,8 +30,9 @@ UPKEEP_SECONDS = 1.0
 class Watcher:
     """Holds the waiters, and wakes those whose condition is met. Its threads start with the first waiter.
 
-    While no mail arrives, each check is one query, however many calls wait. After new mail, the conditions
-    are checked one at a time, so that other requests are not held up.
+    While no mail arrives, each check is one query, however many calls wait. New mail is loaded once, and
+    only the conditions that it could meet ask the database. They do so one at a time, so that other requests
+    are not held up.
     """
 
     def __init__(self) -> None:
@@ -87,14 +89,13 @@ class Watcher:
         waiters = self.waiters()
         if not waiters:
             return
-        # Ids are committed in order only within an inbox, so each inbox has its own newest id.
-        inboxes = Inbox.objects.filter(pk__in=_inbox_ids(waiters)).order_by()
-        newest = dict(inboxes.annotate(newest=unread.newest_message_id()).values_list("pk", "newest"))
+        newest = new_mail.newest_ids(_inbox_ids(waiters))
+        load = cache(new_mail.load)  # For this check only.
         groups: dict[Hashable, list[Waiter]] = defaultdict(list)
         for waiter in waiters:
             groups[waiter.condition.key, waiter.condition.inbox_ids].append(waiter)
         for group in groups.values():
-            _check_group(group, tuple(newest.get(pk) for pk in group[0].condition.inbox_ids))
+            _check_group(group, newest, load)
 
     def _end_turn(self, waiter: Waiter) -> None:
         was_running, waiter.running = waiter.running, False
@@ -142,12 +143,19 @@ def _run_step(step: Callable[[], None]) -> None:
     close_old_connections()  # As after a request, this returns the connection to the pool.
 
 
-def _check_group(group: list[Waiter], newest: tuple[int | None, ...]) -> None:
+def _check_group(group: list[Waiter], newest: dict[int, int], load: LoadNewMail) -> None:
     """Check once for waiters that wait for the same thing, and wake as many as could get it."""
     exclusive, now = group[0].condition.exclusive, time.monotonic()
     if exclusive and any(waiter.running for waiter in group):
         return
-    due = [waiter for waiter in group if _needs_check(waiter, newest, now)]
+    due = []
+    for waiter in group:
+        if waiter.running:
+            continue
+        if _is_time_to_recheck(waiter, now) or _new_mail_could_match(waiter, newest, load):
+            due.append(waiter)
+        else:
+            waiter.seen = newest
     if not due:
         return
     is_met = _is_met(min(due, key=lambda waiter: waiter.condition.since))
@@ -160,14 +168,21 @@ def _check_group(group: list[Waiter], newest: tuple[int | None, ...]) -> None:
             waiter.wake()
 
 
-def _needs_check(waiter: Waiter, newest: tuple[int | None, ...], now: float) -> bool:
-    if waiter.running:
-        return False
-    # A new waiter has seen nothing, so mail that came just after its first attempt is not missed.
-    if waiter.seen != newest:
-        return True
+def _is_time_to_recheck(waiter: Waiter, now: float) -> bool:
     interval = waiter.condition.recheck_seconds
     return interval is not None and now >= waiter.checked_at + interval
+
+
+def _new_mail_could_match(waiter: Waiter, newest: dict[int, int], load: LoadNewMail) -> bool:
+    could_match = waiter.condition.could_match
+    for inbox_id in waiter.condition.inbox_ids:
+        if newest[inbox_id] > waiter.seen[inbox_id]:
+            if could_match is None:
+                return True
+            mails = load(inbox_id, waiter.seen[inbox_id])
+            if mails is None or any(could_match(mail) for mail in mails):
+                return True
+    return False
 
 
 def _is_met(waiter: Waiter) -> bool:

@@ -1,10 +1,11 @@
 from datetime import timedelta
+from uuid import uuid4
 
 import pytest
 from django.utils import timezone
 from prometheus_client.parser import text_string_to_metric_families
 
-from inboxes.models import Inbox, Words
+from inboxes.models import Inbox, WaiterCount, Words
 from integrations.queue import heartbeats
 from tests.support.calls import mail, refused
 from tests.support.http import Reply
@@ -84,3 +85,9 @@ def test_it_counts_the_search_entries_that_wait_to_be_rebuilt(scrape, new_agent)
     assert scrape()[("search_entries_outdated",)] == 0
     Words.objects.update(inbox_id=None, language=None)
     assert scrape()[("search_entries_outdated",)] == 1
+
+
+def test_it_adds_up_the_waiting_calls_of_the_processes_that_are_alive(database, scrape):
+    for count, age in ((2, 0), (3, 10), (40, 60)):
+        WaiterCount.objects.create(process=uuid4(), count=count, at=timezone.now() - timedelta(seconds=age))
+    assert scrape()[("waiting_calls",)] == 5

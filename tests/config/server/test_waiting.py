@@ -8,7 +8,8 @@ from django.db import connection
 from django.test.utils import CaptureQueriesContext
 
 from inboxes import unread
-from inboxes.waiting import calls, counts, waiters, watcher
+from inboxes.ingest import Incoming, ingest
+from inboxes.waiting import calls, counts, new_mail, waiters, watcher
 from integrations.models import ApiKey
 from tests.support.calls import ADA, mail, send_arguments
 from tests.support.waiting import until
@@ -41,12 +42,11 @@ def until_waiting(web, count):
 
 
 def start_waits(web, caller, count=1, **arguments):
-    """Start the calls one after another, and let the watcher see them, so that they wait in that order."""
+    """Start the calls one after another, so that they wait in that order."""
     before, clients = len(web.server.watcher.waiters()), []
     for number in range(1, count + 1):
         clients.append(request_wait(web, caller, **arguments))
         until_waiting(web, before + number)
-    until(lambda: all(one.seen for one in web.server.watcher.waiters()), "the first check", 10, 0.005)
     return clients
 
 
@@ -91,7 +91,7 @@ def test_a_wait_times_out_and_since_keeps_its_first_meaning(web, agent):
     assert (answer["messages"], answer["timed_out"]) == ([], True)
 
 
-def test_the_watcher_checks_once_for_equal_waits_and_only_after_new_mail(web, agent, monkeypatch):
+def test_the_watchers_queries_do_not_grow_with_the_number_of_waits(web, agent, monkeypatch):
     check = web.server.watcher.check
     monkeypatch.setattr(web.server.watcher, "check", lambda: None)
 
@@ -100,15 +100,34 @@ def test_the_watcher_checks_once_for_equal_waits_and_only_after_new_mail(web, ag
             check()
         return len(captured)
 
-    for count in range(1, 7):
-        request_wait(web, agent, **{"from": "@shop.example"})
-        until_waiting(web, count)
-        if count == 1:
-            for_one = queries()
-    queries()
+    # Only the database can tell that the mail's words are not in this order.
+    start_waits(web, agent, 1, search='"fox red"')
+    agent.receive(mail("Red fox"))
+    for_one = queries()
+    start_waits(web, agent, 3, search='"fox red"')
+    for arguments in ({"search": "code"}, {"search": "to:cy@example.org"}, {"from": "@shop.example"}):
+        start_waits(web, agent, **arguments)
     assert queries() == 1
-    agent.receive(mail("Unrelated"))
+    agent.receive(mail("Red fox again"))
     assert queries() == for_one > 1
+
+
+def test_every_kind_of_filter_is_woken_by_its_mail(web, agent):
+    agent.receive(mail("First", Message_ID="<first@example.org>"))
+    [first] = agent.messages(mark_read=True)
+    searches = ["CODES", '"your code"', "café OR tea", "-spam is:unread", "has:attachment", f"from:{ADA}"]
+    filters = [{"from": "@Example.org"}, {"from": ADA}, {"thread_id": first["thread_id"]}]
+    filters += [{"search": search} for search in searches]
+    clients = [start_waits(web, agent, mark_read=False, **arguments)[0] for arguments in filters]
+    agent.receive(mail("Your code", "Cafe", files={"a.txt": "a"}, In_Reply_To="<first@example.org>"))
+    assert [subjects(client) for client in clients] == [["Your code"]] * len(filters)
+
+
+def test_a_mail_is_found_among_more_than_the_watcher_loads(web, agent, monkeypatch):
+    monkeypatch.setattr(new_mail, "MAX_LOADED", 1)
+    [client] = start_waits(web, agent, search="code")
+    ingest(agent.inbox, [Incoming(mail(subject)) for subject in ("One", "Two", "Code")])
+    assert subjects(client) == ["Code"]
 
 
 def test_a_caller_that_has_disconnected_takes_no_mail(web, agent):
