@@ -18,6 +18,8 @@ FETCH_ATTEMPTED = "email.fetch_attempted"
 # The event types that a listener can subscribe to.
 TYPES = [
     *(f"email.{word}" for word in [*_EMAIL.split(), "approval_requested", "approved", "rejected"]),
+    "email.drafted",
+    "email.edited",
     FETCH_ATTEMPTED,
     "message.received",
     "thread.updated",

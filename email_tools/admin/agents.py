@@ -21,6 +21,7 @@ _APPROVED_BY: dict[str, str] = {
     Approval.CONFIRM: "it confirms",
     Approval.HUMAN: "every mail",
     Approval.OUTSIDE_ALLOWLIST: "outside its allowlist",
+    Approval.DRAFT: "drafts only",
 }
 
 

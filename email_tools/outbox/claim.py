@@ -92,7 +92,8 @@ def rejection_reason(
         return Rejection("The agent is switched off.")
     if (message.agent_id, message.required_tool) not in grants and not message.is_system:
         return Rejection(f"The agent no longer has the {message.required_tool} tool.")
-    if message.agent.approval == Approval.HUMAN and not (message.decided_by or message.is_system):
+    needs_person = message.agent.approval in (Approval.HUMAN, Approval.DRAFT)
+    if needs_person and not (message.decided_by or message.is_system):
         return Rejection("The agent's mail now needs a person's approval, which this one was never given.")
     # If the agent has moved to another integration, the mail still uses the old one, but must suit both.
     if (current := message.agent.integration_id) != message.integration_id:

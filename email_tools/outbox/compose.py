@@ -54,6 +54,7 @@ def build_request(caller: Caller, arguments: dict[str, Any], fingerprint: str = 
         owner_only=bool(caller.run and caller.run.owner_only),
         run=caller.run,
         token_id=caller.token.pk if caller.token else None,
+        draft=arguments.get("draft") or caller.agent.approval == Approval.DRAFT or None,
         fingerprint=fingerprint,
         dedupe_key=duplicates.dedupe_key(caller, arguments.get("idempotency_key", ""), fingerprint),
         from_address=integration.from_address,
@@ -108,7 +109,7 @@ def check(request: SendRequest, *, confirming: bool = False) -> None:
     attachments.check(request.caller, message, request.files)
     _check_provider_limits(request)
 
-    if message.outside or message.agent.approval == Approval.HUMAN:
+    if message.draft or message.outside or message.agent.approval == Approval.HUMAN:
         message.status = Status.PENDING_APPROVAL
     else:
         message.status = Status.SCHEDULED if message.scheduled_at else Status.QUEUED

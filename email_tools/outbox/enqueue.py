@@ -37,9 +37,9 @@ def enqueue(message: OutboundMessage, files: Sequence[Given] = (), *, actor: str
             pending_url=file.path or None,
         )
     thread_state.add_sent(message)
-    record_all(
-        [activity_entry(message, "approval_requested" if needs_approval else message.status, actor=actor)]
-    )
+    events = ["drafted"] if message.draft else []
+    events.append("approval_requested" if needs_approval else message.status)
+    record_all([activity_entry(message, event, actor=actor) for event in events])
     if message.status == Status.QUEUED:
         wake_worker(message)
 

@@ -38,8 +38,12 @@ def suppressed(addresses: Iterable[str]) -> set[str]:
 
 
 def needing_approval(message: OutboundMessage) -> list[str]:
-    """Return the recipients that fail rule 1 but that a person may approve, if the agent is set up for it."""
-    if message.agent.approval != Approval.OUTSIDE_ALLOWLIST or message.confined:
+    """Return the recipients that fail rule 1 but that a person may approve.
+
+    That takes a draft or an agent that is set up for it, and is never open to a confined caller.
+    """
+    may_ask = message.draft or message.agent.approval == Approval.OUTSIDE_ALLOWLIST
+    if not may_ask or message.confined:
         return []
     return [address for address in message.recipients if not agent_allows(message, address)]
 

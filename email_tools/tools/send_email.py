@@ -6,7 +6,14 @@ from rest_framework.exceptions import ValidationError
 
 from email_tools.outbox import attachments, compose, delays, headers
 from email_tools.tools.arguments.base import Arguments, Body, Items, Line, Parsed, identifier
-from email_tools.tools.arguments.sending import MAX_COPIES, Attachment, Headers, Recipients, parse_recipient
+from email_tools.tools.arguments.sending import (
+    MAX_COPIES,
+    Attachment,
+    Headers,
+    Recipients,
+    draft_flag,
+    parse_recipient,
+)
 from email_tools.tools.registry import register
 from email_tools.tools.sending import SendingTool
 from integrations.auth.credentials import Caller
@@ -30,6 +37,7 @@ class SendEmailArguments(Arguments):
     )
     attachments = Items(child=Attachment(), required=False, max_length=attachments.MAX_FILES)
     in_reply_to_inbound_id = identifier("The id of the received mail that this answers.", required=False)
+    draft = draft_flag()
     idempotency_key = Line(max_length=256, required=False, help_text="A repeat with this key sends nothing.")
 
     def validate(self, values: dict[str, Any]) -> dict[str, Any]:
@@ -44,7 +52,7 @@ class SendEmail(SendingTool):
     title = "Send an email"
     description = (
         "Send one email, now or later. To answer a received mail, pass its id as in_reply_to_inbound_id. "
-        "Only allowed recipients can be mailed. ok means that it will be sent: do not send it again. "
+        "Only allowed recipients can be mailed. ok means that it is accepted: do not send it again. "
         "On a refusal nothing was sent: follow details.hint, and never try to get around it."
     )
     position = 10

@@ -27,6 +27,7 @@ class Sent(Result, HasFrom):
     bcc: list[str]
     subject: str
     scheduled_at: NotRequired[str]
+    draft: NotRequired[bool]
     duplicate: NotRequired[bool]
 
 
@@ -109,6 +110,8 @@ def _result(message: OutboundMessage, *, duplicate: bool) -> Sent:
     }
     if message.scheduled_at:
         result["scheduled_at"] = iso(message.scheduled_at)
+    if message.draft:
+        result["draft"] = True
     if duplicate:
         result["duplicate"] = True
     return result

@@ -75,6 +75,7 @@ class Approval(models.TextChoices):
     CONFIRM = "confirm", "The agent confirms, then commits"
     HUMAN = "human", "A person approves every mail"
     OUTSIDE_ALLOWLIST = "outside_allowlist", "A person approves mail outside the allowlist"
+    DRAFT = "draft", "Every mail is a draft, which a person sends"
 
 
 class Agent(ProvisionedModel):

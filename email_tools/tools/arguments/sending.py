@@ -4,6 +4,7 @@ import base64
 import re
 from typing import Any
 
+from rest_framework import serializers
 from rest_framework.exceptions import ValidationError
 
 from email_tools.outbox import attachments, headers
@@ -127,3 +128,10 @@ class Attachment(Arguments):
             raise ValidationError({"arguments": "Give exactly one of content (base64) and path (a URL)."})
         defaults = {"content_type": attachments.guess_type(values["filename"]), "content_id": ""}
         return attachments.Given(**{**defaults, **values})
+
+
+def draft_flag() -> serializers.BooleanField:
+    """The `draft` argument, which every sending tool has. `compose.build_request` reads it."""
+    return serializers.BooleanField(
+        required=False, help_text="Only store it, for a person to review and send."
+    )
