@@ -69,7 +69,7 @@ def _queue_webhooks(entries: Sequence[Entry]) -> None:
         extra_data = {"new_text": received.new_text} if received else {}
         for listener in listeners:
             if matching.matches(listener, activity, received) and access.allows(listener, activity):
-                run = matching.run_for(listener, activity, received)
+                run = matching.run_for(listener, received)
                 deliveries.append(delivery.prepare(listener, activity, extra_data, run))
     delivery.queue(deliveries)
 

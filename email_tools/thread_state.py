@@ -16,7 +16,7 @@ from django.db.models import Count, Max, Min, OuterRef, Q, QuerySet, Subquery
 
 from email_tools import thread_addresses, threads
 from email_tools.models import OutboundMessage, ReadScope, Status
-from inboxes import unread
+from inboxes import relays, unread
 from inboxes.models import Inbox, Message, Thread, ThreadLabel
 from inboxes.threads import ThreadRef
 from integrations.auth.credentials import Caller
@@ -165,8 +165,10 @@ def covered_mail(reply: OutboundMessage) -> QuerySet[Message]:
     if reply.follows_pk or reply.read_scope == ReadScope.THREAD:
         return readable_by_author(reply).filter(pk__lte=reply.covers_up_to)
     earlier = received_around(reply).filter(pk__lte=reply.covers_up_to)
-    original = earlier.filter(pk=reply.covers_up_to).only("sender", "reply_to").first()
+    original = earlier.filter(pk=reply.covers_up_to).only("inbox", "sender", "reply_to").first()
     if original is None or not original.sender:
+        return earlier.filter(pk=reply.covers_up_to)
+    if reply.read_scope == ReadScope.ONE_MAIL and relays.hides_writer(original):
         return earlier.filter(pk=reply.covers_up_to)
     if original.sender != reply.subscriber:
         # A contact form sends everybody's mail from one address, and names the writer in Reply-To.

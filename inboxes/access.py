@@ -10,9 +10,10 @@ from uuid import UUID
 
 from django.db.models import Q, QuerySet, Subquery
 
-from inboxes import mime
+from inboxes import mime, relays
 from inboxes.models import Content, Inbox, Message
 from integrations.auth.credentials import Caller
+from integrations.auth.mail_runs import ReceivedMail
 from integrations.lib.errors import Refusal, not_found
 
 NO_ID = UUID(int=0)
@@ -53,6 +54,19 @@ def messages(caller: Caller, inbox_name: str = "") -> QuerySet[Message]:
     if caller.subscriber:
         return found.filter(sender=caller.subscriber)
     return found.none() if caller.confined else found
+
+
+def facts_for_run(mail: Message) -> ReceivedMail:
+    """Return what decides the reach of a listener's or a claim's token for this mail."""
+    return ReceivedMail(
+        uid=mail.uid,
+        thread_id=mail.thread_id,
+        sender=mail.sender,
+        reply_to=mail.reply_to,
+        sender_verified=mail.sender_verified,
+        relayed=relays.is_relayed(mail),
+        test=mail.test,
+    )
 
 
 def parse_id(text: str) -> UUID:

@@ -13,7 +13,8 @@ from django.utils import timezone
 from activity.log import Entry, record_all
 from activity.models import Activity
 from activity.webhooks.matching import Received
-from inboxes import identities, mime, threads
+from inboxes import identities, mime, relays, threads
+from inboxes.access import facts_for_run
 from inboxes.dkim_keys import DkimKeys
 from inboxes.models import Content, Inbox, Message, Words
 from inboxes.search import index
@@ -85,6 +86,8 @@ def parse(inbox: Inbox, incoming: Incoming, keys: DkimKeys | None = None) -> Par
         if inbox.verify_dkim and not mail.sender_verified:
             signed = mime.signed_by_sender(incoming.raw, (keys or DkimKeys()).find)
             mail = replace(mail, sender_verified=signed)
+    if mail.only_list_headers and relays.is_relay(inbox, mail.from_address):
+        mail = replace(mail, automated=False)
     mail = replace(mail, identity=identities.identity_of(mail, incoming.size))
     document = index.Document(
         subject=mail.subject,
@@ -166,14 +169,10 @@ def _entry(inbox: Inbox, message: Message, incoming: Incoming) -> Entry:
         **({"test": True} if incoming.test else {}),
     }
     received = Received(
-        thread_id=message.thread_id,
-        sender=message.sender,
-        reply_to=message.reply_to,
+        mail=facts_for_run(message),
         new_text=message.new_text,
         automated=message.automated,
-        verified=message.sender_verified,
         backfill=incoming.backfill,
-        test=incoming.test,
     )
     return Entry(
         Activity(type="message.received", inbox_id=inbox.pk, mail_id=message.uid, data=data), received

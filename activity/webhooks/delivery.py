@@ -179,7 +179,7 @@ def _token_for(delivery: WebhookDelivery, listener: Listener | None) -> str:
     run, endpoint = delivery.run, delivery.endpoint
     if run is None or not endpoint.allow_tools or endpoint.agent_id != run.agent_id:
         return ""
-    if listener and not matching.still_grants(listener, run, delivery.payload["data"]):
+    if listener and not matching.still_grants(listener, run, delivery):
         return ""
     return add_token(run)[0]
 

@@ -48,6 +48,12 @@ def replies_in(inbox_id: int) -> QuerySet[Any]:
     return _sent_mail().filter(inbox_id=inbox_id)
 
 
+def relays_of(inbox_id: int | None) -> list[str]:
+    """Return the inbox's `relays` setting."""
+    inboxes = apps.get_model("inboxes", "Inbox").objects
+    return inboxes.filter(pk=inbox_id).values_list("relays", flat=True).first() or []
+
+
 def _sent_mail() -> QuerySet[Any]:
     mail: QuerySet[Any] = apps.get_model("email_tools", "OutboundMessage").objects.order_by()
     return mail

@@ -2,11 +2,10 @@
 
 from collections.abc import Iterable
 from dataclasses import dataclass
-from typing import Any
-from uuid import UUID
 
-from activity.models import Activity, Listener
-from integrations.auth.credentials import CONFINED_SENDS
+from activity.models import Activity, Listener, WebhookDelivery
+from activity.webhooks.inbox_access import relays_of
+from integrations.auth.mail_runs import ReceivedMail, confined_run
 from integrations.lib import addresses
 from integrations.models import Agent, Context, Run
 
@@ -15,14 +14,10 @@ from integrations.models import Agent, Context, Run
 class Received:
     """What listeners need to know about a received mail, beyond its log entry."""
 
-    thread_id: UUID
-    sender: str
-    reply_to: str
+    mail: ReceivedMail
     new_text: str
     automated: bool
-    verified: bool
     backfill: bool
-    test: bool
 
 
 def _patterns(type: str) -> tuple[str, ...]:
@@ -45,7 +40,8 @@ def matches(listener: Listener, activity: Activity, received: Received | None) -
         readers = Agent.objects.filter(pk=activity.agent_id or 0, inboxes=listener.inbox_id)
         if not (listener.event.startswith(("email.", "schedule.")) and readers.exists()):
             return False
-    sender = received.sender if received else activity.data.get("from", "")
+    # For a relay's mail this is the relay. Anyone can type the Reply-To, so it opens no filter.
+    sender = received.mail.sender if received else activity.data.get("from", "")
     if listener.senders and not addresses.matches(sender, listener.senders):
         return False
     if listener.subject_contains.casefold() not in activity.data.get("subject", "").casefold():
@@ -57,36 +53,31 @@ def matches(listener: Listener, activity: Activity, received: Received | None) -
     return listener.include_backfill or not received.backfill
 
 
-def run_for(listener: Listener, activity: Activity, received: Received | None) -> Run | None:
+def run_for(listener: Listener, received: Received | None) -> Run | None:
     """Build the unsaved run for this webhook's tokens, or return None if the webhook gets no token."""
     if received is None or listener.agent_id is None or not listener.allow_tools:
         return None
-    if listener.verified_only and not received.verified and not received.test:
+    if listener.verified_only and not received.mail.passes_verified_only:
         return None
-    from_form = bool(received.reply_to) and addresses.matches(received.sender, listener.trust_reply_to)
-    try:
-        subscriber = addresses.parse(received.reply_to if from_form else received.sender)
-    except addresses.BadAddress:
-        subscriber = ""
-    # DMARC vouches for From. It says nothing of an address that someone typed into a form.
-    proven = received.verified and subscriber == received.sender
-    return Run(
+    run = confined_run(
+        received.mail,
         agent_id=listener.agent_id,
-        endpoint_id=listener.pk,
         context=Context.WEBHOOK,
-        subscriber=subscriber,
-        confined=True,
-        owner_only=received.test,
-        max_sends=CONFINED_SENDS,
-        message_uid=activity.mail_id,
-        thread_id=received.thread_id if proven else None,
+        trust_reply_to=addresses.matches(received.mail.sender, listener.trust_reply_to),
     )
+    run.endpoint_id = listener.pk
+    return run
 
 
-def still_grants(listener: Listener, run: Run, data: dict[str, Any]) -> bool:
-    """Return whether the listener's current settings still allow this run for the mail in `data`."""
-    if listener.verified_only and not data.get("sender_verified") and not data.get("test"):
-        return False
+def still_grants(listener: Listener, run: Run, delivery: WebhookDelivery) -> bool:
+    """Return whether the current settings of the listener and of the inbox still allow the delivery's run."""
+    data = delivery.payload["data"]
     sender = addresses.comparable(data.get("from", ""))
+    relayed = addresses.matches(sender, relays_of(delivery.inbox_id))
+    if listener.verified_only and not data.get("test") and (relayed or not data.get("sender_verified")):
+        return False
+    if relayed:
+        # A run with a thread was made before the sender became a relay. It would read other writers' mail.
+        return run.thread_id is None
     serves_reply_to = bool(run.subscriber) and addresses.comparable(run.subscriber) != sender
     return not serves_reply_to or addresses.matches(sender, listener.trust_reply_to)

@@ -22,7 +22,8 @@ from integrations.admin.forms import ProvisionedForm
 from integrations.lib.errors import UserFacingError
 
 # With `address` a member could receive other agents' sandbox mail, and a token URL may be a private host.
-_ADMINS_ONLY = ("owner", "address", "integration", "oauth_token_url")
+# With `relays`, a member could have an agent mail any address that a Reply-To names.
+_ADMINS_ONLY = ("owner", "address", "integration", "oauth_token_url", "relays")
 
 
 @admin.register(Inbox)
@@ -45,7 +46,15 @@ class InboxAdmin(OwnershipAdmin, ProvisionedAdmin):
             "Mailbox": [*LOGIN, *OAUTH, *POLLING],
             "Threads": ["labels"],
             "Search": ["language"],
-            "Access": ["owner", "agents", "address", "trusted_authserv_id", "verify_dkim", "active"],
+            "Access": [
+                "owner",
+                "agents",
+                "address",
+                "trusted_authserv_id",
+                "verify_dkim",
+                "relays",
+                "active",
+            ],
         }
         if obj and not self.has_change_permission(request, obj):
             groups = {"Inbox": ["name", "kind", "account", "state"]}

@@ -1,15 +1,16 @@
 """The inbox, and the validation rules for each kind of inbox."""
 
 import re
+from typing import Any
 
 from django.conf import settings
 from django.core.exceptions import ValidationError
 from django.core.validators import MaxValueValidator, MinValueValidator, RegexValidator
-from django.db import models
+from django.db import models, transaction
 
 from inboxes.fields import LabelsField
 from integrations import fields
-from integrations.models import Agent, Integration, ProvisionedModel, Secret, SecretRule
+from integrations.models import Agent, Integration, ProvisionedModel, RunToken, Secret, SecretRule
 from integrations.models.base import unique_name
 
 # Where a password is sent, and where OAuth secrets are sent.
@@ -44,6 +45,7 @@ class Inbox(ProvisionedModel):
         "address",
         "trusted_authserv_id",
         "verify_dkim",
+        "relays",
         "labels",
         "language",
         *_IMAP_SETTINGS,
@@ -92,6 +94,11 @@ class Inbox(ProvisionedModel):
         blank=True,
         default=False,
         help_text="Also verify a sender whose own domain has signed the mail. Keys are looked up in DNS.",
+    )
+    relays = fields.AllowlistField(
+        db_default=[],
+        help_text="Senders that pass on other people's mail, such as a Google Group or a contact form. "
+        "Their mail is answered to its Reply-To.",
     )
     labels = LabelsField(
         default=list,
@@ -162,6 +169,15 @@ class Inbox(ProvisionedModel):
         ordering = ["name"]
         verbose_name_plural = "inboxes"
         constraints = [unique_name("inbox")]
+
+    def save(self, **options: Any) -> None:
+        with transaction.atomic(savepoint=False):
+            stored = Inbox.objects.filter(pk=self.pk).values_list("relays", flat=True).first()
+            if stored is not None and set(stored) != set(self.relays):
+                # The relays decide whom the token for a mail may reach, and what it may read.
+                its_mail = self.messages.filter(uid=models.OuterRef("run__message_uid"))
+                RunToken.objects.filter(models.Exists(its_mail)).delete()
+            super().save(**options)
 
     def unused_fields(self) -> set[str]:
         if self.kind == self.Kind.RESEND:
