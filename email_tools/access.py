@@ -67,6 +67,15 @@ def written_in_threads(caller: Caller, uids: Collection[UUID]) -> list[OutboundM
     return [message for message in found if _may_read(caller, message)]
 
 
+def readable_of(caller: Caller, mail: QuerySet[OutboundMessage]) -> QuerySet[OutboundMessage]:
+    """Narrow one thread's sent mail to what the caller may read, as a query without its HTML."""
+    found = _agents_mail(caller) & mail
+    if not (caller.subscriber or caller.confined):
+        return found
+    checked = found.only("run_id", "thread_id", "status", "to", "cc")
+    return found.filter(pk__in=[message.pk for message in checked if _may_read(caller, message)])
+
+
 def started_among(caller: Caller, uids: Collection[UUID]) -> set[UUID]:
     """Return the uids of those threads that the caller's agent started."""
     first_mails = _agents_mail(caller).filter(thread_id__in=uids, is_reply=False)

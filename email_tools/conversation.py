@@ -24,9 +24,14 @@ def date_of(mail: Mail) -> datetime:
     return mail.date if isinstance(mail, Message) else mail.sent_at or mail.scheduled_at or mail.created_at
 
 
+def arrival(mail: Mail) -> tuple[datetime, bool, int]:
+    """Return a key that sorts mail by when it arrived or was accepted."""
+    return stored_at(mail), isinstance(mail, OutboundMessage), mail.pk
+
+
 def in_order(thread: Iterable[Mail]) -> list[Mail]:
     """Sort mail by when it arrived or was accepted, but put an answer after the mail that it answers."""
-    arrived = sorted(thread, key=lambda mail: (stored_at(mail), isinstance(mail, OutboundMessage), mail.pk))
+    arrived = sorted(thread, key=arrival)
     to_come = {mail.internet_message_id for mail in arrived}
     # Answers that arrived early, by the Message-ID of the mail that they wait for.
     early: dict[str, list[Mail]] = defaultdict(list)

@@ -19,13 +19,23 @@ from inboxes import unread
 from inboxes.models import Message, Thread
 from inboxes.threads import ThreadRef
 from integrations.auth.credentials import Caller
-from integrations.lib.errors import not_found
+from integrations.lib.errors import Refusal, not_found
 
 # What `readable_mail` loads of a received mail. A long thread's texts would be slow to load.
-_OUTLINE_FIELDS = (
+OUTLINE_FIELDS = (
     *("uid", "inbox_id", "thread_id", "received_at", "from_address", "to", "cc", "subject"),
     *("internet_message_id", "references", "automated", "copy_of"),
 )
+
+
+@dataclass(frozen=True)
+class Candidates:
+    """What an id may stand for."""
+
+    # The mail with that id, or None if the caller may read none.
+    mail: Mail | None
+    # Show one only if `readable_mail` finds mail in it.
+    threads: list[Thread]
 
 
 @dataclass(frozen=True)
@@ -60,24 +70,38 @@ def agents_threads(caller: Caller) -> QuerySet[Thread]:
     return Thread.objects.filter(reachable, last_activity_at__isnull=False)
 
 
+def find_mail(caller: Caller, public_id: str) -> Mail | None:
+    """Return the received or sent mail with this id, if the caller may read it."""
+    uid = inbound_access.parse_id(public_id)
+    received = inbound_access.messages(caller).filter(uid=uid).select_related("inbox").first()
+    return received or next(iter(access.readable_among(caller, [uid])), None)
+
+
+def look_up(caller: Caller, public_id: str) -> Candidates:
+    """Find the threads that have this id or a mail with this id, without loading their mail."""
+    mail = find_mail(caller, public_id)
+    uid = mail.thread_id if mail else inbound_access.parse_id(public_id)
+    threads = agents_threads(caller).filter(uid=uid)
+    if mail and mail.inbox_id is not None:
+        threads = threads.filter(inbox_id=mail.inbox_id)
+    return Candidates(mail, list(threads.select_related("inbox")))
+
+
+def no_such_thread() -> Refusal:
+    return not_found("thread or mail", "Use a `thread_id`, or the `id` of a mail in the thread.")
+
+
 def resolve(caller: Caller, public_id: str) -> Resolved:
     """Find a thread by its id or by the id of a mail in it, or raise `not_found`.
 
     If several of the caller's inboxes have the thread, the one with the latest readable mail is meant.
     """
-    uid = inbound_access.parse_id(public_id)
-    mail: Mail | None = inbound_access.messages(caller).filter(uid=uid).select_related("inbox").first()
-    if mail is None:
-        mail = next(iter(access.readable_among(caller, [uid])), None)
-
-    candidates = agents_threads(caller).filter(uid=mail.thread_id if mail else uid)
-    if mail and mail.inbox_id is not None:
-        candidates = candidates.filter(inbox_id=mail.inbox_id)
-    threads = list(candidates.select_related("inbox"))
+    named = look_up(caller, public_id)
+    mail, threads = named.mail, named.threads
     readable = readable_mail(caller, threads)
     found = [Resolved(thread, mail, readable[thread.pk]) for thread in threads if readable[thread.pk]]
     if not found:
-        raise not_found("thread or mail", "Use a `thread_id`, or the `id` of a mail in the thread.")
+        raise no_such_thread()
     return max(found, key=lambda one: (max(map(conversation.stored_at, one.readable)), one.thread.pk))
 
 
@@ -89,7 +113,7 @@ def readable_mail(caller: Caller, threads: Sequence[Thread]) -> dict[int, list[M
     """
     uids = {thread.uid for thread in threads}
     received: dict[ThreadRef, list[Message]] = defaultdict(list)
-    rows = inbound_access.messages(caller).filter(thread_id__in=uids).only(*_OUTLINE_FIELDS)
+    rows = inbound_access.messages(caller).filter(thread_id__in=uids).only(*OUTLINE_FIELDS)
     for row in rows.annotate(is_unread=unread.is_unread(caller.agent)):
         received[ThreadRef(row.inbox_id, row.thread_id)].append(row)
     sent: dict[UUID, list[OutboundMessage]] = defaultdict(list)

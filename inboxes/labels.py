@@ -22,6 +22,12 @@ def known(inboxes: Iterable[Inbox]) -> dict[str, str]:
     return names
 
 
+def unknown_message(name: str, inboxes: Iterable[Inbox]) -> str:
+    """Say that none of these inboxes lists a label, and which labels they do list."""
+    choices = ", ".join(known(inboxes).values()) or "none. The inbox's owner can add some"
+    return f"{name[:100]!r} is not a label. The known labels are: {choices}."
+
+
 def on_thread_of_message(name: str, inboxes: Iterable[Inbox]) -> Exists:
     """Return a filter for `Message` that matches mail in these inboxes whose thread has this label."""
     key = label_key(name)

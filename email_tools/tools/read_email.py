@@ -1,6 +1,6 @@
 """The read_email tool, which gives one received mail in full, with its thread."""
 
-from typing import Any, Literal
+from typing import Any
 
 from django.db.models.functions import Substr
 from rest_framework import serializers
@@ -18,11 +18,10 @@ from email_tools.tools.reading import (
     offset_field,
 )
 from email_tools.tools.registry import register
-from email_tools.tools.results import HasFrom
-from inboxes import access, mime, unread
-from inboxes.models import Content, Message
+from email_tools.tools.thread_entries import ThreadEntry, new_text_of, thread_entry
+from inboxes import access, unread
+from inboxes.models import Content
 from integrations.auth.credentials import Caller
-from integrations.lib.times import iso
 
 
 class ReadEmailArguments(Arguments):
@@ -35,14 +34,6 @@ class WholeMessage(ListedMessage):
     internet_message_id: str | None
     text: str
     next_offset: int | None
-
-
-class ThreadEntry(HasFrom):
-    id: str
-    direction: Literal["inbound", "outbound"]
-    subject: str
-    date: str
-    new_text: str
 
 
 class MessageInThread(UntrustedResult):
@@ -79,16 +70,8 @@ class ReadEmail(Tool):
                 "text": text[:PAGE_SIZE],
                 "next_offset": offset + PAGE_SIZE if len(text) > PAGE_SIZE else None,
             },
-            "thread": [_thread_entry(mail) for mail in conversation.readable_thread(caller, message)],
+            "thread": [
+                thread_entry(mail, new_text_of(mail)[0])
+                for mail in conversation.readable_thread(caller, message)
+            ],
         }
-
-
-def _thread_entry(mail: conversation.Mail) -> ThreadEntry:
-    return {
-        "id": str(mail.uid),
-        "direction": "inbound" if isinstance(mail, Message) else "outbound",
-        "from": mail.from_address if isinstance(mail, Message) else mail.sender,
-        "subject": mail.subject,
-        "date": iso(conversation.date_of(mail)),
-        "new_text": mail.new_text if isinstance(mail, Message) else mime.new_text(mail.text, mail.subject)[0],
-    }

@@ -9,9 +9,10 @@ from typing import Literal
 from django.db.models.functions import Left
 from typing_extensions import TypedDict
 
-from email_tools import conversation, thread_access
+from email_tools import conversation, thread_outline, thread_privacy
 from email_tools.conversation import Mail
 from email_tools.models import OutboundFile, OutboundMessage
+from email_tools.thread_outline import Outline
 from email_tools.tools.results import HasFrom
 from inboxes import access, labels, mime
 from inboxes.models import Message, Thread
@@ -56,25 +57,26 @@ class _Body:
     filenames: list[str]
 
 
-def summaries(
-    caller: Caller, threads: Sequence[Thread], preview_chars: int = PREVIEW_CHARS
-) -> list[ThreadSummary]:
-    """Describe these threads, in their order, from only the mail that the caller may read.
+def summaries(caller: Caller, threads: Sequence[Thread]) -> list[ThreadSummary]:
+    """Describe these threads, in their order. One with no mail that the caller may read is left out."""
+    return describe(caller, thread_outline.outlines(caller, threads))
 
-    A thread with no such mail is left out. The number of queries does not depend on the number of threads.
-    """
-    readable = thread_access.readable_mail(caller, threads)
-    threads = [thread for thread in threads if readable[thread.pk]]
-    bodies = _bodies([readable[thread.pk][-1] for thread in threads])
+
+def describe(
+    caller: Caller, outlines: Sequence[Outline], preview_chars: int = PREVIEW_CHARS
+) -> list[ThreadSummary]:
+    """Describe each thread from its outline, with a number of queries that does not depend on how many."""
+    bodies = _bodies([outline.mails[-1] for outline in outlines])
     inboxes = access.inboxes(caller).only("name", "labels", "address", "username").in_bulk()
-    label_names = labels.of_threads(threads, inboxes.values())
+    labelled = [outline.thread for outline in thread_privacy.with_visible_labels(caller, outlines)]
+    label_names = labels.of_threads(labelled, inboxes.values())
     ours = {address.lower() for inbox in inboxes.values() for address in (inbox.address, inbox.username)}
     if caller.agent.integration:
         ours.add(parseaddr(caller.agent.integration.from_address)[1])
 
     result: list[ThreadSummary] = []
-    for thread in threads:
-        mails = readable[thread.pk]
+    for outline in outlines:
+        thread, mails = outline.thread, outline.mails
         last, inbox = mails[-1], inboxes.get(thread.inbox_id)
         body = bodies.get(last, _Body("", []))  # Retention may have deleted it just now.
         result.append(
@@ -83,11 +85,11 @@ def summaries(
                 "inbox": inbox.name if inbox else None,
                 "subject": mails[0].subject[:MAX_SUBJECT_CHARS],
                 "status": thread.status,
-                "labels": label_names[thread.pk],
+                "labels": label_names.get(thread.pk, []),
                 "people": _people(mails, ours)[:MAX_PEOPLE],
-                "count": len(mails),
-                "unread": any(getattr(mail, "is_unread", False) for mail in mails),
-                "automated": thread.automated,
+                "count": outline.count,
+                "unread": outline.unread,
+                "automated": thread_privacy.is_automated(caller, outline),
                 "last": {
                     "id": str(last.uid),
                     "direction": "inbound" if isinstance(last, Message) else "outbound",

@@ -84,12 +84,12 @@ class UpdateThread(Tool):
 
 
 def _check_labels(caller: Caller, thread: Thread, arguments: dict[str, Any]) -> None:
-    known = labels.known([thread.inbox] if thread.inbox else access.inboxes(caller))
+    inboxes = [thread.inbox] if thread.inbox else list(access.inboxes(caller))
+    known = labels.known(inboxes)
     errors = {}
     for argument in ("add_labels", "remove_labels"):
         if unknown := [name for name in arguments.get(argument, []) if label_key(name) not in known]:
-            choices = ", ".join(known.values()) or "none. The inbox's owner can add some"
-            errors[argument] = [f"{unknown[0][:100]!r} is not a label. The known labels are: {choices}."]
+            errors[argument] = [labels.unknown_message(unknown[0], inboxes)]
     if errors:
         raise invalid(errors)
     added = {label_key(name) for name in arguments.get("add_labels", [])}
@@ -135,7 +135,8 @@ def _log(caller: Caller, thread: Thread, summary: ThreadSummary) -> None:
             "thread_id": summary["id"],
             "inbox": summary["inbox"],
             "status": summary["status"],
-            "labels": summary["labels"],
+            # The summary may hide them from a subscriber.
+            "labels": labels.of_threads([thread], access.inboxes(caller))[thread.pk],
             "agent": caller.agent.name,
         },
     )

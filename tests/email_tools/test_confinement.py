@@ -36,6 +36,8 @@ ID_ARGUMENTS = {
     "read_attachment": {"id": ["attachment"]},
     # The token may read Ada's own mail in the private thread, so that thread's id is no secret to it.
     "update_thread": {"id": ["received", "sent"]},
+    "read_thread": {"id": ["received", "sent"], "cursor": []},
+    "list_threads": {"cursor": [], "inbox": []},  # test_thread_privacy.py tries the cursors of others.
     "wait_for_email": {"thread_id": ["received", "sent"], "inbox": []},
 }
 # The other arguments that a tool needs for a valid call.

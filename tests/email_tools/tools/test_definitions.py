@@ -86,6 +86,7 @@ def test_every_tools_result_fits_its_output_schema(new_agent):
     call("read_attachment", id=message["attachments"][0]["id"])
     assert call("wait_for_email")["messages"]
     call("update_thread", id=message["id"], status="done")
+    assert call("list_threads")["threads"] and call("read_thread", id=message["id"])["messages"]
     sent = call("send_email", **send_arguments(send_in="1h"))
     call("cancel_email", message_id=sent["message_id"])
     call("check_email_status", message_id=sent["message_id"])

@@ -1,0 +1,129 @@
+"""The list_threads tool, which lists and searches conversations."""
+
+from typing import Any, NotRequired
+
+from rest_framework import serializers
+
+from email_tools import thread_list
+from email_tools.thread_list import cursors
+from email_tools.tools import thread_sizes
+from email_tools.tools.arguments.base import Arguments, Choice, Line, identifier
+from email_tools.tools.arguments.filters import AddressOrDomain, Limit, Time
+from email_tools.tools.base import Requirement, Tool
+from email_tools.tools.reading import (
+    SHORT_UNTRUSTED_WARNING,
+    UNTRUSTED_WARNING,
+    UntrustedResult,
+    require_inbox,
+)
+from email_tools.tools.registry import register
+from email_tools.tools.thread_summaries import PREVIEW_CHARS, ThreadSummary, describe
+from inboxes import access, labels, search
+from inboxes.fields import label_key
+from inboxes.models import Inbox, Thread
+from integrations.auth.credentials import Caller
+from integrations.lib.errors import invalid
+
+SEARCH_HINT = "`search` covers received mail only. To find a thread by mail that you sent, use `with`."
+SHORTENED_HINT = "Some fields were shortened to keep this page small. read_thread has them in full."
+
+
+class ListThreadsArguments(Arguments):
+    status = Choice(
+        lambda: Thread.Status.values,
+        required=False,
+        help_text="open: needs an answer. waiting: we have answered. done: closed.",
+    )
+    label = Line(max_length=200, required=False)
+    inbox = identifier("Only this inbox.", required=False)
+    search = serializers.CharField(
+        max_length=search.MAX_LENGTH, required=False, help_text="As in Gmail, over received mail."
+    )
+    since = Time(required=False, help_text="Of the latest activity.")
+    before = Time(required=False)
+    automated = serializers.BooleanField(
+        required=False, help_text="false leaves out newsletters and notices."
+    )
+    unread_only = serializers.BooleanField(default=False)
+    limit = Limit(default=20, maximum=50)
+    preview_chars = Limit(default=PREVIEW_CHARS, min_value=0, maximum=2000)
+    cursor = identifier("The last result's next_cursor.", required=False)
+
+    def get_fields(self) -> dict[str, Any]:
+        # `with` is a Python keyword, so it cannot be declared like the others.
+        person = AddressOrDomain(required=False, help_text="A sender's or recipient's address, or @domain.")
+        return {**super().get_fields(), "with": person}
+
+
+class ThreadPage(UntrustedResult):
+    threads: list[ThreadSummary]
+    next_cursor: str | None
+    hint: NotRequired[str]
+
+
+@register
+class ListThreads(Tool):
+    name = "list_threads"
+    title = "List threads"
+    description = (
+        "List conversations, latest activity first, each with a preview. Start here: status open with "
+        "automated false gives what needs a reply. Then use read_thread. " + SHORT_UNTRUSTED_WARNING
+    )
+    position = 55
+    arguments = ListThreadsArguments
+    requires = Requirement.INBOX
+    read_only = True
+    idempotent = True
+
+    def run(self, caller: Caller, arguments: dict[str, Any]) -> ThreadPage:
+        limit, preview_chars = arguments["limit"], arguments["preview_chars"]
+        # One thread more than the limit tells whether there is another page.
+        found = thread_list.latest(caller, _filters(caller, arguments), limit + 1)
+        whole = describe(caller, [one.outline for one in found[:limit]], preview_chars)
+        page: ThreadPage = {
+            "ok": True,
+            "notice": UNTRUSTED_WARNING,
+            "threads": thread_sizes.shortened_to_fit(whole, preview_chars),
+            "next_cursor": cursors.encode(caller, found[limit - 1].position) if len(found) > limit else None,
+        }
+        if page["threads"] != whole:
+            page["hint"] = SHORTENED_HINT
+        elif "search" in arguments and not found:
+            page["hint"] = SEARCH_HINT
+        return page
+
+
+def _filters(caller: Caller, arguments: dict[str, Any]) -> thread_list.Filters:
+    granted = access.inboxes(caller).only("labels")
+    if "inbox" in arguments:
+        require_inbox(caller, arguments["inbox"])
+        granted = granted.filter(name__iexact=arguments["inbox"])
+    inboxes = list(granted)
+    if "label" in arguments:
+        inboxes = _listing_label(inboxes, arguments["label"])
+    inbox_ids: list[int | None] = [inbox.pk for inbox in inboxes]
+    if "inbox" not in arguments:
+        inbox_ids.append(None)
+
+    after = None
+    if "cursor" in arguments and not (after := cursors.decode(caller, arguments["cursor"])):
+        raise invalid({"cursor": ["Give a `next_cursor` from list_threads unchanged, or leave it out."]})
+    return thread_list.Filters(
+        inbox_ids=inbox_ids,
+        status=arguments.get("status"),
+        label=label_key(arguments["label"]) if "label" in arguments else None,
+        address=arguments.get("with"),
+        search=arguments.get("search"),
+        since=arguments.get("since"),
+        before=arguments.get("before"),
+        automated=arguments.get("automated"),
+        unread_only=arguments["unread_only"],
+        after=after,
+    )
+
+
+def _listing_label(inboxes: list[Inbox], name: str) -> list[Inbox]:
+    """Return the inboxes that have this label on their list, or refuse the call if none has."""
+    if listing := [inbox for inbox in inboxes if label_key(name) in labels.known([inbox])]:
+        return listing
+    raise invalid({"label": [labels.unknown_message(name, inboxes)]})

@@ -1,0 +1,46 @@
+"""Describes one mail of a thread, in either direction, for read_thread and read_email."""
+
+from typing import Literal, NotRequired
+
+from email_tools import conversation
+from email_tools.conversation import Mail
+from email_tools.models import OutboundMessage
+from email_tools.tools.results import HasFrom
+from inboxes import mime
+from inboxes.models import Message
+from integrations.lib.times import iso
+
+
+class ThreadEntry(HasFrom):
+    id: str
+    direction: Literal["inbound", "outbound"]
+    by: Literal["agent", "person"] | None
+    to: list[str]
+    subject: str
+    date: str
+    new_text: str
+    # Only an agent's mail has one.
+    status: NotRequired[str]
+
+
+def new_text_of(mail: Mail) -> tuple[str, bool]:
+    """Return the mail's new text, and whether that was truncated."""
+    if isinstance(mail, OutboundMessage):
+        return mime.new_text(mail.text, mail.subject)
+    return mail.new_text, mail.truncated
+
+
+def thread_entry(mail: Mail, new_text: str) -> ThreadEntry:
+    entry: ThreadEntry = {
+        "id": str(mail.uid),
+        "direction": "inbound" if isinstance(mail, Message) else "outbound",
+        "by": None if isinstance(mail, Message) else "agent",
+        "from": mail.from_address if isinstance(mail, Message) else mail.sender,
+        "to": mail.to if isinstance(mail, Message) else mail.to.split(", "),
+        "subject": mail.subject,
+        "date": iso(conversation.date_of(mail)),
+        "new_text": new_text,
+    }
+    if isinstance(mail, OutboundMessage):
+        entry["status"] = mail.status
+    return entry
