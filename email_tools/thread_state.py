@@ -193,6 +193,12 @@ def add_sent(message: OutboundMessage) -> None:
         _start_thread(message)
 
 
+def update_recipients(message: OutboundMessage) -> None:
+    """Update the threads of a stored mail that has lost recipients. It still covers what it answers."""
+    for thread in _threads_of(message, lock([message.thread_id])):
+        rebuild(thread)
+
+
 def _start_thread(message: OutboundMessage) -> None:
     thread = Thread.objects.create(
         agent_id=message.agent_id,

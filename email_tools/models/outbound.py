@@ -203,11 +203,13 @@ class DeliveryEvent(models.Model):
     """One event in an outbound mail's history. The first, its acceptance, is derived and not stored."""
 
     message = models.ForeignKey(OutboundMessage, models.CASCADE, related_name="events")
-    # A status, or `deferred`.
+    # A status, `deferred` or `edited`.
     type = models.CharField(max_length=20)
     at = models.DateTimeField(default=timezone.now)
     recipient = models.CharField(max_length=320, blank=True)
     detail = models.TextField(blank=True)
+    # The user name of the person who edited the mail. The admin shows it, and the tools do not.
+    actor = models.CharField(max_length=150, null=True)
     # Identifies a provider's event, so that a webhook that is delivered twice is recorded once.
     key = models.CharField(max_length=64, blank=True)
 

@@ -116,8 +116,9 @@ def check(request: SendRequest, *, confirming: bool = False) -> None:
 
     # A URL carries data out just as a mail does, so it waits for the same consent. Hosts that an admin has
     # listed are trusted, and where there is a list, attachments.check has refused every other host.
+    # For a draft nothing at all leaves, not even a request to a listed host.
     awaits_consent = confirming or message.status == Status.PENDING_APPROVAL
-    may_fetch = not awaits_consent or bool(message.agent.attachment_hosts)
+    may_fetch = not awaits_consent or (bool(message.agent.attachment_hosts) and not message.draft)
     if may_fetch and any(given.path for given in request.files):
         _fetch_files(request)
     message.file_bytes = sum(len(given.content) for given in request.files)

@@ -77,6 +77,7 @@ class StatusUpdates:
         recipient: str = "",
         at: datetime | None = None,
         key: str = "",
+        actor: str | None = None,
     ) -> None:
         """Add an event to the mail's timeline."""
         self._events.append(
@@ -87,6 +88,7 @@ class StatusUpdates:
                 recipient=recipient,
                 at=at or timezone.now(),
                 key=key,
+                actor=actor,
             )
         )
 

@@ -78,6 +78,8 @@ def apply(integration: Integration, event: Event) -> None:
 def timeline(message: OutboundMessage) -> list[DeliveryEvent]:
     """Return the mail's events, oldest first, starting with its acceptance by Mailward."""
     first = DeliveryEvent(type=message.first_status, at=message.created_at)
+    if message.draft:
+        first.detail = "Stored as a draft, for a person to review and send."
     events = [first, *message.events.order_by("pk")]
     # A provider's clock differs from ours and often counts whole seconds. Never show one of its events
     # (those with a key) as earlier than the send.

@@ -13,9 +13,10 @@ def notify_owner(message: OutboundMessage) -> None:
     """Queue a system mail that tells the agent's owner that this mail needs approval."""
     # A hijacked agent may have written the mail, so the notification quotes no subject or body.
     link = f"{settings.MAILWARD_PUBLIC_URL}/admin/email_tools/outboundmessage/{message.pk}/change/"
+    action, kind = ("has drafted", "draft") if message.draft else ("wants to send", "mail")
     text = (
-        f"The agent {message.agent.name} wants to send a mail to {', '.join(message.recipients)}.\n\n"
-        f"Read it, and approve or reject it:\n{link}\n\n"
+        f"The agent {message.agent.name} {action} a mail to {', '.join(message.recipients)}.\n\n"
+        f"Read it, change it if you like, and approve or reject it:\n{link}\n\n"
         f"If nobody decides within 7 days, it is cancelled.\nMail id: {message.uid}\n"
     )
     enqueue(
@@ -27,7 +28,7 @@ def notify_owner(message: OutboundMessage) -> None:
             status=Status.QUEUED,
             from_address=message.from_address,
             to=message.agent.owner_email,
-            subject=f"Approval needed: a mail from {' '.join(message.agent.name.split())}",
+            subject=f"Approval needed: a {kind} from {' '.join(message.agent.name.split())}",
             text=text,
         )
     )

@@ -1,11 +1,11 @@
 """The check_email_status tool, which tells what became of a sent mail."""
 
-from typing import Any
+from typing import Any, NotRequired
 
 from typing_extensions import TypedDict
 
 from email_tools import access
-from email_tools.models import OutboundMessage
+from email_tools.models import OutboundMessage, Status
 from email_tools.outbox import tracking
 from email_tools.tools.arguments.base import Arguments, identifier
 from email_tools.tools.base import Requirement, Tool
@@ -39,6 +39,7 @@ class MailStatus(Result):
     scheduled_at: str | None
     recipients: list[RecipientStatus]
     events: list[TimelineEvent]
+    draft: NotRequired[bool]
 
 
 @register
@@ -58,7 +59,7 @@ class CheckEmailStatus(Tool):
     def run(self, caller: Caller, arguments: dict[str, Any]) -> MailStatus:
         message = access.own_message(caller, arguments["message_id"])
         hidden = _hidden_recipients(caller, message)
-        return {
+        result: MailStatus = {
             "ok": True,
             "message_id": str(message.uid),
             "status": message.status,
@@ -81,6 +82,9 @@ class CheckEmailStatus(Tool):
                 if event.recipient not in hidden
             ],
         }
+        if message.draft and message.status == Status.PENDING_APPROVAL:
+            result["draft"] = True
+        return result
 
 
 def _hidden_recipients(caller: Caller, message: OutboundMessage) -> set[str]:
