@@ -52,7 +52,7 @@ def _searches(mails: list[bytes]) -> list[Search]:
         Search("a rare word with `from:`", "n37 from:example.org"),
         Search("a rare phrase of common words", f'"{" ".join(rare_pair)}"', has_target=False),
         Search(
-            "a rare word or phrase, without a word", f'n37 OR "order n38" -{ranked[-1]}', has_target=False
+            "`OR` and `-word` with rare words", f'n37 OR "order n38" -{ranked[-1]}', has_target=False
         ),
     ]
 

@@ -5,6 +5,7 @@ import re
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass, replace
 from functools import reduce
+from itertools import chain, islice, product
 from typing import assert_never
 
 from django.db.models import Exists, OuterRef, Q, QuerySet, Subquery, Value
@@ -18,6 +19,7 @@ from inboxes.search.index import Field
 from inboxes.search.parser import After, And, Before, HasAttachment, IsUnread, Label, Not, Or, Term, Text
 from integrations.models import Agent
 
+_MAX_COMBINATIONS = 16
 _ADDRESS = re.compile(r"[^@\s*]+@[^@\s*]+\.[^@\s*]+")
 # Where the words of each field are in a message, for entries that release 0.1 made.
 _COLUMNS = {
@@ -102,10 +104,10 @@ def _all_of(conditions: Sequence[Condition]) -> Condition:
 def _any_of(conditions: Sequence[Condition], scope: Scope) -> Condition:
     if len(conditions) == 1:
         return conditions[0]
-    token_sets = []
-    if all(condition.token_sets for condition in conditions):
-        # Whichever alternative a message matches, it has a token of that one's first set.
-        token_sets = [{token for condition in conditions for token in condition.token_sets[0]}]
+    # `a OR (b c)` is `(a OR b) (a OR c)`. There can be very many such combinations, but any of them narrows
+    # the search correctly, and the check decides.
+    combinations = product(*(condition.token_sets for condition in conditions))
+    token_sets = [set(chain.from_iterable(sets)) for sets in islice(combinations, _MAX_COMBINATIONS)]
     if all(len(condition.token_sets) == 1 and not condition.check for condition in conditions):
         return Condition(token_sets)
     return Condition(token_sets, reduce(operator.or_, [_as_q(one, scope) for one in conditions]))
@@ -151,9 +153,7 @@ def _inflected_word(field: Field, word: str, scope: Scope) -> Condition:
 def _phrase(term: Text, found: list[str]) -> Condition:
     """Find the mail that has all the words, and then check their order."""
     needed = {*found, *words.letter_pairs(term.text)} if term.field == Field.ANY else set(found)
-    # Longer words tend to be rarer, and `_any_of` narrows the search by the first.
-    longest_first = sorted(needed, key=lambda word: (-len(word), word))
-    token_sets = [index.word_tokens(term.field, [word], None) for word in longest_first]
+    token_sets = [index.word_tokens(term.field, [word], None) for word in sorted(needed)]
     position = StrIndex("ordered_words", Value(index.ordered(term.field, found)))
     # Not Exists, which PostgreSQL may answer by reading the entries of all mail.
     in_entry = Subquery(Words.objects.filter(pk=OuterRef("pk")).values_list(position))
@@ -165,7 +165,7 @@ def _text_in_old_entry(term: Text) -> Condition:
     is_old = Q(Exists(Words.objects.filter(pk=OuterRef("pk"), inbox_id=None)))
     if term.field == Field.ANY:
         exact = words.exact_words(term.text) or words.split(term.text)
-        return Condition([{word} for word in sorted(exact, key=len, reverse=True)], is_old)
+        return Condition([{word} for word in sorted(exact)], is_old)
     in_columns = [Q(**{f"{name}__icontains": term.text}) for name in _COLUMNS[term.field]]
     return Condition(check=reduce(operator.or_, in_columns) & is_old)
 
