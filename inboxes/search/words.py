@@ -5,6 +5,7 @@ This is done in Python, for mail and for searches alike, so that both databases 
 
 import re
 import unicodedata
+from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from functools import cache
 from itertools import pairwise
@@ -30,6 +31,10 @@ _INVISIBLE = re.compile("[\u00ad\u200c\u200d\u2060\ufe00-\ufe0f]")
 _ACCENTS = re.compile("[\u0300-\u036f\u0591-\u05c7\u064b-\u065f\u0670]")
 # Unicode does not split these into a plain letter and an accent.
 _PLAIN_LETTERS = {"ø": "o", "ł": "l", "đ": "d", "ħ": "h", "\u0131": "i", "æ": "ae", "œ": "oe"}
+
+# For each language, words that turned out to be their own stem. Skipping them makes indexing faster.
+_words_without_endings: defaultdict[str, set[str]] = defaultdict(set)
+_MAX_REMEMBERED_WORDS = 30_000
 
 
 def exact_words(text: str) -> set[str]:
@@ -120,8 +125,14 @@ def forms(words: set[str], language: str | None) -> set[str]:
 
 
 def _stems(words: set[str], language: str | None) -> list[str]:
+    """Return the stems of the words. It may leave out a stem that is the same as its word."""
     if language is None:
         return []
-    of_letters = [word for word in words if word.isalpha() or not _DIGIT.search(word)]
-    # Threads must not share a stemmer. Its cache is off, because stemming is as fast as a look-up there.
-    return list(filter(None, Stemmer.Stemmer(language, 0).stemWords(of_letters)))
+    known = _words_without_endings[language]
+    of_letters = [word for word in words - known if word.isalpha() or not _DIGIT.search(word)]
+    # Threads must not share a stemmer. Its own cache is off, because that is no faster than stemming.
+    stems = Stemmer.Stemmer(language, 0).stemWords(of_letters)
+    if len(known) > _MAX_REMEMBERED_WORDS:
+        known.clear()
+    known.update([word for word, stem in zip(of_letters, stems, strict=True) if word == stem])
+    return list(filter(None, stems))
