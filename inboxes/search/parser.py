@@ -2,6 +2,7 @@
 
 import re
 from collections import deque
+from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from datetime import UTC, datetime, tzinfo
@@ -133,7 +134,7 @@ class _Parser:
         return _join(And, [Text(Field.ANY, operator), _text(Field.ANY, value, quoted=quoted)])
 
 
-def _join(kind: type[And] | type[Or], terms: list[Term] | list[Term | None]) -> Term | None:
+def _join(kind: type[And] | type[Or], terms: Sequence[Term | None]) -> Term | None:
     distinct = tuple(dict.fromkeys(term for term in terms if term))
     if len(distinct) > 1:
         return kind(distinct)

@@ -123,6 +123,9 @@ def test_a_release_upgrades_whole(release, stack, tmp_path, provider, endpoint, 
         refused(agent.try_send(to="gone@example.org"), 403, "recipient_suppressed")
         assert "Question" in token.subjects(unread_only=False)
         refused(token.try_send(to=BO), 403, "recipient_not_allowed")
+        # A word as it is written is found at once, and its inflections once a worker has rebuilt the entry.
+        assert agent.subjects(search="marmalade", unread_only=False) == ["Question"]
+        until(lambda: agent.subjects(search="marmalades", unread_only=False), "the new search entries")
 
         # Mail from before is still a duplicate, and its threads, cursor and listener go on.
         for path in MAILS:
