@@ -51,9 +51,7 @@ def _searches(mails: list[bytes]) -> list[Search]:
         Search("a common word with `from:`", f"{ranked[0]} from:sender7@example.org"),
         Search("a rare word with `from:`", "n37 from:example.org"),
         Search("a rare phrase of common words", f'"{" ".join(rare_pair)}"', has_target=False),
-        Search(
-            "`OR` and `-word` with rare words", f'n37 OR "order n38" -{ranked[-1]}', has_target=False
-        ),
+        Search("`OR` and `-word` with rare words", f'n37 OR "order n38" -{ranked[-1]}', has_target=False),
     ]
 
 
