@@ -28,6 +28,8 @@ TYPES = [
 ]
 # Logged when keys, secrets or settings change. It is for admins only, so no webhook is sent for it.
 SETTINGS_CHANGED = "settings.changed"
+# Logged when a worker claims a thread. No webhook is sent for it either.
+THREAD_CLAIMED = "thread.claimed"
 
 
 class Activity(models.Model):

@@ -10,13 +10,14 @@ may therefore lock outbound mail only with `skip_locked`.
 """
 
 from collections.abc import Collection, Sequence
+from datetime import datetime
 from uuid import UUID
 
 from django.db.models import Count, Max, Min, OuterRef, Q, QuerySet, Subquery
 
 from email_tools import thread_addresses, threads
 from email_tools.models import OutboundMessage, ReadScope, Status
-from inboxes import relays, unread
+from inboxes import access, relays, unread
 from inboxes.models import Inbox, Message, Thread, ThreadLabel
 from inboxes.threads import ThreadRef
 from integrations.auth.credentials import Caller
@@ -24,7 +25,13 @@ from integrations.auth.credentials import Caller
 # A filter for `Message`.
 HUMAN = Q(automated=False, copy_of=None)
 
-_STATE_FIELDS = ["inbox", "agent", "status", "automated", "last_activity_at", "open_since", "unanswered_at"]
+# After this many claims of one mail, its thread is left to a person.
+MAX_CLAIMS = 3
+
+_STATE_FIELDS = [
+    *("inbox", "agent", "status", "automated", "last_activity_at", "open_since", "unanswered_at"),
+    *("unanswered_verified", "given_up_mail_id", "claimed_mail_id", "claimed_until"),
+]
 
 
 def lock(uids: Collection[UUID]) -> list[Thread]:
@@ -56,12 +63,12 @@ def received_around(message: OutboundMessage) -> QuerySet[Message]:
     return received.filter(inbox_id=message.inbox_id)
 
 
-def newest_uncovered(thread: Thread) -> Message | None:
-    """Return the thread's newest human mail that no reply covers."""
-    uncovered = received_in(thread).filter(HUMAN, covered_by=None)
+def newest_claimable(thread: Thread) -> Message | None:
+    """Return the thread's newest human mail that no reply covers, not counting backfilled mail."""
+    uncovered = received_in(thread).filter(HUMAN, covered_by=None, backfilled=None)
     # With ORDER BY id and LIMIT 1, the database may prefer to walk the whole inbox.
     newest = max(uncovered.values_list("pk", flat=True), default=0)
-    return uncovered.filter(pk=newest).first()
+    return Message.objects.filter(pk=newest).select_related("inbox").first()
 
 
 # Received mail
@@ -118,7 +125,17 @@ def _reopen(thread: Thread, message: Message) -> None:
     thread.status, thread.automated = Thread.Status.OPEN, False
     if not message.backfilled:
         thread.open_since = thread.open_since or message.received_at
-        thread.unanswered_at = message.received_at
+        _set_newest_claimable(thread, message)
+
+
+def _set_newest_claimable(thread: Thread, mail: Message | None) -> None:
+    """Copy to the thread what the queue of claims needs to know about the mail that is to be answered."""
+    if mail is None:
+        thread.unanswered_at = thread.unanswered_verified = thread.given_up_mail_id = None
+        return
+    thread.unanswered_at = mail.received_at
+    thread.unanswered_verified = access.facts_for_run(mail).passes_verified_only or None
+    thread.given_up_mail_id = mail.pk if (mail.claim_count or 0) >= MAX_CLAIMS else None
 
 
 # Sent mail
@@ -283,6 +300,15 @@ def set_done(thread: Thread, done: bool) -> None:
     refresh(thread)
 
 
+def set_claimed(thread: Thread, mail: Message, *, until: datetime) -> None:
+    """Reserve a locked thread for a worker that is to answer its newest claimable mail."""
+    mail.claim_count = (mail.claim_count or 0) + 1
+    mail.save(update_fields=["claim_count"])
+    thread.claimed_mail_id, thread.claimed_until = mail.pk, until
+    _set_newest_claimable(thread, mail)
+    _save([thread])
+
+
 def rebuild(thread: Thread) -> None:
     """Update a locked thread that has lost mail: its state, and the index of its addresses."""
     refresh(thread)
@@ -304,7 +330,8 @@ def refresh(thread: Thread) -> None:
         latest=Max("received_at", filter=Q(copy_of=None)),
         latest_copy=Max("received_at", filter=Q(copy_of__isnull=False)),
         oldest_claimable=Min("received_at", filter=claimable),
-        newest_claimable=Max("received_at", filter=claimable),
+        newest_claimable=Max("pk", filter=claimable),
+        claimed=Count("pk", filter=uncovered & Q(pk=thread.claimed_mail_id or 0)),
     )
     sent = sent_in(thread).aggregate(
         counted=Count("pk", filter=Q(withdrawn=None)),
@@ -320,9 +347,13 @@ def refresh(thread: Thread) -> None:
     if thread.status == Thread.Status.OPEN and (oldest := received["oldest_claimable"]):
         # A thread that was closed and reopened has been open only since then.
         thread.open_since = max(oldest, thread.open_since or oldest)
-        thread.unanswered_at = received["newest_claimable"]
+        newest = Message.objects.select_related("inbox").get(pk=received["newest_claimable"])
+        _set_newest_claimable(thread, newest)
     else:
-        thread.open_since = thread.unanswered_at = None
+        thread.open_since = None
+        _set_newest_claimable(thread, None)
+    if thread.status == Thread.Status.DONE or not received["claimed"]:
+        thread.claimed_mail_id = thread.claimed_until = None
     _save([thread])
 
 

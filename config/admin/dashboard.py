@@ -12,11 +12,12 @@ from django.utils import timezone
 from activity.models import Activity, EndpointHealth, Listener, Schedule, WebhookDelivery
 from email_tools.admin.integrations import exposure
 from email_tools.admin.scope import activity_conditions, visible_sent_mail
+from email_tools.claims import queue as claim_queue
 from email_tools.models import OutboundMessage, Status
 from inboxes.admin.scope import visible_inboxes, visible_received_mail
-from inboxes.models import Inbox
+from inboxes.models import Inbox, Message
 from integrations.admin import scope
-from integrations.admin.markup import badge, page_of, url_of
+from integrations.admin.markup import badge, page_of, short, url_of
 from integrations.models import Agent, ApiKey, Endpoint, Integration
 from integrations.queue import heartbeats
 
@@ -28,11 +29,17 @@ SERIES = {
     "refused": "email.refused",
 }
 _MAX_COUNT = 1000
+_MAX_LISTED_THREADS = 10
 
 
 def context(request: HttpRequest, given: dict[str, Any]) -> dict[str, Any]:
     steps = _steps(request)
-    needs = [*_mail_alerts(request), *_inbox_alerts(request), *_system_alerts(request)]
+    needs = [
+        *_mail_alerts(request),
+        *_claim_alerts(request),
+        *_inbox_alerts(request),
+        *_system_alerts(request),
+    ]
     return given | {
         "steps": [] if all(done for *_, done in steps) else steps,
         "exposures": exposure(Integration.objects.all()) if scope.is_admin(request) else [],
@@ -77,6 +84,18 @@ def _mail_alerts(request: HttpRequest) -> Iterator[tuple[str, str, str]]:
     ):
         if text := _counted(mail.filter(condition, status=status), one, many):
             yield status, text, f"{url_of(OutboundMessage)}?status={status}"
+
+
+def _claim_alerts(request: HttpRequest) -> Iterator[tuple[str, str, str]]:
+    threads = claim_queue.given_up().filter(inbox_id__in=scope.ids_of(visible_inboxes(request)))
+    newest = threads.order_by("-given_up_mail_id").values_list("given_up_mail_id", flat=True)
+    ids = list(newest[: _MAX_LISTED_THREADS + 1])
+    listed = Message.objects.filter(pk__in=ids[:_MAX_LISTED_THREADS]).select_related("inbox")
+    for mail in listed.order_by("-pk"):
+        text = f"No answer after three claims, in {mail.inbox.name}: {short(str(mail), 200)}"
+        yield "unanswered", text, page_of(mail)
+    if len(ids) > _MAX_LISTED_THREADS:
+        yield "unanswered", "All mail with no answer after three claims", f"{url_of(Message)}?status=given+up"
 
 
 def _inbox_alerts(request: HttpRequest) -> Iterator[tuple[str, str, str]]:

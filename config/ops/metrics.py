@@ -19,6 +19,7 @@ from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, Metri
 from prometheus_client.registry import Collector
 
 from activity.models import TYPES, Activity, LogQuota, WebhookDelivery
+from email_tools.claims import queue as claim_queue
 from email_tools.models import OutboundMessage, Status
 from email_tools.outbox.claim import OUTGOING_STATUSES
 from inboxes.models import Inbox, PendingFetch
@@ -55,6 +56,7 @@ class _DatabaseCollector(Collector):
         yield _gauge("up", "0 if that part is known to be down.", "part", alive)
         yield from _sending()
         yield from _receiving()
+        yield _claims()
         yield from _webhooks()
         yield _refusals()
 
@@ -112,6 +114,17 @@ def _receiving() -> Iterator[GaugeMetricFamily]:
     yield GaugeMetricFamily("mailward_search_entries_outdated", description, value=reindex.remaining())
     description = "API calls that are waiting for mail."
     yield GaugeMetricFamily("mailward_waiting_calls", description, value=waiter_counts.total())
+
+
+def _claims() -> GaugeMetricFamily:
+    description = "Open threads that a worker can claim, and those given up after three claims."
+    family = GaugeMetricFamily("mailward_claim_threads", description, labels=["inbox", "state"])
+    since = timezone.now() - timedelta(days=claim_queue.DEFAULT_SINCE_DAYS)
+    given_up = _counts(claim_queue.given_up(), "inbox")
+    for pk, name in Inbox.objects.values_list("pk", "name"):
+        family.add_metric([name, "claimable"], claim_queue.count(claim_queue.Wanted((pk,), since)))
+        family.add_metric([name, "given_up"], given_up.get(pk, 0))
+    return family
 
 
 def _webhooks() -> Iterator[GaugeMetricFamily]:

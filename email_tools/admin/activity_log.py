@@ -9,7 +9,7 @@ from django.contrib import admin
 from django.db.models import OuterRef, Q, QuerySet, Subquery
 from django.http import HttpRequest
 
-from activity.models import SETTINGS_CHANGED, TYPES, Activity
+from activity.models import SETTINGS_CHANGED, THREAD_CLAIMED, TYPES, Activity
 from email_tools.admin.filters import by_agent, by_inbox
 from email_tools.admin.scope import activity_conditions, visible_activity
 from email_tools.models import OutboundMessage
@@ -21,7 +21,7 @@ from integrations.models import Context
 
 
 def _types(request: HttpRequest) -> list[tuple[str, str]]:
-    return [(name, name) for name in TYPES + [SETTINGS_CHANGED] * scope.is_admin(request)]
+    return [(name, name) for name in [*TYPES, THREAD_CLAIMED] + [SETTINGS_CHANGED] * scope.is_admin(request)]
 
 
 def _with_mail(entries: QuerySet[Activity]) -> QuerySet[Activity]:
@@ -40,7 +40,7 @@ class MemberChangeList(RestrictedChangeList):
         """
         of_agents, of_inboxes = activity_conditions(request)
         type = request.GET.get("type", "")
-        if "inbox" in request.GET or type.startswith(("message.", "inbox.")):
+        if "inbox" in request.GET or type.startswith(("message.", "inbox.", THREAD_CLAIMED)):
             return [of_inboxes]
         if type or "agent" in request.GET or "context" in request.GET:
             return [of_agents]

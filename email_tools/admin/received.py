@@ -14,6 +14,7 @@ from django.utils.html import format_html_join
 from email_tools.admin import preview
 from email_tools.admin.filters import by_inbox
 from email_tools.admin.mail import SHOWN_CHARACTERS, MailAdmin
+from email_tools.claims import queue as claim_queue
 from inboxes import access, mime, search
 from inboxes.admin.scope import visible_received_mail
 from inboxes.models import Content, Inbox, Message
@@ -31,6 +32,7 @@ _STATUS_FILTERS = {
     "flagged": _ANY_INBOX & Q(problem__gt=""),
     "automated": _ANY_INBOX & Q(automated=True),
     "verified": _ANY_INBOX & Q(sender_verified=True),
+    "given up": Q(pk__in=claim_queue.given_up().values("given_up_mail_id")),
 }
 
 

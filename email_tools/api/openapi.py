@@ -7,6 +7,7 @@ from django.http import HttpRequest, HttpResponse, JsonResponse
 from django.shortcuts import render
 from django.views.decorators.http import require_safe
 
+from email_tools.api.claims import ClaimArguments, ClaimResult
 from email_tools.api.tokens import IssuedToken, IssueToken
 from email_tools.tools import definitions
 from email_tools.tools.base import Tool
@@ -75,6 +76,12 @@ def document() -> dict[str, Any]:
         _json(type_schema(IssuedToken)),
         requestBody={"content": _json(input_schema(IssueToken))},
     )
+    claim_thread = _operation(
+        "claim_thread",
+        "Claim the oldest open thread, and get a run token for answering it",
+        _json(type_schema(ClaimResult)),
+        requestBody={"content": _json(input_schema(ClaimArguments))},
+    )
     download = _operation(
         "download_attachment", "Download an attachment", {"*/*": {}}, parameters=[_parameter("id", "path")]
     )
@@ -86,6 +93,7 @@ def document() -> dict[str, Any]:
             **{f"/api/v1/tools/{tool.name}": {"post": _tool_operation(tool)} for tool in all_tools()},
             "/api/v1/tools": {"get": list_tools},
             "/api/v1/tokens": {"post": issue_token},
+            "/api/v1/claims": {"post": claim_thread},
             "/api/v1/attachments/{id}": {"get": download},
         },
         "components": {

@@ -6,7 +6,9 @@ from django.http import HttpResponse, JsonResponse
 from rest_framework.request import Request
 
 from email_tools.api.base import AgentView, with_idempotency_key
+from email_tools.api.claims import ClaimArguments, claim_result, wanted_threads
 from email_tools.api.tokens import IssuedToken, IssueToken
+from email_tools.claims import leases
 from email_tools.policy import permissions
 from email_tools.tools import definitions, registry
 from email_tools.tools.arguments.base import validate
@@ -56,6 +58,23 @@ class Tokens(AgentView):
         )
         result: IssuedToken = {"ok": True, "token": value, "expires_at": iso(token.expires_at)}
         response = _json_response(result)
+        response["Cache-Control"] = "no-store"
+        return response
+
+
+class Claims(AgentView):
+    """Claims the thread that has waited longest for an answer, and issues a run token for it."""
+
+    def post(self, request: Request) -> JsonResponse:
+        credentials.require_issuer(self.caller)
+        arguments = validate(ClaimArguments, parse_json(self.body() or b"{}"), self.caller.agent.zone)
+        claim = leases.claim(
+            self.caller,
+            wanted_threads(self.caller, arguments),
+            lease_seconds=arguments["lease_seconds"],
+            wait_seconds=arguments["wait_seconds"],
+        )
+        response = _json_response(claim_result(claim))
         response["Cache-Control"] = "no-store"
         return response
 

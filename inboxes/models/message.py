@@ -52,6 +52,8 @@ class Message(models.Model):
     copy_of = models.UUIDField(null=True)
     # The uid of a reply that covers this mail, if there is one. See email_tools.thread_state.
     covered_by = models.UUIDField(null=True)
+    # How often a worker has claimed this mail's thread in order to answer it. Null if never.
+    claim_count = models.SmallIntegerField(null=True)
 
     class Meta:
         verbose_name = "received mail"

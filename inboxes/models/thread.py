@@ -36,6 +36,13 @@ class Thread(models.Model):
     # Null unless the thread is open and has such mail.
     open_since = models.DateTimeField(null=True)
     unanswered_at = models.DateTimeField(null=True)
+    # True if the newest of that mail can be claimed with `verified_only`, and otherwise null.
+    unanswered_verified = models.BooleanField(null=True)
+    # The id of the newest of that mail, if it has had all its claims. See email_tools.claims.
+    given_up_mail_id = models.BigIntegerField(null=True)
+    # The id of the mail that a worker has claimed the thread for, and when that lease runs out.
+    claimed_mail_id = models.BigIntegerField(null=True)
+    claimed_until = models.DateTimeField(null=True)
 
     class Meta:
         constraints = [
@@ -53,8 +60,23 @@ class Thread(models.Model):
             ),
             _partial_index("agent_latest", "agent", "last_activity_at", agent__isnull=False),
             _partial_index("agent_status", "agent", "status", "last_activity_at", agent__isnull=False),
-            _partial_index("open_since", "inbox", "open_since", open_since__isnull=False),
-            _partial_index("unanswered", "inbox", "unanswered_at", unanswered_at__isnull=False),
+            # For email_tools.claims.queue.
+            _partial_index("queue", "inbox", "open_since", open_since__isnull=False, given_up_mail_id=None),
+            _partial_index(
+                "queue_verified",
+                "inbox",
+                "open_since",
+                unanswered_verified__isnull=False,
+                given_up_mail_id=None,
+            ),
+            _partial_index(
+                "queue_several_mails",
+                "inbox",
+                "unanswered_at",
+                open_since__lt=models.F("unanswered_at"),
+                given_up_mail_id=None,
+            ),
+            _partial_index("given_up", "inbox", "given_up_mail_id", given_up_mail_id__isnull=False),
         ]
 
     def __str__(self) -> str:

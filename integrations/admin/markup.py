@@ -9,7 +9,7 @@ from django.utils.text import Truncator
 _TONES = {
     "good": "on delivered approved verified ok",
     "info": "sent received queued scheduled sending fired",
-    "warn": "pending_approval approval_requested unknown deferred pending refused flagged waiting",
+    "warn": "pending_approval approval_requested unknown deferred pending refused flagged waiting unanswered",
     "bad": "failed bounced complained poll_failed rejected failing revoked",
 }
 _TONE_OF = {word: tone for tone, words in _TONES.items() for word in words.split()}

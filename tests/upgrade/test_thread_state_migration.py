@@ -9,7 +9,7 @@ from django.db import connection
 from email_tools import migrations
 from email_tools.models import OutboundMessage
 from email_tools.outbox import changes
-from inboxes.models import Message, Thread, ThreadAddress
+from inboxes.models import Inbox, Message, Thread, ThreadAddress
 from tests.support.calls import ADA, BO, FROM
 from tests.support.inprocess import SIGNING_SECRET, work
 from tests.support.providers import event_for
@@ -28,6 +28,7 @@ def state():
         "last_activity_at",
         "open_since",
         "unanswered_at",
+        "unanswered_verified",
     )
     return {
         "threads": set(Thread.objects.values_list(*columns)),
@@ -47,6 +48,10 @@ def test_the_filled_state_equals_the_live_one(new_agent, provider, monkeypatch):
         return receive(agent, subject, sender, **{"In_Reply_To": mail.internet_message_id, **headers})
 
     first("Unanswered", Cc="Cy <CY@example.net>")
+    Inbox.objects.update(trusted_authserv_id="mx.example.com")
+    passed = {"Authentication_Results": "mx.example.com; dmarc=pass header.from=example.org"}
+    following(first("Verified at first", **passed), "Forged")
+    following(first("Unverified at first"), "Verified", **passed)
     first("Newsletter", **AUTOMATED)
     reply(agent, first("No Message-ID", Message_ID=None))
     send(agent, headers={"In-Reply-To": first("By header").internet_message_id})
@@ -68,7 +73,7 @@ def test_the_filled_state_equals_the_live_one(new_agent, provider, monkeypatch):
     ThreadAddress.objects.all().delete()
     Thread.objects.filter(inbox=None).delete()
     Thread.objects.update(status="open", automated=False, last_activity_at=None, open_since=None)
-    Thread.objects.update(unanswered_at=None)
+    Thread.objects.update(unanswered_at=None, unanswered_verified=None)
     Message.objects.update(covered_by=None, copy_of=None)
     OutboundMessage.objects.update(covers_up_to=None, read_scope=None, withdrawn=None)
     for path in FILLS:

@@ -8,6 +8,7 @@ from prometheus_client.parser import text_string_to_metric_families
 from inboxes.models import Inbox, WaiterCount, Words
 from integrations.queue import heartbeats
 from tests.support.calls import mail, refused
+from tests.support.claims import claim, give_up
 from tests.support.http import Reply
 from tests.support.inprocess import SIGNING_SECRET, apply, pass_time, work
 
@@ -91,3 +92,14 @@ def test_it_adds_up_the_waiting_calls_of_the_processes_that_are_alive(database, 
     for count, age in ((2, 0), (3, 10), (40, 60)):
         WaiterCount.objects.create(process=uuid4(), count=count, at=timezone.now() - timedelta(seconds=age))
     assert scrape()[("waiting_calls",)] == 5
+
+
+def test_it_counts_the_threads_that_can_be_claimed_and_those_given_up(new_agent, scrape):
+    agent = new_agent(key={"issues_tokens": True})
+    agent.receive(mail())
+    give_up(agent)
+    for _ in range(3):
+        agent.receive(mail())
+    claim(agent)
+    values = scrape()
+    assert [values["claim_threads", agent.name, state] for state in ("claimable", "given_up")] == [2, 1]

@@ -1,0 +1,85 @@
+"""Finds the threads that can be claimed. Nothing here writes or locks.
+
+The queries read partial indexes of `Thread`, which leave out the threads that are answered, automated,
+backfilled or given up. Their cost therefore does not grow with the stored mail.
+"""
+
+from dataclasses import dataclass, replace
+from datetime import datetime
+
+from django.db.models import Exists, F, OuterRef, Q, QuerySet
+from django.db.models.functions import Coalesce, Now
+from django.utils import timezone
+
+from inboxes.models import Thread, ThreadLabel
+
+DEFAULT_SINCE_DAYS = 3
+# If a label is on at most this many recent threads, they are looked up by id. If it is on more, it is faster
+# to go through the queue, because a match comes soon.
+_MAX_LISTED_MATCHES = 500
+
+
+@dataclass(frozen=True)
+class Wanted:
+    """The threads that a caller asks for."""
+
+    inbox_ids: tuple[int, ...]
+    since: datetime
+    # In the form of `inboxes.fields.label_key`.
+    label_key: str | None = None
+    verified_only: bool = False
+
+
+def _not_leased(now: datetime | Now) -> Q:
+    return Q(claimed_until=None) | Q(claimed_until__lte=now)
+
+
+def claimable(wanted: Wanted) -> QuerySet[Thread]:
+    """Return the wanted threads that can be claimed now. Only `oldest` and `count` search them quickly."""
+    threads = Thread.objects.filter(
+        _not_leased(timezone.now()),  # The clock by which the lease's token expires.
+        inbox_id__in=wanted.inbox_ids,
+        given_up_mail_id=None,
+        unanswered_at__gte=wanted.since,
+    )
+    if wanted.verified_only:
+        threads = threads.filter(unanswered_verified__isnull=False)
+    if wanted.label_key is None:
+        return threads
+    return threads.filter(Exists(ThreadLabel.objects.filter(thread=OuterRef("pk"), key=wanted.label_key)))
+
+
+def oldest(wanted: Wanted, limit: int) -> list[int]:
+    """Return the primary keys of the claimable threads that have been open longest, oldest first."""
+    found: list[tuple[datetime, int]] = []
+    for inbox_id in wanted.inbox_ids:
+        for part in _indexed_parts(wanted, inbox_id):
+            found += part.values_list("open_since", "pk")[:limit]
+    return [pk for _, pk in sorted(found)[:limit]]
+
+
+def count(wanted: Wanted) -> int:
+    return sum(part.count() for inbox_id in wanted.inbox_ids for part in _indexed_parts(wanted, inbox_id))
+
+
+def _indexed_parts(wanted: Wanted, inbox_id: int) -> list[QuerySet[Thread]]:
+    """Split an inbox's claimable threads into sorted parts that can each be found through one index."""
+    # `opened` equals `open_since`, but no index has it. Using it keeps the database from choosing the index
+    # on `open_since` for its order, and then reading every thread in it.
+    threads = claimable(replace(wanted, inbox_ids=(inbox_id,)))
+    threads = threads.alias(opened=Coalesce("open_since", "unanswered_at"))
+    if wanted.label_key is not None:
+        labelled = ThreadLabel.objects.filter(
+            key=wanted.label_key, inbox_id=inbox_id, last_activity_at__gte=wanted.since
+        )
+        ids = list(labelled.values_list("thread_id", flat=True)[: _MAX_LISTED_MATCHES + 1])
+        if len(ids) <= _MAX_LISTED_MATCHES:
+            return [threads.filter(pk__in=ids).order_by("opened", "pk")]
+    opened_recently = threads.filter(open_since__gte=wanted.since)
+    written_to_again = threads.filter(opened__lt=wanted.since, open_since__lt=F("unanswered_at"))
+    return [opened_recently.order_by("open_since", "pk"), written_to_again.order_by("opened", "pk")]
+
+
+def given_up() -> QuerySet[Thread]:
+    """Return the threads whose mail is still unanswered after its last claim has ended."""
+    return Thread.objects.filter(_not_leased(Now()), given_up_mail_id__isnull=False)
