@@ -40,6 +40,14 @@ def test_no_page_shows_a_member_what_is_someone_elses(member, own, other):
             assert foreign not in response.content.decode(), url
 
 
+def test_only_an_admin_sets_relays(member, admin, own):
+    inbox = own.agent.inbox
+    admin.save(inbox, relays="- Form@Example.org\n- @groups.example.org")
+    member.save(inbox, relays="*")
+    assert inbox.relays == ["form@example.org", "@groups.example.org"]
+    assert "relays" in errors(admin.submit(page_of(inbox), relays="example.org"))
+
+
 def test_the_front_page_counts_only_their_own(member, admin, other):
     assert "1 mail waits for approval" in member.read("/admin/")
     assert "2 mails wait for approval" in admin.read("/admin/")
