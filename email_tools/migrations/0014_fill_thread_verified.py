@@ -26,5 +26,5 @@ def fill(apps: Apps, schema_editor: BaseDatabaseSchemaEditor) -> None:
 
 
 class Migration(migrations.Migration):
-    dependencies = [("email_tools", "0012_thread_reading_tools"), ("inboxes", "0013_claims")]
+    dependencies = [("email_tools", "0013_event_actor"), ("inboxes", "0013_claims")]
     operations = [migrations.RunPython(fill, migrations.RunPython.noop)]
