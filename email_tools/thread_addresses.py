@@ -25,7 +25,7 @@ def of_mail(mail: Mail) -> set[str]:
     if isinstance(mail, Message):
         named = [mail.from_address, *mail.to[:MAX_RECIPIENTS], *mail.cc[:MAX_RECIPIENTS]]
         return {addresses.comparable(address) for address in named if address}
-    return {*mail.to.split(", "), *mail.cc}
+    return {*mail.to_addresses, *mail.cc}
 
 
 def add(mail_in_threads: Iterable[tuple[Mail, Thread]]) -> None:

@@ -245,7 +245,7 @@ def is_withdrawn(message: OutboundMessage) -> bool:
     """
     if message.status in (Status.FAILED, Status.CANCELLED):
         return True
-    outcomes = [message.outcomes.get(address) for address in message.to.split(", ")]
+    outcomes = [message.outcomes.get(address) for address in message.to_addresses]
     return message.is_reply and all(outcome in (Status.BOUNCED, Status.FAILED) for outcome in outcomes)
 
 
@@ -313,7 +313,11 @@ def rebuild(thread: Thread) -> None:
     """Update a locked thread that has lost mail: its state, and the index of its addresses."""
     refresh(thread)
     received = received_in(thread).only("from_address", "to", "cc")
-    sent = sent_in(thread).exclude(status__in=[Status.FAILED, Status.CANCELLED]).only("agent_id", "to", "cc")
+    sent = (
+        sent_in(thread)
+        .exclude(status__in=[Status.FAILED, Status.CANCELLED])
+        .only("agent_id", "to", "more_to", "cc")
+    )
     thread_addresses.replace(thread, [*received, *sent])
 
 

@@ -66,7 +66,9 @@ class MailAdmin(ReadOnlyAdmin):
                     "url": "" if mail == row else markup.page_of(mail),
                     "subject": str(mail),
                     "badge": markup.badge("received" if isinstance(mail, Message) else mail.status),
-                    "who": f"from {mail.from_address}" if isinstance(mail, Message) else f"to {mail.to}",
+                    "who": f"from {mail.from_address}"
+                    if isinstance(mail, Message)
+                    else f"to {mail.to_header}",
                     "at": conversation.date_of(mail),
                 }
                 for mail in conversation.oldest_first({row, *received, *sent})

@@ -114,7 +114,9 @@ class OutboundMessage(Leased):
     # It no longer counts as an answer. See email_tools.thread_state.is_withdrawn.
     withdrawn = models.BooleanField(null=True)
     from_address = models.CharField("from", max_length=320)
+    # The first To address, and the others if there are any. Use `to_addresses`, which has them all.
     to = models.CharField(max_length=320)
+    more_to = models.JSONField(null=True)
     cc = models.JSONField(default=list)
     bcc = models.JSONField(default=list)
     reply_to = models.CharField(max_length=320, blank=True)
@@ -144,6 +146,7 @@ class OutboundMessage(Leased):
             models.Index(fields=["status", "id"], name="outbound_status"),
             models.Index(fields=["fingerprint", "agent"], name="outbound_fingerprint"),
             models.Index(fields=["to", "id"], name="outbound_to"),
+            _partial_index("more_to", "id", more_to__isnull=False),
             _partial_index("agent_left", "agent", "left_at", left_at__isnull=False),
             _partial_index("integration_left", "integration", "left_at", left_at__isnull=False),
             _partial_index("provider_id", "provider_id", sent_at__isnull=False),
@@ -171,8 +174,21 @@ class OutboundMessage(Leased):
         return self.tool or "send_email"
 
     @property
+    def to_addresses(self) -> list[str]:
+        return [self.to, *(self.more_to or [])]
+
+    @to_addresses.setter
+    def to_addresses(self, addresses: list[str]) -> None:
+        self.to, self.more_to = addresses[0], addresses[1:] or None
+
+    @property
+    def to_header(self) -> str:
+        """All To addresses in one string, as results, pages and the log show them."""
+        return ", ".join(self.to_addresses)
+
+    @property
     def recipients(self) -> list[str]:
-        return list(dict.fromkeys([self.to, *self.cc, *self.bcc]))
+        return list(dict.fromkeys([*self.to_addresses, *self.cc, *self.bcc]))
 
     @cached_property
     def sender(self) -> str:

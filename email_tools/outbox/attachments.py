@@ -70,6 +70,12 @@ def check(caller: Caller, message: OutboundMessage, files: list[Given]) -> None:
         raise _too_large()
 
 
+def check_size(file_bytes: int) -> None:
+    """Refuse stored files by their sizes, before any of them is loaded."""
+    if file_bytes > MAX_MAIL_BYTES:
+        raise _too_large()
+
+
 def _check_url(caller: Caller, given: Given) -> None:
     if caller.confined:
         raise invalid({"attachments": ["This token cannot attach by URL. Give base64 `content`."]})

@@ -1,12 +1,12 @@
-"""Turns the arguments of `send_email` into an unsaved mail, and checks it against every rule."""
+"""Turns the arguments of a sending tool into an unsaved mail, and checks it against every rule."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from operator import attrgetter
 from typing import Any
 
 from email_tools import thread_state
 from email_tools.models import OutboundMessage, Status
-from email_tools.outbox import attachments, delays, duplicates, headers
+from email_tools.outbox import attachments, delays, duplicates, headers, stored_files
 from email_tools.outbox.render import build_email
 from email_tools.policy import answer_once, loops, rate_limits, recipients
 from inboxes import access, threads
@@ -22,26 +22,38 @@ ALIASES = ("owner", "subscriber")
 
 @dataclass
 class SendRequest:
-    """One call of `send_email`, with the unsaved mail that it would store."""
+    """One call of a sending tool, with the unsaved mail that it would store."""
 
     caller: Caller
     arguments: dict[str, Any]
     message: OutboundMessage
-    files: list[attachments.Given]
-    # The received mail that this one answers.
+    # The received mail that this one answers, or the mail of ours that it follows up.
     original: Message | None = None
+    follows: OutboundMessage | None = None
+    # Whether it answers an invitation, which is allowed although invitations are automated mail.
+    is_rsvp: bool = False
+    # Files that the tool adds to those in the arguments, such as the files of a forwarded mail.
+    added_files: list[attachments.Given] = field(default_factory=list)
+    # All of the mail's files, those in the arguments first. `check` fills this in.
+    files: list[attachments.Given] = field(default_factory=list)
+    # Values that replace the tool's own arguments in a confirmed call, so that it keeps its meaning.
+    pinned: dict[str, Any] = field(default_factory=dict)
 
     def earlier(self) -> OutboundMessage | None:
         """Return the mail of an earlier call that this one repeats, if there is one."""
-        return duplicates.earlier(self.caller, self.message, keyed="idempotency_key" in self.arguments)
+        return duplicates.earlier(self.caller, self.message, self.arguments.get("idempotency_key", ""))
 
 
 def build_request(caller: Caller, arguments: dict[str, Any], fingerprint: str = "") -> SendRequest:
     """Build the unsaved mail from validated arguments, without checking any rule.
 
-    `commit_action` passes the `fingerprint` of the confirmed call, whose arguments have since been rewritten.
+    The arguments are those of `send_email`. Pass the call's `fingerprint` if they are not what the caller
+    wrote: in another tool, or in a confirmed call, whose arguments have since been rewritten.
     """
     arguments = _resolve_aliases(caller, arguments)
+    to = arguments["to"]
+    # As one string, so that a call with a single address keeps the fingerprint that is stored for it.
+    arguments["to"] = ", ".join(to)
     fingerprint = fingerprint or duplicates.fingerprint(arguments)
     integration = caller.agent.integration
     assert integration is not None  # The permission check refuses an agent that has none.
@@ -58,7 +70,6 @@ def build_request(caller: Caller, arguments: dict[str, Any], fingerprint: str = 
         fingerprint=fingerprint,
         dedupe_key=duplicates.dedupe_key(caller, arguments.get("idempotency_key", ""), fingerprint),
         from_address=integration.from_address,
-        to=arguments["to"],
         cc=arguments["cc"],
         bcc=arguments["bcc"],
         reply_to=arguments.get("reply_to", ""),
@@ -67,11 +78,12 @@ def build_request(caller: Caller, arguments: dict[str, Any], fingerprint: str = 
         text=arguments["body_text"],
         html=arguments.get("body_html", ""),
     )
-    return SendRequest(caller, arguments, message, arguments.get("attachments", []))
+    message.to_addresses = to
+    return SendRequest(caller, arguments, message)
 
 
 def _resolve_aliases(caller: Caller, arguments: dict[str, Any]) -> dict[str, Any]:
-    """Replace "owner" and "subscriber" by their addresses, and drop repeated addresses in cc and bcc."""
+    """Replace "owner" and "subscriber" by their addresses, and drop repeated addresses in each list."""
     known = {"owner": caller.agent.owner_email, "subscriber": caller.subscriber}
 
     def resolve(name: str, address: str) -> str:
@@ -79,12 +91,12 @@ def _resolve_aliases(caller: Caller, arguments: dict[str, Any]) -> dict[str, Any
             return resolved
         raise invalid({name: ['This call has no subscriber. Give an address, or "owner".']})
 
-    single: dict[str, str] = {
-        name: resolve(name, arguments[name]) for name in ("to", "reply_to") if name in arguments
-    }
+    if isinstance(arguments["to"], str):
+        arguments = {**arguments, "to": [arguments["to"]]}
+    single = {"reply_to": resolve("reply_to", arguments["reply_to"])} if "reply_to" in arguments else {}
     lists = {
         name: list(dict.fromkeys(resolve(name, address) for address in arguments.get(name, [])))
-        for name in ("cc", "bcc")
+        for name in ("to", "cc", "bcc")
     }
     return {**arguments, **single, **lists}
 
@@ -106,6 +118,8 @@ def check(request: SendRequest, *, confirming: bool = False) -> None:
     named = [*message.recipients, message.agent.owner_email, message.subscriber]
     recipients.check(message, recipients.suppressed(named))
 
+    given_files = stored_files.resolve(request.caller, arguments.get("attachments", []))
+    request.files = [*given_files, *request.added_files]
     attachments.check(request.caller, message, request.files)
     _check_provider_limits(request)
 
@@ -152,30 +166,37 @@ def _check_confinement(message: OutboundMessage) -> None:
 
 def _join_thread(request: SendRequest) -> None:
     """If the mail is a reply, put it into the thread of the mail that it answers."""
-    message = request.message
-    if "in_reply_to_inbound_id" not in request.arguments:
-        # A caller can also reply by setting In-Reply-To or References. The loop rules apply to that too.
-        ids = headers.answered_ids(message.headers)
-        if not ids:
-            return
-        inbox_ids = list(access.inboxes(request.caller).values_list("pk", flat=True))
-        if thread := threads.find(message.agent_id, inbox_ids, ids):
-            message.inbox_id, message.thread_id, message.is_reply = thread.inbox_id, thread.uid, True
-            answered = access.messages(request.caller).filter(
-                thread_id=thread.uid, internet_message_id=f"<{ids[0]}>"
-            )
-            if answered.filter(automated=True).exists():
-                loops.check_reply_to_automated(message)
-            in_thread = [mail for mail in answered if mail.inbox_id == thread.inbox_id]
-            if named := max(in_thread, key=attrgetter("pk"), default=None):
-                thread_state.set_answered_mail(message, request.caller, named)
+    message, caller = request.message, request.caller
+    if "in_reply_to_inbound_id" in request.arguments:
+        request.original = access.message(caller, request.arguments["in_reply_to_inbound_id"])
+
+    if original := request.original:
+        if original.automated and not request.is_rsvp:
+            loops.check_reply_to_automated(message)
+        thread_state.set_answered_mail(message, caller, original)
+        if original.internet_message_id:
+            message.references = [*original.references, original.internet_message_id]
+    elif ours := request.follows:
+        thread_state.set_followed_mail(message, caller, ours)
+        message.references = [*ours.references, ours.internet_message_id]
+    else:
+        _join_thread_by_headers(caller, message)
+
+
+def _join_thread_by_headers(caller: Caller, message: OutboundMessage) -> None:
+    """A caller can also reply by setting In-Reply-To or References. The loop rules apply to that too."""
+    ids = headers.answered_ids(message.headers)
+    if not ids:
         return
-    original = request.original = access.message(request.caller, request.arguments["in_reply_to_inbound_id"])
-    if original.automated:
-        loops.check_reply_to_automated(message)
-    thread_state.set_answered_mail(message, request.caller, original)
-    if original.internet_message_id:
-        message.references = [*original.references, original.internet_message_id]
+    inbox_ids = list(access.inboxes(caller).values_list("pk", flat=True))
+    if thread := threads.find(message.agent_id, inbox_ids, ids):
+        message.inbox_id, message.thread_id, message.is_reply = thread.inbox_id, thread.uid, True
+        answered = access.messages(caller).filter(thread_id=thread.uid, internet_message_id=f"<{ids[0]}>")
+        if answered.filter(automated=True).exists():
+            loops.check_reply_to_automated(message)
+        in_thread = [mail for mail in answered if mail.inbox_id == thread.inbox_id]
+        if named := max(in_thread, key=attrgetter("pk"), default=None):
+            thread_state.set_answered_mail(message, caller, named)
 
 
 def _check_provider_limits(request: SendRequest) -> None:

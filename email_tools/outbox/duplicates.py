@@ -14,6 +14,7 @@ from django.db.models import Q
 from django.utils import timezone
 
 from email_tools.models import OutboundMessage, Status
+from email_tools.thread_access import Resolved
 from integrations.auth.credentials import Caller
 from integrations.lib.errors import Refusal
 
@@ -35,6 +36,18 @@ def fingerprint(arguments: dict[str, Any]) -> str:
     return _digest({name: value for name, value in arguments.items() if value and name != "idempotency_key"})
 
 
+def fingerprint_in_thread(caller: Caller, tool: str, arguments: dict[str, Any], found: Resolved) -> str:
+    """Hash a call whose `id` names a mail or a thread. `found` is what that id stands for.
+
+    A thread's id is hashed as it is, so that a repeat is recognised even after newer mail has arrived. But a
+    token that was issued for that newer mail repeats nothing: it is there to answer it.
+    """
+    if found.mail:
+        return fingerprint({**arguments, "tool": tool, "id": found.mail.uid})
+    token_mail = caller.run.message_uid if caller.run else None
+    return fingerprint({**arguments, "tool": tool, "id": found.thread.uid, "token_mail": token_mail})
+
+
 def dedupe_key(caller: Caller, idempotency_key: str, call_fingerprint: str) -> str | None:
     """Return the value that this call shares with its repeats, or None if repeats are allowed.
 
@@ -49,9 +62,9 @@ def dedupe_key(caller: Caller, idempotency_key: str, call_fingerprint: str) -> s
     return _digest([caller.agent.pk, scope, idempotency_key, "" if idempotency_key else call_fingerprint])
 
 
-def earlier(caller: Caller, message: OutboundMessage, *, keyed: bool) -> OutboundMessage | None:
-    """Return the stored mail that this one repeats. `keyed` says whether it has an idempotency key."""
-    return _from_another_attempt(caller, message) or _with_the_same_key(caller, message, keyed)
+def earlier(caller: Caller, message: OutboundMessage, idempotency_key: str) -> OutboundMessage | None:
+    """Return the stored mail that this one repeats."""
+    return _from_another_attempt(caller, message) or same_call(caller, message.fingerprint, idempotency_key)
 
 
 def _from_another_attempt(caller: Caller, message: OutboundMessage) -> OutboundMessage | None:
@@ -68,15 +81,17 @@ def _from_another_attempt(caller: Caller, message: OutboundMessage) -> OutboundM
     return None
 
 
-def _with_the_same_key(caller: Caller, message: OutboundMessage, keyed: bool) -> OutboundMessage | None:
+def same_call(caller: Caller, call_fingerprint: str, idempotency_key: str) -> OutboundMessage | None:
+    """Return the mail of an earlier call with this key or, if the key is empty, with these arguments."""
+    key = dedupe_key(caller, idempotency_key, call_fingerprint)
     # A call without an idempotency key is matched by its arguments, even to an earlier call that had a key.
-    name = "dedupe_key" if keyed else "fingerprint"
-    rows = OutboundMessage.objects.filter(**{name: getattr(message, name)})
-    if message.dedupe_key is None or not rows.exists():
+    matching = Q(dedupe_key=key) if idempotency_key else Q(fingerprint=call_fingerprint)
+    rows = OutboundMessage.objects.filter(matching)
+    if key is None or not rows.exists():
         return None
-    if keyed:
+    if idempotency_key:
         first = rows.defer("text", "html").get()
-        if first.fingerprint != message.fingerprint:
+        if first.fingerprint != call_fingerprint:
             raise Refusal(
                 "idempotency_conflict",
                 "This idempotency key was already used with other arguments.",
@@ -87,7 +102,7 @@ def _with_the_same_key(caller: Caller, message: OutboundMessage, keyed: bool) ->
     since = timezone.now() - timedelta(seconds=caller.agent.duplicate_window_seconds)
     still_counts = Q(created_at__gt=since) & ~Q(status__in=_NOT_SENT)
     # Free the unique key of an identical mail that is too old or was never sent, so this one can be stored.
-    rows.filter(~still_counts, dedupe_key=message.dedupe_key).update(dedupe_key=None)
+    rows.filter(~still_counts, dedupe_key=key).update(dedupe_key=None)
     # Without a subscriber, a public form and the agent's own backend are not the same caller.
     if not caller.subscriber:
         rows = rows.filter(confined=caller.confined)

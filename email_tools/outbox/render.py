@@ -28,7 +28,7 @@ def build_email(message: OutboundMessage, files: list[File]) -> OutgoingEmail:
     return OutgoingEmail(
         id=str(message.uid),
         from_address=message.from_address,
-        to=message.to,
+        to=message.to_addresses,
         cc=message.cc,
         bcc=message.bcc,
         reply_to=message.reply_to,

@@ -1,6 +1,7 @@
 """Delivers the sandbox provider's mail to Mailward's own inboxes. Other recipients get nothing."""
 
 from contextlib import suppress
+from email.headerregistry import HeaderRegistry
 from email.message import EmailMessage
 from email.policy import SMTPUTF8
 from typing import Any
@@ -34,16 +35,24 @@ def render(message: OutboundMessage, email: OutgoingEmail) -> bytes:
     if email.html:
         mail.add_alternative(email.html, subtype="html")
     for file in email.files:
-        main, _, sub = file.content_type.partition(";")[0].partition("/")
+        content_type = HeaderRegistry()("Content-Type", file.content_type)
+        main, sub = content_type.maintype, content_type.subtype
         if main in ("message", "multipart"):  # These cannot be sent as base64.
             main, sub = "application", "octet-stream"
         inline: dict[str, Any] = (
             {"cid": f"<{file.content_id}>", "disposition": "inline"} if file.content_id else {}
         )
-        mail.add_attachment(file.content, maintype=main, subtype=sub, filename=file.filename, **inline)
+        mail.add_attachment(
+            file.content,
+            maintype=main,
+            subtype=sub,
+            params=content_type.params,
+            filename=file.filename,
+            **inline,
+        )
     standard_headers = {
         "From": email.from_address,
-        "To": email.to,
+        "To": ", ".join(email.to),
         "Cc": ", ".join(email.cc),
         "Reply-To": email.reply_to,
         "Subject": email.subject,

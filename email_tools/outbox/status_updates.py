@@ -25,7 +25,7 @@ def activity_entry(message: OutboundMessage, event_name: str, *, actor: str = ""
         "thread_id": str(message.thread_id),
         "agent": message.agent.name,
         "from": message.sender,
-        "to": message.to,
+        "to": message.to_header,
         "subject": message.subject,
         **({"notice": True} if message.is_system else {}),
         **{name: value for name, value in extra.items() if value},

@@ -89,7 +89,7 @@ def _refusal(message: OutboundMessage, rejected: list[str], suppressions: Collec
         "recipient_not_allowed",
         f"This agent may not mail {', '.join(rejected)}. Nothing was sent.",
         hint=f"Remove the rejected addresses. {hint} Only an admin can allow more.",
-        rejected_to=[message.to] if message.to in rejected else [],
+        rejected_to=[address for address in message.to_addresses if address in rejected],
         rejected_cc=[address for address in message.cc if address in rejected],
         rejected_bcc=[address for address in message.bcc if address in rejected],
         owner_email_allowed=owner,

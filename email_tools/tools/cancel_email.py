@@ -44,4 +44,4 @@ class CancelEmail(ConfirmableTool):
         message = access.own_message(caller, arguments["message_id"])
         changes.require_cancellable(message)
         frozen = {"message_id": str(message.uid)}
-        return FrozenCall(frozen, preview={**frozen, "to": message.to, "subject": message.subject})
+        return FrozenCall(frozen, preview={**frozen, "to": message.to_header, "subject": message.subject})

@@ -63,7 +63,7 @@ class CheckEmailStatus(Tool):
             "ok": True,
             "message_id": str(message.uid),
             "status": message.status,
-            "to": message.to,
+            "to": message.to_header,
             "subject": message.subject,
             "scheduled_at": iso(message.scheduled_at) if message.scheduled_at else None,
             "recipients": [
@@ -90,5 +90,5 @@ class CheckEmailStatus(Tool):
 def _hidden_recipients(caller: Caller, message: OutboundMessage) -> set[str]:
     """A token with a subscriber sees the Bcc recipients only of mail that its own run sent."""
     if caller.subscriber and message.run != caller.run:
-        return set(message.bcc) - {message.to, *message.cc}
+        return set(message.bcc) - {*message.to_addresses, *message.cc}
     return set()

@@ -8,7 +8,7 @@ from rest_framework import serializers
 
 from email_tools.tools.arguments.base import Arguments, Choice, NestedArguments, serializer_for
 from email_tools.tools.arguments.filters import Limit
-from email_tools.tools.arguments.sending import Headers
+from email_tools.tools.arguments.sending import Headers, ToRecipients
 from email_tools.tools.base import Tool
 from integrations.lib.errors import STATUS
 
@@ -66,6 +66,8 @@ def _type_keywords(field: Any, portable: bool) -> Schema:
     if isinstance(field, NestedArguments):
         options = [input_schema(option, portable) for option in field.get_options()]
         return _merged(options) if portable else {"anyOf": options}
+    if isinstance(field, ToRecipients):
+        return {"anyOf": [{"type": "string"}, {"type": "array", "items": {"type": "string"}}]}
     if isinstance(field, serializers.ListField):
         return {"type": "array", "items": _field_schema(field.child, portable)}
     if isinstance(field, Choice):

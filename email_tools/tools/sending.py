@@ -3,14 +3,20 @@
 import base64
 from abc import abstractmethod
 from collections.abc import Callable
+from dataclasses import asdict
 from datetime import datetime, timedelta
 from typing import Any, NotRequired
 
+from email_tools.conversation import Mail
 from email_tools.models import OutboundMessage
 from email_tools.outbox import accept, compose
 from email_tools.outbox.attachments import Given
+from email_tools.outbox.stored_files import FileId
+from email_tools.thread_access import Resolved
 from email_tools.tools.base import ConfirmableTool, FrozenCall, Requirement
 from email_tools.tools.results import HasFrom, Result
+from inboxes import access
+from inboxes.models import Message
 from integrations.auth.credentials import Caller
 from integrations.lib.times import iso
 from integrations.models import Approval
@@ -21,6 +27,7 @@ _ADDRESS_ARGUMENTS = ("to", "cc", "bcc", "reply_to")
 
 class Sent(Result, HasFrom):
     message_id: str
+    thread_id: str
     status: str
     to: str
     cc: list[str]
@@ -54,26 +61,35 @@ class SendingTool(ConfirmableTool):
 
     def freeze(self, caller: Caller, arguments: dict[str, Any]) -> FrozenCall:
         request = self._request(caller, arguments)
+        earlier = request.earlier()
+        if earlier:
+            request.message.answer_once = None  # A repeat does not conflict with its own first call.
         # Fetching an attachment URL sends data out. If this agent must confirm its mail, that waits for the
         # commit. Any other agent could send the mail directly, so its URLs are fetched and checked now.
         compose.check(request, confirming=caller.agent.approval == Approval.CONFIRM)
-        if not request.earlier():
+        if not earlier:
             compose.check_limits(request.message)
 
         # What the preview shows must be what is sent. So the frozen call holds real addresses in place of
         # "owner" and "subscriber", and the content of every file that has been fetched by now.
         resolved = {name: request.arguments[name] for name in _ADDRESS_ARGUMENTS if name in arguments}
-        frozen = _as_json({**arguments, **resolved})
+        frozen = _as_json({**arguments, **resolved, **request.pinned})
         if headers := arguments.get("headers"):
             # As an object, two headers called "name" and "value" would be read back as one header.
             frozen["headers"] = [{"name": name, "value": value} for name, value in headers.items()]
         if "attachments" in arguments:
-            frozen["attachments"] = [_frozen_file(file) for file in request.files]
+            frozen["attachments"] = [
+                asdict(given) if isinstance(given, FileId) else _frozen_file(file)
+                # The files that the tool added come last, and it will add them again.
+                for given, file in zip(arguments["attachments"], request.files, strict=False)
+            ]
         preview = {
             "from": request.message.from_address,
             **_as_json(request.arguments),
             "attachments": [_previewed_file(file) for file in request.files],
         }
+        if earlier:
+            preview["duplicate"] = True
         return FrozenCall(frozen, preview, request.message.fingerprint)
 
     def prepare_commit(
@@ -97,12 +113,20 @@ class SendingTool(ConfirmableTool):
         return request
 
 
+def latest_mail(caller: Caller, found: Resolved) -> Mail:
+    """Return the mail that a thread's id stands for: its newest received mail or, with none, our last one."""
+    mail = found.newest_received or found.readable[-1]
+    # `readable` has only some fields of a received mail.
+    return access.message(caller, str(mail.uid)) if isinstance(mail, Message) else mail
+
+
 def _result(message: OutboundMessage, *, duplicate: bool) -> Sent:
     result: Sent = {
         "ok": True,
         "message_id": str(message.uid),
+        "thread_id": str(message.thread_id),
         "status": str(message.first_status),
-        "to": message.to,
+        "to": message.to_header,
         "cc": message.cc,
         "bcc": message.bcc,
         "from": message.from_address,

@@ -36,7 +36,7 @@ def thread_entry(mail: Mail, new_text: str) -> ThreadEntry:
         "direction": "inbound" if isinstance(mail, Message) else "outbound",
         "by": None if isinstance(mail, Message) else "agent",
         "from": mail.from_address if isinstance(mail, Message) else mail.sender,
-        "to": mail.to if isinstance(mail, Message) else mail.to.split(", "),
+        "to": mail.to if isinstance(mail, Message) else mail.to_addresses,
         "subject": mail.subject,
         "date": iso(conversation.date_of(mail)),
         "new_text": new_text,

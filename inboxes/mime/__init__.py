@@ -12,7 +12,15 @@ their repeats, and use possessive quantifiers (`*+`, `++`, `{0,9}+`), which neve
 
 from inboxes.mime.dkim_signatures import signed_by_sender
 from inboxes.mime.documents import attachment_content
-from inboxes.mime.mail import Attachment, ParsedMail, html_body, legacy_identity, parse, parse_headers
+from inboxes.mime.mail import (
+    Attachment,
+    ParsedMail,
+    html_body,
+    legacy_identity,
+    parse,
+    parse_headers,
+    reply_addresses,
+)
 from inboxes.mime.replies import new_text
 
 __all__ = [
@@ -24,5 +32,6 @@ __all__ = [
     "new_text",
     "parse",
     "parse_headers",
+    "reply_addresses",
     "signed_by_sender",
 ]

@@ -100,6 +100,11 @@ def html_body(raw: bytes) -> tuple[str, dict[str, tuple[str, bytes]]]:
     return storable("".join(part.text for part in mail_body.html)), images
 
 
+def reply_addresses(raw: bytes) -> list[str]:
+    """Return all addresses in Reply-To. `ParsedMail.reply_to` is the first of them."""
+    return _address_list(parts.read_headers(raw), "reply-to").addresses
+
+
 def _from_headers(root: parts.Part, trusted_authserv_id: str) -> ParsedMail:
     name, address = _sender(addresses.read(root.header("from")))
     if "\ufffd" in name:

@@ -83,10 +83,11 @@ class HttpProvider(Provider[ApiAccount]):
         return {}
 
     def check_limits(self, email: OutgoingEmail) -> None:
-        if 1 + len(email.cc) + len(email.bcc) > MAX_RECIPIENTS:
+        counts = {"cc": len(email.cc), "bcc": len(email.bcc), "to": len(email.to)}
+        if sum(counts.values()) > MAX_RECIPIENTS:
             raise OverLimit(
                 f"{self.name} takes at most {MAX_RECIPIENTS} recipients in to, cc and bcc together.",
-                "cc" if len(email.cc) >= len(email.bcc) else "bcc",
+                max(counts, key=lambda name: counts[name]),
             )
         for file in email.files:
             _, dot, extension = file.filename.lower().rpartition(".")
@@ -125,7 +126,7 @@ class HttpProvider(Provider[ApiAccount]):
             subject=email.subject,
             body=email.text,
             from_email=email.from_address,
-            to=[email.to],
+            to=list(email.to),
             cc=list(email.cc),
             bcc=list(email.bcc),
             reply_to=[email.reply_to] if email.reply_to else [],

@@ -23,7 +23,7 @@ class OutgoingEmail:
 
     id: str
     from_address: str
-    to: str
+    to: Sequence[str]
     subject: str
     text: str
     html: str = ""

@@ -26,7 +26,9 @@ TOKEN_KINDS = ["listener", "verified listener", "subscriber", "public form"]
 # A nested argument is written as "attachments.id". confirm_action has none of its own: the test passes the
 # calls of the other tools through it.
 ID_ARGUMENTS = {
-    "send_email": {"in_reply_to_inbound_id": ["received"]},
+    "send_email": {"in_reply_to_inbound_id": ["received"], "attachments.id": ["attachment"]},
+    "reply_email": {"id": ["received", "sent"], "attachments.id": ["attachment"]},
+    "forward_email": {"id": ["received", "sent"]},
     "check_email_status": {"message_id": ["sent", "scheduled", "scheduled for subscriber"]},
     "cancel_email": {"message_id": ["scheduled", "scheduled for subscriber"]},
     "confirm_action": {},
@@ -41,7 +43,12 @@ ID_ARGUMENTS = {
     "wait_for_email": {"thread_id": ["received", "sent"], "inbox": []},
 }
 # The other arguments that a tool needs for a valid call.
-OTHER_ARGUMENTS = {"send_email": send_arguments, "wait_for_email": lambda: {"timeout_seconds": 0}}
+OTHER_ARGUMENTS = {
+    "send_email": send_arguments,
+    "reply_email": lambda: {"body_text": "Hello"},
+    "forward_email": lambda: {"to": "owner"},
+    "wait_for_email": lambda: {"timeout_seconds": 0},
+}
 
 
 def id_arguments(serializer, prefix=""):
@@ -54,10 +61,13 @@ def id_arguments(serializer, prefix=""):
             yield prefix + name
 
 
-def call_with_id(tool_name, path, value):
+def call_with_id(tool_name, path, value, own_id):
     """Return valid arguments for the tool, with this id in the argument at `path`."""
     name, _, inner = path.partition(".")
-    return {**OTHER_ARGUMENTS.get(tool_name, dict)(), name: [{inner: value}] if inner else value}
+    arguments = OTHER_ARGUMENTS.get(tool_name, dict)()
+    if "id" in ID_ARGUMENTS[tool_name]:
+        arguments["id"] = own_id
+    return {**arguments, name: [{inner: value}] if inner else value}
 
 
 def candidates(schema, strings):
@@ -77,13 +87,18 @@ def candidates(schema, strings):
 
 
 def calls(schema, strings):
-    """Yield a harmless call many times, with each argument in turn set to each of its candidates."""
+    """Yield a harmless call many times, with each argument in turn set to each of its candidates.
+
+    The first of the strings is the id of the token's own mail.
+    """
     properties = schema["properties"]
-    always = {"unread_only": False, "timeout_seconds": 0}
-    harmless = {**always, **send_arguments()}
+    always = {"unread_only": False, "timeout_seconds": 0, "body_text": "Hello", "filename": "a.txt"}
+    harmless = {**always, **send_arguments(), "id": strings[0]}
     base = {name: harmless.get(name, "x") for name in properties if name in (*schema["required"], *always)}
     choices = [
-        [(name, word) for word in inner["enum"]] for name, inner in properties.items() if "enum" in inner
+        [(name, word) for word in inner["enum"]]
+        for name, inner in properties.items()
+        if "enum" in inner and name != "rsvp"
     ]
     for chosen, (name, inner) in itertools.product(itertools.product(*choices), properties.items()):
         for value in [0] if name == "timeout_seconds" else candidates(inner, strings):
@@ -109,6 +124,7 @@ def calls_of(tool, strings):
 def agent(new_agent, monkeypatch):
     # Lift the limits, so that no attempt is stopped before it reaches the access checks.
     monkeypatch.setattr("email_tools.policy.loops.REPLIES_AN_HOUR", 1000)
+    monkeypatch.setattr("email_tools.policy.answer_once.find_conflict", lambda reply: None)
     monkeypatch.setattr("activity.webhooks.matching.CONFINED_SENDS", 1000)
     monkeypatch.setattr("email_tools.tools.confirm_action.MAX_OPEN_WHEN_CONFINED", 1000)
     return new_agent(
@@ -162,6 +178,7 @@ def test_every_tool_and_id_argument_is_listed():
 
 @pytest.mark.parametrize("kind", TOKEN_KINDS)
 def test_a_private_id_is_refused_just_like_an_unknown_one(agent, private_ids, token):
+    own_id = agent.messages()[0]["id"]
     cases = [
         (tool, path, private_ids[id_kind])
         for tool, arguments in ID_ARGUMENTS.items()
@@ -169,7 +186,7 @@ def test_a_private_id_is_refused_just_like_an_unknown_one(agent, private_ids, to
         for id_kind in id_kinds
     ]
     for tool, path, private_id in cases:
-        private, unknown = (call_with_id(tool, path, value) for value in (private_id, str(uuid4())))
+        private, unknown = (call_with_id(tool, path, value, own_id) for value in (private_id, str(uuid4())))
         response = token.post(tool, **private)
         assert response.status_code == (400 if path == "cursor" else 404), (tool, path)
         assert response.json() == token.post(tool, **unknown).json(), (tool, path)
@@ -177,14 +194,14 @@ def test_a_private_id_is_refused_just_like_an_unknown_one(agent, private_ids, to
             refused(token.post("confirm_action", tool=tool, arguments=private), 404, "not_found")
     # The same calls work with the agent's key, so it was the confinement that refused them.
     for tool, path, private_id in cases:
-        agent.call(tool, **call_with_id(tool, path, private_id))
+        agent.call(tool, **call_with_id(tool, path, private_id, own_id))
 
 
 @pytest.mark.parametrize("kind", TOKEN_KINDS)
 def test_no_call_shows_private_mail_or_reaches_anyone_else(agent, private_ids, token, provider, kind):
     sent_before = len(provider.sent)
     own_id = agent.messages()[0]["id"]
-    strings = [*private_ids.values(), own_id, BO, "subscriber", "zebra", "key"]
+    strings = [own_id, *private_ids.values(), BO, "subscriber", "zebra", "key"]
     answers = [token.api("GET", f"/api/v1/attachments/{value}") for value in private_ids.values()]
     for tool in TOOLS.values():
         responses = []

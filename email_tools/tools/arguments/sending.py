@@ -2,17 +2,23 @@
 
 import base64
 import re
+from contextlib import suppress
 from typing import Any
 
 from rest_framework import serializers
 from rest_framework.exceptions import ValidationError
 
-from email_tools.outbox import attachments, headers
+from email_tools.outbox import attachments, delays, headers
 from email_tools.outbox.compose import ALIASES
-from email_tools.tools.arguments.base import Arguments, Items, Line, Parsed, decode_json
+from email_tools.outbox.reply_recipients import MAX_ADDRESSES
+from email_tools.outbox.stored_files import FileId
+from email_tools.tools.arguments.base import Arguments, Items, Line, Parsed, decode_json, identifier, single
 from integrations.lib import addresses
+from integrations.lib.times import parse_iso
 
-MAX_COPIES = 50
+# The most characters in body_text and in body_html.
+MAX_TEXT = 50_000
+MAX_HTML = 200_000
 
 
 def parse_recipient(text: str) -> str:
@@ -42,6 +48,29 @@ def _decode_base64(text: str) -> bytes:
     return content
 
 
+def split_recipients(text: str) -> list[str]:
+    """Split a list of addresses, but not at a comma in a display name, as in `Doe, Jane <j@example.org>`."""
+    found: list[str] = []
+    for line in text.splitlines():
+        pieces = addresses.split(line)
+        if not any(piece.lower() in ALIASES for piece in pieces):
+            with suppress(addresses.BadAddress):
+                found.append(addresses.parse(line))
+                continue
+        start_of_name: list[str] = []
+        for piece in pieces:
+            if "<" in piece:
+                found.append(", ".join([*start_of_name, piece]))
+            elif "@" in piece or piece.lower() in ALIASES:
+                found += [*start_of_name, piece]  # What belongs to no address is kept, to be refused.
+            else:
+                start_of_name.append(piece)
+                continue
+            start_of_name = []
+        found += start_of_name
+    return found
+
+
 class Recipients(Items):
     """A list of addresses, or one string of them separated by commas."""
 
@@ -50,11 +79,25 @@ class Recipients(Items):
     def to_internal_value(self, data: Any) -> Any:
         data = decode_json(data)
         if isinstance(data, str):
-            if len(data) > MAX_COPIES * addresses.MAX_LENGTH:
-                self.fail("max_length", max_length=MAX_COPIES)
-            data = addresses.split(data)
+            if len(data) > MAX_ADDRESSES * addresses.MAX_LENGTH or data.count("@") > 2 * MAX_ADDRESSES:
+                self.fail("max_length", max_length=MAX_ADDRESSES)
+            data = split_recipients(data)
         elif isinstance(data, list):
             data = [item for item in data if item not in (None, "")]
+        return super().to_internal_value(data)
+
+
+class ToRecipients(Recipients):
+    """The `to` argument, which needs at least one address. Its schema allows both a string and a list."""
+
+    def __init__(self) -> None:
+        help_text = 'Addresses, or the word "owner" or "subscriber".'
+        super().__init__(allow_empty=False, max_length=MAX_ADDRESSES, help_text=help_text)
+
+    def to_internal_value(self, data: Any) -> Any:
+        data = decode_json(single(data) or [])
+        if isinstance(data, str) and len(data.strip().splitlines()) > 1:
+            raise ValidationError("This must be one line. Separate addresses with commas.")
         return super().to_internal_value(data)
 
 
@@ -99,9 +142,10 @@ class Headers(Items):
 
 
 class Attachment(Arguments):
-    """A file to send, given either as base64 or as a URL."""
+    """A file to send, given as base64, as a URL, or as the id of a received file."""
 
-    filename = Line(max_length=255)
+    id = identifier("A received attachment's id. Needs no other field.", required=False)
+    filename = Line(max_length=255, required=False)
     content = Parsed(_decode_base64, required=False, help_text="The file's bytes in base64.")
     path = Line(max_length=4000, required=False, help_text="Instead of content: a public HTTPS URL.")
     content_type = Line(max_length=255, required=False, help_text="By default, from the file name.")
@@ -123,11 +167,42 @@ class Attachment(Arguments):
             raise ValidationError("Use only letters, digits and . _ - + @")
         return bare
 
-    def validate(self, values: dict[str, Any]) -> attachments.Given:
-        if ("content" in values) == ("path" in values):
-            raise ValidationError({"arguments": "Give exactly one of content (base64) and path (a URL)."})
+    def validate(self, values: dict[str, Any]) -> attachments.Given | FileId:
+        if len(values.keys() & {"content", "path", "id"}) != 1:
+            raise ValidationError(
+                {"arguments": "Give exactly one of content (base64), path (a URL) and id (a received file)."}
+            )
+        if "id" in values:
+            return FileId(**{**values, "id": values["id"].lower()})
+        if "filename" not in values:
+            raise ValidationError({"filename": "This field is required."})
         defaults = {"content_type": attachments.guess_type(values["filename"]), "content_id": ""}
         return attachments.Given(**{**defaults, **values})
+
+
+class SchedulableArguments(Arguments):
+    """The base class for the arguments of a tool that has `scheduled_at` and `send_in`."""
+
+    def validate(self, values: dict[str, Any]) -> dict[str, Any]:
+        if "scheduled_at" in values and "send_in" in values:
+            raise ValidationError(dict.fromkeys(["send_in", "scheduled_at"], "Give only one of these two."))
+        return values
+
+
+def scheduled_at_field() -> Parsed:
+    return Parsed(parse_iso, required=False, help_text="When to send, in ISO 8601 (UTC without an offset).")
+
+
+def send_in_field() -> Parsed:
+    return Parsed(delays.parse_delay, required=False, help_text="A delay, such as 30s, 5m, 1h, 2d, 1w.")
+
+
+def attachments_field() -> Items:
+    return Items(child=Attachment(), required=False, max_length=attachments.MAX_FILES)
+
+
+def idempotency_key_field() -> Line:
+    return Line(max_length=256, required=False, help_text="A repeat with this key sends nothing.")
 
 
 def draft_flag() -> serializers.BooleanField:

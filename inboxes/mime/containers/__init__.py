@@ -6,6 +6,6 @@ that runs `tnef_reader`.
 
 from inboxes.mime.containers.contents import Contents
 from inboxes.mime.containers.tnef import is_tnef
-from inboxes.mime.containers.unpacking import find_part, may_hold_files, unpack
+from inboxes.mime.containers.unpacking import find_part, find_parts, may_hold_files, unpack
 
-__all__ = ["Contents", "find_part", "is_tnef", "may_hold_files", "unpack"]
+__all__ = ["Contents", "find_part", "find_parts", "is_tnef", "may_hold_files", "unpack"]

@@ -44,11 +44,22 @@ def _unpack_text(part: Part) -> Contents | None:
 
 def find_part(raw: bytes, number: int) -> Part:
     """Return the MIME part with this number, or the file with this number that is packed inside one."""
+    return find_parts(raw, [number])[0]
+
+
+def find_parts(raw: bytes, numbers: list[int]) -> list[Part]:
+    """Like `find_part` for several numbers. The mail is split once, and each container unpacked once."""
     mime_parts = list(parts.read_parts(raw).walk())
-    if number < _NUMBERS_PER_PART:
-        return mime_parts[number]
-    container, index = divmod(number, _NUMBERS_PER_PART)
-    contents = unpack(mime_parts[container - 1])
-    if contents is None:
-        raise UserFacingError("This file could not be unpacked from its mail. Try again in a moment.")
-    return contents.files[index]
+    unpacked: dict[int, Contents] = {}
+    found = []
+    for number in numbers:
+        if number < _NUMBERS_PER_PART:
+            found.append(mime_parts[number])
+            continue
+        container, index = divmod(number, _NUMBERS_PER_PART)
+        contents = unpacked.get(container) or unpack(mime_parts[container - 1])
+        if contents is None:
+            raise UserFacingError("This file could not be unpacked from its mail. Try again in a moment.")
+        unpacked[container] = contents
+        found.append(contents.files[index])
+    return found

@@ -277,4 +277,4 @@ def test_a_provider_needs_no_http_key_or_url(new_agent, monkeypatch):
     agent = new_agent()
     Integration.objects.update(provider="memory", api_key=None, api_url="")
     assert agent.status(send(agent)) == "sent"
-    assert received == [({"login": agent.name}, OWNER)]
+    assert received == [({"login": agent.name}, [OWNER])]

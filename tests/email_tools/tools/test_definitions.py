@@ -50,7 +50,14 @@ def test_schemas_keep_to_what_the_model_apis_accept(new_agent, style):
 def test_a_strict_models_call_with_its_nulls_is_accepted(new_agent):
     agent = new_agent()
     schema = definitions(agent, "OpenAI")[0]["function"]["parameters"]
-    file = {"filename": "a.txt", "content": "aGk=", "path": None, "content_type": None, "content_id": None}
+    file = {
+        "filename": "a.txt",
+        "content": "aGk=",
+        "path": None,
+        "content_type": None,
+        "content_id": None,
+        "id": None,
+    }
     arguments = dict.fromkeys(schema["properties"]) | send_arguments(
         attachments=[file], headers=[{"name": "X-A", "value": "1"}]
     )
@@ -71,7 +78,7 @@ def test_a_tool_that_takes_times_names_the_agents_zone(new_agent):
 
 
 def test_every_tools_result_fits_its_output_schema(new_agent):
-    agent, tried = new_agent(), set()
+    agent, tried = new_agent(allowlist=["*"]), set()
 
     def call(name, **arguments):
         result = agent.call(name, **arguments)
@@ -85,6 +92,8 @@ def test_every_tools_result_fits_its_output_schema(new_agent):
     call("read_email", id=message["id"])
     call("read_attachment", id=message["attachments"][0]["id"])
     assert call("wait_for_email")["messages"]
+    call("reply_email", id=message["id"], body_text="Yes.")
+    call("forward_email", id=message["id"], to="owner")
     call("update_thread", id=message["id"], status="done")
     assert call("list_threads")["threads"] and call("read_thread", id=message["id"])["messages"]
     sent = call("send_email", **send_arguments(send_in="1h"))

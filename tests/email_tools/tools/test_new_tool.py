@@ -32,7 +32,7 @@ class Shout(Tool):
     name = "shout"
     title = "Shout a text"
     description = "Give the text in capitals."
-    position = 15
+    position = 11
     arguments = ShoutArguments
     requires = Requirement.INBOX
 
@@ -82,7 +82,7 @@ def mcp(agent, method, **params):
 
 def test_it_is_listed_at_its_position_and_called_over_rest(new_agent):
     agent = new_agent()
-    assert list(listed(agent))[:3] == ["send_email", "shout", "check_email_status"]
+    assert list(listed(agent))[:3] == ["send_email", "shout", "reply_email"]
     assert listed(agent)["shout"]["input_schema"]["required"] == ["text"]
     assert agent.call("shout", text="hi") == {"ok": True, "shouted": "HI"}
     assert "text" in refused(agent.post("shout"), 400, "invalid_arguments")["fields"]

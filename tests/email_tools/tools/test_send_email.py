@@ -27,6 +27,7 @@ def test_the_provider_gets_the_whole_mail(new_agent, provider):
     assert result == {
         "ok": True,
         "message_id": result["message_id"],
+        "thread_id": str(OutboundMessage.objects.get().thread_id),
         "status": "queued",
         "to": OWNER,
         "cc": ["cc@example.org"],

@@ -1,0 +1,87 @@
+"""A mail with several To addresses treats each of them as it would treat the only one."""
+
+import pytest
+
+from email_tools.models import OutboundMessage, Suppression
+from email_tools.outbox import changes
+from tests.support.calls import ADA, BO, OWNER, refused
+from tests.support.http import Reply
+from tests.support.inprocess import logged, work
+from tests.support.threads import receive, status
+
+BOTH = f"{ADA}, {BO}"
+
+
+def test_each_way_to_write_them_is_the_same_call(new_agent):
+    agent = new_agent(allowlist=["*"])
+    ways = [
+        [ADA, BO],
+        BOTH,
+        [BOTH],
+        f'["{ADA}", "{BO}"]',
+        f" {ADA.upper()};{BO}, {ADA},",
+        [ADA, "", f"B, Bo <{BO}>"],
+        f'"Quill, Ada" <{ADA}>, Bo <{BO}>',
+        f"Quill, Ada <{ADA}>, Berg, Bo, Dr. <{BO}>",
+    ]
+    results = [agent.send(to=to, subject="Same") for to in ways]
+    assert {(result["to"], result["message_id"]) for result in results} == {(BOTH, results[0]["message_id"])}
+    assert agent.send(to=f"Quill, Ada <{ADA}>")["to"] == ADA
+    assert agent.send(to=f"owner, Ada <{ADA}>")["to"] == f"{OWNER}, {ADA}"
+    for to in (
+        [],
+        ",",
+        [""],
+        f"{ADA}, Bo",
+        f"Bo, {ADA}",
+        f"{ADA} {BO}",
+        [f"p{n}@example.org" for n in range(51)],
+    ):
+        assert "to" in refused(agent.try_send(to=to), 400, "invalid_arguments")["fields"], to
+
+
+def test_fifty_long_addresses_reach_the_provider(agent, provider):
+    to = [f"{number:060}@example.org" for number in range(50)]
+    refused(agent.try_send(to=to, cc=ADA), 400, "invalid_arguments")
+    sent = agent.send(to=to)
+    work()
+    assert provider.sent[0].recipients == to
+    shown = agent.call("check_email_status", message_id=sent["message_id"])
+    assert shown["to"] == sent["to"] == logged("email.sent")[0].data["to"] == ", ".join(to)
+    assert [one["address"] for one in shown["recipients"]] == to
+
+
+def test_each_is_checked_when_accepted_and_before_leaving(new_agent, provider):
+    agent = new_agent(allowlist=[ADA, BO])
+    response = agent.try_send(to=[ADA, "x@example.edu", "y@example.edu"])
+    assert refused(response, 403, "recipient_not_allowed")["rejected_to"] == [
+        "x@example.edu",
+        "y@example.edu",
+    ]
+    waiting = agent.send(to=BOTH)
+    Suppression.objects.create(address=BO)
+    refused(agent.try_send(to=BOTH), 403, "recipient_suppressed")
+    work()
+    assert (agent.status(waiting["message_id"]), provider.sent) == ("failed", [])
+    careful = new_agent(allowlist=[ADA], approval="outside_allowlist")
+    assert careful.send(to=[ADA, "x@example.edu"])["status"] == "pending_approval"
+
+
+def test_a_reply_counts_until_it_has_bounced_for_all_of_them(agent, post_event):
+    asked = receive(agent, "Help", Reply_To=BOTH)
+    agent.call("reply_email", id=str(asked.uid), body_text="Yes.")
+    work()
+    post_event(agent, "hard", ADA)
+    assert (status(agent, asked), Suppression.objects.get().address) == ("waiting", ADA)
+    post_event(agent, "hard", BO)
+    assert status(agent, asked) == "open"
+
+
+@pytest.mark.parametrize("kind", ["postmark"])
+def test_a_copy_that_is_sent_again_goes_to_all_of_them(agent, provider):
+    provider.script = [Reply(422, {"ErrorCode": 300, "Message": "Invalid"})]
+    agent.send(to=BOTH)
+    work()
+    changes.send_again(OutboundMessage.objects.get(), actor="admin")
+    work()
+    assert [sent.recipients for sent in provider.sent] == [[ADA, BO]]
