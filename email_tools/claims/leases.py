@@ -63,7 +63,8 @@ def _claim_thread(caller: Caller, wanted: Wanted, thread_pk: int, lease_seconds:
     """Claim this thread, or return None if it is no longer claimable."""
     with transaction.atomic():
         # After waiting for a rival's lock, the database tests the thread against the filter again.
-        thread = queue.claimable(wanted).filter(pk=thread_pk).select_for_update().first()
+        still_claimable = queue.claimable(wanted).filter(pk=thread_pk, inbox_id__in=wanted.inbox_ids)
+        thread = still_claimable.select_for_update().first()
         if thread is None:
             return None
         mail = thread_state.newest_claimable(thread)

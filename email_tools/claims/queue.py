@@ -4,7 +4,7 @@ The queries read partial indexes of `Thread`, which leave out the threads that a
 backfilled or given up. Their cost therefore does not grow with the stored mail.
 """
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from datetime import datetime
 
 from django.db.models import Exists, F, OuterRef, Q, QuerySet
@@ -35,10 +35,9 @@ def _not_leased(now: datetime | Now) -> Q:
 
 
 def claimable(wanted: Wanted) -> QuerySet[Thread]:
-    """Return the wanted threads that can be claimed now. Only `oldest` and `count` search them quickly."""
+    """Return the threads of any inbox that pass the other filters and can be claimed now."""
     threads = Thread.objects.filter(
         _not_leased(timezone.now()),  # The clock by which the lease's token expires.
-        inbox_id__in=wanted.inbox_ids,
         given_up_mail_id=None,
         unanswered_at__gte=wanted.since,
     )
@@ -66,15 +65,16 @@ def _indexed_parts(wanted: Wanted, inbox_id: int) -> list[QuerySet[Thread]]:
     """Split an inbox's claimable threads into sorted parts that can each be found through one index."""
     # `opened` equals `open_since`, but no index has it. Using it keeps the database from choosing the index
     # on `open_since` for its order, and then reading every thread in it.
-    threads = claimable(replace(wanted, inbox_ids=(inbox_id,)))
-    threads = threads.alias(opened=Coalesce("open_since", "unanswered_at"))
+    threads = claimable(wanted).alias(opened=Coalesce("open_since", "unanswered_at"))
     if wanted.label_key is not None:
         labelled = ThreadLabel.objects.filter(
             key=wanted.label_key, inbox_id=inbox_id, last_activity_at__gte=wanted.since
         )
         ids = list(labelled.values_list("thread_id", flat=True)[: _MAX_LISTED_MATCHES + 1])
         if len(ids) <= _MAX_LISTED_MATCHES:
+            # These are all in the inbox. If the query said so, SQLite would go through the whole inbox.
             return [threads.filter(pk__in=ids).order_by("opened", "pk")]
+    threads = threads.filter(inbox_id=inbox_id)
     opened_recently = threads.filter(open_since__gte=wanted.since)
     written_to_again = threads.filter(opened__lt=wanted.since, open_since__lt=F("unanswered_at"))
     return [opened_recently.order_by("open_since", "pk"), written_to_again.order_by("opened", "pk")]

@@ -76,3 +76,11 @@ def test_changing_the_relays_ends_tokens_and_withholds_queued_ones(
     work()
     refused(run.post("check_email"), 401, "unauthenticated")
     assert ["run_token" in post.json for post in endpoint.requests] == [True, False]
+
+
+def test_a_reply_to_all_reaches_the_writer_and_not_the_relay(agent, listen, run_for, provider):
+    listen(agent)
+    run = run_for(agent, mail(sender=RELAY, Reply_To=ADA, To=RELAY, **LIST))
+    run.call("reply_email", id=run.messages()[0]["id"], body_text="Done", all=True)
+    work()
+    assert [sent.recipients for sent in provider.sent] == [[ADA]]
