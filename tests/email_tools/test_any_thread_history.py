@@ -1,38 +1,54 @@
-"""Random histories of one thread give the state that a plain model of the rules gives."""
+"""Random histories of one thread, made with the real tools, give the state that a plain model gives."""
 
 from dataclasses import dataclass
-from datetime import timedelta
 
 import pytest
-from hypothesis import given, settings
+from django.utils import timezone
+from hypothesis import settings
 from hypothesis import strategies as st
+from hypothesis.stateful import (
+    RuleBasedStateMachine,
+    initialize,
+    invariant,
+    precondition,
+    rule,
+    run_state_machine_as_test,
+)
 
 from email_tools.models import OutboundMessage
-from email_tools.outbox import changes
+from email_tools.policy import approvals
 from inboxes.models import Message, Thread
-from integrations.lib.errors import Refusal
-from tests.support.calls import ADA, BO, unique
-from tests.support.threads import AUTOMATED, receive, reply
+from tests.support.calls import ADA, BO, refused, unique
+from tests.support.http import Reply
+from tests.support.inprocess import work
+from tests.support.threads import AUTOMATED, receive
 
 SENDERS = st.sampled_from([ADA, BO])
-# Counts back from the latest mail.
-PICK = st.integers(0, 2)
-STEPS = st.one_of(
-    st.tuples(st.just("receive"), SENDERS, st.sampled_from([False, False, True])),
-    st.tuples(st.just("answer"), PICK, st.booleans(), st.booleans()),
-    st.tuples(st.just("cancel"), PICK),
-    st.tuples(st.just("close"), st.booleans()),
-)
+SOMETIMES = st.sampled_from([False, False, True])
+# Counts back from the latest mail or answer.
+BACK = st.sampled_from([0, 0, 1, 2])
+NOT_LEFT = ("pending_approval", "scheduled", "queued")
 
 
 @dataclass
 class Answer:
-    row: OutboundMessage
+    caller: object
+    tool: str
+    arguments: dict
+    # The index of the received mail that it answers.
     position: int
     # The only sender whose mail its caller may read, or None for all mail.
     subscriber: str | None
-    once: bool
-    counts: bool = True
+    status: str = ""
+    id: str = ""
+
+    @property
+    def counts(self):
+        return self.status not in ("cancelled", "failed")
+
+    @property
+    def released_status(self):
+        return "scheduled" if self.arguments["send_in"] else "queued"
 
 
 class Model:
@@ -52,11 +68,15 @@ class Model:
 
     def conflicts(self, answer):
         newer = [p for p in self.human() if p > answer.position and self.readable(answer, p)]
-        return bool(newer) or any(other is not answer for other in self.covering(answer.position))
+        others = [other for other in self.covering(answer.position) if other is not answer]
+        return answer.tool == "reply_email" and bool(newer or others)
 
-    def test_waiting_replies(self):
-        for answer in [a for a in self.answers if a.counts and a.once and self.conflicts(a)]:
-            answer.counts = False
+    def having(self, *statuses):
+        return [answer for answer in self.answers if answer.status in statuses]
+
+    def cancel_outdated(self):
+        for answer in [a for a in self.having(*NOT_LEFT) if not a.arguments["draft"] and self.conflicts(a)]:
+            answer.status = "cancelled"
 
     def state(self):
         automated = not self.human() and not any(answer.counts for answer in self.answers)
@@ -64,70 +84,136 @@ class Model:
         return "done" if self.done else "open" if is_open else "waiting", automated
 
 
-class History:
-    """Takes each step both in Mailward and in the model."""
+def pick(items, back):
+    return items[max(len(items) - 1 - back, 0)]
 
-    def __init__(self, callers):
-        self.callers, self.model, self.root = callers, Model(), f"<{unique()}@example.org>"
 
+class History(RuleBasedStateMachine):
+    """Takes each step both in Mailward and in the model. All mail of `colleague` needs approval."""
+
+    def __init__(self, agent, colleague, tokens, provider):
+        super().__init__()
+        self.agent, self.colleague, self.tokens, self.provider = agent, colleague, tokens, provider
+        self.model, self.root = Model(), f"<{unique()}@example.org>"
+        provider.sent.clear()
+
+    def teardown(self):
+        OutboundMessage.objects.filter(status__in=NOT_LEFT).update(status="cancelled", due_at=None)
+
+    @initialize(automated=SOMETIMES)
+    def start(self, automated):
+        self.receive(ADA, automated)
+
+    @rule(sender=SENDERS, automated=SOMETIMES)
     def receive(self, sender, automated):
         headers = {"In_Reply_To": self.root, **(AUTOMATED if automated else {})}
-        self.model.received.append(receive(self.callers[None], unique(), sender, **headers))
+        self.model.received.append(receive(self.agent, unique(), sender, **headers))
         self.model.done = self.model.done and automated
-        self.model.test_waiting_replies()
+        self.model.cancel_outdated()
 
-    def answer(self, back, by_token, once):
-        position = max(len(self.model.received) - 1 - back, 0)
-        target = self.model.received[position]
-        answer = Answer(None, position, target.sender if by_token else None, once)
-        refused = once and self.model.conflicts(answer)
-        try:
-            answer.row = reply(self.callers[answer.subscriber], target, once=once, send_in=timedelta(days=1))
-        except Refusal as refusal:
-            assert refused and refusal.code == "thread_changed"
+    @rule(back=BACK, by_token=SOMETIMES, later=SOMETIMES, draft=SOMETIMES)
+    def agent_replies(self, back, by_token, later, draft):
+        self.answer(self.agent, "reply_email", back, by_token, later, draft)
+
+    @rule(back=BACK, by_token=SOMETIMES, later=SOMETIMES)
+    def colleague_replies(self, back, by_token, later):
+        self.answer(self.colleague, "reply_email", back, by_token, later, False)
+
+    @rule(back=BACK, by_token=SOMETIMES)
+    def agent_answers_with_send_email(self, back, by_token):
+        self.answer(self.agent, "send_email", back, by_token, False, False)
+
+    def answer(self, agent, tool, back, by_token, later, draft):
+        target = pick(self.model.received, back)
+        arguments = {"body_text": unique(), "send_in": "1d" if later else None, "draft": draft}
+        if tool == "reply_email":
+            arguments["id"] = str(target.uid)
+        else:
+            arguments |= {"to": target.sender, "subject": "Re", "in_reply_to_inbound_id": str(target.uid)}
+        subscriber = target.sender if by_token else None
+        caller = self.tokens[agent.name, subscriber] if by_token else agent
+        answer = Answer(caller, tool, arguments, self.model.received.index(target), subscriber)
+
+        if self.model.conflicts(answer):
+            refused(caller.post(tool, **arguments), 409, "thread_changed")
             return
-        assert not refused
+        answer.id = caller.call(tool, **arguments)["message_id"]
+        answer.status = "pending_approval" if draft or agent is self.colleague else answer.released_status
         self.model.answers.append(answer)
-        self.model.test_waiting_replies()
+        self.model.cancel_outdated()
 
+    @precondition(lambda self: self.model.having("sent", *NOT_LEFT))
+    @rule(back=BACK)
+    def repeat(self, back):
+        answer = pick(self.model.having("sent", *NOT_LEFT), back)
+        result = answer.caller.call(answer.tool, **answer.arguments)
+        assert (result["message_id"], result["duplicate"]) == (answer.id, True)
+
+    @precondition(lambda self: self.model.having("pending_approval"))
+    @rule(back=BACK, reject=SOMETIMES)
+    def decide(self, back, reject):
+        answer = pick(self.model.having("pending_approval"), back)
+        decision = approvals.reject if reject else approvals.approve
+        decision(OutboundMessage.objects.get(uid=answer.id), actor="admin")
+        answer.status = "cancelled" if reject else answer.released_status
+
+    @precondition(lambda self: self.model.having(*NOT_LEFT))
+    @rule(back=BACK)
     def cancel(self, back):
-        for answer in self.model.answers[::-1][back : back + 1]:
-            changes.cancel(answer.row)
-            answer.counts = False
+        answer = pick(self.model.having(*NOT_LEFT), back)
+        answer.caller.call("cancel_email", message_id=answer.id)
+        answer.status = "cancelled"
 
+    @precondition(lambda self: self.model.having("queued", "scheduled"))
+    @rule(fails=SOMETIMES)
+    def send_when_due(self, fails):
+        now = timezone.now()
+        OutboundMessage.objects.filter(status="scheduled").update(scheduled_at=now, due_at=now)
+        self.provider.script = [Reply(422, {"ErrorCode": 300, "Message": "Invalid"})] * 100 if fails else []
+        work()
+        for answer in self.model.having("queued", "scheduled"):
+            answer.status = "failed" if fails else "sent"
+
+    @rule(done=st.booleans())
     def close(self, done):
         thread_id = str(self.model.received[0].thread_id)
-        self.callers[None].call("update_thread", id=thread_id, status="done" if done else "open")
+        self.agent.call("update_thread", id=thread_id, status="done" if done else "open")
         self.model.done = done
 
-    def check(self):
+    @invariant()
+    def the_thread_is_as_in_the_model(self):
         model = self.model
         thread = Thread.objects.get(uid=model.received[0].thread_id)
         assert (thread.status, thread.automated) == model.state()
         stored = Message.objects.filter(thread_id=thread.uid).order_by("pk")
         assert [bool(m.covered_by) for m in stored] == [bool(model.covering(p)) for p in range(len(stored))]
-        scheduled = OutboundMessage.objects.filter(thread_id=thread.uid, status="scheduled").order_by("pk")
-        assert list(scheduled) == [answer.row for answer in model.answers if answer.counts]
-        times = [*(mail.received_at for mail in stored), *(mail.created_at for mail in scheduled)]
+        ours = OutboundMessage.objects.filter(thread_id=thread.uid).order_by("pk")
+        assert [mail.status for mail in ours] == [answer.status for answer in model.answers]
+        counted = [mail for mail, answer in zip(ours, model.answers, strict=True) if answer.counts]
+        times = [*(mail.received_at for mail in stored), *(mail.created_at for mail in counted)]
         assert thread.last_activity_at == max(times)
         waiting = [stored[p].received_at for p in model.human() if not model.covering(p) and not model.done]
         assert thread.unanswered_at == max(waiting, default=None)
 
+    @invariant()
+    def each_mail_gets_one_reply_at_most(self):
+        sent = self.model.having("sent")
+        arrived = [one.payload["TextBody"] for one in self.provider.sent if one.recipients in ([ADA], [BO])]
+        assert sorted(arrived) == sorted(answer.arguments["body_text"] for answer in sent)
+        answered = [answer.position for answer in sent if answer.tool == "reply_email"]
+        assert len(answered) == len(set(answered))
+
 
 @pytest.mark.slow
-def test_the_state_is_that_of_the_model(new_agent, monkeypatch):
+def test_the_state_is_that_of_the_model(new_agent, provider, monkeypatch):
     monkeypatch.setattr("email_tools.policy.loops.REPLIES_AN_HOUR", 1000)
     options = {"allowlist": ["*"], "hourly_limit": 10_000, "replies_to_automated": True}
     agent = new_agent(key={"issues_tokens": True}, **options)
-    colleague = new_agent(key={"issues_tokens": True}, inboxes=[agent.name], **options)
-    callers = {None: agent, ADA: agent.token(subscriber=ADA), BO: colleague.token(subscriber=BO)}
-
-    @settings(max_examples=20, derandomize=True, deadline=None, database=None)
-    @given(st.booleans(), st.lists(STEPS, min_size=8, max_size=12))
-    def run(starts_automated, steps):
-        history = History(callers)
-        for name, *arguments in [("receive", ADA, starts_automated), *steps]:
-            getattr(history, name)(*arguments)
-            history.check()
-
-    run()
+    colleague = new_agent(key={"issues_tokens": True}, inboxes=[agent.name], approval="human", **options)
+    tokens = {(one.name, who): one.token(subscriber=who) for one in (agent, colleague) for who in (ADA, BO)}
+    run_state_machine_as_test(
+        lambda: History(agent, colleague, tokens, provider),
+        settings=settings(
+            max_examples=15, stateful_step_count=20, derandomize=True, deadline=None, database=None
+        ),
+    )
