@@ -26,7 +26,7 @@ class ForwardEmailArguments(Arguments):
     cc = Recipients(required=False, max_length=MAX_ADDRESSES)
     bcc = Recipients(required=False, max_length=MAX_ADDRESSES)
     body_text = Body(max_length=sending.MAX_TEXT, required=False, help_text="A note above the mail.")
-    include_attachments = serializers.BooleanField(default=True)
+    include_attachments = serializers.BooleanField(default=True, help_text="Set false if a file is refused.")
     draft = sending.draft_flag()
     idempotency_key = sending.idempotency_key_field()
 

@@ -23,6 +23,7 @@ from integrations.providers.types import (
     NotKnownYet,
     Outcome,
     OutgoingEmail,
+    OverLimit,
     ProviderError,
     Refused,
     Uncertain,
@@ -31,6 +32,7 @@ from integrations.providers.types import (
 # Error codes for what is wrong with the account, not with the mail: the token, maintenance, the sender
 # signature, credits, approval, the message stream and our IP address. The mail waits until that is fixed.
 _ACCOUNT_ERROR_CODES = (10, 100, 400, 401, 405, 412, 413, 422, 429, 1235, 1236, 1480)
+_MAX_BODY_BYTES = 5_000_000
 _INACTIVE_ADDRESSES = re.compile(r"inactive addresses:\s*(.*?)\.?(?:\s+Inactive recipients|$)")
 
 # Postmark reports all of these as bounces, and this maps them to our event types. Those that map to None
@@ -82,6 +84,11 @@ class Postmark(HttpProvider):
             for file in email.files
         ]
         return {"Metadata": {ID_TAG: email.id}, **({"Attachments": files} if files else {})}
+
+    def check_limits(self, email: OutgoingEmail) -> None:
+        super().check_limits(email)
+        if max(len(email.text.encode()), len(email.html.encode())) > _MAX_BODY_BYTES:
+            raise OverLimit("Postmark takes at most 5 MB of text in a body.", "body_text", _MAX_BODY_BYTES)
 
     def send(self, account: ApiAccount, email: OutgoingEmail) -> Outcome:
         # Without this, Postmark replaces our Message-ID.

@@ -125,7 +125,7 @@ def agent(new_agent, monkeypatch):
     # Lift the limits, so that no attempt is stopped before it reaches the access checks.
     monkeypatch.setattr("email_tools.policy.loops.REPLIES_AN_HOUR", 1000)
     monkeypatch.setattr("email_tools.policy.answer_once.find_conflict", lambda reply: None)
-    monkeypatch.setattr("activity.webhooks.matching.CONFINED_SENDS", 1000)
+    monkeypatch.setattr("integrations.auth.mail_runs.CONFINED_SENDS", 1000)
     monkeypatch.setattr("email_tools.tools.confirm_action.MAX_OPEN_WHEN_CONFINED", 1000)
     return new_agent(
         inbox={"trusted_authserv_id": "mx.example.com"}, key={"issues_tokens": True},

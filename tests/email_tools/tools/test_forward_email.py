@@ -2,6 +2,7 @@ import base64
 
 import pytest
 
+from inboxes.models import Content
 from tests.support.calls import ADA, BO, OWNER, mail, refused
 from tests.support.inprocess import work
 from tests.support.threads import AUTOMATED, receive, status
@@ -44,6 +45,17 @@ def test_a_file_that_the_provider_refuses_is_named_and_can_be_left_out(agent, pr
     assert agent.call("forward_email", include_attachments=False, **arguments)["duplicate"] is True
     work()
     assert [files_in(sent) for sent in provider.sent] == [{}]
+
+
+def test_a_text_that_is_too_long_for_the_provider_is_refused_and_a_quote_is_cut(agent, provider):
+    long = receive(agent, "Log")
+    Content.objects.update(text="é" * 2_600_000)
+    assert (
+        refused(agent.post("forward_email", id=str(long.uid), to=BO), 413, "too_large")["limit"] == 5_000_000
+    )
+    agent.call("reply_email", id=str(long.uid), body_text="Thanks.", quote=True)
+    work()
+    assert provider.sent[0].payload["TextBody"].endswith(f"> {'é' * 50_000}\n> [...]\n")
 
 
 def test_an_empty_file_is_named_in_the_text(agent, provider):
