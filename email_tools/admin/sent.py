@@ -1,27 +1,31 @@
-"""The admin page for sent mail, where a person approves, rejects, cancels or resends it."""
+"""The admin page for sent mail, where a person edits, approves, rejects, cancels or resends it."""
 
 from collections.abc import Iterable
 from typing import Any
 
-from django.contrib import admin
+from django.contrib import admin, messages
+from django.core.exceptions import PermissionDenied
 from django.db.models import Max, Q, QuerySet
 from django.http import HttpRequest, HttpResponse
-from django.shortcuts import get_object_or_404
+from django.shortcuts import get_object_or_404, redirect
+from django.urls import URLPattern
 from django.utils.html import format_html
 
 from email_tools.admin import preview, review
+from email_tools.admin.edit_form import EditForm
 from email_tools.admin.filters import by_agent
 from email_tools.admin.mail import MailAdmin
 from email_tools.admin.scope import visible_sent_mail
 from email_tools.models import OutboundFile, OutboundMessage, Status, Suppression
 from email_tools.outbox import changes, sandbox, tracking
 from email_tools.outbox.render import build_email, files_of
-from email_tools.policy import approvals
+from email_tools.policy import approvals, edits
 from inboxes.access import NO_ID, parse_id
 from integrations.admin import markup, scope
 from integrations.admin.base import MAX_SEARCH_WORDS, Button
 from integrations.admin.lists import filter_by
 from integrations.lib import addresses
+from integrations.lib.errors import UserFacingError
 from integrations.lib.http import download
 
 # Sent mail has no full-text index, so a search for words covers only this many of the newest mails.
@@ -43,6 +47,9 @@ class OutboundMessageAdmin(MailAdmin):
 
     def get_queryset(self, request: HttpRequest) -> QuerySet[OutboundMessage]:
         return visible_sent_mail(request).prefetch_related("agent")
+
+    def get_urls(self) -> list[URLPattern]:
+        return [self.route("edit/", self.edit_view, "edit"), *super().get_urls()]
 
     def get_ordering(self, request: HttpRequest) -> list[str]:
         # An agent's index is by time, and those of status and recipient are by id.
@@ -70,11 +77,14 @@ class OutboundMessageAdmin(MailAdmin):
 
     @admin.display(description="Status")
     def state(self, row: OutboundMessage) -> str:
+        if row.draft and row.status == Status.PENDING_APPROVAL:
+            return format_html("{} {}", markup.badge(row.status), markup.badge("draft"))
         return markup.badge(row.status)
 
     def buttons(self, request: HttpRequest, row: OutboundMessage) -> Iterable[Button]:
         if row.status == Status.PENDING_APPROVAL:
-            return [Button("approve", "Approve", "primary"), Button("reject", "Reject", "bad")]
+            approve = Button("approve", "Approve", "primary", seen=approvals.review_version(row))
+            return [approve, Button("reject", "Reject", "bad")]
         if row.status in (Status.FAILED, Status.UNKNOWN) and not hasattr(row, "repeated_as"):
             question = "This mail may have been delivered already. Send a second copy?"
             return [
@@ -85,7 +95,7 @@ class OutboundMessageAdmin(MailAdmin):
         return [Button("cancel", "Cancel", "bad")] if changes.cancellable(row) else []
 
     def approve(self, request: HttpRequest, row: OutboundMessage) -> str:
-        approvals.approve(row, actor=scope.actor(request))
+        approvals.approve(row, actor=scope.actor(request), seen=request.GET.get("seen", ""))
         return "Approved."
 
     def reject(self, request: HttpRequest, row: OutboundMessage) -> str:
@@ -100,6 +110,32 @@ class OutboundMessageAdmin(MailAdmin):
         new = changes.send_again(row, actor=scope.actor(request))
         return markup.link(markup.page_of(new), "It is queued as a new mail.")
 
+    def edit_view(self, request: HttpRequest, row: OutboundMessage) -> HttpResponse:
+        if not self.may_operate(request):
+            raise PermissionDenied
+        mail_url = markup.page_of(row)
+        if request.method != "POST" and row.status != Status.PENDING_APPROVAL:
+            messages.error(request, "Only mail that waits for approval can be edited.")
+            return redirect(mail_url)
+
+        form = EditForm(row, request.POST if request.method == "POST" else None)
+        if form.is_valid():
+            try:
+                changed = edits.apply(
+                    row, form.edit(), seen=form.cleaned_data["seen"], actor=scope.actor(request)
+                )
+            except UserFacingError as error:
+                form.add_error(None, str(error))
+            else:
+                outcome = "Saved." if changed else "Nothing was changed."
+                messages.success(request, f"{outcome} The mail still waits for approval.")
+                return redirect(mail_url)
+        # A refused form is shown again, so that the person does not lose what they typed.
+        text_fields = [form["subject"], form["text"]]
+        return self.render(
+            request, "mailward/edit_mail.html", row, form=form, text_fields=text_fields, mail_url=mail_url
+        )
+
     def panel(self, request: HttpRequest, row: OutboundMessage) -> dict[str, Any]:
         def other(mail: OutboundMessage | None) -> str:
             return markup.link(markup.page_of(mail), mail.uid) if mail else ""
@@ -108,7 +144,10 @@ class OutboundMessageAdmin(MailAdmin):
         files = row.files.defer("content").order_by("pk")
         outcomes = tracking.recipient_statuses(row).items() if len(row.outcomes) > 1 else ()
         headers = [f"{name}: {value}" for name, value in row.headers.items()]
+        editable = row.status == Status.PENDING_APPROVAL and self.may_operate(request)
         return self.common(request, row, row.text, bool(row.html)) | {
+            "edit_url": markup.page_of(row, "edit") if editable else "",
+            "thread_changes": approvals.thread_changes(row) if changes.cancellable(row) else None,
             "heading": review.reveal(row.subject),
             # Whole, however long: the approver must see all that will leave.
             "text": review.reveal(row.text),

@@ -1,11 +1,16 @@
 """Approval of mail by a person: notifying the agent's owner, approving and rejecting."""
 
+import hashlib
+import json
+
 from django.conf import settings
 from django.utils import timezone
 
+from email_tools import thread_state
 from email_tools.models import OutboundMessage, Status
 from email_tools.outbox.enqueue import enqueue, wake_worker
 from email_tools.outbox.status_updates import StatusUpdates, status_transaction
+from email_tools.policy import answer_once
 from integrations.lib.errors import UserFacingError
 
 
@@ -34,20 +39,66 @@ def notify_owner(message: OutboundMessage) -> None:
     )
 
 
+def thread_changes(message: OutboundMessage) -> answer_once.Conflict | None:
+    """Return the newer human mail and the other answers in a reply's thread, which its approver should know.
+
+    A person is told of all newer mail, including any that the agent's token could not read.
+    """
+    if message.covers_up_to is None:
+        return None
+    human = thread_state.received_around(message).filter(thread_state.HUMAN, pk__gt=message.covers_up_to)
+    received = sorted(human.values_list("uid", flat=True))
+    conflict = answer_once.find_conflict(message)
+    sent = sorted(conflict.sent) if conflict else []
+
+    reasons = []
+    if received:
+        reasons.append("Newer mail has arrived in this thread, which this mail does not answer.")
+    if sent:
+        reasons.append("Another answer has been written in this thread.")
+    return answer_once.Conflict(" ".join(reasons), received, sent) if reasons else None
+
+
+def content_version(message: OutboundMessage) -> str:
+    """Return a hash of all that an edit can change."""
+    return _digest([message.subject, message.text, message.html, message.to, message.cc, message.bcc])
+
+
+def review_version(message: OutboundMessage) -> str:
+    """Return a hash of what an approver decides on: the mail's content, and the changes in its thread."""
+    changes = thread_changes(message)
+    return _digest([content_version(message), changes and [changes.received, changes.sent]])
+
+
+def _digest(values: list[object]) -> str:
+    return hashlib.sha256(json.dumps(values, default=str).encode()).hexdigest()
+
+
+def require_pending(message: OutboundMessage) -> None:
+    if message.status != Status.PENDING_APPROVAL:
+        raise UserFacingError(f"This mail no longer waits for approval: it is {message.status}.")
+
+
 def _lock_for_decision(updates: StatusUpdates, message: OutboundMessage, actor: str) -> OutboundMessage:
     """Lock the mail and record who decides. Raise UserFacingError if it is no longer pending."""
     # The agent may cancel, or a colleague decide, while a reviewer has the page open.
     [current] = updates.lock(OutboundMessage.objects.filter(pk=message.pk))
-    if current.status != Status.PENDING_APPROVAL:
-        raise UserFacingError(f"This mail no longer waits for approval: it is {current.status}.")
+    require_pending(current)
     updates.change(current, decided_by=actor)
     return current
 
 
-def approve(message: OutboundMessage, *, actor: str) -> None:
-    """Release a pending mail, to be sent now or at its scheduled time."""
+def approve(message: OutboundMessage, *, actor: str, seen: str | None = None) -> None:
+    """Release a pending mail, to be sent now or at its scheduled time.
+
+    `seen` is the `review_version` that the person was shown. If that is outdated, nothing is approved.
+    """
     with status_transaction() as updates:
         current, now = _lock_for_decision(updates, message, actor), timezone.now()
+        if seen is not None and seen != review_version(current):
+            raise UserFacingError(
+                "Not approved: this mail or its thread changed after you opened the page. Read it again."
+            )
         send_at = max(current.scheduled_at or now, now)
         status = Status.SCHEDULED if send_at > now else Status.QUEUED
         # Attachment URLs are fetched at once, so that scheduled mail is ready when its time comes.

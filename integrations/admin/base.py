@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from typing import Any
+from urllib.parse import urlencode
 
 from django.contrib import admin, messages
 from django.core.exceptions import PermissionDenied
@@ -31,6 +32,12 @@ class Button:
     tone: str = "plain"
     # A question that the browser asks first.
     confirm: str = ""
+    # A version of the row as the page shows it. The method gets it back in `request.GET["seen"]`.
+    seen: str = ""
+
+    def url(self, row: Any) -> str:
+        url = markup.page_of(row, "do", self.name)
+        return f"{url}?{urlencode({'seen': self.seen})}" if self.seen else url
 
 
 class BaseAdmin(ModelAdmin):
@@ -119,7 +126,7 @@ class BaseAdmin(ModelAdmin):
 
     def row_context(self, request: HttpRequest, row: Any) -> dict[str, Any]:
         offered = self.buttons(request, row) if self.may_operate(request) else ()
-        buttons = [(button, markup.page_of(row, "do", button.name)) for button in offered]
+        buttons = [(button, button.url(row)) for button in offered]
         return {"buttons": buttons, "panel_template": self.panel_template, **self.panel(request, row)}
 
     def render_change_form(self, request: HttpRequest, context: dict[str, Any], **options: Any) -> Any:
