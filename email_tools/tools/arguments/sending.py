@@ -118,7 +118,10 @@ class Header(Arguments):
 
 
 class Headers(Items):
-    """An object of names and values or, for strict schemas, a list of {name, value} or just one of those."""
+    """An object of names and values or, for strict schemas, a list of {name, value}.
+
+    Outside a list, {"name": ..., "value": ...} is an object like any other, and so gives two headers.
+    """
 
     child = Header()
 
@@ -127,9 +130,7 @@ class Headers(Items):
         if isinstance(data, list) and len(data) == 1 and isinstance(data[0], dict):
             # A list of one object of names and values stands for that object.
             data = data if data[0].keys() & {"name", "value"} else data[0]
-        if isinstance(data, dict) and data.keys() == {"name", "value"}:
-            data = [data]
-        elif isinstance(data, dict):
+        if isinstance(data, dict):
             data = [{"name": name, "value": value} for name, value in data.items()]
         elif not isinstance(data, list):
             raise ValidationError('Give an object of names and values, such as {"X-Campaign": "spring"}.')

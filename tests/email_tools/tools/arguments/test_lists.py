@@ -35,12 +35,16 @@ def test_a_list_of_one_stands_for_its_item(tool, arguments):
     [
         ("cc", [ADA], [ADA]),
         ("attachments", [FILE], [FILE, {**FILE, "filename": ["a.txt"]}]),
-        ("headers", [HEADER], [HEADER, {"X-A": "1"}, [{"X-A": "1"}], {"X-A": ["1"]}]),
+        ("headers", [HEADER], [{"X-A": "1"}, [{"X-A": "1"}], {"X-A": ["1"]}]),
     ],
 )
 def test_one_item_stands_for_a_list(name, items, other_forms):
     for form in [*other_forms, json.dumps(items)]:
         assert sending(**{name: form}) == sending(**{name: items}), form
+
+
+def test_a_map_with_the_keys_name_and_value_is_two_headers_as_in_release_0_1():
+    assert sending(headers=HEADER)["headers"] == {"name": "X-A", "value": "1"}
 
 
 def test_every_list_argument_takes_one_item_too():
