@@ -26,6 +26,7 @@ from integrations.lib.http import download
 
 # An address alone, with no operator, quotes or minus sign before it.
 _ADDRESS = re.compile(r'[^\s:"(@-][^\s:@]*@\S+')
+_MAX_SEARCH_PAGES = 100
 # Each has a partial index, which begins with the inbox.
 _ANY_INBOX = Q(inbox__in=Inbox.objects.all())
 _STATUS_FILTERS = {
@@ -57,8 +58,12 @@ class MessageAdmin(MailAdmin):
     def _search(self, request: HttpRequest, messages: QuerySet[Message], text: str) -> QuerySet[Message]:
         """Find only the matches up to the page that is shown, because finding all of them can be slow."""
         page = request.GET.get(PAGE_VAR, "1")
-        if not re.fullmatch("[1-9][0-9]?", page):
-            return search.matching(messages, text, agent=None)
+        if not page.isdecimal() or len(page) > 9:
+            page = "1"
+        if int(page) > _MAX_SEARCH_PAGES:
+            advice = f"A search shows at most {_MAX_SEARCH_PAGES} pages. Add `before:` to see older mail."
+            self.message_user(request, advice, level="error")
+            return messages.none()
         newest_first = messages.prefetch_related(None).only("pk").order_by("-pk")
         try:
             found = search.newest_matches(newest_first, text, None, count=int(page) * self.list_per_page + 1)

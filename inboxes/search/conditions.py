@@ -132,7 +132,8 @@ def _text(term: Text, scope: Scope) -> Condition:
 
 def _whole_addresses(term: Text, scope: Scope) -> list[str]:
     """Return the address that the term names in full or, for `me`, the addresses of the inboxes."""
-    value = term.text.strip("<>'. ")
+    # The address may follow a name, as in "Ada <ada@example.org>".
+    value = term.text.rpartition("<")[2].strip(">'. ")
     given = [value]
     if value.lower() == "me":
         given = [address for inbox in scope.inboxes for address in (inbox.address, inbox.username)]

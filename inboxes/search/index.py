@@ -82,13 +82,14 @@ def build(document: Document, language: str, exact_words: set[str] | None = None
     body = document.body[:MAX_BODY_CHARACTERS]
     in_body = words.split(body)
     distinct = words.distinct(in_body)
-    if exact_words is None and body.isascii() and body == document.body:
+    is_common = words.has_only_common_characters(body)
+    if exact_words is None and is_common and body == document.body:
         exact_words = distinct | words.exact_words(document.subject)  # This saves splitting the body twice.
     elif exact_words is None:
         exact_words = words.exact_words(f"{document.subject}\n{document.body}")
 
     lines = [ordered(Field.ANY, in_body)]
-    pairs = words.letter_pairs(body)
+    pairs = set() if is_common else words.letter_pairs(body)
     tokens: set[str] = set()
     for field, texts in (
         (Field.SUBJECT, [document.subject]),

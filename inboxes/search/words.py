@@ -36,6 +36,16 @@ _PLAIN_LETTERS = {"ø": "o", "ł": "l", "đ": "d", "ħ": "h", "\u0131": "i", "æ
 _words_without_endings: defaultdict[str, set[str]] = defaultdict(set)
 _MAX_REMEMBERED_WORDS = 30_000
 
+# ASCII, accented Latin letters, Cyrillic, common punctuation and emoji. The soft hyphen and İ are left out.
+_COMMON_TEXT = re.compile(
+    "[\x00-\xac\xae-\u012f\u0131-\u017f\u0400-\u045f\u2010-\u2027€\U0001f300-\U0001faff]*"
+)
+
+
+def has_only_common_characters(text: str) -> bool:
+    """Return True only if `split` and `exact_words` find the same words, and there are no `letter_pairs`."""
+    return text.isascii() or bool(_COMMON_TEXT.fullmatch(text))
+
 
 def exact_words(text: str) -> set[str]:
     """Return the text's distinct words in lower case, with their accents. It stops soon after MAX_WORDS.

@@ -20,3 +20,12 @@ def test_an_entry_has_no_other_unmarked_tokens(subject, body):
     unmarked = {token for token in entry.tokens.split() if index.MARK not in token}
     # The middle dot is no word, but it makes `exact_words` take its general path, not the one for ASCII.
     assert unmarked == words.exact_words(f"{subject}\n{body} ·")
+
+
+def test_the_shortcut_for_common_characters_changes_no_word():
+    common = [chr(code) for code in range(0x20000) if words.has_only_common_characters(chr(code))]
+    assert {"é", "Ж", "€"} <= set(common)
+    for character in common:
+        text = f"A{character}b {character}{character}"
+        assert words.distinct(words.split(text)) == words.exact_words(text), character
+        assert not words.letter_pairs(text)

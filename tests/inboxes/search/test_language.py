@@ -4,6 +4,7 @@ from datetime import UTC, datetime, timedelta
 
 import pytest
 from django.db import connection, transaction
+from django.urls import reverse
 from django.utils import timezone
 from hypothesis import given, settings
 from hypothesis import strategies as st
@@ -53,6 +54,7 @@ def test_operators(reader):
         "-from:billing": "LR", "-(soup OR old)": "I", "boiler - old": "R",
         "FROM:Billing@Example.net": "I", "from: billing": "I", "from:<billing@example.net>": "I",
         'from:"jurgen muller"': "I", "from:@example.net": "I", "from:example.org boiler": "R",
+        'from:"Jürgen Müller <billing@example.net>"': "I", 'to:"Team <team@example.com>"': "L",
         "from:illing@example.net": "", "from:(billing OR nobody)": "I",
         "to:team@example.com": "L", "to:me": "L", "to:cy": "I",
         "subject:boiler": "", "subject:invoices": "I", "subject:(4821 invoice)": "I",
@@ -137,6 +139,14 @@ def test_the_admin_uses_the_same_language(reader, admin):
     reader.call("check_email", search="soup", mark_read=True)
     for text, expected in {"repairs -old": "I", "is:unread": "RI", "to:team@example.com": "L"}.items():
         assert "".join(row.subject[0] for row in admin.listed(Message, q=text)) == expected, text
+
+
+@pytest.mark.parametrize("page", ["100", "101", "01", "x"])
+def test_every_page_of_the_admins_search_has_the_time_limit(reader, admin, monkeypatch, page):
+    monkeypatch.setattr(search, "matching", lambda *_, **__: pytest.fail("This search has no time limit."))
+    response = admin.get(f"{reverse('admin:inboxes_message_changelist')}?q=boiler&p={page}")
+    assert response.status_code == 200
+    assert ("at most 100 pages" in response.content.decode()) == (page == "101")
 
 
 def test_the_end_of_a_very_long_body_is_found_as_written(new_agent, monkeypatch):
