@@ -3,6 +3,7 @@
 import re
 from collections import Counter
 from html import unescape
+from itertools import pairwise
 
 from inboxes.mime.html import Link
 
@@ -12,7 +13,7 @@ _MAX_COMPARED_CHARACTERS = 200_000
 # With fewer links to a host than this, equal numbers in the two versions can be chance.
 _MIN_TRACKED_LINKS = 4
 _HREF = re.compile(r"""href\s*+=\s*+["']?\s*+(?:https?://|mailto:|tel:)([^"'\s>]++)""", re.IGNORECASE)
-_TABLE = re.compile(r"<table\b", re.IGNORECASE)
+_TABLE_TAG = re.compile(r"<(/table|tr|td|th)\b", re.IGNORECASE)
 _SCHEME = re.compile(r"^https?://", re.IGNORECASE)
 _URL = re.compile(r"https?://[^\s<>\"]++")
 _URL_AFTER_LABEL = re.compile(r"[\W_]{0,8}(https?://[^\s<>\")\]]++)")
@@ -25,12 +26,18 @@ def may_have_more(html: str, plain: str) -> bool:
     """Return whether the HTML may have a table or a link of its own. This is quicker than converting it."""
     if len(plain) > _MAX_COMPARED_CHARACTERS:
         return False
-    if _TABLE.search(html):
+    if _may_have_columns(html):
         return True
     for count, href in enumerate(_HREF.finditer(html)):
         if count > _MAX_COMPARED_LINKS or not _mentions(plain, unescape(href[1]).rstrip("/")):
             return True
     return False
+
+
+def _may_have_columns(html: str) -> bool:
+    """Return whether some cell is not the first in its row. Without one, no table holds data."""
+    tags = (found[1].lower() for found in _TABLE_TAG.finditer(html))
+    return any(tag in ("td", "th") and previous != "tr" for previous, tag in pairwise(tags))
 
 
 def _mentions(text: str, address: str) -> bool:
@@ -56,6 +63,12 @@ def says_the_same(text: str, other: str) -> bool:
     return len(wanted - set(_words(text))) * 10 <= len(wanted)
 
 
+def lines_missing_from(text: str, other: str) -> list[str]:
+    """Return the lines of `other` that have a word which `text` lacks."""
+    known = set(_words(text))
+    return [line for line in other.split("\n") if not known.issuperset(_words(line))]
+
+
 def loses_rows(plain: str, rows: list[list[str]]) -> bool:
     """Return whether the plain text fails to show these table rows, each on a line and with its gaps."""
     if not rows:
@@ -66,9 +79,10 @@ def loses_rows(plain: str, rows: list[list[str]]) -> bool:
 
 def with_links(plain: str, links: list[Link]) -> str:
     """Add the links that the plain text lacks: at the end of the line with their label, or else below."""
-    links = [link for link in links if link.label] or links
-    links = links[:_MAX_COMPARED_LINKS]
-    html_addresses = {_address(link.target) for link in links}
+    # A picture often leads to the same page as a label does, so the labelled links come first.
+    labelled = [link for link in links if link.label][:_MAX_COMPARED_LINKS]
+    links = [*labelled, *(link for link in links if not link.label)][:_MAX_COMPARED_LINKS]
+    html_addresses = {_address(link.target) for link in labelled or links}
     tracking_hosts = _tracking_hosts(plain, html_addresses)
     without_campaigns = _CAMPAIGN_PARAMETER.sub("", plain)
     # Labels can be wrapped over lines. This has the same offsets as `plain`.
@@ -96,13 +110,22 @@ def with_links(plain: str, links: list[Link]) -> str:
             note = f" ({link.target})" if ends_line else f" ({link.label}: {link.target})"
             additions[line_end] = additions.get(line_end, "") + note
         else:
-            line = f"{link.label} ({link.target})" if link.label not in ("", link.target) else link.target
-            below.append(f"> {line}" if link.quoted else line)
+            below.append(f"> {_line(link)}" if link.quoted else _line(link))
     if added > MAX_ADDED_LINKS:
         below.append("[The HTML version of this mail has more links.]")
     for offset in sorted(additions, reverse=True):
         plain = plain[:offset] + additions[offset] + plain[offset:]
     return "\n".join([plain, "", *below]) if below else plain
+
+
+def restore_links(new_text: str, text: str, links: list[Link]) -> str:
+    """Add to a mail's new text those of the links that only its whole text has."""
+    lost = [link for link in links[:MAX_ADDED_LINKS] if link.target not in new_text and link.target in text]
+    return "\n".join([new_text, "", *dict.fromkeys(map(_line, lost))]) if lost else new_text
+
+
+def _line(link: Link) -> str:
+    return f"{link.label} ({link.target})" if link.label not in ("", link.target) else link.target
 
 
 def _address(url: str) -> str:

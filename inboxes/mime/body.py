@@ -67,6 +67,8 @@ class MailBody:
     # The HTML parts, whether or not the text is taken from them.
     html: list[Part] = field(default_factory=list)
     attachments: list[Part] = field(default_factory=list)
+    # The HTML versions from which links may have been added to a plain version.
+    link_sources: list[Document] = field(default_factory=list)
     # The text of each part that was already converted, and how much of _MAX_CONVERTED that used up.
     _texts: dict[Part, str] = field(default_factory=dict)
     _converted: int = 0
@@ -217,7 +219,9 @@ class MailBody:
         documents = [self._documents[part] for part in html if part in self._documents]
         rows = [row for document in documents for row in document.table_rows]
         if alternatives.loses_rows(text, rows) and alternatives.says_the_same(html_text, text):
-            return html
+            missing = alternatives.lines_missing_from(html_text, text)
+            return [*html, Part.from_text("\n".join(missing))] if missing else html
+        self.link_sources += documents
         links = [link for document in documents for link in document.links]
         return [Part.from_text(alternatives.with_links(text, links))]
 

@@ -6,7 +6,18 @@ import mimetypes
 from dataclasses import dataclass, field, replace
 from datetime import datetime
 
-from inboxes.mime import addresses, body, classify, dates, headers, invitations, parts, replies, verification
+from inboxes.mime import (
+    addresses,
+    alternatives,
+    body,
+    classify,
+    dates,
+    headers,
+    invitations,
+    parts,
+    replies,
+    verification,
+)
 from inboxes.mime.replies.quotes import MAX_CHARACTERS as MAX_NEW_TEXT
 from integrations.lib.text import storable
 
@@ -191,12 +202,17 @@ def _with_body(mail: ParsedMail, root: parts.Part) -> ParsedMail:
     # Clean the text in chunks. Done at once, one full of control characters takes ten times its size.
     starts = range(0, len(full_text), _CHUNK_SIZE)
     text = "".join([storable(full_text[start : start + _CHUNK_SIZE]) for start in starts])
+    answers = bool(mail.in_reply_to or mail.references)
     new, truncated = replies.new_text(
-        text,
-        mail.subject,
-        answers=bool(mail.in_reply_to or mail.references),
-        html=lambda: mail_body.html[0].text if mail_body.html else "",
+        text, mail.subject, answers=answers, html=lambda: mail_body.html[0].text if mail_body.html else ""
     )
+    if mail_body.link_sources and not truncated and new != text:
+        # A link from the HTML version may have been added in or below the history, and be cut off with it.
+        document = mail_body.link_sources[0]
+        new_in_html, _ = replies.new_text(document.text, mail.subject, answers=answers)
+        own_links = [link for link in document.links if not link.quoted and link.target in new_in_html]
+        new = alternatives.restore_links(new, text, own_links)
+        new, truncated = new[:MAX_NEW_TEXT], len(new) > MAX_NEW_TEXT
     if calendar := invitations.from_parts(mail_body.attachments):
         if not text:
             text = storable(calendar.events[0].description)

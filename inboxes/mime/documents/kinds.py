@@ -38,7 +38,10 @@ _GENERIC_TYPES = (
     "application/vnd.ms-excel", "application/msword",
 )  # fmt: skip
 _CONTROL_BYTE = re.compile(rb"[\x00-\x08\x0e-\x19\x1c-\x1f]")
-_HTML_START = re.compile(rb"(?i)(?:\xef\xbb\xbf)?\s*+<(?:!doctype html|html|head|body|table)\b")
+# An XML declaration and comments may come before the first tag.
+_HTML_START = re.compile(
+    r"(?is)(?:\s|<\?.*?\?>|<!--.*?-->)*+<(?:!doctype html|html|head|meta|style|body|table|div|p)[\s>]"
+)
 _MAIL_START = re.compile(rb"(?i)(?:received|return-path|delivered-to|mime-version|message-id):")
 
 
@@ -101,9 +104,9 @@ def _by_label(content_type: str, filename: str) -> Kind | None:
 def _by_text(content: bytes) -> Kind | None:
     """Recognise the kinds that have no signature."""
     if content.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
-        return Kind.TEXT
+        return Kind.HTML if _HTML_START.match(content[:8192].decode("utf_16", "replace")) else Kind.TEXT
     if _CONTROL_BYTE.search(content, 0, 8192) or content.startswith(rb"{\rtf"):
         return None
-    if _HTML_START.match(content):
+    if _HTML_START.match(content[:8192].decode("utf_8_sig", "replace")):
         return Kind.HTML
     return Kind.MAIL if _MAIL_START.match(content) else Kind.TEXT

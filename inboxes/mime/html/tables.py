@@ -16,6 +16,8 @@ _MAX_VALUE_LENGTH = 40
 # A quantity or an amount, such as "3", "$1,200.00" or "12,50 EUR".
 _AMOUNT = re.compile(r"\W{0,3}(?:[A-Z]{1,3}\W{0,2})?\d[\d.,' ]{0,15}(?:\W{0,2}|[^\W\d]{1,3}\.?)")
 
+_TICKS_AND_CROSSES = re.compile("[✓✔✗✘✕✖\u00d7☑☒✅❌]")
+
 
 @dataclass
 class _Cell:
@@ -149,7 +151,7 @@ class Table:
     def _holds_data(self) -> bool:
         if self._holds_a_page or len(self._rows) < 2 or all(len(row) < 2 for row in self._rows):
             return False
-        rows = [[cell for cell in row if cell.has_words] for row in self._rows]
+        rows = [_cells_with_content(row) for row in self._rows]
         rows = [row for row in rows if row]
         full_rows = [row for row in rows if len(row) > 1]
         if len(rows) < 2 or not full_rows:
@@ -170,6 +172,15 @@ class Table:
             return False
         with_values = [row for row in full_rows if any(cell.is_value for cell in row)]
         return len(with_values) >= 2 and len(with_values) * 2 >= len(rows)
+
+
+def _cells_with_content(row: list[_Cell]) -> list[_Cell]:
+    """Leave out spacers and bullets. A tick is a bullet before the row's words, and a value after them."""
+    cells: list[_Cell] = []
+    for cell in row:
+        if cell.has_words or (cells and _TICKS_AND_CROSSES.match(cell.text)):
+            cells.append(cell)
+    return cells
 
 
 def _number(value: str) -> int:

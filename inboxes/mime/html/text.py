@@ -19,6 +19,8 @@ from integrations.lib.text import one_line, storable
 MAX_CHARACTERS = 2_000_000
 _MAX_ELEMENTS = 100_000
 _MAX_DEPTH = 1000
+_MAX_ICON_WIDTH = 64
+_HOME_PAGE = re.compile(r"https?://[^/?#]++/?(?:\?utm_.*)?", re.IGNORECASE)
 _TRUNCATION_NOTE = "[The rest of this HTML is too long or too deeply nested to be shown.]"
 
 _NEVER_SHOWN = {"script", "style", "title", "template", "iframe", "noframes", "noembed", "xml", "datalist"}
@@ -40,6 +42,8 @@ class Link(NamedTuple):
     label: str
     target: str
     quoted: bool
+    # True if it is only a small picture, as those that lead to social networks are.
+    is_icon: bool = False
 
 
 class Document(NamedTuple):
@@ -85,6 +89,7 @@ class _Writer:
         self._open_tables: list[tables.Table] = []
         # How many pictures were shown so far, and before the open link.
         self._pictures = self._pictures_before_link = 0
+        self._last_picture_is_icon = False
         self.links: list[Link] = []
         self.table_rows: list[list[str]] = []
 
@@ -123,8 +128,10 @@ class _Writer:
         if link:
             self._pictures_before_link = self._pictures
         if tag == "img" and appearance.visible:
-            if _number(attributes.get("width", ""), 2) > 1:
+            width = _number(attributes.get("width", ""), _MAX_ICON_WIDTH + 1)
+            if width > 1:
                 self._pictures += 1
+                self._last_picture_is_icon = width <= _MAX_ICON_WIDTH
             # An image in a link is a button, so its alt text is the link's label.
             if any(element.link for element in self._open_elements[-5:]):
                 self.data(attributes.get("alt", "")[:100])
@@ -178,7 +185,8 @@ class _Writer:
             if self._open_tables:
                 self._open_tables[-1].add_link(target)
         if label or self._pictures > self._pictures_before_link:
-            self.links.append(Link(one_line(label, 200), one_line(target, 10_000), element.quote_depth > 0))
+            quoted, is_icon = element.quote_depth > 0, not label and self._last_picture_is_icon
+            self.links.append(Link(one_line(label, 200), one_line(target, 10_000), quoted, is_icon))
 
     def _end_table(self, element: _OpenElement) -> None:
         table = self._open_tables.pop()
@@ -252,9 +260,21 @@ def convert(html: str) -> Document:
         parser.close()
         complete = len(html) <= MAX_CHARACTERS
     text = storable(writer.close())
-    if writer.links and not any(link.label for link in writer.links):
-        # Pictures without a label are mostly logos. But if there is no other link, one may be the button.
-        text = "\n".join([text, *dict.fromkeys(link.target for link in writer.links)]).strip()
+    links = _without_logos(writer.links)
+    labelled = {link.target for link in links if link.label}
+    if pictures := [link.target for link in links if link.target not in labelled]:
+        text = "\n".join([text, *dict.fromkeys(pictures)]).strip()
     if not complete and kept.strip():
         text = f"{text}\n\n{_TRUNCATION_NOTE}"
-    return Document(text, writer.links, writer.table_rows)
+    return Document(text, links, writer.table_rows)
+
+
+def _without_logos(links: list[Link]) -> list[Link]:
+    """Leave out the linked pictures that are probably logos or icons, unless there is no labelled link."""
+    if not any(link.label for link in links):
+        return links
+    return [link for link in links if link.label or _may_be_a_button(link)]
+
+
+def _may_be_a_button(picture: Link) -> bool:
+    return not (picture.is_icon or picture.quoted or _HOME_PAGE.fullmatch(picture.target))

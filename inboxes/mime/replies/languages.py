@@ -56,9 +56,11 @@ LANGUAGES = (
         original_line="original[ -]?(?:message|mail|email)|reply message",
         on="on|at", wrote="[wW]rote(?: the following)?|writes", quoting="quoting", half_day=r"[ap]\.? ?m",
         answers="answer(?:s|ed)?|comment(?:s|ed)?|repl(?:y|ies|ied)|respon(?:ses?|ded)|notes|remarks|feedback"
-        "|thoughts|edits|corrections|annotat(?:ions|ed)|filled (?:it |them )?in|marked|highlighted",
-        below="below|in[- ]?line|beneath|underneath|interspersed|(?:next to|after|under|beside|against) "
-        "(?:each|every|your)|(?:with)?in(?:to|side)? (?:your (?:e?-?mail|message|text)|the (?:text|quote))"
+        "|thoughts|edits|corrections|annotat(?:ions|ed)|filled|marked|highlighted",
+        below="below|in[- ]?line|beneath|underneath|interspersed|interleaved|embedded|the blanks"
+        "|(?:next to|after|under|beside|against|between) (?:each|every|your)"
+        "|(?:with)?in(?:to|side)? (?:your (?:original|e?-?mail|message|text|list|questions)"
+        "|the (?:text|quoted?|body|original))"
         "|in (?:red|blue|green|purple|orange|yellow|colou?r|bold|italics?|caps|capitals|brackets)",
         see="see", greeting="hi|hello|hey|dear|good (?:morning|afternoon|evening)",
         sent_from="sent (?:from|via|with)|get outlook",

@@ -1,5 +1,7 @@
 """Links and tables that only the HTML version of a body has."""
 
+from html import escape
+
 import pytest
 
 from tests.inboxes.mime.mails import multipart, part, read
@@ -20,6 +22,11 @@ CASES = {
     "a wrapped label": ("Please Pay\nnow", LINK, f"Please Pay\nnow ({URL})"),
     "a label that is missing": ("Your bill", LINK, f"Your bill\n\nPay now ({URL})"),
     "a picture": ("Your bill", f'<a href="{URL}"><img src=x></a>', f"Your bill\n\n{URL}"),
+    "a picture beside a labelled link": (
+        "Pay now",
+        f'<a href="{URL}"><img src=x></a><a href="{URL}/b"><img src=x></a>{LINK}',
+        f"Pay now ({URL})\n\n{URL}/b",
+    ),
     "a longer URL in the text": (f"See {URL}/b", LINK, f"See {URL}/b\n\nPay now ({URL})"),
     "one label for two links": (
         "Pay now\nPay now",
@@ -39,6 +46,10 @@ UNCHANGED = {
         "".join(f'<a href="https://t.example.org/h{n}">More</a>' for n in range(4)),
     ),
     "a hidden link": ("Your bill", f'Your bill <div style="display:none">{LINK}</div>'),
+    "a logo and an icon": (
+        f"Pay at {URL}",
+        f'<a href="https://example.com/"><img src=x></a>{LINK}<a href="{URL}/b"><img src=x width=24></a>',
+    ),
     "a script": ("Pay now", '<a href="javascript:pay()">Pay now</a>'),
     "an address": ("Ask bo@example.org", 'Ask <a href="mailto:bo@example.org">bo@example.org</a>'),
 }
@@ -67,6 +78,19 @@ def test_a_link_in_quoted_history_stays_out_of_the_new_text():
     assert (mail.new_text, URL in mail.text) == ("Done.", True)
 
 
+@pytest.mark.parametrize(
+    "history",
+    [
+        "On Mon, Mar 9, 2026 at 4:12 PM Desk <desk@example.com> wrote:\n> Pay now or later?",
+        "From: Desk <desk@example.com>\nSent: Monday, March 9, 2026 4:12 PM\nSubject: Bill\n\nWell?",
+    ],
+)
+def test_the_senders_link_is_not_cut_off_with_the_history(history):
+    html = f"Here it is. {LINK}<br><br>" + escape(history).replace("\n", "<br>")
+    mail = both(f"Here it is.\n\n{history}", html, "In-Reply-To: <bill@example.com>")
+    assert mail.new_text == f"Here it is.\n\nPay now ({URL})"
+
+
 TABLE = f"<p>{INTRO}</p><table border=1><tr><td>Item<td>Sold<tr><td>Bolt<td>12</table>"
 
 
@@ -79,3 +103,7 @@ def test_the_html_is_used_if_the_plain_version_breaks_up_a_table():
 )
 def test_the_plain_version_is_kept_if_it_has_the_rows_or_words_of_its_own(plain):
     assert both(plain, TABLE).text == plain
+
+
+def test_a_line_that_only_the_plain_version_has_stays_below_the_table():
+    assert both(f"{INTRO}Item Sold Bolt 12\n998877", TABLE).text.endswith("| Bolt | 12 |\n\n998877")

@@ -41,6 +41,9 @@ def test_the_text_of_an_attachment(content_type, filename, content, expected):
     ("content", "content_type", "filename", "kind"),
     [
         (b"%PDF-1.7", GENERIC, "scan", Kind.PDF),
+        (b'<?xml version="1.0"?>\n<!-- Export --><html>', GENERIC, "export", Kind.HTML),
+        (b'<?xml version="1.0"?><order>', GENERIC, "export", Kind.TEXT),
+        ("<html>".encode("utf-16"), "application/vnd.ms-excel", "export.xls", Kind.HTML),
         (b"%PDF-1.7", "text/plain", "scan.txt", Kind.PDF),
         (b"PK\x03\x04", "application/msword", "a.doc", Kind.OFFICE),
         (PNG, "application/pdf", "a.pdf", Kind.PICTURE),

@@ -25,6 +25,10 @@ DATA = {
         table(["<p>Name</p>", "<div>Role</div>"], ["<p>Ada</p><p>Quill</p>", "a|b"]),
         "| Name | Role |\n| Ada Quill | a\\|b |",
     ),
+    "ticks": (
+        table(["", "Mon", "Tue"], ["Ann", "", "✓"], ["Bo", "✓", ""]),
+        "|  | Mon | Tue |\n| Ann |  | ✓ |\n| Bo | ✓ |  |",
+    ),
     "spans": (
         table(["<td rowspan=2>May</td>", "a", "1"], ["b", "2"], ["<td colspan=2>Sum</td>", "3"]),
         "| May | a | 1 |\n|  | b | 2 |\n| Sum |  | 3 |",

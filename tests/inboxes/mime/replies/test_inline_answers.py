@@ -28,7 +28,9 @@ every_layout = pytest.mark.parametrize("layout", LAYOUTS.values(), ids=LAYOUTS)
         "My answers are below in red.", "See inline.", "Inline.", "I have answered next to each\nquestion.",
         "Below are my comments", "Here you go:", "Meine Antworten stehen unten.", "Mes réponses en bleu.",
         "Ответы ниже.", "Hi Ada,", "Sent from my iPhone", "-- \nLeo Marsh",
-        "CAUTION: This email came from outside the company.",
+        "CAUTION: This email came from outside the company.", "Replies interleaved.",
+        "I filled in the blanks.",
+        "My replies are in the body of your email.", "I put my answers in the quoted text.",
     ],
 )  # fmt: skip
 def test_unmarked_answers_stay_if_the_text_above_points_to_them_or_says_nothing(above, layout):
