@@ -51,7 +51,7 @@ def replies_in(inbox_id: int) -> QuerySet[Any]:
 def relays_of(inbox_id: int | None) -> list[str]:
     """Return the inbox's `relays` setting."""
     inboxes = apps.get_model("inboxes", "Inbox").objects
-    return inboxes.filter(pk=inbox_id).values_list("relays", flat=True).first() or []
+    return inboxes.filter(pk=inbox_id or 0).values_list("relays", flat=True).first() or []
 
 
 def _sent_mail() -> QuerySet[Any]:

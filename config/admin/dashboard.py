@@ -89,7 +89,7 @@ def _mail_alerts(request: HttpRequest) -> Iterator[tuple[str, str, str]]:
 def _claim_alerts(request: HttpRequest) -> Iterator[tuple[str, str, str]]:
     threads = claim_queue.given_up().filter(inbox_id__in=scope.ids_of(visible_inboxes(request)))
     newest = threads.order_by("-given_up_mail_id").values_list("given_up_mail_id", flat=True)
-    ids = list(newest[: _MAX_LISTED_THREADS + 1])
+    ids = [pk for pk in newest[: _MAX_LISTED_THREADS + 1] if pk is not None]
     listed = Message.objects.filter(pk__in=ids[:_MAX_LISTED_THREADS]).select_related("inbox")
     for mail in listed.order_by("-pk"):
         text = f"No answer after three claims, in {mail.inbox.name}: {short(str(mail), 200)}"

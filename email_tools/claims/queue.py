@@ -50,7 +50,7 @@ def claimable(wanted: Wanted) -> QuerySet[Thread]:
 
 def oldest(wanted: Wanted, limit: int) -> list[int]:
     """Return the primary keys of the claimable threads that have been open longest, oldest first."""
-    found: list[tuple[datetime, int]] = []
+    found: list[tuple[datetime | None, int]] = []
     for inbox_id in wanted.inbox_ids:
         for part in _indexed_parts(wanted, inbox_id):
             found += part.values_list("open_since", "pk")[:limit]
