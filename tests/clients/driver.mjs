@@ -6,6 +6,7 @@ import { inspect } from "node:util";
 import { Mailward, verifyWebhook } from "../../clients/javascript/src/index.js";
 
 const clients = [];
+const pauses = [];
 const show = (value) => inspect(value, { depth: null, showHidden: true });
 
 const commands = {
@@ -14,6 +15,28 @@ const commands = {
     // Awaiting `tools` would hang, or call a tool named `then`, if it looked like a promise.
     return tool ? (await clients[number][name])[tool](...args) : clients[number][name](...args);
   },
+  /** The twin of `Sync.work` in drivers.py. */
+  async work(url, key, calls, options) {
+    const stop = new AbortController();
+    const handled = [];
+    await new Mailward(url, key, { retries: 0 }).handleClaims(async (run, claim) => {
+      const call = calls[handled.length];
+      if (handled.push(claim) === calls.length) stop.abort();
+      if (!call) throw new Error("The handler failed.");
+      await run.call(call[0], { id: claim.message_id, ...call[1] });
+    }, { ...options, signal: stop.signal, onError() {} });
+    return handled;
+  },
+  /** Notes and skips the claim loop's pauses, whose timers call a function named `end`. */
+  hurry() {
+    const { setTimeout } = globalThis;
+    globalThis.setTimeout = (callback, ms, ...args) => {
+      if (callback.name !== "end") return setTimeout(callback, ms, ...args);
+      pauses.push(ms / 1000);
+      return setTimeout(callback, 0);
+    };
+  },
+  pauses: () => pauses,
   shown(url, key) {
     const client = new Mailward(url, key);
     return `${show(client)} ${JSON.stringify(client)} ${client.tools}`;
@@ -31,6 +54,7 @@ for await (const line of createInterface({ input: process.stdin })) {
     const value = await commands[command](...args);
     console.log(JSON.stringify(value instanceof Uint8Array ? { bytes: [...value] } : { value }));
   } catch (error) {
-    console.log(JSON.stringify({ threw: error.name, shown: show(error), maybeDone: error.maybeDone }));
+    const { maybeDone, refusal } = error;
+    console.log(JSON.stringify({ threw: error.name, shown: show(error), maybeDone, refusal }));
   }
 }

@@ -4,8 +4,10 @@ import asyncio
 import json
 import os
 import subprocess
+import threading
 from importlib import import_module
 from pathlib import Path
+from types import SimpleNamespace
 
 ROOT = Path(__file__).parents[2]
 PYTHON_CLIENT = ROOT / "clients" / "python"
@@ -29,6 +31,16 @@ class Remote:
         return self._run(self._path, *arguments, **keywords)
 
 
+def _next_call(calls, handled, claim, stop):
+    call = calls[len(handled)]
+    handled.append(claim)
+    if len(handled) == len(calls):
+        stop.set()
+    if call is None:
+        raise RuntimeError("The handler failed.")
+    return call[0], {"id": claim["message_id"], **call[1]}
+
+
 class Sync:
     def connect(self, url, key, **options):
         return library().Mailward(url, key, **options)
@@ -39,6 +51,33 @@ class Sync:
 
     def verify(self, secret, headers, body):
         return library().verify_webhook(secret, headers, body.encode())
+
+    def work(self, url, key, calls, **options):
+        """Run the claim loop, and return the claims that it handled.
+
+        For each claim, the handler makes the next of `calls`, a tool and its arguments, or fails on None. It
+        stops the loop before its last call.
+        """
+        stop, handled = threading.Event(), []
+
+        def handler(run, claim):
+            tool, arguments = _next_call(calls, handled, claim, stop)
+            run.call(tool, arguments)
+
+        library().Mailward(url, key, retries=0).handle_claims(handler, stop=stop, **options)
+        return handled
+
+    def skip_pauses(self, monkeypatch):
+        """Make the claim loop skip its pauses. Return a function that lists them, in seconds."""
+        pauses, wait, this_thread = [], threading.Event.wait, threading.current_thread()
+
+        def skipping(event, timeout=None):
+            if timeout is None or threading.current_thread() is not this_thread:
+                return wait(event, timeout)
+            return pauses.append(timeout)
+
+        monkeypatch.setattr(threading.Event, "wait", skipping)
+        return lambda: pauses
 
     def let_pass(self, seconds, monkeypatch):
         now = library().idempotency.monotonic
@@ -63,6 +102,27 @@ class Async(Sync):
 
     def verify(self, secret, headers, body):
         return library().verify_webhook(secret, headers, body)
+
+    def work(self, url, key, calls, **options):
+        stop, handled = asyncio.Event(), []
+
+        async def handler(run, claim):
+            tool, arguments = _next_call(calls, handled, claim, stop)
+            await run.call(tool, arguments)
+
+        asyncio.run(library().AsyncMailward(url, key, retries=0).handle_claims(handler, stop=stop, **options))
+        return handled
+
+    def skip_pauses(self, monkeypatch):
+        pauses = []
+
+        async def skipping(waiting, timeout):
+            waiting.close()
+            pauses.append(timeout)
+            raise TimeoutError
+
+        monkeypatch.setattr(library().claims, "asyncio", SimpleNamespace(wait_for=skipping))
+        return lambda: pauses
 
 
 class Node:
@@ -89,6 +149,8 @@ class Node:
                 return bytes(answer["bytes"]) if "bytes" in answer else answer.get("value")
             case "Unreachable":
                 raise library().Unreachable(answer["shown"], answer["maybeDone"])
+            case "ClaimRefused":
+                raise library().ClaimRefused(answer["refusal"])
             case "InvalidWebhook":
                 raise library().InvalidWebhook(answer["shown"])
             case "TypeError":
@@ -113,3 +175,10 @@ class Node:
 
     def let_pass(self, seconds, monkeypatch):
         self.ask("letPass", seconds)
+
+    def work(self, url, key, calls, **options):
+        return self.ask("work", url, key, calls, options)
+
+    def skip_pauses(self, monkeypatch):
+        self.ask("hurry")
+        return lambda: self.ask("pauses")

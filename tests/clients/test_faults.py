@@ -29,6 +29,8 @@ def client(driver, server):
 UNSAFE = {
     "mark_read": lambda client: client.tools.check_email(mark_read=True),
     "wait": lambda client: client.tools.wait_for_email(),
+    "close": lambda client: client.tools.update_thread(id="1", status="done"),
+    "claim": lambda client: client.claim(),
     "token": lambda client: client.issue_token(),
     "cancel": lambda client: client.tools.cancel_email(message_id="1"),
     "future": lambda client: client.tools.a_future_tool(),
@@ -45,9 +47,11 @@ def test_an_unsafe_call_is_not_repeated(client, server, call):
     assert len(server.requests) == 2
 
 
-def test_a_plain_read_is_repeated(client, server):
-    server.script = [Reply(0), OK]
-    assert client.tools.check_email() == OK.body
+def test_a_call_that_can_lose_nothing_is_repeated(client, server):
+    calls = {"check_email": {}, "wait_for_email": {"mark_read": False}, "list_threads": {}}
+    for tool, arguments in calls.items():
+        server.script = [Reply(0), OK]
+        assert client.call(tool, arguments) == OK.body
 
 
 def test_an_unsafe_call_is_repeated_while_it_cannot_connect(monkeypatch):
@@ -73,8 +77,9 @@ def test_a_late_answer_raises(driver, server):
 
 
 def test_the_timeout_does_not_cut_a_wait_short(driver, server):
-    server.script = [Reply(200, OK.body, delay=0.5)]
-    assert driver.connect(server.url, KEY, retries=0, timeout=0.25).tools.wait_for_email() == OK.body
+    server.script = [Reply(200, OK.body, delay=0.5)] * 2
+    client = driver.connect(server.url, KEY, retries=0, timeout=0.25)
+    assert client.tools.wait_for_email() == client.claim(wait_seconds=1) == OK.body
 
 
 def test_a_lasting_5xx_refusal_is_returned(client, server):
@@ -142,9 +147,9 @@ def test_a_generated_key_lasts_300_seconds(driver, client, server, monkeypatch):
 
 def test_only_the_latest_generated_keys_are_kept():
     keys = idempotency.GeneratedKeys()
-    made = [keys.key_for({"subject": number}) for number in range(idempotency.MAX_KEYS + 1)]
-    assert keys.key_for({"subject": 1}) == made[1]
-    assert keys.key_for({"subject": 0}) != made[0]
+    made = [keys.key_for("send_email", {"subject": number}) for number in range(idempotency.MAX_KEYS + 1)]
+    assert keys.key_for("send_email", {"subject": 1}) == made[1]
+    assert keys.key_for("send_email", {"subject": 0}) != made[0]
 
 
 @pytest.mark.parametrize("status", [408, 503])

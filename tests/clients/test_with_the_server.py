@@ -1,11 +1,13 @@
 """Each client against a running Mailward."""
 
 import asyncio
+import re
 
 import pytest
 from mailward_client import AsyncMailward
 
-from tests.support.calls import ADA, BO, mail, send_arguments, unique
+from tests.clients.drivers import ROOT
+from tests.support.calls import ADA, BO, OWNER, mail, send_arguments, unique
 from tests.support.http import Reply, Server
 from tests.support.product import installation
 from tests.support.providers import FakeProvider
@@ -23,7 +25,9 @@ def provider():
 def agent(tmp_path_factory, provider):
     with installation(tmp_path_factory.mktemp("clients")) as product:
         product.up()
-        yield product.agent(provider, key={"issues_tokens": True}, hourly_limit=1000)
+        yield product.agent(
+            provider, inbox={"labels": ["Queue"]}, key={"issues_tokens": True}, hourly_limit=1000
+        )
 
 
 @pytest.fixture
@@ -37,9 +41,11 @@ class Relay(Server):
     def __init__(self, agent):
         super().__init__()
         self.agent, self.results = agent, []
+        self.first_only = {}  # Arguments to add to the first call.
 
     def answer(self, request):
-        response = self.agent.api(request.method, request.path, request.body)
+        body = request.json if self.results else request.json | self.first_only
+        response = self.agent.api(request.method, request.path, body)
         self.results.append(response.json())
         return self.script.pop(0) if self.script else Reply(response.status_code, response.content)
 
@@ -64,6 +70,67 @@ def test_lost_answers_yield_exactly_one_mail(driver, agent, provider):
     assert {one["message_id"] for one in relay.results} == {result["message_id"]}
     assert len({request.json["idempotency_key"] for request in relay.requests}) == 1
     assert copies(agent, provider, result) == 1
+
+
+def received(agent, **headers):
+    """Deliver a mail from the agent's owner, and return it as check_email lists it."""
+    agent.receive(mail(subject := unique(), sender=OWNER, **headers))
+    [message] = agent.messages(query=subject)
+    return message
+
+
+@pytest.mark.parametrize(("tool", "more"), [("reply_email", {}), ("forward_email", {"to": ["owner"]})])
+def test_a_lost_answer_yields_one_reply_or_forward(driver, agent, tool, more):
+    arguments = {"id": received(agent)["id"], "body_text": "Hello", **more}
+    with Relay(agent) as relay:
+        relay.script = [Reply(0)]
+        result = driver.connect(relay.url, agent.key).call(tool, arguments)
+    assert (result["duplicate"], result["message_id"]) == (True, relay.results[0]["message_id"])
+    assert len({request.json["idempotency_key"] for request in relay.requests}) == 1
+
+
+def test_lost_answers_yield_one_confirmed_reply(driver, agent):
+    asked = received(agent)
+    with Relay(agent) as relay:
+        client = driver.connect(relay.url, agent.key)
+        relay.script = [Reply(0)]
+        reply = {"id": asked["id"], "body_text": "Hello"}
+        action = client.tools.confirm_action(tool="reply_email", arguments=reply)
+        relay.script = [Reply(0)]
+        sent = client.tools.commit_action(action_id=action["action_id"])
+        messages = client.tools.read_thread(id=sent["thread_id"])["messages"]
+    assert [message["id"] for message in messages] == [asked["id"], sent["message_id"]]
+
+
+def test_a_reply_that_the_server_cancelled_can_be_written_again(client, agent):
+    first_id = f"<{unique()}@example.org>"
+    arguments = {"id": received(agent, Message_ID=first_id)["thread_id"], "body_text": "OK", "send_in": "1h"}
+    first = client.tools.reply_email(arguments)
+    assert client.tools.reply_email(arguments)["message_id"] == first["message_id"]
+    received(agent, In_Reply_To=first_id)
+    assert agent.status(first["message_id"]) == "cancelled"
+    assert agent.status(client.tools.reply_email(arguments)["message_id"]) == "scheduled"
+
+
+def test_the_claim_loop_gets_the_mail_of_a_lost_claim_again(driver, agent):
+    asked = received(agent)
+    client = driver.connect(agent.url, agent.key)
+    assert client.tools.update_thread(id=asked["id"], add_labels=["Queue"])["ok"]
+    with Relay(agent) as relay:
+        relay.script = [Reply(0)]
+        # The first claim's lease is short, so that it runs out during the loop's pause.
+        relay.first_only = {"lease_seconds": 1}
+        [claim] = driver.work(relay.url, agent.key, [["reply_email", {"body_text": "Hello"}]], label="Queue")
+    assert claim["message_id"] == relay.results[0]["claim"]["message_id"] == asked["id"]
+    assert client.tools.read_thread(id=asked["id"])["thread"]["status"] == "waiting"
+
+
+def test_the_javascript_types_name_every_tool_and_argument(agent):
+    types = (ROOT / "clients" / "javascript" / "src" / "index.d.ts").read_text()
+    for tool in agent.api("GET", "/api/v1/tools").json()["tools"]:
+        assert f"  {tool['name']}(args" in types
+        for name in tool["input_schema"]["properties"]:
+            assert re.search(rf"\b{name}\??: ", types), (tool["name"], name)
 
 
 def test_a_model_that_repeats_itself_sends_once(client):

@@ -1,10 +1,13 @@
+import { DEFAULT_WAIT_SECONDS, runClaimLoop } from "./claims.js";
 import { GeneratedKeys, absent } from "./idempotency.js";
 import { Transport, parsed } from "./transport.js";
 
-// Tools that are safe to retry, because a second call has no further effect. Any other is assumed not to
-// be.
+// Tools that take an idempotency key. The client makes sure that they have one, so they are safe to retry.
+const SENDING = new Set(["send_email", "reply_email", "forward_email"]);
+// Other tools that are safe to retry, because a second call has no further effect.
 const REPEATABLE = new Set([
-  "send_email", "check_email_status", "confirm_action", "commit_action", "read_email", "read_attachment",
+  "check_email_status", "confirm_action", "commit_action", "read_email", "read_attachment", "list_threads",
+  "read_thread",
 ]);
 // The longest that the server lets a call wait for mail.
 const MAX_WAIT_SECONDS = 55;
@@ -17,13 +20,25 @@ function notFound(what, hint) {
   return { error: `There is no such ${what}.`, code: "not_found", details: { hint } };
 }
 
+/** Returns whether a call can be retried although its first attempt may have been carried out. */
+function isRepeatable(name, args) {
+  // A retry of these two would skip the mail that the first attempt marked as read.
+  if (name === "check_email") return !args.mark_read;
+  if (name === "wait_for_email") return args.mark_read === false;
+  // A retry could close the thread, or mark it as read, over mail that arrived in between.
+  if (name === "update_thread") return absent(args.status) && args.unread == null;
+  return SENDING.has(name) || REPEATABLE.has(name);
+}
+
 /** A client for one server. A refused call returns the refusal. One with no answer throws `Unreachable`. */
 export class Mailward {
   #transport;
+  #options;
   #keys = new GeneratedKeys();
 
   constructor(url, key, options) {
     this.#transport = new Transport(url, key, options);
+    this.#options = { ...options };
     this.url = this.#transport.url;
     // Every property is the tool of that name, so a newer server's tools need no newer client.
     this.tools = new Proxy({}, {
@@ -37,14 +52,22 @@ export class Mailward {
   async call(name, args) {
     if (!SEGMENT.test(name)) return notFound("tool", "Use a name from the list of tools.");
     const body = { ...args };
-    if (name === "send_email" && absent(body.idempotency_key)) {
-      body.idempotency_key = await this.#keys.keyFor(body);
+    if (SENDING.has(name) && absent(body.idempotency_key)) {
+      body.idempotency_key = await this.#generatedKey(name, body);
     }
-    const repeatable = REPEATABLE.has(name) || (name === "check_email" && !body.mark_read);
+    const repeatable = isRepeatable(name, body);
     const waitSeconds = name === "wait_for_email" ? MAX_WAIT_SECONDS : 0;
     const result = parsed(await this.#transport.request(`tools/${name}`, { body, repeatable, waitSeconds }));
     this.#keys.observe(body.idempotency_key, result);
     return result;
+  }
+
+  async #generatedKey(name, args) {
+    const messageId = await this.#keys.earlierMail(name, args);
+    // The server cancels an outdated reply by itself. If this call shows that the earlier mail was cancelled
+    // or has failed, its key is forgotten, so that the new mail is not taken for a repeat.
+    if (messageId) await this.call("check_email_status", { message_id: messageId });
+    return this.#keys.keyFor(name, args);
   }
 
   async listTools(style) {
@@ -54,6 +77,18 @@ export class Mailward {
 
   async issueToken(args) {
     return parsed(await this.#transport.request("tokens", { body: { ...args }, repeatable: false }));
+  }
+
+  async claim(args) {
+    const body = { ...args };
+    const waitSeconds = body.wait_seconds ? MAX_WAIT_SECONDS : 0;
+    return parsed(await this.#transport.request("claims", { body, repeatable: false, waitSeconds }));
+  }
+
+  async handleClaims(handler, { signal, onError = (error) => console.error(error), ...args } = {}) {
+    args.wait_seconds ??= DEFAULT_WAIT_SECONDS;
+    const handle = (token, claim) => handler(new Mailward(this.url, token, this.#options), claim);
+    await runClaimLoop(() => this.claim(args), handle, { signal, onError });
   }
 
   async downloadAttachment(id) {

@@ -18,12 +18,24 @@ function normalised(_, value) {
   return Object.fromEntries(given.sort(([a], [b]) => (a < b ? -1 : 1)));
 }
 
+async function digestOf(tool, args) {
+  const text = JSON.stringify([tool, args], normalised);
+  const hash = await crypto.subtle.digest("SHA-256", new TextEncoder().encode(text));
+  return String.fromCharCode(...new Uint8Array(hash));
+}
+
 export class GeneratedKeys {
   #entries = new Map();
 
-  async keyFor(args) {
-    const hash = await crypto.subtle.digest("SHA-256", new TextEncoder().encode(JSON.stringify(args, normalised)));
-    const digest = String.fromCharCode(...new Uint8Array(hash));
+  /** Returns the id of the mail that an identical recent send made, if there is one. */
+  async earlierMail(tool, args) {
+    const entry = this.#entries.get(await digestOf(tool, args));
+    return entry && performance.now() - entry.since < WINDOW_MS ? entry.messageId : undefined;
+  }
+
+  /** Returns the key of an identical recent send, or a new one. */
+  async keyFor(tool, args) {
+    const digest = await digestOf(tool, args);
     // No await from here on, so that parallel calls agree on one key.
     let entry = this.#entries.get(digest);
     if (!entry || performance.now() - entry.since >= WINDOW_MS) {

@@ -18,14 +18,15 @@ export type Status =
   | "pending_approval" | "scheduled" | "queued" | "sending" | "sent" | "delivered" | "bounced"
   | "complained" | "failed" | "cancelled" | "unknown";
 
-export type Attachment = { filename: string; content_type?: string; content_id?: string } & (
-  | { /** Base64. */ content: string; path?: never }
-  | { /** A public HTTPS URL. */ path: string; content?: never }
+export type Attachment = { content_type?: string; content_id?: string } & (
+  | { filename: string; /** Base64. */ content: string; path?: never; id?: never }
+  | { filename: string; /** A public HTTPS URL. */ path: string; content?: never; id?: never }
+  | { /** A received attachment's id. */ id: string; filename?: string; content?: never; path?: never }
 );
 
 export interface SendEmailArguments {
-  /** One address, or the word `owner` or `subscriber`. */
-  to: string;
+  /** Up to 50 addresses, or the word `owner` or `subscriber`. */
+  to: string[] | string;
   cc?: string[] | string;
   bcc?: string[] | string;
   subject: string;
@@ -38,7 +39,29 @@ export interface SendEmailArguments {
   send_in?: string;
   attachments?: Attachment[] | Attachment;
   in_reply_to_inbound_id?: string;
+  /** Only store the mail, for a person to review and send. */
+  draft?: boolean;
   idempotency_key?: string;
+}
+
+export type ReplyEmailArguments = Pick<
+  SendEmailArguments,
+  "body_html" | "cc" | "bcc" | "attachments" | "draft" | "scheduled_at" | "send_in" | "idempotency_key"
+> & {
+  /** The mail to answer, our own last mail to follow it up, or a thread. */
+  id: string;
+  /** Put the mail's other recipients in Cc. */
+  all?: boolean;
+  quote?: boolean;
+} & ({ body_text: string; rsvp?: undefined } | { body_text?: string; rsvp: "accept" | "decline" | "tentative" });
+
+export interface ForwardEmailArguments
+  extends Pick<SendEmailArguments, "to" | "cc" | "bcc" | "draft" | "idempotency_key"> {
+  id: string;
+  /** A note above the forwarded mail. */
+  body_text?: string;
+  /** True by default. */
+  include_attachments?: boolean;
 }
 
 /** ISO 8601, a date in the agent's time zone, `today`, `yesterday`, or a span back from now such as `24h`. */
@@ -61,6 +84,8 @@ export interface CheckEmailArguments {
 
 export type ConfirmActionArguments =
   | { tool: "send_email"; arguments: SendEmailArguments }
+  | { tool: "reply_email"; arguments: ReplyEmailArguments }
+  | { tool: "forward_email"; arguments: ForwardEmailArguments }
   | { tool: "cancel_email"; arguments: { message_id: string } };
 
 export interface IssueTokenArguments {
@@ -74,13 +99,16 @@ export interface IssueTokenArguments {
 
 export interface Sent {
   message_id: string;
+  thread_id: string;
   status: Status;
   from: string;
+  /** Several addresses are joined with `, `. */
   to: string;
   cc: string[];
   bcc: string[];
   subject: string;
   scheduled_at?: string;
+  draft?: boolean;
   duplicate?: boolean;
 }
 
@@ -137,10 +165,15 @@ export interface MessagePage {
 export interface ThreadEntry {
   id: string;
   direction: "inbound" | "outbound";
+  /** Null for received mail. */
+  by: "agent" | "person" | null;
   from: string;
+  to: string[];
   subject: string;
   date: string;
   new_text: string;
+  /** Only an agent's mail has one. */
+  status?: Status;
 }
 
 export interface MessageInThread {
@@ -180,6 +213,49 @@ export interface Thread {
   };
 }
 
+export interface ListThreadsArguments {
+  status?: Thread["status"];
+  label?: string;
+  inbox?: string;
+  /** A sender's or recipient's address, or `@domain`. */
+  with?: string;
+  search?: string;
+  /** Compared with the thread's latest activity. */
+  since?: Time;
+  before?: Time;
+  automated?: boolean;
+  unread_only?: boolean;
+  /** 20 by default. A number above 50 gives 50. */
+  limit?: number;
+  /** 160 by default. */
+  preview_chars?: number;
+  cursor?: string | null;
+}
+
+export interface ThreadPage {
+  notice: string;
+  threads: Thread[];
+  next_cursor: string | null;
+  /** Set when fields were shortened to keep the page small. */
+  hint?: string;
+}
+
+export interface ThreadMessage extends ThreadEntry {
+  cc: string[];
+  truncated: boolean;
+  /** A sent mail's files have no id. */
+  attachments: { id: string | null; filename: string; content_type: string; size: number }[];
+}
+
+export interface WholeThread {
+  notice: string;
+  thread: Thread;
+  /** The latest 20, oldest first. */
+  messages: ThreadMessage[];
+  /** Leads to earlier mail. */
+  next_cursor: string | null;
+}
+
 export interface UpdateThreadArguments {
   id: string;
   status?: "done" | "open";
@@ -208,9 +284,37 @@ export interface AwaitedMessages {
   timed_out: boolean;
 }
 
+export interface ClaimArguments {
+  inbox?: string;
+  label?: string;
+  /** `3d` by default. */
+  since?: Time;
+  /** 300 by default. */
+  lease_seconds?: number;
+  /** Up to 55. By default 0 for `claim`, and 10 for `handleClaims`. */
+  wait_seconds?: number;
+  verified_only?: boolean;
+}
+
+export interface Claim {
+  thread_id: string;
+  /** The mail to answer. */
+  message_id: string;
+  expires_at: string;
+}
+
+export interface ClaimLoopOptions extends ClaimArguments {
+  /** Stops the loop, once its current claim or waiting call has ended. */
+  signal?: AbortSignal;
+  /** Gets each error that the loop outlasts, with the claim if the handler failed. `console.error` by default. */
+  onError?: (error: unknown, claim?: Claim) => void;
+}
+
 /** Any other name works too. In TypeScript, reach it through `call`, or add it to this interface. */
 export interface Tools {
   send_email(args: SendEmailArguments): Outcome<Sent>;
+  reply_email(args: ReplyEmailArguments): Outcome<Sent>;
+  forward_email(args: ForwardEmailArguments): Outcome<Sent>;
   check_email_status(args: { message_id: string }): Outcome<MailStatus>;
   cancel_email(args: { message_id: string }): Outcome<Cancelled>;
   confirm_action(args: ConfirmActionArguments): Outcome<Confirmed>;
@@ -218,6 +322,8 @@ export interface Tools {
   check_email(args?: CheckEmailArguments): Outcome<MessagePage>;
   read_email(args: { id: string; offset?: number; mark_read?: boolean }): Outcome<MessageInThread>;
   read_attachment(args: { id: string; offset?: number }): Outcome<AttachmentText>;
+  list_threads(args?: ListThreadsArguments): Outcome<ThreadPage>;
+  read_thread(args: { id: string; mark_read?: boolean; cursor?: string | null }): Outcome<WholeThread>;
   update_thread(args: UpdateThreadArguments): Outcome<{ notice: string; thread: Thread }>;
   wait_for_email(args?: WaitForEmailArguments): Outcome<AwaitedMessages>;
 }
@@ -239,12 +345,22 @@ export class Mailward {
     style?: "openai" | "openai-responses" | "anthropic",
   ): Promise<{ tools: Record<string, unknown>[] } | Refusal>;
   issueToken(args?: IssueTokenArguments): Outcome<{ token: string; expires_at: string }>;
+  claim(args?: ClaimArguments): Outcome<{ claim: Claim; run_token: string } | { claim: null; run_token?: undefined }>;
+  /**
+   * Claims one thread after another, and calls the handler with a client that holds the claim's run token.
+   * Outlasts a failing handler and a server that is away. Rejects with `ClaimRefused` if it cannot go on.
+   */
+  handleClaims(handler: (client: Mailward, claim: Claim) => unknown, options?: ClaimLoopOptions): Promise<void>;
   downloadAttachment(id: string): Promise<Uint8Array | Refusal>;
 }
 
 export class Unreachable extends Error {
   /** False only if no connection was made. */
   maybeDone: boolean;
+}
+
+export class ClaimRefused extends Error {
+  refusal: Refusal;
 }
 
 export class InvalidWebhook extends Error {}

@@ -1,3 +1,4 @@
+export { ClaimRefused } from "./claims.js";
 export { Mailward } from "./client.js";
 export { Unreachable } from "./transport.js";
 export { InvalidWebhook, verifyWebhook } from "./webhooks.js";

@@ -31,6 +31,10 @@ def _without_absent(value: Any) -> Any:
     return value
 
 
+def _digest(tool: str, arguments: Mapping[str, Any]) -> bytes:
+    return hashlib.sha256(json.dumps([tool, _without_absent(arguments)], sort_keys=True).encode()).digest()
+
+
 @dataclass
 class _Entry:
     key: str
@@ -39,16 +43,20 @@ class _Entry:
 
 
 class GeneratedKeys:
-    """Remembers the keys of the most recent sends, by a hash of their arguments."""
+    """Remembers the keys of the most recent sends, by a hash of their tool and arguments."""
 
     def __init__(self) -> None:
         self._entries: dict[bytes, _Entry] = {}
         self._lock = threading.Lock()
 
-    def key_for(self, arguments: Mapping[str, Any]) -> str:
+    def earlier_mail(self, tool: str, arguments: Mapping[str, Any]) -> str | None:
+        """Return the id of the mail that an identical recent send made, if there is one."""
+        entry = self._entries.get(_digest(tool, arguments))
+        return entry.message_id if entry and monotonic() - entry.since < WINDOW_SECONDS else None
+
+    def key_for(self, tool: str, arguments: Mapping[str, Any]) -> str:
         """Return the key of an identical recent send, or a new one."""
-        given = _without_absent(arguments)
-        digest = hashlib.sha256(json.dumps(given, sort_keys=True).encode()).digest()
+        digest = _digest(tool, arguments)
         with self._lock:
             entry = self._entries.pop(digest, None)
             if entry is None or monotonic() - entry.since >= WINDOW_SECONDS:
