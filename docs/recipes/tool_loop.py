@@ -7,18 +7,17 @@ from urllib.request import Request, urlopen
 
 from mailward_client import Mailward, Result
 
-MAILWARD_URL = os.environ.get("MAILWARD_URL", "http://127.0.0.1:8000")
 MODEL_URL = os.environ["MODEL_URL"].rstrip("/")
 MODEL_NAME = os.environ["MODEL_NAME"]
 MAX_TURNS = 12
+SENDING_TOOLS = ("send_email", "reply_email", "forward_email")
 
 
-def run(token: str, instructions: str, task: str, **fixed: Any) -> list[Result]:
-    """Let the model work with this token's tools, and return the mails that it sent.
+def run(mailward: Mailward, instructions: str, task: str, **fixed: Any) -> list[Result]:
+    """Let the model work with this client's tools, and return the mails that it sent.
 
     `fixed` holds arguments of send_email that the model cannot change.
     """
-    mailward = Mailward(MAILWARD_URL, token)
     listed = mailward.list_tools("openai")
     if "error" in listed:
         raise RuntimeError(listed["error"])
@@ -32,7 +31,7 @@ def run(token: str, instructions: str, task: str, **fixed: Any) -> list[Result]:
             name = call["function"]["name"]
             result = _call(mailward, name, call["function"]["arguments"], fixed)
             print(f"{name!r}: {result.get('code', 'ok')}", flush=True)
-            if name == "send_email" and result.get("ok"):
+            if name in SENDING_TOOLS and result.get("ok"):
                 sent.append(result)
             if "image" in result:  # A tool message holds only text, and base64 would fill the context.
                 result = {"error": "This file is a picture, which this program cannot show to you."}
