@@ -40,7 +40,7 @@ class EditForm(forms.Form):
         recipients.choices = [(address, self._label(address)) for address in message.recipients]
 
     def _label(self, address: str) -> str:
-        if address in self.message.to.split(", "):
+        if address in self.message.to_addresses:
             return f"To: {address}"
         return f"Cc: {address}" if address in self.message.cc else f"Bcc: {address}"
 

@@ -39,7 +39,7 @@ def _label(file: OutboundFile) -> str:
 
 @admin.register(OutboundMessage)
 class OutboundMessageAdmin(MailAdmin):
-    list_display = ["title", "to", "agent_name", "state", "created_at"]
+    list_display = ["title", "addressed_to", "agent_name", "state", "created_at"]
     list_filter = [filter_by("status", "status", lambda request: Status.choices), by_agent]
     search_help_text = "Words, a recipient or an id"
     when_empty = "No agent has sent a mail yet."
@@ -61,15 +61,22 @@ class OutboundMessageAdmin(MailAdmin):
         if (uid := parse_id(term)) != NO_ID:
             return queryset.filter(uid=uid), False
         if "@" in term[1:] and " " not in term:
-            return queryset.filter(to=addresses.comparable(term)), False
+            address = addresses.comparable(term)
+            # The quotation marks make it match a whole item of the JSON list.
+            among_several = Q(more_to__isnull=False, more_to__icontains=f'"{address}"')
+            return queryset.filter(Q(to=address) | among_several), False
         if term:
             newest = OutboundMessage.objects.aggregate(newest=Max("pk"))["newest"] or 0
             found = [
-                Q(subject__icontains=w) | Q(text__icontains=w) | Q(to__icontains=w)
+                Q(subject__icontains=w) | Q(text__icontains=w) | Q(to__icontains=w) | Q(more_to__icontains=w)
                 for w in term.split()[:MAX_SEARCH_WORDS]
             ]
             queryset = queryset.filter(*found, pk__gt=newest - MAX_SEARCHED_MAILS)
         return queryset, False
+
+    @admin.display(description="To")
+    def addressed_to(self, row: OutboundMessage) -> str:
+        return f"{row.to} and {len(row.more_to)} more" if row.more_to else row.to
 
     @admin.display(description="Agent")
     def agent_name(self, row: OutboundMessage) -> str:
@@ -157,7 +164,7 @@ class OutboundMessageAdmin(MailAdmin):
             "facts": [
                 ("Status", self.state(row)),
                 ("From", row.from_address),
-                ("To", row.to),
+                ("To", row.to_header),
                 ("Cc", ", ".join(row.cc)),
                 ("Bcc", ", ".join(row.bcc)),
                 ("Reply-To", row.reply_to),

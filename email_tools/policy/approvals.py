@@ -61,7 +61,7 @@ def thread_changes(message: OutboundMessage) -> answer_once.Conflict | None:
 
 def content_version(message: OutboundMessage) -> str:
     """Return a hash of all that an edit can change."""
-    return _digest([message.subject, message.text, message.html, message.to, message.cc, message.bcc])
+    return _digest([message.subject, message.text, message.html, message.to_header, message.cc, message.bcc])
 
 
 def review_version(message: OutboundMessage) -> str:

@@ -59,7 +59,7 @@ def apply(message: OutboundMessage, edit: Edit, *, seen: str, actor: str) -> boo
             return False
 
         _check_provider_limits(current)
-        current.save(update_fields=["subject", "text", "html", "to", "cc", "bcc", "outside"])
+        current.save(update_fields=["subject", "text", "html", "to", "more_to", "cc", "bcc", "outside"])
         if removed:
             thread_state.update_recipients(current)
         detail = f"A person {', '.join(changes)}."
@@ -72,7 +72,7 @@ def _remove_recipients(message: OutboundMessage, removed: list[str]) -> None:
     def remaining(addresses: list[str]) -> list[str]:
         return [address for address in addresses if address not in removed]
 
-    to, cc = remaining(message.to.split(", ")), remaining(message.cc)
+    to, cc = remaining(message.to_addresses), remaining(message.cc)
     if not to:
         # Providers need a To address. One from Bcc must not take that place, where others would see it.
         if not cc:
@@ -80,7 +80,7 @@ def _remove_recipients(message: OutboundMessage, removed: list[str]) -> None:
                 "Keep at least one recipient in To or Cc. To send nothing, reject the mail."
             )
         to, cc = cc[:1], cc[1:]
-    message.to, message.cc = ", ".join(to), cc
+    message.to_addresses, message.cc = to, cc
     message.bcc, message.outside = remaining(message.bcc), remaining(message.outside)
 
 

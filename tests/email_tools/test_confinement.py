@@ -42,6 +42,8 @@ ID_ARGUMENTS = {
     "list_threads": {"cursor": [], "inbox": []},  # test_thread_privacy.py tries the cursors of others.
     "wait_for_email": {"thread_id": ["received", "sent"], "inbox": []},
 }
+# These are only copied into the mail, so one value is enough. Each value would make another mail.
+ONLY_TEXT = ("subject", "body_text", "body_html")
 # The other arguments that a tool needs for a valid call.
 OTHER_ARGUMENTS = {
     "send_email": send_arguments,
@@ -101,7 +103,8 @@ def calls(schema, strings):
         if "enum" in inner and name != "rsvp"
     ]
     for chosen, (name, inner) in itertools.product(itertools.product(*choices), properties.items()):
-        for value in [0] if name == "timeout_seconds" else candidates(inner, strings):
+        tried = strings[-1:] if name in ONLY_TEXT else strings
+        for value in [0] if name == "timeout_seconds" else candidates(inner, tried):
             yield {
                 **base,
                 **({"subject": unique()} if "subject" in base else {}),
@@ -221,7 +224,8 @@ def test_no_call_shows_private_mail_or_reaches_anyone_else(agent, private_ids, t
     ] == []
     for id_kind in ("scheduled", "scheduled for subscriber"):
         assert agent.status(private_ids[id_kind]) == "scheduled"
-    assert not OutboundMessage.objects.filter(status="pending_approval").exists()
+    for waiting in OutboundMessage.objects.filter(status="pending_approval"):
+        assert waiting.draft and set(waiting.recipients) <= {OWNER, ADA}
     work()
     reached = {
         address

@@ -4,6 +4,7 @@ import pytest
 
 from email_tools.models import OutboundMessage, Suppression
 from email_tools.outbox import changes
+from email_tools.policy import approvals, edits
 from tests.support.calls import ADA, BO, OWNER, refused
 from tests.support.http import Reply
 from tests.support.inprocess import logged, work
@@ -85,3 +86,20 @@ def test_a_copy_that_is_sent_again_goes_to_all_of_them(agent, provider):
     changes.send_again(OutboundMessage.objects.get(), actor="admin")
     work()
     assert [sent.recipients for sent in provider.sent] == [[ADA, BO]]
+
+
+@pytest.mark.parametrize(("removed", "left"), [(ADA, BO), (BO, ADA)])
+def test_an_approver_finds_and_sees_each_and_can_remove_any(new_agent, admin, provider, removed, left):
+    agent = new_agent(allowlist=["*"])
+    row = OutboundMessage.objects.get(uid=agent.send(to=BOTH, draft=True)["message_id"])
+    agent.send(to=[OWNER, f"jim{removed}"], send_in="1d")
+    assert admin.listed(OutboundMessage, q=removed) == [row]
+    assert BOTH in admin.read(f"/admin/email_tools/outboundmessage/{row.pk}/change/")
+
+    seen = approvals.content_version(row)
+    edits.apply(row, edits.Edit(removed_recipients=[removed]), seen=seen, actor="admin")
+    row.refresh_from_db()
+    assert approvals.content_version(row) != seen
+    approvals.approve(row, actor="admin")
+    work()
+    assert sorted(sent.recipients for sent in provider.sent) == [[left], [OWNER]]
