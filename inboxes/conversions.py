@@ -15,7 +15,7 @@ from typing import cast
 from weakref import WeakValueDictionary
 
 from django.db import transaction
-from django.db.models import QuerySet
+from django.db.models import F, QuerySet
 from django.db.models.functions import Substr
 from django.utils import timezone
 
@@ -23,7 +23,7 @@ from inboxes import access, unread
 from inboxes.access import StoredFile
 from inboxes.mime import documents
 from inboxes.mime.documents.limits import MAX_ELAPSED_SECONDS
-from inboxes.models import Conversion, Message
+from inboxes.models import Conversion, ConversionCount, Message
 from integrations.lib.db import lock, release
 from integrations.lib.errors import Refusal
 from integrations.lib.waiting import long_wait
@@ -107,9 +107,18 @@ def _convert(file: StoredFile, document: documents.Document) -> None:
         _rows(file).update(text=documents.document_text(document), leased_until=None)
     except documents.Unreadable as error:
         _rows(file).update(refusal=str(error), leased_until=None)
+        _count(ConversionCount.Outcome.UNREADABLE)
     except Exception:
         _rows(file).exclude(leased_until=None).delete()  # The next request may try again at once.
+        _count(ConversionCount.Outcome.INTERRUPTED)
         raise
+    else:
+        _count(ConversionCount.Outcome.CONVERTED)
+
+
+def _count(outcome: ConversionCount.Outcome) -> None:
+    ConversionCount.objects.get_or_create(outcome=outcome)
+    ConversionCount.objects.filter(outcome=outcome).update(total=F("total") + 1)
 
 
 def _take_lease(file: StoredFile) -> bool:

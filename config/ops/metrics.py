@@ -22,7 +22,7 @@ from activity.models import TYPES, Activity, LogQuota, WebhookDelivery
 from email_tools.claims import queue as claim_queue
 from email_tools.models import OutboundMessage, Status
 from email_tools.outbox.claim import OUTGOING_STATUSES
-from inboxes.models import Inbox, PendingFetch
+from inboxes.models import ConversionCount, Inbox, PendingFetch
 from inboxes.search import reindex
 from inboxes.sync import polls
 from inboxes.waiting import counts as waiter_counts
@@ -59,6 +59,7 @@ class _DatabaseCollector(Collector):
         yield _claims()
         yield from _webhooks()
         yield _refusals()
+        yield _conversions()
 
 
 def _gauge(name: str, description: str, label: str, values: Iterable[tuple[str, float]]) -> GaugeMetricFamily:
@@ -145,4 +146,12 @@ def _refusals() -> CounterMetricFamily:
     family = CounterMetricFamily("mailward_refusals", description, labels=["agent", "code"])
     for quota in LogQuota.objects.filter(type="email.refused"):
         family.add_metric([quota.name, quota.code], quota.total)
+    return family
+
+
+def _conversions() -> CounterMetricFamily:
+    family = CounterMetricFamily("mailward_conversions", "Conversions of files to text.", labels=["outcome"])
+    totals = dict(ConversionCount.objects.values_list("outcome", "total"))
+    for outcome in ConversionCount.Outcome.values:
+        family.add_metric([outcome], totals.get(outcome, 0))
     return family

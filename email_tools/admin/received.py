@@ -8,6 +8,7 @@ from django.contrib.admin.views.main import PAGE_VAR
 from django.db.models import Q, QuerySet
 from django.db.models.functions import Substr
 from django.http import Http404, HttpRequest, HttpResponse
+from django.shortcuts import redirect
 from django.template.defaultfilters import filesizeformat
 from django.utils.html import format_html_join
 
@@ -21,7 +22,7 @@ from inboxes.models import Content, Inbox, Message
 from integrations.admin import markup
 from integrations.admin.lists import filter_among
 from integrations.lib import addresses
-from integrations.lib.errors import Refusal
+from integrations.lib.errors import Refusal, UserFacingError
 from integrations.lib.http import download
 
 # An address alone, with no operator, quotes or minus sign before it.
@@ -118,7 +119,10 @@ class MessageAdmin(MailAdmin):
 
     def file_view(self, request: HttpRequest, row: Message, number: int) -> HttpResponse:
         for file in (file for file in row.attachments if file["part"] == number):
-            return download(
-                mime.attachment_content(self.raw(row), number), file["filename"], file["content_type"]
-            )
+            try:
+                content = mime.attachment_content(self.raw(row), number)
+            except UserFacingError as error:
+                self.message_user(request, str(error), level="error")
+                return redirect(markup.page_of(row))
+            return download(content, file["filename"], file["content_type"])
         raise Http404

@@ -15,7 +15,7 @@ from email_tools.tools.arguments.base import validate
 from email_tools.tools.read_attachment import ReadAttachment
 from inboxes import access, mime
 from integrations.auth import credentials
-from integrations.lib.errors import invalid
+from integrations.lib.errors import Refusal, UserFacingError, invalid
 from integrations.lib.http import download, parse_json
 from integrations.lib.times import iso
 
@@ -85,4 +85,8 @@ class Attachment(AgentView):
     def get(self, request: Request, id: str) -> HttpResponse:
         permissions.require(self.caller, ReadAttachment())
         raw, file = access.attachment(self.caller, id)
-        return download(mime.attachment_content(raw, file.part), file.filename, file.content_type)
+        try:
+            content = mime.attachment_content(raw, file.part)
+        except UserFacingError as error:
+            raise Refusal("unavailable", str(error), hint="Repeat the request.", retry_after=5) from None
+        return download(content, file.filename, file.content_type)

@@ -1,4 +1,4 @@
-from inboxes.models.conversion import Conversion
+from inboxes.models.conversion import Conversion, ConversionCount
 from inboxes.models.cursor import Cursor
 from inboxes.models.inbox import Inbox
 from inboxes.models.message import (
@@ -18,6 +18,7 @@ from inboxes.models.waiting import WaiterCount
 __all__ = [
     "Content",
     "Conversion",
+    "ConversionCount",
     "Cursor",
     "Inbox",
     "InboxThreadKey",

@@ -24,3 +24,18 @@ class Conversion(models.Model):
 
     def __str__(self) -> str:
         return f"Attachment {self.position} of {self.message_id}"
+
+
+class ConversionCount(models.Model):
+    """How many conversions have ended with one outcome, for `/metrics`."""
+
+    class Outcome(models.TextChoices):
+        CONVERTED = "converted"
+        UNREADABLE = "unreadable"
+        INTERRUPTED = "interrupted"
+
+    outcome = models.CharField(max_length=20, choices=Outcome, primary_key=True)
+    total = models.BigIntegerField(default=0)
+
+    def __str__(self) -> str:
+        return f"{self.total} {self.outcome}"

@@ -1,14 +1,17 @@
 from datetime import timedelta
+from unittest import mock
 from uuid import uuid4
 
 import pytest
 from django.utils import timezone
 from prometheus_client.parser import text_string_to_metric_families
 
+from inboxes.mime import documents
 from inboxes.models import Inbox, WaiterCount, Words
 from integrations.queue import heartbeats
 from tests.support.calls import mail, refused
 from tests.support.claims import claim, give_up
+from tests.support.documents import receive_file
 from tests.support.http import Reply
 from tests.support.inprocess import SIGNING_SECRET, apply, pass_time, work
 
@@ -103,3 +106,16 @@ def test_it_counts_the_threads_that_can_be_claimed_and_those_given_up(new_agent,
     claim(agent)
     values = scrape()
     assert [values["claim_threads", agent.name, state] for state in ("claimable", "given_up")] == [2, 1]
+
+
+def test_conversions_by_outcome(new_agent, scrape, monkeypatch):
+    outcomes = [documents.ConversionInterrupted("Slow."), "Text", documents.Unreadable("Damaged."), "Text"]
+    monkeypatch.setattr(documents, "document_text", mock.Mock(side_effect=outcomes))
+    agent = new_agent()
+    for content in (b"%PDF-1.5", b"%PDF-1.6", b"%PDF-1.7"):
+        file = receive_file(agent, content)
+        agent.post("read_attachment", id=file)
+        agent.post("read_attachment", id=file)
+    figures = scrape()
+    counts = [figures["conversions_total", name] for name in ("converted", "unreadable", "interrupted")]
+    assert counts == [2, 1, 1]
