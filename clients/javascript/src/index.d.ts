@@ -118,6 +118,8 @@ export interface MailStatus {
   to: string;
   subject: string;
   scheduled_at: string | null;
+  /** True while a draft waits for its person. */
+  draft?: boolean;
   recipients: { address: string; status: Status }[];
   events: { type: Status | "deferred"; at: string; recipient: string | null; detail: string }[];
 }
@@ -172,8 +174,8 @@ export interface ThreadEntry {
   subject: string;
   date: string;
   new_text: string;
-  /** Only an agent's mail has one. */
-  status?: Status;
+  /** Null, except for an agent's mail. */
+  status: Status | null;
 }
 
 export interface MessageInThread {
