@@ -2,7 +2,7 @@
 
 import argparse
 
-from benchmarks.speed import embedded, mailboxes, polling, reading, searching, sending
+from benchmarks.speed import embedded, mailboxes, polling, reading, searching, sending, threads
 from benchmarks.table import print_table
 
 BENCHMARKS = {
@@ -11,6 +11,7 @@ BENCHMARKS = {
     "accept": sending.accept,
     "read": reading.growth,
     "search": searching.growth,
+    "threads": threads.growth,
     "memory": polling.memory,
     "mailboxes": mailboxes.all_due,
     "embedded": embedded.default_install,

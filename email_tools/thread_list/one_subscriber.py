@@ -71,7 +71,7 @@ def _candidates(caller: Caller, filters: Filters) -> list[int]:
 def _with_own_mail(caller: Caller, filters: Filters, received: QuerySet[Message]) -> QuerySet[Thread, int]:
     """Return a subquery for the threads in which the caller may have mail, or has mail that matches."""
     if filters.search:
-        matches = search.matching(received, filters.search, caller.agent, caller.agent.zone)
+        matches = search.matching_among(received, filters.search, caller.agent, caller.agent.zone)
         return _threads_of(matches)
     written_to = ThreadAddress.objects.filter(address=caller.subscriber, agent_id=caller.agent.pk)
     by_run = OutboundMessage.objects.filter(run=caller.run).values("thread_id")

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
+from datetime import datetime
 from typing import Any
 
 from django.db.models import F, FilteredRelation, Q, QuerySet
@@ -15,12 +16,9 @@ def position_of(thread: Thread) -> Position:
     return Position(thread.last_activity_at, 0, thread.pk)
 
 
-def threads_of(messages: QuerySet[Message] | Iterable[Message]) -> list[int]:
+def threads_of(messages: Iterable[Message]) -> list[int]:
     """Return the primary keys of the threads that these messages are in."""
-    if isinstance(messages, QuerySet):
-        wanted = set(messages.values_list("inbox_id", "thread_id"))
-    else:
-        wanted = {(message.inbox_id, message.thread_id) for message in messages}
+    wanted = {(message.inbox_id, message.thread_id) for message in messages}
     rows = Thread.objects.filter(uid__in={uid for _, uid in wanted}).values_list("pk", "inbox_id", "uid")
     return [pk for pk, inbox_id, uid in rows if (inbox_id, uid) in wanted]
 
@@ -32,6 +30,14 @@ class ThreadQuery:
     threads: QuerySet[Thread]
     agent_id: int
     filters: Filters
+
+    @property
+    def inbox_ids(self) -> list[int]:
+        return [inbox_id for inbox_id in self.filters.inbox_ids if inbox_id]
+
+    def active_since(self, time: datetime | None) -> "ThreadQuery":
+        """Narrow the query to threads that were active at or after this time, if there is one."""
+        return replace(self, filters=replace(self.filters, since=time)) if time else self
 
     def filter(self, *conditions: Any, **lookups: Any) -> "ThreadQuery":
         return replace(self, threads=self.threads.filter(*conditions, **lookups))

@@ -8,7 +8,7 @@ the newest matches, and then looks for older ones only in the threads that could
 from collections.abc import Iterator
 from datetime import datetime
 
-from django.db.models import QuerySet
+from django.db.models import F
 
 from email_tools.thread_list.queries import ThreadQuery, position_of, threads_of
 from inboxes import access, search
@@ -17,47 +17,63 @@ from integrations.auth.credentials import Caller
 
 # How many of the newest matches are taken for each thread that is wanted.
 _MATCHES_PER_THREAD = 3
-# If they do not fill the page, this many of each inbox's first threads are searched, and at last all of them.
-_THREADS_SEARCHED = (200, 2000)
+# If their threads do not fill the page, the first so many threads are searched, and at last all of them.
+_THREADS_SEARCHED = (100, 1000)
+# If the threads that could be on the page have more older mail than this, all mail is searched instead.
+_MAX_OLDER_MAIL = 10_000
 
 
 def first(caller: Caller, query: ThreadQuery, text: str, count: int) -> list[Thread]:
-    agent = caller.agent
-    inbox_ids = [inbox_id for inbox_id in query.filters.inbox_ids if inbox_id]
-    messages = access.messages(caller).filter(inbox_id__in=inbox_ids)
-    wanted = count * _MATCHES_PER_THREAD
-    newest_first = messages.only("inbox_id", "thread_id").order_by("-pk")
+    agent, wanted = caller.agent, count * _MATCHES_PER_THREAD
+    newest_first = access.messages(caller).filter(inbox_id__in=query.inbox_ids).order_by("-pk")
+    newest_first = newest_first.only("inbox_id", "thread_id")
     matches = search.newest_matches(newest_first, text, agent, agent.zone, count=wanted)
     known = threads_of(matches)
     found = query.filter(pk__in=known).first(count)
-    if len(matches) < wanted:
+    if len(matches) < wanted:  # There are no older matches.
         return found
 
     with search.time_limit():
-        for time in _times_to_search_from(query, inbox_ids, found, count):
-            recent = query.filter(last_activity_at__gte=time)
-            ids = [pk for inbox_id in inbox_ids for pk in _older_mail(recent, inbox_id, matches[-1])]
-            older = search.matching(Message.objects.filter(pk__in=ids), text, agent, agent.zone)
-            found = recent.filter(pk__in=known + threads_of(older)).first(count)
-            if len(found) == count:
+        for time in [position_of(found[-1]).activity_at] if len(found) == count else _earlier_times(query):
+            recent = query.active_since(time)
+            ids = _older_mail(recent, matches[-1])
+            if len(ids) > _MAX_OLDER_MAIL:
+                break
+            older = search.matching_among(Message.objects.filter(pk__in=ids), text, agent, agent.zone)
+            more = threads_of(older.only("inbox_id", "thread_id"))
+            if len(found) < count or not set(more) <= set(known):
+                found = recent.filter(pk__in=known + more).first(count)
+            if len(found) == count or time is None:
                 return found
-        found = []
-        for inbox_id in inbox_ids:
-            matching = search.matching(messages.filter(inbox_id=inbox_id), text, agent, agent.zone)
-            found += query.in_inbox(inbox_id).filter(uid__in=matching.values("thread_id"))[:count]
-        return sorted(found, key=position_of, reverse=True)[:count]
+        return _among_all_matches(caller, query, text, count)
 
 
-def _times_to_search_from(
-    query: ThreadQuery, inbox_ids: list[int], found: list[Thread], count: int
-) -> Iterator[datetime]:
-    """Yield ever earlier times, in the hope that the threads active since then fill the page."""
-    if len(found) == count:
-        yield position_of(found[-1]).activity_at
+def _earlier_times(query: ThreadQuery) -> Iterator[datetime | None]:
+    """Yield ever earlier times from which to search the threads. None means that this is all of them."""
+    for number in _THREADS_SEARCHED:
+        times = [query.in_inbox(pk).values_list("last_activity_at", flat=True) for pk in query.inbox_ids]
+        yield max(
+            (time for in_inbox in times for time in in_inbox[number : number + 1] if time), default=None
+        )
 
 
-def _older_mail(query: ThreadQuery, inbox_id: int, than: Message) -> QuerySet[Message, int]:
-    uids = query.in_inbox(inbox_id).order_by().values("uid")
-    return Message.objects.filter(thread_id__in=uids, inbox_id=inbox_id, pk__lt=than.pk).values_list(
-        "pk", flat=True
-    )
+def _older_mail(query: ThreadQuery, oldest_match: Message) -> list[int]:
+    """Return the primary keys of the mail in these threads that has not been searched yet."""
+    ids: list[int] = []
+    for inbox_id in query.inbox_ids:
+        in_threads = Message.objects.filter(thread_id__in=query.in_inbox(inbox_id).order_by().values("uid"))
+        # The `+ 0` keeps the database from reading all the inbox's older mail, instead of these threads'.
+        older = in_threads.alias(home=F("inbox_id") + 0, arrival=F("pk") + 0)
+        older = older.filter(home=inbox_id, arrival__lt=oldest_match.pk)
+        ids += older.values_list("pk", flat=True)[: _MAX_OLDER_MAIL + 1]
+    return ids
+
+
+def _among_all_matches(caller: Caller, query: ThreadQuery, text: str, count: int) -> list[Thread]:
+    found: list[Thread] = []
+    for inbox_id in query.inbox_ids:
+        matches = search.matching(
+            Message.objects.filter(inbox_id=inbox_id), text, caller.agent, caller.agent.zone
+        )
+        found += query.in_inbox(inbox_id).filter(uid__in=matches.values("thread_id"))[:count]
+    return sorted(found, key=position_of, reverse=True)[:count]

@@ -49,6 +49,6 @@ def _with_unread_mail(threads: QuerySet[Thread], caller: Caller) -> QuerySet[Thr
     shown = Message.objects.filter(Q(copy_of=None) | ~is_own)
     ids = list(rows.values_list("message_id", flat=True)[: _FEW_UNREAD + 1])
     if len(ids) <= _FEW_UNREAD:
-        return threads.filter(pk__in=threads_of(shown.filter(pk__in=ids)))
+        return threads.filter(pk__in=threads_of(shown.filter(pk__in=ids).only("inbox_id", "thread_id")))
     in_thread = shown.filter(inbox=OuterRef("inbox"), thread_id=OuterRef("uid"))
     return threads.filter(Exists(in_thread.filter(Exists(rows.filter(message=OuterRef("pk"))))))

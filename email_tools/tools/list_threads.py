@@ -69,7 +69,7 @@ class ListThreads(Tool):
         "List conversations, latest activity first, each with a preview. Start here: status open with "
         "automated false gives what needs a reply. Then use read_thread. " + SHORT_UNTRUSTED_WARNING
     )
-    position = 55
+    position = 90
     arguments = ListThreadsArguments
     requires = Requirement.INBOX
     read_only = True

@@ -58,7 +58,7 @@ class ReadThread(Tool):
         f"Read both sides of a conversation before you answer: its latest {PAGE_SIZE} mails, oldest first, "
         "without quoted history. Use read_email for a truncated one. " + SHORT_UNTRUSTED_WARNING
     )
-    position = 56
+    position = 95
     arguments = ReadThreadArguments
     requires = Requirement.INBOX
     idempotent = True

@@ -5,9 +5,17 @@
 `reindex` rebuilds outdated entries.
 """
 
-from inboxes.search.find import matching, newest_matches, required_tokens
+from inboxes.search.find import matching, matching_among, newest_matches, required_tokens
 from inboxes.search.parser import MAX_LENGTH
 from inboxes.search.sql import with_exact_words
 from inboxes.search.timeouts import time_limit
 
-__all__ = ["MAX_LENGTH", "matching", "newest_matches", "required_tokens", "time_limit", "with_exact_words"]
+__all__ = [
+    "MAX_LENGTH",
+    "matching",
+    "matching_among",
+    "newest_matches",
+    "required_tokens",
+    "time_limit",
+    "with_exact_words",
+]

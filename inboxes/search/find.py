@@ -15,6 +15,8 @@ from integrations.models import Agent
 
 # With no more messages than this to search, the index is asked only about the blocks that they are in.
 _FEW_MESSAGES = 32
+# `matching_among` gives the index at most this many blocks, or senders, to look in.
+_FEW_TOKENS = 64
 
 
 def matching(
@@ -32,6 +34,27 @@ def matching(
     scope = _scope(agent, text)
     if term is None or not scope.inboxes:
         return messages.none()
+    return conditions.apply(messages, term, scope)
+
+
+def matching_among(
+    messages: QuerySet[Message], text: str, agent: Agent, zone: tzinfo = UTC
+) -> QuerySet[Message]:
+    """Like `matching`, for a small part of an inbox, such as the mail of some threads or of one person.
+
+    It reads all these messages, to ask the index only about their blocks or their senders.
+    """
+    term = parser.parse(text, zone)
+    rows = list(messages.values_list("pk", "from_address"))
+    if term is None or not rows:
+        return messages.none()
+    scope = _scope(agent, text)
+    if not scope.has_old_entries:
+        senders = {index.address_token(index.Field.FROM, address) for address in {row[1] for row in rows}}
+        small, large = ({index.block_token(pk, size) for pk, _ in rows} for size in index.BLOCK_SIZES)
+        # Narrow by the first of these that needs only a few tokens.
+        if few := [tokens for tokens in (small, senders, large) if len(tokens) <= _FEW_TOKENS]:
+            scope = scope.within(few[0])
     return conditions.apply(messages, term, scope)
 
 
