@@ -68,7 +68,7 @@ def written_in_threads(caller: Caller, uids: Collection[UUID]) -> list[OutboundM
 
 
 def readable_of(caller: Caller, mail: QuerySet[OutboundMessage]) -> QuerySet[OutboundMessage]:
-    """Narrow one thread's sent mail to what the caller may read, as a query without its HTML."""
+    """Narrow sent mail to what the caller may read. For a subscriber this loads it, so give it little."""
     found = _agents_mail(caller) & mail
     if not (caller.subscriber or caller.confined):
         return found

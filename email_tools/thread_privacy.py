@@ -3,15 +3,13 @@
 Anyone who knows a Message-ID can join a thread, and its labels may describe the mail of the others in it.
 """
 
-from collections.abc import Sequence
-
-from django.db.models import Count
+from django.db.models import Exists, OuterRef, Q, QuerySet
 
 from email_tools import thread_access
 from email_tools.models import OutboundMessage
 from email_tools.thread_outline import Outline
 from inboxes import access
-from inboxes.models import Message
+from inboxes.models import Message, Thread
 from integrations.auth.credentials import Caller
 
 
@@ -22,29 +20,20 @@ def is_automated(caller: Caller, outline: Outline) -> bool:
     return all(isinstance(mail, Message) and mail.automated and not mail.copy_of for mail in outline.mails)
 
 
-def with_visible_labels(caller: Caller, outlines: Sequence[Outline]) -> list[Outline]:
-    """Return the threads whose labels the caller may see.
+def with_visible_labels(caller: Caller) -> QuerySet[Thread] | None:
+    """Return the threads whose labels the caller may see and search, or None if that is all of them.
 
-    A subscriber must be able to read all the received mail, and the first mail if an agent began the thread.
+    A subscriber must be able to read all the received mail. If an agent began the thread, it must have
+    written to the subscriber.
     """
-    if not thread_access.is_restricted(caller):
-        return list(outlines)
-    uids = {outline.thread.uid for outline in outlines}
-    received = Message.objects.filter(thread_id__in=uids, copy_of=None)
-    readable = access.messages(caller).filter(thread_id__in=uids, copy_of=None)
-    all_counts, own_counts = (
-        set(rows.values_list("inbox_id", "thread_id").annotate(Count("pk"))) for rows in (received, readable)
-    )
-    shared = {(inbox_id, uid) for inbox_id, uid, _ in all_counts - own_counts}
+    run = caller.run
+    if run is None or not thread_access.is_restricted(caller):
+        return None
+    received = Message.objects.filter(inbox=OuterRef("inbox"), thread_id=OuterRef("uid"), copy_of=None)
+    unreadable = received.filter(~Exists(access.messages(caller).filter(pk=OuterRef("pk"))))
 
-    first_mails = OutboundMessage.objects.filter(thread_id__in=uids, is_reply=False)
-    shown = {mail.uid for outline in outlines for mail in outline.mails}
-    begun_for_others = {
-        thread_uid for thread_uid, uid in first_mails.values_list("thread_id", "uid") if uid not in shown
-    }
-    return [
-        outline
-        for outline in outlines
-        if (outline.thread.inbox_id, outline.thread.uid) not in shared
-        and outline.thread.uid not in begun_for_others
-    ]
+    for_subscriber = Q(run=run)
+    if not run.message_uid or run.thread_id:  # An unverified sender may only pretend to be that person.
+        for_subscriber |= Q(to=run.subscriber)
+    first_mail = OutboundMessage.objects.filter(thread_id=OuterRef("uid"), is_reply=False)
+    return Thread.objects.filter(~Exists(unreadable), ~Exists(first_mail.exclude(for_subscriber)))

@@ -43,13 +43,13 @@ def _time_of(database: Any, number: str) -> str:
 
 
 def _build_threads(database: Any) -> None:
-    """Make the threads of all stored mail. One in 50 is open, one in 20 has a label, and the rest are done."""
+    """Make all threads anew. One in 50 is open and the rest are done. One in 20 has a label."""
     for table in ("threadaddress", "threadlabel", "thread"):
         database.execute(f"DELETE FROM inboxes_{table}")
     database.execute(
         "INSERT INTO inboxes_thread (inbox_id, uid, status, last_activity_at) "
-        "SELECT inbox_id, thread_id, CASE WHEN min(id) % 50 = 0 THEN 'open' ELSE 'done' END, max(received_at) "
-        "FROM inboxes_message GROUP BY inbox_id, thread_id ORDER BY min(id)"
+        "SELECT inbox_id, thread_id, CASE WHEN min(id) % 50 = 0 THEN 'open' ELSE 'done' END, "
+        "max(received_at) FROM inboxes_message GROUP BY inbox_id, thread_id ORDER BY min(id)"
     )
     database.execute(
         "INSERT INTO inboxes_threadlabel (thread_id, key, inbox_id, last_activity_at) "

@@ -1,7 +1,8 @@
 """Finds the threads that list_threads shows, latest activity first.
 
 `whole_inboxes` does it for a caller that reads all its agent's mail, with `searching` for a search.
-`one_subscriber` does it for a caller that reads only some. `cursors` encodes where a page ended.
+`one_subscriber` does it for a caller that reads only some. Both search the agent's own mail with
+`sent_search`. `cursors` encodes where a page ended.
 """
 
 from email_tools import thread_access

@@ -9,6 +9,7 @@ from django.db.models.functions import Coalesce
 
 from email_tools import conversation, thread_access, thread_addresses, thread_outline, thread_privacy
 from email_tools.models import OutboundMessage
+from email_tools.thread_list import sent_search
 from email_tools.thread_list.types import Filters, Listed, Position
 from email_tools.thread_outline import Outline
 from inboxes import access, search, unread
@@ -54,6 +55,8 @@ def _candidates(caller: Caller, filters: Filters) -> list[int]:
         threads = threads.filter(status=filters.status)
     if filters.label:
         threads = threads.filter(Exists(ThreadLabel.objects.filter(thread=OuterRef("pk"), key=filters.label)))
+        if (visible := thread_privacy.with_visible_labels(caller)) is not None:
+            threads &= visible
     if filters.address:
         threads = thread_addresses.matching(threads, caller.agent.pk, filters.address)
     if filters.since:
@@ -71,15 +74,14 @@ def _candidates(caller: Caller, filters: Filters) -> list[int]:
 def _with_own_mail(caller: Caller, filters: Filters, received: QuerySet[Message]) -> QuerySet[Thread, int]:
     """Return a subquery for the threads in which the caller may have mail, or has mail that matches."""
     if filters.search:
-        matches = search.matching_among(received, filters.search, caller.agent, caller.agent.zone)
-        return _threads_of(matches)
+        agent, visible = caller.agent, thread_privacy.with_visible_labels(caller)
+        matches = search.matching_among(received, filters.search, agent, agent.zone, label_threads=visible)
+        by_sent_mail = Thread.objects.filter(pk__in=sent_search.matching_threads(caller, filters.search))
+        return by_sent_mail.values_list("pk", flat=True).union(_threads_of(matches), all=True)
     written_to = ThreadAddress.objects.filter(address=caller.subscriber, agent_id=caller.agent.pk)
     by_run = OutboundMessage.objects.filter(run=caller.run).values("thread_id")
-    return _threads_of(received).union(
-        written_to.values_list("thread_id", flat=True),
-        Thread.objects.filter(uid__in=by_run).values_list("pk", flat=True),
-        all=True,
-    )
+    of_run = Thread.objects.filter(uid__in=by_run).values_list("pk", flat=True)
+    return of_run.union(_threads_of(received), written_to.values_list("thread_id", flat=True), all=True)
 
 
 def _threads_of(messages: QuerySet[Message]) -> QuerySet[Message, int]:
@@ -88,8 +90,6 @@ def _threads_of(messages: QuerySet[Message]) -> QuerySet[Message, int]:
 
 
 def _passing(caller: Caller, filters: Filters, outlines: list[Outline]) -> list[Listed]:
-    if filters.label:
-        outlines = thread_privacy.with_visible_labels(caller, outlines)
     listed = [Listed(_position(outline), outline) for outline in outlines]
     return [one for one in listed if _passes(caller, filters, one)]
 

@@ -10,6 +10,7 @@ from datetime import datetime
 
 from django.db.models import F
 
+from email_tools.thread_list import sent_search
 from email_tools.thread_list.queries import ThreadQuery, position_of, threads_of
 from inboxes import access, search
 from inboxes.models import Message, Thread
@@ -28,7 +29,7 @@ def first(caller: Caller, query: ThreadQuery, text: str, count: int) -> list[Thr
     newest_first = access.messages(caller).filter(inbox_id__in=query.inbox_ids).order_by("-pk")
     newest_first = newest_first.only("inbox_id", "thread_id")
     matches = search.newest_matches(newest_first, text, agent, agent.zone, count=wanted)
-    known = threads_of(matches)
+    known = threads_of(matches) + sent_search.matching_threads(caller, text)
     found = query.filter(pk__in=known).first(count)
     if len(matches) < wanted:  # There are no older matches.
         return found
@@ -41,11 +42,12 @@ def first(caller: Caller, query: ThreadQuery, text: str, count: int) -> list[Thr
                 break
             older = search.matching_among(Message.objects.filter(pk__in=ids), text, agent, agent.zone)
             more = threads_of(older.only("inbox_id", "thread_id"))
-            if len(found) < count or not set(more) <= set(known):
-                found = recent.filter(pk__in=known + more).first(count)
-            if len(found) == count or time is None:
+            if not set(more) <= set(known):
+                found = query.filter(pk__in=known + more).first(count)
+            if time is None or (len(found) == count and position_of(found[-1]).activity_at >= time):
                 return found
-        return _among_all_matches(caller, query, text, count)
+        everywhere = {*found, *_among_all_matches(caller, query, text, count)}
+    return sorted(everywhere, key=position_of, reverse=True)[:count]
 
 
 def _earlier_times(query: ThreadQuery) -> Iterator[datetime | None]:
@@ -70,10 +72,11 @@ def _older_mail(query: ThreadQuery, oldest_match: Message) -> list[int]:
 
 
 def _among_all_matches(caller: Caller, query: ThreadQuery, text: str, count: int) -> list[Thread]:
+    """Return the first threads of each inbox in which any received mail matches."""
     found: list[Thread] = []
     for inbox_id in query.inbox_ids:
         matches = search.matching(
             Message.objects.filter(inbox_id=inbox_id), text, caller.agent, caller.agent.zone
         )
         found += query.in_inbox(inbox_id).filter(uid__in=matches.values("thread_id"))[:count]
-    return sorted(found, key=position_of, reverse=True)[:count]
+    return found

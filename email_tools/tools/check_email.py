@@ -6,6 +6,7 @@ from django.db import transaction
 from django.db.models import QuerySet
 from rest_framework import serializers
 
+from email_tools import thread_privacy
 from email_tools.tools.arguments.base import Arguments, identifier
 from email_tools.tools.arguments.filters import AddressOrDomain, Limit, Time
 from email_tools.tools.base import Requirement, Tool
@@ -99,8 +100,10 @@ def _newest(messages: QuerySet[Message], caller: Caller, arguments: dict[str, An
     """Return one message more than the limit, which tells whether there is another page."""
     count = arguments["limit"] + 1
     if "search" in arguments:
-        agent = caller.agent
-        return search.newest_matches(messages, arguments["search"], agent, agent.zone, count=count)
+        agent, visible = caller.agent, thread_privacy.with_visible_labels(caller)
+        return search.newest_matches(
+            messages, arguments["search"], agent, agent.zone, count=count, label_threads=visible
+        )
     return list(messages[:count])
 
 

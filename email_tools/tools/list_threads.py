@@ -24,7 +24,6 @@ from inboxes.models import Inbox, Thread
 from integrations.auth.credentials import Caller
 from integrations.lib.errors import invalid
 
-SEARCH_HINT = "`search` covers received mail only. To find a thread by mail that you sent, use `with`."
 SHORTENED_HINT = "Some fields were shortened to keep this page small. read_thread has them in full."
 
 
@@ -37,7 +36,7 @@ class ListThreadsArguments(Arguments):
     label = Line(max_length=200, required=False)
     inbox = identifier("Only this inbox.", required=False)
     search = serializers.CharField(
-        max_length=search.MAX_LENGTH, required=False, help_text="As in Gmail, over received mail."
+        max_length=search.MAX_LENGTH, required=False, help_text="As in Gmail. One mail must match."
     )
     since = Time(required=False, help_text="Of the latest activity.")
     before = Time(required=False)
@@ -88,8 +87,6 @@ class ListThreads(Tool):
         }
         if page["threads"] != whole:
             page["hint"] = SHORTENED_HINT
-        elif "search" in arguments and not found:
-            page["hint"] = SEARCH_HINT
         return page
 
 

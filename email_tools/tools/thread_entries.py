@@ -1,6 +1,6 @@
 """Describes one mail of a thread, in either direction, for read_thread and read_email."""
 
-from typing import Literal, NotRequired
+from typing import Literal
 
 from email_tools import conversation
 from email_tools.conversation import Mail
@@ -19,8 +19,8 @@ class ThreadEntry(HasFrom):
     subject: str
     date: str
     new_text: str
-    # Only an agent's mail has one.
-    status: NotRequired[str]
+    # Null unless it is an agent's mail.
+    status: str | None
 
 
 def new_text_of(mail: Mail) -> tuple[str, bool]:
@@ -31,7 +31,7 @@ def new_text_of(mail: Mail) -> tuple[str, bool]:
 
 
 def thread_entry(mail: Mail, new_text: str) -> ThreadEntry:
-    entry: ThreadEntry = {
+    return {
         "id": str(mail.uid),
         "direction": "inbound" if isinstance(mail, Message) else "outbound",
         "by": None if isinstance(mail, Message) else "agent",
@@ -40,7 +40,5 @@ def thread_entry(mail: Mail, new_text: str) -> ThreadEntry:
         "subject": mail.subject,
         "date": iso(conversation.date_of(mail)),
         "new_text": new_text,
+        "status": None if isinstance(mail, Message) else mail.status,
     }
-    if isinstance(mail, OutboundMessage):
-        entry["status"] = mail.status
-    return entry

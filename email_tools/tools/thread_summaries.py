@@ -68,7 +68,9 @@ def describe(
     """Describe each thread from its outline, with a number of queries that does not depend on how many."""
     bodies = _bodies([outline.mails[-1] for outline in outlines])
     inboxes = access.inboxes(caller).only("name", "labels", "address", "username").in_bulk()
-    labelled = [outline.thread for outline in thread_privacy.with_visible_labels(caller, outlines)]
+    labelled = [outline.thread for outline in outlines]
+    if (visible := thread_privacy.with_visible_labels(caller)) is not None:
+        labelled = list(visible.filter(pk__in=[thread.pk for thread in labelled]))
     label_names = labels.of_threads(labelled, inboxes.values())
     ours = {address.lower() for inbox in inboxes.values() for address in (inbox.address, inbox.username)}
     if caller.agent.integration:

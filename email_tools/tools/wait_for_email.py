@@ -11,7 +11,7 @@ from django.db.models import F, Subquery
 from django.utils import timezone
 from rest_framework import serializers
 
-from email_tools import thread_access
+from email_tools import thread_access, thread_privacy
 from email_tools.policy import permissions
 from email_tools.tools.arguments.base import Arguments, identifier
 from email_tools.tools.arguments.filters import AddressOrDomain, Limit, Time
@@ -83,7 +83,10 @@ class Wanted:
             messages = messages.filter(address_filter.condition("sender", self.sender))
         messages = messages.prefetch_related("inbox").order_by("-pk")
         if self.search:
-            return search.newest_matches(messages, self.search, caller.agent, caller.agent.zone, count=count)
+            agent, visible = caller.agent, thread_privacy.with_visible_labels(caller)
+            return search.newest_matches(
+                messages, self.search, agent, agent.zone, count=count, label_threads=visible
+            )
         return list(messages[:count])
 
 

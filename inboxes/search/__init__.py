@@ -2,7 +2,7 @@
 
 `words` splits text into words, and `index` builds a mail's entry from them. `parser` reads a search,
 `conditions` turns it into a filter, `sql` asks the database's index, and `find` puts those together.
-`reindex` rebuilds outdated entries.
+`reindex` rebuilds outdated entries. `unindexed` searches a mail that has none.
 """
 
 from inboxes.search.find import matching, matching_among, newest_matches, required_tokens

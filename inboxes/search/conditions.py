@@ -13,7 +13,7 @@ from django.db.models.functions import Coalesce, StrIndex
 from django.db.models.lookups import GreaterThan
 
 from inboxes.fields import label_key
-from inboxes.models import Inbox, Message, ThreadLabel, Unread, UnreadMark, Words
+from inboxes.models import Inbox, Message, Thread, ThreadLabel, Unread, UnreadMark, Words
 from inboxes.search import index, sql, words
 from inboxes.search.index import Field
 from inboxes.search.parser import After, And, Before, HasAttachment, IsUnread, Label, Not, Or, Term, Text
@@ -21,6 +21,7 @@ from integrations.models import Agent
 
 _MAX_COMBINATIONS = 16
 _ADDRESS = re.compile(r"[^@\s*]+@[^@\s*]+\.[^@\s*]+")
+_AROUND_ADDRESS = "<>'. "
 # Where the words of each field are in a message, for entries that release 0.1 made.
 _COLUMNS = {
     Field.FROM: ["from_name", "from_address"],
@@ -48,6 +49,8 @@ class Scope:
     has_old_entries: bool
     # Tokens that all the searched mail has. They change no result, but spare the index the other mail.
     token_sets: sql.TokenSets = ()
+    # If set, `label:` sees the labels of only these threads.
+    label_threads: QuerySet[Thread] | None = None
 
     def within(self, tokens: Collection[str]) -> "Scope":
         return replace(self, token_sets=[*self.token_sets, tokens])
@@ -132,12 +135,17 @@ def _text(term: Text, scope: Scope) -> Condition:
 
 def _whole_addresses(term: Text, scope: Scope) -> list[str]:
     """Return the address that the term names in full or, for `me`, the addresses of the inboxes."""
-    # The address may follow a name, as in "Ada <ada@example.org>".
-    value = term.text.rpartition("<")[2].strip(">'. ")
-    given = [value]
-    if value.lower() == "me":
+    given = [term.text]
+    if term.text.strip(_AROUND_ADDRESS).lower() == "me":
         given = [address for inbox in scope.inboxes for address in (inbox.address, inbox.username)]
-    return [address for address in given if _ADDRESS.fullmatch(address)]
+    return [address for text in given if (address := whole_address(text))]
+
+
+def whole_address(text: str) -> str | None:
+    """Return the address if the text is one in full, and not just a part of one."""
+    # The address may follow a name, as in "Ada <ada@example.org>".
+    address = text.rpartition("<")[2].strip(_AROUND_ADDRESS)
+    return address if _ADDRESS.fullmatch(address) else None
 
 
 def _inflected_word(field: Field, word: str, scope: Scope) -> Condition:
@@ -190,4 +198,6 @@ def _has_label(name: str, scope: Scope) -> Q:
     labelled = ThreadLabel.objects.filter(key__in=keys)
     # The first condition is quick, but a thread's uid is unique only within its inbox.
     same_thread = labelled.filter(thread__inbox=OuterRef("inbox"), thread__uid=OuterRef("thread_id"))
+    if scope.label_threads is not None:
+        same_thread = same_thread.filter(Exists(scope.label_threads.filter(pk=OuterRef("thread"))))
     return Q(thread_id__in=labelled.values("thread__uid")) & Q(Exists(same_thread))

@@ -6,7 +6,7 @@ from datetime import UTC, tzinfo
 from django.db.models import QuerySet
 
 from inboxes import unread
-from inboxes.models import Inbox, Message
+from inboxes.models import Inbox, Message, Thread
 from inboxes.search import conditions, index, parser, reindex
 from inboxes.search.conditions import Scope
 from inboxes.search.sql import TokenSets
@@ -38,17 +38,23 @@ def matching(
 
 
 def matching_among(
-    messages: QuerySet[Message], text: str, agent: Agent, zone: tzinfo = UTC
+    messages: QuerySet[Message],
+    text: str,
+    agent: Agent,
+    zone: tzinfo = UTC,
+    *,
+    label_threads: QuerySet[Thread] | None = None,
 ) -> QuerySet[Message]:
     """Like `matching`, for a small part of an inbox, such as the mail of some threads or of one person.
 
     It reads all these messages, to ask the index only about their blocks or their senders.
+    `label_threads` is as in `newest_matches`.
     """
     term = parser.parse(text, zone)
     rows = list(messages.values_list("pk", "from_address"))
     if term is None or not rows:
         return messages.none()
-    scope = _scope(agent, text)
+    scope = _scope(agent, text, label_threads)
     if not scope.has_old_entries:
         senders = {index.address_token(index.Field.FROM, address) for address in {row[1] for row in rows}}
         small, large = ({index.block_token(pk, size) for pk, _ in rows} for size in index.BLOCK_SIZES)
@@ -59,15 +65,23 @@ def matching_among(
 
 
 def newest_matches(
-    messages: QuerySet[Message], text: str, agent: Agent | None, zone: tzinfo = UTC, *, count: int
+    messages: QuerySet[Message],
+    text: str,
+    agent: Agent | None,
+    zone: tzinfo = UTC,
+    *,
+    count: int,
+    label_threads: QuerySet[Thread] | None = None,
 ) -> list[Message]:
     """Return the first `count` messages of `matching`. `messages` must be ordered by id, newest first.
 
     It searches the newest mail first, and more mail only if that has too few matches. A common word therefore
     takes no longer in a large inbox than in a small one.
+
+    With `label_threads`, `label:` treats all other threads as having no labels.
     """
     term = parser.parse(text, zone)
-    scope = _scope(agent, text)
+    scope = _scope(agent, text, label_threads)
     if term is None or not scope.inboxes:
         return []
     with time_limit():
@@ -114,12 +128,12 @@ def _newest_matches(
     return list(conditions.apply(messages, term, scope)[:count])
 
 
-def _scope(agent: Agent | None, text: str) -> Scope:
+def _scope(agent: Agent | None, text: str, label_threads: QuerySet[Thread] | None = None) -> Scope:
     if agent and "unread" in text.lower():
         unread.catch_up(agent)
     readable = Inbox.objects.filter(agents=agent) if agent else Inbox.objects.all()
     inboxes = list(readable.order_by().only("language", "labels", "address", "username"))
-    scope = Scope(agent, inboxes, reindex.has_old_entries())
+    scope = Scope(agent, inboxes, reindex.has_old_entries(), label_threads=label_threads)
     if agent and not scope.has_old_entries:
         return scope.within({index.inbox_token(inbox.pk) for inbox in inboxes})
     return scope

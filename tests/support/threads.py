@@ -44,3 +44,23 @@ def summary(agent, target):
 
 def status(agent, target):
     return summary(agent, target)["status"]
+
+
+def start(agent, subject, sender=ADA, **options):
+    """Receive a mail that begins a thread. `follow` adds to it."""
+    return receive(agent, subject, sender, In_Reply_To=None, **options)
+
+
+def follow(agent, first, subject, sender=ADA, **options):
+    return receive(agent, subject, sender, In_Reply_To=first.internet_message_id, **options)
+
+
+def listed_subjects(agent, **arguments):
+    """Return the subjects on all pages of list_threads."""
+    found, cursor = [], None
+    while True:
+        page = agent.call("list_threads", cursor=cursor, **arguments)
+        found += [thread["subject"] for thread in page["threads"]]
+        if not (cursor := page["next_cursor"]):
+            return found
+        assert page["threads"]
