@@ -72,7 +72,7 @@ def readable_of(caller: Caller, mail: QuerySet[OutboundMessage]) -> QuerySet[Out
     found = _agents_mail(caller) & mail
     if not (caller.subscriber or caller.confined):
         return found
-    checked = found.only("run_id", "thread_id", "status", "to", "cc")
+    checked = found.only("run_id", "thread_id", "status", "to", "more_to", "cc")
     return found.filter(pk__in=[message.pk for message in checked if _may_read(caller, message)])
 
 

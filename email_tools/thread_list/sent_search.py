@@ -68,7 +68,7 @@ def _latest_mail(caller: Caller) -> list[OutboundMessage]:
         by_run = OutboundMessage.objects.filter(run=caller.run)
         sent = sent.filter(pk__in=in_those.values("pk").union(by_run.values("pk")))
     readable = access.readable_of(caller, sent).only(
-        "thread_id", "inbox_id", "created_at", "from_address", "to", "cc", "subject"
+        "thread_id", "inbox_id", "created_at", "from_address", "to", "more_to", "cc", "subject"
     )
     return list(
         readable.annotate(start=Left("text", CHARACTERS_SEARCHED)).order_by("-created_at")[:MAILS_SEARCHED]
@@ -92,6 +92,6 @@ def _document(mail: OutboundMessage, filenames: list[str]) -> Document:
         body=getattr(mail, "start", ""),
         from_name=name,
         from_address=address,
-        recipients=[*mail.to.split(", "), *mail.cc],
+        recipients=[*mail.to_addresses, *mail.cc],
         filenames=filenames,
     )

@@ -132,7 +132,7 @@ def _people(mails: list[Mail], own_addresses: set[str]) -> list[str]:
             recipients += [*mail.to, *mail.cc]
         else:
             ours.add(mail.sender)
-            recipients += [*mail.to.split(", "), *mail.cc]
+            recipients += [*mail.to_addresses, *mail.cc]
     return [address for address in dict.fromkeys([*senders, *recipients]) if address not in ours]
 
 

@@ -36,9 +36,9 @@ def test_both_sides_are_shown_by_any_id(agent, new_agent, either_length):
     asked = receive(agent, "Refund", body="Where?", Cc=BO, files={"a.txt": "a"})
     file = {"filename": "b.txt", "content": "YQ=="}
     written = {"subject": "Re: Refund", "body_text": "Sent.\n\n> Where?", "attachments": [file]}
-    ours = send(agent, bcc=[BO], in_reply_to_inbound_id=str(asked.uid), **written)
+    ours = send(agent, to=[ADA, "cy@example.org"], bcc=[BO], in_reply_to_inbound_id=str(asked.uid), **written)
     reply(new_agent(inboxes=[agent.name], allowlist=["*"]), asked, once=False)
-    agent.call("cancel_email", message_id=str(reply(agent, asked, once=False, send_in="1h").uid))
+    agent.call("cancel_email", message_id=str(reply(agent, asked, once=False).uid))
     work()
     results = [agent.call("read_thread", id=str(uid)) for uid in (asked.thread_id, asked.uid, ours.uid)]
     result = results[0]
@@ -51,14 +51,15 @@ def test_both_sides_are_shown_by_any_id(agent, new_agent, either_length):
         "attachments": agent.messages(unread_only=False)[0]["attachments"],
     }  # fmt: skip
     assert answer | {"date": ""} == {
-        "id": str(ours.uid), "direction": "outbound", "by": "agent", "from": FROM, "to": [ADA], "cc": [],
+        "id": str(ours.uid), "direction": "outbound", "by": "agent", "from": FROM, "to": [ADA, "cy@example.org"],
+        "cc": [],
         "subject": "Re: Refund", "date": "", "new_text": "Sent.", "truncated": False, "status": "sent",
         "attachments": [{"id": None, "filename": "b.txt", "content_type": "text/plain", "size": 1}],
     }  # fmt: skip
     entries = agent.call("read_email", id=str(asked.uid))["thread"]
     assert [(one["to"], one["by"], one["status"]) for one in entries] == [
         ([FROM], None, None),
-        ([ADA], "agent", "sent"),
+        ([ADA, "cy@example.org"], "agent", "sent"),
     ]
 
 
