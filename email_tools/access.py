@@ -7,7 +7,7 @@ the same for received mail.
 from collections.abc import Collection
 from uuid import UUID
 
-from django.db.models import QuerySet
+from django.db.models import Q, QuerySet
 
 from email_tools import threads
 from email_tools.models import OutboundMessage, Status
@@ -68,12 +68,16 @@ def written_in_threads(caller: Caller, uids: Collection[UUID]) -> list[OutboundM
 
 
 def readable_of(caller: Caller, mail: QuerySet[OutboundMessage]) -> QuerySet[OutboundMessage]:
-    """Narrow sent mail to what the caller may read. For a subscriber this loads it, so give it little."""
-    found = _agents_mail(caller) & mail
-    if not (caller.subscriber or caller.confined):
+    """Narrow sent mail to what the caller may read. For a subscriber, this loads the mail to other people."""
+    found, run = _agents_mail(caller) & mail, caller.run
+    if run is None or not (run.subscriber or run.confined):
         return found
-    checked = found.only("run_id", "thread_id", "status", "to", "more_to", "cc")
-    return found.filter(pk__in=[message.pk for message in checked if _may_read(caller, message)])
+    # The usual case of `_may_read` is decided in the query, so that a long thread need not be loaded.
+    usual = Q(to=run.subscriber) & ~Q(status__in=_WAITING_STATUSES)
+    if run.message_uid:
+        usual &= Q(thread_id=run.thread_id)
+    others = found.exclude(usual).only("run_id", "thread_id", "status", "to", "more_to", "cc")
+    return found.filter(usual | Q(pk__in=[message.pk for message in others if _may_read(caller, message)]))
 
 
 def started_among(caller: Caller, uids: Collection[UUID]) -> set[UUID]:
@@ -93,4 +97,4 @@ def _may_read(caller: Caller, message: OutboundMessage) -> bool:
     if run.message_uid and run.thread_id != message.thread_id:
         return False
     # Bcc does not count, because such a mail was written for other people.
-    return message.status not in _WAITING_STATUSES and run.subscriber in (message.to, *message.cc)
+    return message.status not in _WAITING_STATUSES and run.subscriber in (*message.to_addresses, *message.cc)

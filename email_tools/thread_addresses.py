@@ -17,7 +17,7 @@ from integrations.lib import address_filter, addresses
 MAX_RECIPIENTS = 50
 # With up to this many matches, their threads are looked up by id. With more, it is faster to go through the
 # threads in list order, because a match comes soon.
-_MAX_LISTED_MATCHES = 500
+_MAX_LISTED_MATCHES = 5000
 
 
 def of_mail(mail: Mail) -> set[str]:
@@ -50,12 +50,20 @@ def replace(thread: Thread, mails: Iterable[Mail]) -> None:
     add((mail, thread) for mail in mails)
 
 
-def matching(threads: QuerySet[Thread], agent_id: int, wanted: str) -> QuerySet[Thread]:
-    """Keep the threads in which received mail, or this agent's own, names an address or an "@domain"."""
-    matches = ThreadAddress.objects.filter(
+def _matches(agent_id: int, wanted: str) -> QuerySet[ThreadAddress]:
+    return ThreadAddress.objects.filter(
         address_filter.condition("address", wanted), agent_id__in=[ThreadAddress.RECEIVED, agent_id]
     )
-    ids = list(matches.values_list("thread_id", flat=True)[: _MAX_LISTED_MATCHES + 1])
-    if len(ids) > _MAX_LISTED_MATCHES:
-        return threads.filter(Exists(matches.filter(thread=OuterRef("pk"))))
-    return threads.filter(pk__in=ids)
+
+
+def is_rare(agent_id: int, wanted: str) -> bool:
+    """Return whether so few threads match that `matching` looks them up by id."""
+    return not _matches(agent_id, wanted)[_MAX_LISTED_MATCHES:].exists()
+
+
+def matching(threads: QuerySet[Thread], agent_id: int, wanted: str) -> QuerySet[Thread]:
+    """Keep the threads in which received mail, or this agent's own, names an address or an "@domain"."""
+    matches = _matches(agent_id, wanted)
+    if is_rare(agent_id, wanted):
+        return threads.filter(pk__in=matches.values("thread_id"))
+    return threads.filter(Exists(matches.filter(thread=OuterRef("pk"))))

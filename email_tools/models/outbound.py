@@ -142,6 +142,8 @@ class OutboundMessage(Leased):
         indexes = [
             due_index("outbound", "integration"),
             models.Index(fields=["agent", "created_at"], name="outbound_agent"),
+            # Without it, SQLite may look for a thread's mail by reading all the mail of the agent.
+            models.Index(fields=["agent", "thread_id", "created_at"], name="outbound_agent_thread"),
             models.Index(fields=["integration", "created_at"], name="outbound_integration"),
             models.Index(fields=["status", "id"], name="outbound_status"),
             models.Index(fields=["fingerprint", "agent"], name="outbound_fingerprint"),

@@ -3,7 +3,6 @@
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from datetime import datetime
-from typing import Any
 
 from django.db.models import F, FilteredRelation, Q, QuerySet
 
@@ -30,6 +29,8 @@ class ThreadQuery:
     threads: QuerySet[Thread]
     agent_id: int
     filters: Filters
+    # True if `threads` is narrowed to a few primary keys.
+    by_id: bool = False
 
     @property
     def inbox_ids(self) -> list[int]:
@@ -39,18 +40,24 @@ class ThreadQuery:
         """Narrow the query to threads that were active at or after this time, if there is one."""
         return replace(self, filters=replace(self.filters, since=time)) if time else self
 
-    def filter(self, *conditions: Any, **lookups: Any) -> "ThreadQuery":
-        return replace(self, threads=self.threads.filter(*conditions, **lookups))
+    def among(self, pks: list[int]) -> "ThreadQuery":
+        return replace(self, threads=self.threads.filter(pk__in=pks), by_id=True)
 
     def first(self, count: int) -> list[Thread]:
         """Return the first threads. Each inbox is asked by itself, since no index orders several."""
-        found = [thread for inbox_id in self.filters.inbox_ids for thread in self.in_inbox(inbox_id)[:count]]
-        return sorted(found, key=position_of, reverse=True)[:count]
+        found: list[Thread] = []
+        for inbox_id in self.filters.inbox_ids:
+            # Once the page is full, only threads that would be on it are of interest.
+            query = self.active_since(found[-1].last_activity_at) if len(found) == count else self
+            found = sorted([*found, *query.in_inbox(inbox_id)[:count]], key=position_of, reverse=True)[:count]
+        return found
 
     def in_inbox(self, inbox_id: int | None) -> QuerySet[Thread]:
         """Return one inbox's threads in list order or, for None, those that the agent started."""
-        filters, threads = self.filters, self.threads
-        threads = threads.filter(inbox_id=inbox_id) if inbox_id else threads.filter(agent_id=self.agent_id)
+        filters = self.filters
+        column, value = (F("inbox_id"), inbox_id) if inbox_id else (F("agent_id"), self.agent_id)
+        # The `+ 0` keeps the database from reading the whole inbox in order, to find a few given threads.
+        threads = self.threads.alias(home=column + 0 if self.by_id else column).filter(home=value)
         if filters.status:
             threads = threads.filter(status=filters.status)
         if filters.automated is not None:

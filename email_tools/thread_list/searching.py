@@ -30,7 +30,7 @@ def first(caller: Caller, query: ThreadQuery, text: str, count: int) -> list[Thr
     newest_first = newest_first.only("inbox_id", "thread_id")
     matches = search.newest_matches(newest_first, text, agent, agent.zone, count=wanted)
     known = threads_of(matches) + sent_search.matching_threads(caller, text)
-    found = query.filter(pk__in=known).first(count)
+    found = query.among(known).first(count)
     if len(matches) < wanted:  # There are no older matches.
         return found
 
@@ -43,7 +43,7 @@ def first(caller: Caller, query: ThreadQuery, text: str, count: int) -> list[Thr
             older = search.matching_among(Message.objects.filter(pk__in=ids), text, agent, agent.zone)
             more = threads_of(older.only("inbox_id", "thread_id"))
             if not set(more) <= set(known):
-                found = query.filter(pk__in=known + more).first(count)
+                found = query.among(known + more).first(count)
             if time is None or (len(found) == count and position_of(found[-1]).activity_at >= time):
                 return found
         everywhere = {*found, *_among_all_matches(caller, query, text, count)}

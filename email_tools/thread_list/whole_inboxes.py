@@ -2,7 +2,7 @@
 
 from dataclasses import replace
 
-from django.db.models import Exists, OuterRef, Q, QuerySet
+from django.db.models import Exists, OuterRef, Q
 
 from email_tools import thread_addresses, thread_outline
 from email_tools.models import OutboundMessage
@@ -19,15 +19,17 @@ _FEW_UNREAD = 500
 
 
 def latest(caller: Caller, filters: Filters, count: int) -> list[Listed]:
-    threads = Thread.objects.all()
+    query = ThreadQuery(Thread.objects.all(), caller.agent.pk, filters)
     if filters.address:
-        threads = thread_addresses.matching(threads, caller.agent.pk, filters.address)
+        threads = thread_addresses.matching(query.threads, caller.agent.pk, filters.address)
+        query = replace(
+            query, threads=threads, by_id=thread_addresses.is_rare(caller.agent.pk, filters.address)
+        )
     if filters.unread_only:
-        threads = _with_unread_mail(threads, caller)
+        query = _with_unread_mail(query, caller)
 
     listed: list[Listed] = []
     while missing := count - len(listed):
-        query = ThreadQuery(threads, caller.agent.pk, filters)
         found = (
             searching.first(caller, query, filters.search, missing)
             if filters.search
@@ -37,11 +39,11 @@ def latest(caller: Caller, filters: Filters, count: int) -> list[Listed]:
         listed += [Listed(position_of(one.thread), one) for one in thread_outline.outlines(caller, found)]
         if len(found) < missing:
             break
-        filters = replace(filters, after=position_of(found[-1]))
+        query = replace(query, filters=replace(filters, after=position_of(found[-1])))
     return listed
 
 
-def _with_unread_mail(threads: QuerySet[Thread], caller: Caller) -> QuerySet[Thread]:
+def _with_unread_mail(query: ThreadQuery, caller: Caller) -> ThreadQuery:
     unread.catch_up(caller.agent)
     rows = Unread.objects.filter(agent=caller.agent)
     # A copy of the agent's own mail is not shown in its thread, so it does not make the thread unread.
@@ -49,6 +51,7 @@ def _with_unread_mail(threads: QuerySet[Thread], caller: Caller) -> QuerySet[Thr
     shown = Message.objects.filter(Q(copy_of=None) | ~is_own)
     ids = list(rows.values_list("message_id", flat=True)[: _FEW_UNREAD + 1])
     if len(ids) <= _FEW_UNREAD:
-        return threads.filter(pk__in=threads_of(shown.filter(pk__in=ids).only("inbox_id", "thread_id")))
+        return query.among(threads_of(shown.filter(pk__in=ids).only("inbox_id", "thread_id")))
     in_thread = shown.filter(inbox=OuterRef("inbox"), thread_id=OuterRef("uid"))
-    return threads.filter(Exists(in_thread.filter(Exists(rows.filter(message=OuterRef("pk"))))))
+    has_unread = Exists(in_thread.filter(Exists(rows.filter(message=OuterRef("pk")))))
+    return replace(query, threads=query.threads.filter(has_unread))

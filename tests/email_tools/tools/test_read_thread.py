@@ -36,7 +36,7 @@ def test_both_sides_are_shown_by_any_id(agent, new_agent, either_length):
     asked = receive(agent, "Refund", body="Where?", Cc=BO, files={"a.txt": "a"})
     file = {"filename": "b.txt", "content": "YQ=="}
     written = {"subject": "Re: Refund", "body_text": "Sent.\n\n> Where?", "attachments": [file]}
-    ours = send(agent, to=[ADA, "cy@example.org"], bcc=[BO], in_reply_to_inbound_id=str(asked.uid), **written)
+    ours = send(agent, bcc=[BO], in_reply_to_inbound_id=str(asked.uid), **written)
     reply(new_agent(inboxes=[agent.name], allowlist=["*"]), asked, once=False)
     agent.call("cancel_email", message_id=str(reply(agent, asked, once=False).uid))
     work()
@@ -47,19 +47,20 @@ def test_both_sides_are_shown_by_any_id(agent, new_agent, either_length):
     theirs, answer = result["messages"]
     assert theirs | {"date": ""} == {
         "id": str(asked.uid), "direction": "inbound", "by": None, "from": ADA, "to": [FROM], "cc": [BO],
-        "subject": "Refund", "date": "", "new_text": "Where?", "truncated": False, "status": None,
+        "subject": "Refund", "date": "", "new_text": "Where?", "truncated": False,
+        "status": None,
         "attachments": agent.messages(unread_only=False)[0]["attachments"],
     }  # fmt: skip
     assert answer | {"date": ""} == {
-        "id": str(ours.uid), "direction": "outbound", "by": "agent", "from": FROM, "to": [ADA, "cy@example.org"],
-        "cc": [],
-        "subject": "Re: Refund", "date": "", "new_text": "Sent.", "truncated": False, "status": "sent",
+        "id": str(ours.uid), "direction": "outbound", "by": "agent", "from": FROM, "to": [ADA], "cc": [],
+        "subject": "Re: Refund", "date": "", "new_text": "Sent.", "truncated": False,
+        "status": "sent",
         "attachments": [{"id": None, "filename": "b.txt", "content_type": "text/plain", "size": 1}],
     }  # fmt: skip
     entries = agent.call("read_email", id=str(asked.uid))["thread"]
     assert [(one["to"], one["by"], one["status"]) for one in entries] == [
         ([FROM], None, None),
-        ([ADA, "cy@example.org"], "agent", "sent"),
+        ([ADA], "agent", "sent"),
     ]
 
 
@@ -132,3 +133,13 @@ def test_a_thread_id_of_two_inboxes_means_the_latest_and_a_cursor_keeps_to_its_i
     receive(agent, "d")
     earlier = both.call("read_thread", id=str(first.thread_id), cursor=page["next_cursor"])
     assert [one["subject"] for one in earlier["messages"]] == ["b"]
+
+
+def test_a_subscriber_reads_mail_in_which_they_are_one_of_several_recipients(agent, either_length):
+    asked = receive(agent, "Help")
+    for recipients in ({"to": [BO, ADA]}, {"to": BO, "cc": [ADA]}, {"to": BO, "bcc": [ADA]}):
+        send(agent, in_reply_to_inbound_id=str(asked.uid), **recipients)
+    work()
+    send(agent, in_reply_to_inbound_id=str(asked.uid), send_in="1h")
+    shown = agent.token(subscriber=ADA).call("read_thread", id=str(asked.uid))["messages"]
+    assert [(one["to"], one["cc"]) for one in shown[1:]] == [([BO, ADA], []), ([BO], [ADA])]
