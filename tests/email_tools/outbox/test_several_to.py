@@ -103,3 +103,14 @@ def test_an_approver_finds_and_sees_each_and_can_remove_any(new_agent, admin, pr
     approvals.approve(row, actor="admin")
     work()
     assert sorted(sent.recipients for sent in provider.sent) == [[left], [OWNER]]
+
+
+def test_the_second_one_sees_the_mail(new_agent):
+    agent = new_agent(allowlist=["*"], key={"issues_tokens": True})
+    sent = agent.send(to=BOTH, subject="For both")
+    agent.send(to=[ADA, f"jim{BO}"], subject="For another")
+    work()
+    for caller in (agent, agent.token(subscriber=BO)):
+        [thread] = caller.call("list_threads", **{"with": BO})["threads"]
+        assert (thread["id"], thread["people"]) == (sent["thread_id"], [ADA, BO])
+        assert BO in caller.call("read_thread", id=thread["id"])["messages"][0]["to"]
