@@ -35,7 +35,7 @@ def render(message: OutboundMessage, email: OutgoingEmail) -> bytes:
     if email.html:
         mail.add_alternative(email.html, subtype="html")
     for file in email.files:
-        content_type = HeaderRegistry()("Content-Type", file.content_type)
+        content_type: Any = HeaderRegistry()("Content-Type", file.content_type)
         main, sub = content_type.maintype, content_type.subtype
         if main in ("message", "multipart"):  # These cannot be sent as base64.
             main, sub = "application", "octet-stream"
