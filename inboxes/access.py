@@ -80,7 +80,7 @@ def message(caller: Caller, public_id: str) -> Message:
     """Return the message with this id. One that the caller may not read is reported as not found."""
     found = messages(caller).filter(uid=parse_id(public_id)).select_related("inbox").first()
     if found is None:
-        raise not_found("received mail", "Use an `id` from check_email.")
+        raise not_found("received mail", "Use the `id` of a received mail. For a thread, use read_thread.")
     return found
 
 
@@ -99,7 +99,7 @@ def stored_file(caller: Caller, public_id: str) -> StoredFile:
 
 
 def no_such_attachment() -> Refusal:
-    return not_found("attachment", "Use an `id` from a message's `attachments`.")
+    return not_found("attachment", "Use an `id` from a message's `attachments` in read_thread or read_email.")
 
 
 def attachment(caller: Caller, public_id: str) -> tuple[bytes, mime.Attachment]:

@@ -40,8 +40,13 @@ def thread_changed(caller: Caller, conflict: Conflict, outcome: str) -> Refusal:
     received = inbound_access.messages(caller).filter(uid__in=conflict.received[-_MAX_LISTED:])
     sent = access.readable_among(caller, conflict.sent[-_MAX_LISTED:])
     readable = [*received.values_list("received_at", "uid"), *((mail.created_at, mail.uid) for mail in sent)]
-    if readable:
-        advice = "Read the mail in `newer`, and then decide whether there is anything left to do."
+    if len(readable) > len(sent):
+        advice = (
+            "Read the mail in `newer` with read_thread or read_email. If there is still something to do, "
+            "call again with the id of the newest received mail."
+        )
+    elif readable:
+        advice = "The mail in `newer` is ours, and read_thread shows it. Do not send the same answer again."
     else:
         advice = "Leave this thread as it is, and do not try again."
     return Refusal(

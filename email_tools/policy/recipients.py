@@ -88,7 +88,7 @@ def _refusal(message: OutboundMessage, rejected: list[str], suppressions: Collec
     return Refusal(
         "recipient_not_allowed",
         f"This agent may not mail {', '.join(rejected)}. Nothing was sent.",
-        hint=f"Remove the rejected addresses. {hint} Only an admin can allow more.",
+        hint=f"{_advice(message, rejected)} {hint} Only an admin can allow more.",
         rejected_to=[address for address in message.to_addresses if address in rejected],
         rejected_cc=[address for address in message.cc if address in rejected],
         rejected_bcc=[address for address in message.bcc if address in rejected],
@@ -96,3 +96,16 @@ def _refusal(message: OutboundMessage, rejected: list[str], suppressions: Collec
         power_user_email_allowed=subscriber,
         extra_allowlist_entries=entries,
     )
+
+
+def _advice(message: OutboundMessage, rejected: list[str]) -> str:
+    """Say what to change. reply_email works out its own recipients, so its caller cannot just remove one."""
+    if not message.answer_once:
+        return "Remove the rejected addresses."
+    if any(address in rejected for address in message.to_addresses):
+        advice = "The address to which a reply goes cannot be changed."
+    else:
+        advice = "Leave out `all`, and name only allowed addresses in `cc` and `bcc`."
+    if not message.confined and all(account_allows(message.integration, address) for address in rejected):
+        advice += " To let a person decide on this reply, set `draft` to true."
+    return advice

@@ -15,6 +15,7 @@ from typing import Any, get_type_hints
 from email_tools.tools.arguments.base import Arguments, serializer_for, single
 from integrations.auth.credentials import Caller
 from integrations.lib.errors import invalid
+from integrations.models import Agent
 
 
 class Requirement(Enum):
@@ -51,6 +52,10 @@ class Tool(ABC):
 
     def get_description(self) -> str:
         return self.description
+
+    def get_note(self, agent: Agent) -> str:
+        """Return a sentence about this agent's own set-up, which is added to the description."""
+        return ""
 
     def get_result_type(self) -> Any:
         """Return the type from which the output schemas of MCP and OpenAPI are made."""

@@ -12,7 +12,7 @@ from integrations.auth.credentials import Caller
 
 
 class CancelEmailArguments(Arguments):
-    message_id = identifier("From send_email.")
+    message_id = identifier("The id of a mail that you sent.")
 
 
 class Cancelled(Result):

@@ -28,6 +28,7 @@ QUERY_HINT = (
     "`query` matches only exact words. Try `search`, which also finds inflections, senders and file names. "
     "Set `unread_only` to false to include mail that was read."
 )
+UNREAD_HINT = "Only unread mail was searched. Set `unread_only` to false to include mail that was read."
 
 
 class CheckEmailArguments(Arguments):
@@ -66,7 +67,8 @@ class CheckEmail(Tool):
     title = "Check for email"
     description = (
         "List received mail, or find it with `search`: newest first, with the text that the sender newly "
-        "wrote. It covers only unread mail unless unread_only is false. " + SHORT_UNTRUSTED_WARNING
+        "wrote. It covers only unread mail unless unread_only is false. Answering a mail marks it as read. "
+        + SHORT_UNTRUSTED_WARNING
     )
     position = 60
     arguments = CheckEmailArguments
@@ -93,6 +95,8 @@ class CheckEmail(Tool):
         }
         if "query" in arguments and not found:
             page["hint"] = QUERY_HINT
+        elif not found and arguments["unread_only"] and ("search" in arguments or "from" in arguments):
+            page["hint"] = UNREAD_HINT
         return page
 
 

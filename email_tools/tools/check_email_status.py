@@ -16,7 +16,7 @@ from integrations.lib.times import iso
 
 
 class CheckEmailStatusArguments(Arguments):
-    message_id = identifier("From send_email.")
+    message_id = identifier("The id of a mail that you sent.")
 
 
 class RecipientStatus(TypedDict):
@@ -47,7 +47,7 @@ class CheckEmailStatus(Tool):
     name = "check_email_status"
     title = "Check a sent email"
     description = (
-        "See what became of a mail from send_email: its status, each recipient's, and a timeline. "
+        "See what became of a mail that you sent: its status, each recipient's, and a timeline. "
         "If the status is unknown it may have been delivered, so do not send it again."
     )
     position = 20

@@ -46,10 +46,11 @@ def _parameters(tool: Tool, *, require_all: bool = False) -> Schema:
 
 
 def _description(tool: Tool, agent: Agent) -> str:
+    parts = [tool.get_description(), tool.get_note(agent)]
     if any(isinstance(field, Time) for field in serializer_for(tool.arguments).fields.values()):
         times = f"A time is ISO 8601, a date (in {agent.zone}), today, yesterday or a span back like 24h."
-        return f"{tool.get_description()} {times}"
-    return tool.get_description()
+        parts.append(times)
+    return " ".join(part for part in parts if part)
 
 
 def _plain(tool: Tool, agent: Agent) -> dict[str, Any]:

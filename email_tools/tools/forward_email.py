@@ -37,7 +37,7 @@ class ForwardEmail(SendingTool):
     title = "Forward an email"
     description = (
         "Pass a mail on to someone else, with its text and files. "
-        "This starts a new thread, and does not answer or close the original."
+        "This starts a new thread, and does not answer or close the original: close that with update_thread."
     )
     position = 14
     arguments = ForwardEmailArguments

@@ -66,7 +66,8 @@ class ListThreads(Tool):
     title = "List threads"
     description = (
         "List conversations, latest activity first, each with a preview. Start here: status open with "
-        "automated false gives what needs a reply. Then use read_thread. " + SHORT_UNTRUSTED_WARNING
+        "automated false gives what needs a reply. A preview is only the start of the last mail: "
+        "read_thread has the text and the attachments' ids. " + SHORT_UNTRUSTED_WARNING
     )
     position = 90
     arguments = ListThreadsArguments

@@ -25,7 +25,7 @@ from integrations.auth.credentials import Caller
 
 
 class ReadEmailArguments(Arguments):
-    id = identifier("From check_email.")
+    id = identifier("The id of a received mail.")
     offset = offset_field()
     mark_read = serializers.BooleanField(default=False)
 

@@ -50,7 +50,8 @@ class ReplyEmail(SendingTool):
     name = "reply_email"
     title = "Reply to an email"
     description = (
-        "Answer a mail, or follow up your own. Recipients, subject and threading are filled in. "
+        "Answer a mail. It goes to the mail's Reply-To or else its sender, with the subject and threading "
+        "filled in. To follow up later, give your own mail's id and send_in. "
         "A mail is answered once: on thread_changed, read details.newer first. "
         "A reply that has not left is cancelled if they write again."
     )

@@ -6,7 +6,7 @@ from typing import Any
 from pydantic import TypeAdapter
 from rest_framework import serializers
 
-from email_tools.tools.arguments.base import Arguments, Choice, NestedArguments, serializer_for
+from email_tools.tools.arguments.base import Arguments, Choice, Identifier, NestedArguments, serializer_for
 from email_tools.tools.arguments.filters import Limit
 from email_tools.tools.arguments.sending import Headers, ToRecipients
 from email_tools.tools.base import Tool
@@ -43,7 +43,9 @@ def _field_schema(field: Any, portable: bool) -> Schema:
     schema, limits = _type_keywords(field, portable), _limit_keywords(field)
     sentences = [field.help_text] if field.help_text else []
     if portable:
-        sentences += _limits_in_words(limits, required=field.required)
+        # A model copies an id, and does not need to be told how long it may be.
+        composed = field.required and not isinstance(field, Identifier)
+        sentences += _limits_in_words(limits, with_length=composed)
     else:
         schema |= limits
         if isinstance(field, Limit):
@@ -113,14 +115,14 @@ def _limit_keywords(field: Any) -> Schema:
     return {keyword: value for keyword, value in found.items() if isinstance(value, int | str)}
 
 
-def _limits_in_words(limits: Schema, *, required: bool) -> list[str]:
+def _limits_in_words(limits: Schema, *, with_length: bool) -> list[str]:
     """Every word costs the model tokens, so leave out the limits that it is unlikely to reach."""
     sentences = []
     maximum = limits.get("maxLength") or limits.get("maxItems") or limits.get("maximum")
     if maximum and maximum < 1_000_000:
         if "maxLength" not in limits:
             sentences.append(f"At most {maximum}.")
-        elif required:
+        elif with_length:
             sentences.append(f"At most {maximum} characters.")
     if "default" in limits:
         sentences.append(f"Default: {str(limits['default']).lower()}.")

@@ -1,5 +1,6 @@
 """The update_thread tool, which closes, reopens and labels a thread, and marks it as read or unread."""
 
+import json
 from typing import Any
 
 from django.db import transaction
@@ -16,17 +17,20 @@ from email_tools.tools.registry import register
 from email_tools.tools.thread_summaries import ThreadSummary, summaries
 from inboxes import access, labels, unread
 from inboxes.fields import MAX_LABEL_LENGTH, MAX_LABELS, label_key, split_labels
-from inboxes.models import Message, Thread
+from inboxes.models import Inbox, Message, Thread
 from integrations.auth.credentials import Caller
 from integrations.lib.errors import invalid
+from integrations.models import Agent
 
 _NOT_CHANGED = "Nothing was changed."
+# Longer lists of labels are left out of the description, which a model pays for in every request.
+_MAX_DESCRIBED_BYTES = 600
 
 
 class Labels(Items):
     """A list of label names, or one string of them separated by commas."""
 
-    child = Line(max_length=MAX_LABEL_LENGTH * MAX_LABELS, allow_blank=True, allow_null=True)
+    child = Line(max_length=MAX_LABEL_LENGTH * MAX_LABELS, required=False, allow_blank=True, allow_null=True)
 
     def __init__(self, **options: Any) -> None:
         super().__init__(required=False, max_length=MAX_LABELS, **options)
@@ -60,6 +64,15 @@ class UpdateThread(Tool):
     arguments = UpdateThreadArguments
     requires = Requirement.INBOX
     idempotent = True
+
+    def get_note(self, agent: Agent) -> str:
+        names = list(labels.known(Inbox.objects.filter(agents=agent).only("labels")).values())
+        if not names:
+            return "There are no labels."
+        listed = json.dumps(names, ensure_ascii=False)
+        if len(listed.encode()) > _MAX_DESCRIBED_BYTES:
+            return "If you give an unknown label, the refusal lists the known ones."
+        return f"The labels are {listed}."
 
     def run(self, caller: Caller, arguments: dict[str, Any]) -> UpdatedThread:
         uid = thread_access.resolve(caller, arguments["id"]).thread.uid

@@ -77,12 +77,32 @@ def test_a_tool_that_takes_times_names_the_agents_zone(new_agent):
     assert "Asia/Tokyo" not in tools["send_email"]["description"]
 
 
+@pytest.mark.parametrize(
+    ("labels", "ending"),
+    [
+        (["Billing", "Für später"], 'The labels are ["Billing", "Für später"].'),
+        ([], "There are no labels."),
+        ([f"{number:064}" for number in range(200)], "the refusal lists the known ones."),
+    ],
+)
+def test_update_thread_names_the_labels_of_the_agents_own_inboxes(new_agent, labels, ending):
+    new_agent(inbox={"labels": ["Another agent's"]})
+    tools = {tool["name"]: tool for tool in definitions(new_agent(inbox={"labels": labels}), "")}
+    assert tools["update_thread"]["description"].endswith(ending)
+
+
+def test_only_text_that_a_model_writes_has_its_length_described(new_agent):
+    schemas = {tool["name"]: tool["input_schema"] for tool in definitions(new_agent(), "")}
+    assert "At most 200 characters" in schemas["send_email"]["properties"]["subject"]["description"]
+    assert "characters" not in str(schemas["update_thread"])
+
+
 def test_every_tools_result_fits_its_output_schema(new_agent):
     agent, tried = new_agent(allowlist=["*"]), set()
 
     def call(name, **arguments):
         result = agent.call(name, **arguments)
-        validator = Draft202012Validator(for_mcp(TOOLS[name], Agent())["outputSchema"])
+        validator = Draft202012Validator(for_mcp(TOOLS[name], Agent.objects.get())["outputSchema"])
         assert validator.is_valid(result) and not validator.is_valid({"ok": True}), name
         tried.add(name)
         return result

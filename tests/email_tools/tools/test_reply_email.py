@@ -193,3 +193,41 @@ def test_a_confirmed_reply_does_not_answer_mail_that_came_later(agent):
     newer = receive(agent, "Never mind", BO)
     response = agent.post("commit_action", action_id=action["action_id"])
     assert refused(response, 409, "thread_changed")["newer"] == [str(newer.uid)]
+
+
+def test_a_refused_recipient_comes_with_advice_that_works_for_a_reply(agent):
+    stranger = "stranger@elsewhere.example"
+    copied = receive(agent, "Copied", Cc=stranger)
+    hint = refused(try_reply(agent, copied, all=True), 403, "recipient_not_allowed")["hint"]
+    assert hint.startswith("Leave out `all`")
+    assert try_reply(agent, copied).json()["status"] == "queued"
+
+    theirs = receive(agent, "Theirs", stranger)
+    hint = refused(try_reply(agent, theirs), 403, "recipient_not_allowed")["hint"]
+    assert "Remove" not in hint and "set `draft` to true" in hint
+    assert try_reply(agent, theirs, draft=True).json()["status"] == "pending_approval"
+
+
+def test_a_draft_is_not_suggested_where_it_would_be_refused_too(new_agent):
+    agent = new_agent(integration={"allowlist": [OWNER]})
+    theirs = receive(agent, "Theirs")
+    assert "draft" not in refused(try_reply(agent, theirs), 403, "recipient_not_allowed")["hint"]
+    refused(try_reply(agent, theirs, draft=True), 403, "recipient_not_allowed")
+
+
+def test_a_search_that_misses_answered_mail_says_how_to_include_it(agent):
+    try_reply(agent, receive(agent, "Answered"))
+    for arguments in ({"search": f"from:{ADA}"}, {"from": ADA}):
+        missed = agent.call("check_email", **arguments)
+        assert missed["messages"] == [] and "`unread_only`" in missed["hint"]
+        found = agent.call("check_email", **arguments, unread_only=False)
+        assert len(found["messages"]) == 1 and "hint" not in found
+    assert "hint" not in agent.call("check_email")
+
+
+def test_a_conflict_invites_another_call_only_if_they_wrote_again(agent):
+    first, second = receive(agent, "First"), receive(agent, "Second")
+    assert "call again" in refused(try_reply(agent, first), 409, "thread_changed")["hint"]
+    try_reply(agent, second)
+    hint = refused(try_reply(agent, second, body_text="Yes!"), 409, "thread_changed")["hint"]
+    assert "call again" not in hint and "Do not send the same answer again" in hint
