@@ -10,15 +10,12 @@ from uuid import UUID
 from django.db.models import Q, QuerySet
 
 from email_tools import threads
-from email_tools.models import OutboundMessage, Status
+from email_tools.models import NOT_SENT_STATUSES, WAITING_STATUSES, OutboundMessage
 from inboxes.access import parse_id
 from inboxes.models import Message
 from inboxes.threads import ThreadRef
 from integrations.auth.credentials import Caller
 from integrations.lib.errors import not_found
-
-# Mail in these states has not left, and may never do so: it can still be rejected or cancelled.
-_WAITING_STATUSES = (Status.PENDING_APPROVAL, Status.SCHEDULED, Status.QUEUED)
 
 
 def _agents_mail(caller: Caller) -> QuerySet[OutboundMessage]:
@@ -48,7 +45,7 @@ def in_thread(caller: Caller, received: Message, limit: int) -> list[OutboundMes
     else:
         thread_mail = threads.shown_in(received.inbox_id, received.thread_id)
     # A rejected mail has the status `cancelled` too.
-    found = (_agents_mail(caller) & thread_mail).exclude(status__in=[Status.CANCELLED, Status.FAILED])
+    found = (_agents_mail(caller) & thread_mail).exclude(status__in=NOT_SENT_STATUSES)
     return [message for message in found.order_by("-pk")[:limit] if _may_read(caller, message)]
 
 
@@ -73,7 +70,7 @@ def readable_of(caller: Caller, mail: QuerySet[OutboundMessage]) -> QuerySet[Out
     if run is None or not (run.subscriber or run.confined):
         return found
     # The usual case of `_may_read` is decided in the query, so that a long thread need not be loaded.
-    usual = Q(to=run.subscriber) & ~Q(status__in=_WAITING_STATUSES)
+    usual = Q(to=run.subscriber) & ~Q(status__in=WAITING_STATUSES)
     if run.message_uid:
         usual &= Q(thread_id=run.thread_id)
     others = found.exclude(usual).only("run_id", "thread_id", "status", "to", "more_to", "cc")
@@ -97,4 +94,4 @@ def _may_read(caller: Caller, message: OutboundMessage) -> bool:
     if run.message_uid and run.thread_id != message.thread_id:
         return False
     # Bcc does not count, because such a mail was written for other people.
-    return message.status not in _WAITING_STATUSES and run.subscriber in (*message.to_addresses, *message.cc)
+    return message.status not in WAITING_STATUSES and run.subscriber in (*message.to_addresses, *message.cc)

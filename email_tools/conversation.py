@@ -51,27 +51,13 @@ def in_order(thread: Iterable[Mail]) -> list[Mail]:
     return ordered + [mail for mail in arrived if mail in left]
 
 
-def oldest_first(thread: Iterable[Mail]) -> list[Mail]:
-    """Sort mail by its date, but never put a reply before the mail that it answers.
-
-    A sender's clock may be wrong. So no mail counts as later than the time when we stored it, or as earlier
-    than a mail that it names in its References header.
-    """
-    timestamps: dict[str, datetime] = {}
-    dated = []
-    for mail in sorted(thread, key=stored_at):
-        # A Date header has whole seconds only, so our own times are rounded down to compare with it.
-        own_date = min(date_of(mail), stored_at(mail)).replace(microsecond=0)
-        timestamp = max([own_date, *(timestamps[name] for name in mail.references if name in timestamps)])
-        timestamps.setdefault(mail.internet_message_id, timestamp)
-        dated.append((timestamp, mail))
-    return [mail for _, mail in sorted(dated, key=lambda pair: pair[0])]
-
-
 def readable_thread(caller: Caller, message: Message) -> list[Mail]:
     """Return the mail of this message's thread that the caller may read, oldest first."""
     readable = inbound_access.messages(caller).order_by("-received_at")
     received = readable.filter(inbox_id=message.inbox_id, thread_id=message.thread_id)
     sent = access.in_thread(caller, message, MAX_ENTRIES)
-    # The message itself is always included, even if it is older than the latest MAX_ENTRIES.
-    return oldest_first([*{message, *received[:MAX_ENTRIES]}, *sent])
+    shown = {mail.uid for mail in sent}
+    # A copy of our own mail stands in for it only where the caller cannot see the original.
+    others = [mail for mail in received[:MAX_ENTRIES] if mail.copy_of not in shown]
+    # The message itself is always included, even if it is a copy or older than the latest MAX_ENTRIES.
+    return in_order({message, *others, *sent})

@@ -16,7 +16,7 @@ from uuid import UUID
 from django.db.models import Count, Max, Min, OuterRef, Q, QuerySet, Subquery
 
 from email_tools import thread_addresses, threads
-from email_tools.models import OutboundMessage, ReadScope, Status
+from email_tools.models import NOT_SENT_STATUSES, OutboundMessage, ReadScope, Status
 from inboxes import access, relays, unread
 from inboxes.models import Inbox, Message, Thread, ThreadLabel
 from inboxes.threads import ThreadRef
@@ -243,7 +243,7 @@ def is_withdrawn(message: OutboundMessage) -> bool:
 
     `StatusUpdates` stores the answer in `withdrawn`, and calls `recount` whenever it changes.
     """
-    if message.status in (Status.FAILED, Status.CANCELLED):
+    if message.status in NOT_SENT_STATUSES:
         return True
     outcomes = [message.outcomes.get(address) for address in message.to_addresses]
     return message.is_reply and all(outcome in (Status.BOUNCED, Status.FAILED) for outcome in outcomes)
@@ -313,11 +313,7 @@ def rebuild(thread: Thread) -> None:
     """Update a locked thread that has lost mail: its state, and the index of its addresses."""
     refresh(thread)
     received = received_in(thread).only("from_address", "to", "cc")
-    sent = (
-        sent_in(thread)
-        .exclude(status__in=[Status.FAILED, Status.CANCELLED])
-        .only("agent_id", "to", "more_to", "cc")
-    )
+    sent = sent_in(thread).exclude(status__in=NOT_SENT_STATUSES).only("agent_id", "to", "more_to", "cc")
     thread_addresses.replace(thread, [*received, *sent])
 
 
@@ -339,7 +335,7 @@ def refresh(thread: Thread) -> None:
     )
     sent = sent_in(thread).aggregate(
         counted=Count("pk", filter=Q(withdrawn=None)),
-        latest=Max("created_at", filter=~Q(status__in=[Status.FAILED, Status.CANCELLED])),
+        latest=Max("created_at", filter=~Q(status__in=NOT_SENT_STATUSES)),
     )
 
     times = [time for time in (received["latest"], sent["latest"]) if time]

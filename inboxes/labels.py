@@ -11,6 +11,7 @@ from django.db.models import Exists, OuterRef
 
 from inboxes.fields import label_key
 from inboxes.models import Inbox, Thread, ThreadLabel
+from integrations.lib.errors import invalid
 
 
 def known(inboxes: Iterable[Inbox]) -> dict[str, str]:
@@ -26,6 +27,13 @@ def unknown_message(name: str, inboxes: Iterable[Inbox]) -> str:
     """Say that none of these inboxes lists a label, and which labels they do list."""
     choices = ", ".join(known(inboxes).values()) or "none. The inbox's owner can add some"
     return f"{name[:100]!r} is not a label. The known labels are: {choices}."
+
+
+def inboxes_listing(name: str, inboxes: list[Inbox]) -> list[Inbox]:
+    """Return the inboxes that have this label on their list, or refuse the `label` argument if none has."""
+    if listing := [inbox for inbox in inboxes if label_key(name) in known([inbox])]:
+        return listing
+    raise invalid({"label": [unknown_message(name, inboxes)]})
 
 
 def on_thread_of_message(name: str, inboxes: Iterable[Inbox]) -> Exists:

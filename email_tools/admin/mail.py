@@ -71,6 +71,6 @@ class MailAdmin(ReadOnlyAdmin):
                     else f"to {mail.to_header}",
                     "at": conversation.date_of(mail),
                 }
-                for mail in conversation.oldest_first({row, *received, *sent})
+                for mail in conversation.in_order({row, *received, *sent})
             ],
         }

@@ -32,6 +32,10 @@ from integrations.lib.http import download
 MAX_SEARCHED_MAILS = 20_000
 
 
+def _can_send_again(row: OutboundMessage) -> bool:
+    return row.status in (Status.FAILED, Status.UNKNOWN) and not hasattr(row, "repeated_as")
+
+
 def _label(file: OutboundFile) -> str:
     inline = f", inline as cid:{file.content_id}" if file.content_id else ""
     return review.reveal(f"{file.filename} ({file.content_type}{inline})")
@@ -92,7 +96,7 @@ class OutboundMessageAdmin(MailAdmin):
         if row.status == Status.PENDING_APPROVAL:
             approve = Button("approve", "Approve", "primary", seen=approvals.review_version(row))
             return [approve, Button("reject", "Reject", "bad")]
-        if row.status in (Status.FAILED, Status.UNKNOWN) and not hasattr(row, "repeated_as"):
+        if _can_send_again(row):
             question = "This mail may have been delivered already. Send a second copy?"
             return [
                 Button(
@@ -151,10 +155,11 @@ class OutboundMessageAdmin(MailAdmin):
         files = row.files.defer("content").order_by("pk")
         outcomes = tracking.recipient_statuses(row).items() if len(row.outcomes) > 1 else ()
         headers = [f"{name}: {value}" for name, value in row.headers.items()]
+        may_yet_leave = changes.cancellable(row) or _can_send_again(row)
         editable = row.status == Status.PENDING_APPROVAL and self.may_operate(request)
         return self.common(request, row, row.text, bool(row.html)) | {
             "edit_url": markup.page_of(row, "edit") if editable else "",
-            "thread_changes": approvals.thread_changes(row) if changes.cancellable(row) else None,
+            "thread_changes": approvals.thread_changes(row) if may_yet_leave else None,
             "heading": review.reveal(row.subject),
             # Whole, however long: the approver must see all that will leave.
             "text": review.reveal(row.text),

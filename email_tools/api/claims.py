@@ -14,7 +14,6 @@ from email_tools.tools.results import Result
 from inboxes import access, labels, waiting
 from inboxes.fields import label_key
 from integrations.auth.credentials import Caller
-from integrations.lib.errors import invalid
 from integrations.lib.times import iso
 
 
@@ -56,12 +55,7 @@ def wanted_threads(caller: Caller, arguments: dict[str, Any]) -> Wanted:
         granted = granted.filter(name__iexact=arguments["inbox"])
     inboxes, key = list(granted), None
     if "label" in arguments:
-        key, known = label_key(arguments["label"]), labels.known(inboxes)
-        if key not in known:
-            choices = ", ".join(known.values()) or "none. The inbox's owner can add some"
-            message = f"{arguments['label']!r} is not a label. The known labels are: {choices}."
-            raise invalid({"label": [message]})
-        inboxes = [inbox for inbox in inboxes if key in labels.known([inbox])]
+        key, inboxes = label_key(arguments["label"]), labels.inboxes_listing(arguments["label"], inboxes)
     return Wanted(tuple(inbox.pk for inbox in inboxes), arguments["since"], key, arguments["verified_only"])
 
 

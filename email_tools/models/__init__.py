@@ -1,4 +1,6 @@
 from email_tools.models.outbound import (
+    NOT_SENT_STATUSES,
+    WAITING_STATUSES,
     DeliveryEvent,
     OutboundFile,
     OutboundMessage,
@@ -9,6 +11,8 @@ from email_tools.models.outbound import (
 from email_tools.models.rules import Action, Suppression, Tool
 
 __all__ = [
+    "NOT_SENT_STATUSES",
+    "WAITING_STATUSES",
     "Action",
     "DeliveryEvent",
     "OutboundFile",

@@ -28,6 +28,12 @@ class Status(models.TextChoices):
     UNKNOWN = "unknown"
 
 
+# Mail in these states has not left, and may never do so: it can still be rejected or cancelled.
+WAITING_STATUSES = (Status.PENDING_APPROVAL, Status.SCHEDULED, Status.QUEUED)
+# Mail in these states has ended without reaching anyone.
+NOT_SENT_STATUSES = (Status.FAILED, Status.CANCELLED)
+
+
 class ReadScope(models.TextChoices):
     """Which received mail of a thread the caller that wrote a reply may read."""
 

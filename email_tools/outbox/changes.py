@@ -1,6 +1,6 @@
 """Cancelling an accepted mail, and sending a failed or unknown one again."""
 
-from email_tools.models import OutboundMessage, Status
+from email_tools.models import WAITING_STATUSES, OutboundMessage, Status
 from email_tools.outbox.claim import active_grants, rejection_reason
 from email_tools.outbox.enqueue import enqueue
 from email_tools.outbox.render import attachments_of
@@ -8,7 +8,6 @@ from email_tools.outbox.status_updates import status_transaction
 from email_tools.policy import recipients
 from integrations.lib.errors import Refusal, UserFacingError
 
-_WAITING = (Status.PENDING_APPROVAL, Status.SCHEDULED, Status.QUEUED)
 _COPIED_FIELDS = (
     *("agent", "tool", "context", "subscriber", "confined", "owner_only", "notice", "outside"),
     *("thread_id", "inbox_id", "is_reply", "covers_up_to", "follows_pk", "read_scope", "answer_once"),
@@ -19,13 +18,13 @@ _COPIED_FIELDS = (
 
 def cancellable(message: OutboundMessage) -> bool:
     # A mail that is queued again after an uncertain attempt may already be with the provider.
-    return message.status in _WAITING and message.uncertain_since is None
+    return message.status in WAITING_STATUSES and message.uncertain_since is None
 
 
 def require_cancellable(message: OutboundMessage) -> None:
     """Raise Refusal if it is too late to cancel. Cancelling a cancelled mail is allowed."""
     if message.status != Status.CANCELLED and not cancellable(message):
-        state = "may already have left" if message.status in _WAITING else f"is {message.status}"
+        state = "may already have left" if message.status in WAITING_STATUSES else f"is {message.status}"
         raise Refusal(
             "not_cancellable",
             f"This mail {state}, and cannot be cancelled.",

@@ -2,13 +2,13 @@
 
 from collections.abc import Collection
 from dataclasses import dataclass
-from datetime import datetime
+from datetime import datetime, timedelta
 
 from django.db.models import QuerySet
 from django.db.models.functions import Coalesce
 from django.utils import timezone
 
-from email_tools.models import OutboundMessage, Status, Tool
+from email_tools.models import WAITING_STATUSES, OutboundMessage, Status, Tool
 from email_tools.outbox import retry
 from email_tools.outbox.status_updates import StatusUpdates, status_transaction
 from email_tools.policy import answer_once, recipients
@@ -20,6 +20,9 @@ from integrations.queue import leases
 
 # Mail that needs no approval, or has it, and that the provider has not accepted yet.
 OUTGOING_STATUSES = [Status.SCHEDULED, Status.QUEUED, Status.SENDING]
+# How often a follow-up checks whether the mail that it follows has left, if that mail is due or is not.
+_FOLLOW_UP_SHORT_WAIT = timedelta(seconds=2)
+_FOLLOW_UP_LONG_WAIT = timedelta(minutes=1)
 
 
 @dataclass(frozen=True)
@@ -61,10 +64,10 @@ def claim_due_mail(integration: Integration, count: int, byte_budget: float) -> 
         grants = active_grants(agents.keys())
         suppressions = recipients.suppressed(address for message in due for address in message.recipients)
         quota = SendQuota(integration, list(agents.values()))
-        claimed = []
+        claimed: list[OutboundMessage] = []
         for message in due:
             message.agent, message.integration = agents[message.agent_id], integration
-            if byte_budget > 0 and _may_send_now(updates, message, suppressions, quota, grants):
+            if byte_budget > 0 and _may_send_now(updates, message, suppressions, quota, grants, claimed):
                 claimed.append(message)
                 byte_budget -= message.file_bytes
         _lease(integration, claimed)
@@ -115,6 +118,7 @@ def _may_send_now(
     suppressions: Collection[str],
     quota: SendQuota,
     grants: Collection[tuple[int, str]],
+    claimed: list[OutboundMessage],
 ) -> bool:
     """Return True if the mail may be sent now. Otherwise record what happens to it instead."""
     if message.status == Status.SENDING:  # It is due only because its lease has expired.
@@ -126,10 +130,25 @@ def _may_send_now(
     if rejection:
         retry.give_up(updates, message, rejection.reason)
         return False
+    if wait := _wait_for_followed_mail(message, claimed):
+        reason = "The mail that this follows up has not been sent yet."
+        retry.postpone(updates, message, reason, timezone.now() + wait)
+        return False
     if over_quota := quota.take(message):
         retry.postpone(updates, message, over_quota.reason, over_quota.retry_at)
         return False
     return True
+
+
+def _wait_for_followed_mail(message: OutboundMessage, claimed: list[OutboundMessage]) -> timedelta | None:
+    """Return how long to postpone a follow-up so that it does not overtake its mail, or None to send it."""
+    if not message.follows_pk or message.follows_pk in {other.pk for other in claimed}:
+        return None
+    followed = OutboundMessage.objects.filter(pk=message.follows_pk, status__in=WAITING_STATUSES)
+    due_at = followed.values_list("due_at", flat=True).first()
+    if due_at is None:
+        return None
+    return _FOLLOW_UP_SHORT_WAIT if due_at <= timezone.now() else _FOLLOW_UP_LONG_WAIT
 
 
 def _duplicate_risk(message: OutboundMessage) -> Rejection | None:

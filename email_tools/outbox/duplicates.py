@@ -13,12 +13,10 @@ from typing import Any
 from django.db.models import Q
 from django.utils import timezone
 
-from email_tools.models import OutboundMessage, Status
+from email_tools.models import NOT_SENT_STATUSES, OutboundMessage
 from email_tools.thread_access import Resolved
 from integrations.auth.credentials import Caller
 from integrations.lib.errors import Refusal
-
-_NOT_SENT = (Status.CANCELLED, Status.FAILED)
 
 
 def _to_json(value: Any) -> Any:
@@ -74,7 +72,7 @@ def _from_another_attempt(caller: Caller, message: OutboundMessage) -> OutboundM
     """
     if not (caller.token and caller.token.run.message_uid and caller.subscriber in message.recipients):
         return None
-    others = caller.token.run.mail.exclude(token_id=caller.token.pk).exclude(status__in=_NOT_SENT)
+    others = caller.token.run.mail.exclude(token_id=caller.token.pk).exclude(status__in=NOT_SENT_STATUSES)
     for other in others.order_by("pk"):
         if caller.subscriber in other.recipients:
             return other
@@ -100,7 +98,7 @@ def same_call(caller: Caller, call_fingerprint: str, idempotency_key: str) -> Ou
         return first
     rows = rows.filter(agent=caller.agent, subscriber=caller.subscriber)
     since = timezone.now() - timedelta(seconds=caller.agent.duplicate_window_seconds)
-    still_counts = Q(created_at__gt=since) & ~Q(status__in=_NOT_SENT)
+    still_counts = Q(created_at__gt=since) & ~Q(status__in=NOT_SENT_STATUSES)
     # Free the unique key of an identical mail that is too old or was never sent, so this one can be stored.
     rows.filter(~still_counts, dedupe_key=key).update(dedupe_key=None)
     # Without a subscriber, a public form and the agent's own backend are not the same caller.

@@ -1,7 +1,7 @@
 """Stops mail loops, in which an agent and another program keep answering each other."""
 
 from email_tools import threads
-from email_tools.models import OutboundMessage, Status
+from email_tools.models import NOT_SENT_STATUSES, OutboundMessage
 from email_tools.policy.rate_limits import next_free_slot
 from inboxes.threads import ThreadRef
 from integrations.lib.errors import Refusal
@@ -28,7 +28,7 @@ def check_reply_rate(message: OutboundMessage) -> None:
     if not message.is_reply:
         return
     in_thread = threads.written_in(ThreadRef(message.inbox_id, message.thread_id), message.agent_id)
-    replies = in_thread.filter(is_reply=True).exclude(status__in=[Status.CANCELLED, Status.FAILED])
+    replies = in_thread.filter(is_reply=True).exclude(status__in=NOT_SENT_STATUSES)
     if next_free_slot(replies, "created_at", REPLIES_AN_HOUR):
         raise Refusal(
             "loop_suspected",

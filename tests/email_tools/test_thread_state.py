@@ -147,3 +147,14 @@ def test_a_batch_of_mail_takes_as_many_queries_as_one_mail(agent):
         return len(captured)
 
     assert queries(10) == queries(1)
+
+
+def test_read_email_shows_a_thread_as_read_thread_does(agent):
+    asked = receive(agent, "Help", Date="1 Mar 2099 09:00 +0000")
+    answer = reply(agent, asked, subject="Answer")
+    work()
+    receive(agent, "Copy", FROM, Message_ID=answer.internet_message_id)
+    receive(agent, "Backdated", Date="1 Mar 2001 09:00 +0000")
+    for tool, field in (("read_email", "thread"), ("read_thread", "messages")):
+        shown = agent.call(tool, id=str(asked.uid))[field]
+        assert [one["subject"] for one in shown] == ["Help", "Answer", "Backdated"]

@@ -7,10 +7,11 @@ import pytest
 
 from email_tools.models import OutboundMessage
 from email_tools.outbox import changes
-from email_tools.policy import answer_once
+from email_tools.policy import answer_once, approvals
 from inboxes.models import Message
 from integrations.lib.errors import Refusal
-from tests.support.calls import mail
+from tests.support.calls import ADA, mail
+from tests.support.http import Reply
 from tests.support.inprocess import at_once, pass_time, work
 from tests.support.threads import AUTOMATED, KNOWN, receive, reply, send, status
 
@@ -112,3 +113,29 @@ def test_mail_that_a_token_could_not_see_is_still_to_be_answered(agent, listen, 
     answer = reply(token, asked)
     work()
     assert (agent.status(str(answer.uid)), status(agent, more)) == ("sent", "open")
+
+
+@pytest.mark.parametrize("held", [{"draft": True}, {"send_in": "1d"}])
+def test_a_follow_up_does_not_overtake_the_mail_that_it_follows(agent, provider, held):
+    offer = send(agent, subject="Offer", **held)
+    nudge = reply(agent, offer, subject="Nudge")
+    reply(agent, nudge, subject="Last call")
+    work()
+    assert [sent for sent in provider.sent if sent.recipients == [ADA]] == []
+    if offer.draft:
+        approvals.approve(offer, actor="admin")
+    for _ in range(4):
+        pass_time(hours=13)
+        work()
+    subjects = [sent.subject for sent in provider.sent if sent.recipients == [ADA]]
+    assert sorted(subjects) == ["Last call", "Nudge", "Offer"]
+
+
+def test_whoever_could_send_a_failed_reply_again_is_told_of_a_later_answer(agent, provider, admin):
+    asked = receive(agent, "Help")
+    provider.script = [Reply(422, {"ErrorCode": 300})]
+    page = f"/admin/email_tools/outboundmessage/{reply(agent, asked).pk}/change/"
+    work()
+    assert "Another answer" not in admin.get(page).text
+    reply(agent, asked)
+    assert "Another answer" in admin.get(page).text
