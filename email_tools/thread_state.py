@@ -1,8 +1,7 @@
-"""Keeps each thread's status up to date, and records which received mail has been answered.
+"""Keeps each thread's status up to date.
 
-*Human mail* is received mail that is neither automated nor a copy of our own. A reply *covers* the mail that
-it answers, and some earlier mail. A thread is `open` while it has human mail that no reply covers. See
-docs/threads.md for the rules.
+A thread is `open` while it has human mail that no reply covers. `email_tools.thread_coverage` explains both
+terms, and docs/threads.md has the rules.
 
 Every change happens under `lock`. To avoid deadlocks, a transaction takes its locks in this order: inboxes,
 existing outbound mail, threads, and last the locks of `inboxes.unread`. Code that has already locked a thread
@@ -15,15 +14,12 @@ from uuid import UUID
 
 from django.db.models import Count, Max, Min, OuterRef, Q, QuerySet, Subquery
 
-from email_tools import thread_addresses, threads
-from email_tools.models import NOT_SENT_STATUSES, OutboundMessage, ReadScope, Status
-from inboxes import access, relays, unread
+from email_tools import thread_addresses, thread_coverage, threads
+from email_tools.models import NOT_SENT_STATUSES, OutboundMessage
+from email_tools.thread_coverage import HUMAN
+from inboxes import access, unread
 from inboxes.models import Inbox, Message, Thread, ThreadLabel
 from inboxes.threads import ThreadRef
-from integrations.auth.credentials import Caller
-
-# A filter for `Message`.
-HUMAN = Q(automated=False, copy_of=None)
 
 # After this many claims of one mail, its thread is left to a person.
 MAX_CLAIMS = 3
@@ -53,14 +49,6 @@ def sent_in(thread: Thread) -> QuerySet[OutboundMessage]:
     """Return all mail that agents wrote in the thread, whoever may read it."""
     written = threads.written_in(ThreadRef(thread.inbox_id, thread.uid), thread.agent_id or 0)
     return written.filter(notice=False)
-
-
-def received_around(message: OutboundMessage) -> QuerySet[Message]:
-    """Return the received mail of a sent mail's thread, including answers that came after it was written."""
-    received = Message.objects.filter(thread_id=message.thread_id)
-    if message.inbox_id is None:
-        return received.filter(inbox__in=Inbox.objects.filter(agents=message.agent_id))
-    return received.filter(inbox_id=message.inbox_id)
 
 
 def newest_claimable(thread: Thread) -> Message | None:
@@ -141,58 +129,6 @@ def _set_newest_claimable(thread: Thread, mail: Message | None) -> None:
 # Sent mail
 
 
-def set_answered_mail(message: OutboundMessage, caller: Caller, original: Message) -> None:
-    """Make an unsaved mail the answer to a received one, so that it covers that mail once it is stored."""
-    message.inbox_id, message.thread_id, message.is_reply = original.inbox_id, original.thread_id, True
-    message.covers_up_to, message.read_scope = original.pk, _read_scope(caller)
-
-
-def set_followed_mail(message: OutboundMessage, caller: Caller, ours: OutboundMessage) -> None:
-    """Make an unsaved mail a follow-up to a mail of ours."""
-    message.inbox_id, message.thread_id, message.is_reply = ours.inbox_id, ours.thread_id, True
-    earlier = received_around(ours).filter(received_at__lte=ours.created_at)
-    message.covers_up_to = max(earlier.values_list("pk", flat=True), default=0)
-    message.follows_pk, message.read_scope = ours.pk, _read_scope(caller)
-
-
-def _read_scope(caller: Caller) -> ReadScope:
-    """Describe what `inboxes.access.messages` gives this caller in a thread, to be stored with its reply."""
-    run = caller.run
-    if run is None or not (run.subscriber or run.confined):
-        return ReadScope.THREAD
-    if not run.subscriber or (run.message_uid and not run.thread_id):
-        return ReadScope.ONE_MAIL
-    return ReadScope.SUBSCRIBER
-
-
-def readable_by_author(reply: OutboundMessage) -> QuerySet[Message]:
-    """Return the thread's received mail that the reply's caller may read, besides the mail it answers."""
-    received = received_around(reply)
-    if reply.read_scope == ReadScope.THREAD:
-        return received
-    if reply.read_scope == ReadScope.SUBSCRIBER:
-        return received.filter(sender=reply.subscriber)
-    return received.none()
-
-
-def covered_mail(reply: OutboundMessage) -> QuerySet[Message]:
-    """Return the mail that a reply answers, and earlier mail from that sender or that its caller may read."""
-    if not reply.covers_up_to:
-        return Message.objects.none()
-    if reply.follows_pk or reply.read_scope == ReadScope.THREAD:
-        return readable_by_author(reply).filter(pk__lte=reply.covers_up_to)
-    earlier = received_around(reply).filter(pk__lte=reply.covers_up_to)
-    original = earlier.filter(pk=reply.covers_up_to).only("inbox", "sender", "reply_to").first()
-    if original is None or not original.sender:
-        return earlier.filter(pk=reply.covers_up_to)
-    if reply.read_scope == ReadScope.ONE_MAIL and relays.hides_writer(original):
-        return earlier.filter(pk=reply.covers_up_to)
-    if original.sender != reply.subscriber:
-        # A contact form sends everybody's mail from one address, and names the writer in Reply-To.
-        earlier = earlier.filter(reply_to=original.reply_to)
-    return earlier.filter(sender=original.sender)
-
-
 def add_sent(message: OutboundMessage) -> None:
     """Start a thread with a mail that was just stored, or update the thread that it is written in."""
     if message.is_system:
@@ -201,7 +137,7 @@ def add_sent(message: OutboundMessage) -> None:
         _start_thread(message)
         return
     locked = lock([message.thread_id])
-    _cover(message)
+    thread_coverage.cover(message)
     own = _threads_of(message, locked)
     for thread in own:
         refresh(thread)
@@ -234,21 +170,6 @@ def _threads_of(message: OutboundMessage, locked: list[Thread]) -> list[Thread]:
     return [thread for thread in same_uid if sent_in(thread).filter(pk=message.pk).exists()]
 
 
-def _cover(reply: OutboundMessage) -> None:
-    covered_mail(reply).filter(covered_by=None).update(covered_by=reply.uid)
-
-
-def is_withdrawn(message: OutboundMessage) -> bool:
-    """Return whether the mail failed or was cancelled, or is a reply that reached none of its To addresses.
-
-    `StatusUpdates` stores the answer in `withdrawn`, and calls `recount` whenever it changes.
-    """
-    if message.status in NOT_SENT_STATUSES:
-        return True
-    outcomes = [message.outcomes.get(address) for address in message.to_addresses]
-    return message.is_reply and all(outcome in (Status.BOUNCED, Status.FAILED) for outcome in outcomes)
-
-
 def recount(messages: Sequence[OutboundMessage]) -> None:
     """Work out the threads of these mails again, after their `withdrawn` flag has been changed and saved.
 
@@ -257,38 +178,15 @@ def recount(messages: Sequence[OutboundMessage]) -> None:
     locked = lock({message.thread_id for message in messages})
     for message in messages:
         if message.withdrawn:
-            _uncover(message)
+            thread_coverage.uncover(message)
         else:
-            _cover(message)
+            thread_coverage.cover(message)
     for message in messages:
         for thread in _threads_of(message, locked):
             rebuild(thread)
             answered_by_tool = message.answer_once and not message.follows_pk
             if message.withdrawn and answered_by_tool and thread.status == Thread.Status.OPEN:
                 unread.mark_unread(message.agent, received_in(thread).filter(pk=message.covers_up_to or 0))
-
-
-def _uncover(reply: OutboundMessage) -> None:
-    """Free the mail that this reply covered, unless another reply covers it too."""
-    if not reply.covers_up_to:
-        return
-    freed = received_around(reply).filter(covered_by=reply.uid)
-    oldest = min(freed.values_list("pk", flat=True), default=None)
-    if oldest is None:
-        return
-    freed.update(covered_by=None)
-    for other in other_answers(reply).filter(covers_up_to__gte=oldest):
-        _cover(other)
-
-
-def other_answers(reply: OutboundMessage) -> QuerySet[OutboundMessage]:
-    """Return the other replies to received mail in this reply's thread that still count.
-
-    Follow-ups are left out: a reminder is no substitute for an answer that never arrived.
-    """
-    replies = OutboundMessage.objects.filter(thread_id=reply.thread_id, inbox_id=reply.inbox_id)
-    answers = replies.filter(withdrawn=None, follows_pk=None, covers_up_to__isnull=False)
-    return answers.exclude(uid=reply.uid).defer("text", "html")
 
 
 # The status

@@ -155,6 +155,12 @@ def find(agent_id: int, inbox_ids: Collection[int], message_ids: Sequence[str]) 
     return None
 
 
+def names_sent_mail(message_ids: Sequence[str], thread: ThreadRef) -> bool:
+    """Return whether one of the Message-IDs is that of a mail which an agent sent in this thread."""
+    keys = SentThreadKey.objects.filter(digest__in=[_key(name) for name in message_ids], thread_id=thread.uid)
+    return keys.filter(Q(inbox_id=thread.inbox_id) | Q(inbox_id=None)).exists()
+
+
 def remember(sent: Iterable[tuple[str, SentMail]]) -> None:
     """Store a Message-ID for each sent mail, so that an answer finds the mail's thread."""
     keys = [

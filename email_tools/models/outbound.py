@@ -117,7 +117,7 @@ class OutboundMessage(Leased):
     answer_once = models.BooleanField(null=True)
     # It is left to a person to send, so newer mail in its thread does not cancel it.
     draft = models.BooleanField(null=True)
-    # It no longer counts as an answer. See email_tools.thread_state.is_withdrawn.
+    # It no longer counts as an answer. See email_tools.thread_coverage.is_withdrawn.
     withdrawn = models.BooleanField(null=True)
     from_address = models.CharField("from", max_length=320)
     # The first To address, and the others if there are any. Use `to_addresses`, which has them all.

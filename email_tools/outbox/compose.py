@@ -4,7 +4,7 @@ from dataclasses import dataclass, field
 from operator import attrgetter
 from typing import Any
 
-from email_tools import thread_state
+from email_tools import thread_coverage
 from email_tools.models import OutboundMessage, Status
 from email_tools.outbox import attachments, delays, duplicates, headers, stored_files
 from email_tools.outbox.render import build_email
@@ -30,6 +30,8 @@ class SendRequest:
     # The received mail that this one answers, or the mail of ours that it follows up.
     original: Message | None = None
     follows: OutboundMessage | None = None
+    # The received copy of `follows`, if the caller named that.
+    followed_copy: Message | None = None
     # Whether it answers an invitation, which is allowed although invitations are automated mail.
     is_rsvp: bool = False
     # Files that the tool adds to those in the arguments, such as the files of a forwarded mail.
@@ -173,11 +175,11 @@ def _join_thread(request: SendRequest) -> None:
     if original := request.original:
         if original.automated and not request.is_rsvp:
             loops.check_reply_to_automated(message)
-        thread_state.set_answered_mail(message, caller, original)
+        thread_coverage.set_answered_mail(message, caller, original)
         if original.internet_message_id:
             message.references = [*original.references, original.internet_message_id]
     elif ours := request.follows:
-        thread_state.set_followed_mail(message, caller, ours)
+        thread_coverage.set_followed_mail(message, caller, ours, request.followed_copy)
         message.references = [*ours.references, ours.internet_message_id]
     else:
         _join_thread_by_headers(caller, message)
@@ -196,7 +198,7 @@ def _join_thread_by_headers(caller: Caller, message: OutboundMessage) -> None:
             loops.check_reply_to_automated(message)
         in_thread = [mail for mail in answered if mail.inbox_id == thread.inbox_id]
         if named := max(in_thread, key=attrgetter("pk"), default=None):
-            thread_state.set_answered_mail(message, caller, named)
+            thread_coverage.set_answered_mail(message, caller, named)
 
 
 def _check_provider_limits(request: SendRequest) -> None:

@@ -14,7 +14,7 @@ from django.utils import timezone
 
 from activity.log import Entry, record_all
 from activity.models import Activity
-from email_tools import thread_state
+from email_tools import thread_coverage, thread_state
 from email_tools.models import DeliveryEvent, OutboundMessage
 
 
@@ -116,7 +116,7 @@ class StatusUpdates:
     def save(self) -> None:
         # Every change of status passes through here, so no path can forget to update the mail's thread.
         messages = self._messages.values()
-        flipped = [mail for mail in messages if thread_state.is_withdrawn(mail) != bool(mail.withdrawn)]
+        flipped = [mail for mail in messages if thread_coverage.is_withdrawn(mail) != bool(mail.withdrawn)]
         for message in flipped:
             self.change(message, withdrawn=None if message.withdrawn else True)
         for pk, changes in self._changes.items():

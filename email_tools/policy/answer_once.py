@@ -8,11 +8,14 @@ from collections.abc import Collection
 from dataclasses import dataclass
 from uuid import UUID
 
-from email_tools import access, thread_state, threads
-from email_tools.models import OutboundMessage, Status
+from django.db.models import Subquery
+
+from email_tools import access, thread_coverage, threads
+from email_tools.models import NOT_SENT_STATUSES, WAITING_STATUSES, OutboundMessage, Status
 from email_tools.outbox.status_updates import StatusUpdates, status_transaction
 from inboxes import access as inbound_access
-from inboxes.threads import ThreadRef
+from inboxes.models import Message
+from inboxes.threads import ThreadRef, names_sent_mail
 from integrations.auth.credentials import Caller
 from integrations.lib.errors import Refusal
 
@@ -64,15 +67,15 @@ def find_conflict(reply: OutboundMessage) -> Conflict | None:
 
 def _answer_conflict(reply: OutboundMessage) -> Conflict | None:
     answered = reply.covers_up_to
-    assert answered is not None  # `thread_state.set_answered_mail` has set it.
-    readable = thread_state.readable_by_author(reply).filter(thread_state.HUMAN, pk__gt=answered)
+    assert answered is not None  # `thread_coverage.set_answered_mail` has set it.
+    readable = thread_coverage.readable_by_author(reply).filter(thread_coverage.HUMAN, pk__gt=answered)
     newer = list(readable.order_by("received_at").values_list("uid", flat=True))
 
-    original = thread_state.received_around(reply).filter(pk=answered)
+    original = thread_coverage.received_around(reply).filter(pk=answered)
     answers = {uid for uid in original.values_list("covered_by", flat=True) if uid not in (None, reply.uid)}
     # `covered_by` names only the first answer, which may be this very reply.
-    for other in thread_state.other_answers(reply).filter(covers_up_to__gte=answered):
-        if thread_state.covered_mail(other).filter(pk=answered).exists():
+    for other in thread_coverage.other_answers(reply).filter(covers_up_to__gte=answered):
+        if _replaces(other, reply):
             answers.add(other.uid)
             break
     if answers:
@@ -82,13 +85,24 @@ def _answer_conflict(reply: OutboundMessage) -> Conflict | None:
     return None
 
 
+def _replaces(other: OutboundMessage, reply: OutboundMessage) -> bool:
+    """Return whether another answer in the thread makes this reply needless."""
+    if not thread_coverage.covered_mail(other).filter(pk=reply.covers_up_to or 0).exists():
+        return False
+    if reply.pk is None or other.pk < reply.pk or other.covers_up_to == reply.covers_up_to:
+        return True
+    # The reply was there first. An answer to a later mail replaces it only if its author could read both.
+    return thread_coverage.readable_by_author(other).filter(pk=reply.covers_up_to or 0).exists()
+
+
 def _follow_up_conflict(reply: OutboundMessage) -> Conflict | None:
-    human = thread_state.received_around(reply).filter(thread_state.HUMAN, pk__gt=reply.covers_up_to)
+    human = thread_coverage.received_around(reply).filter(thread_coverage.HUMAN, pk__gt=reply.covers_up_to)
     received = list(human.order_by("received_at").values_list("uid", flat=True))
+    received += _answers_in_other_inboxes(reply)
 
     written = threads.written_in(ThreadRef(reply.inbox_id, reply.thread_id), reply.agent_id)
     if reply.inbox_id is None:  # The thread may have moved into an inbox since.
-        in_inboxes = thread_state.received_around(reply).values("inbox_id")
+        in_inboxes = thread_coverage.received_around(reply).values("inbox_id")
         written |= OutboundMessage.objects.filter(thread_id=reply.thread_id, inbox_id__in=in_inboxes)
     ours = written.filter(withdrawn=None, pk__gt=reply.follows_pk).exclude(uid=reply.uid)
     if reply.pk:
@@ -100,9 +114,26 @@ def _follow_up_conflict(reply: OutboundMessage) -> Conflict | None:
         return Conflict("Newer mail has arrived in this thread.", received, sent)
     if sent:
         return Conflict("Our side has written in this thread since that mail.", [], sent)
-    if written.filter(pk=reply.follows_pk, status__in=[Status.FAILED, Status.CANCELLED]).exists():
+    if written.filter(pk=reply.follows_pk, status__in=NOT_SENT_STATUSES).exists():
         return Conflict("The mail that this follows up was not sent: it failed or was cancelled.", [], [])
     return None
+
+
+def _answers_in_other_inboxes(follow_up: OutboundMessage) -> list[UUID]:
+    """Return newer human mail that answers our side of this thread, but reached another inbox of the agent.
+
+    That is usual when the agent reads one mailbox, and sends from the address of another.
+    """
+    if follow_up.inbox_id is None:  # `received_around` has already looked in all of them.
+        return []
+    followed_at = OutboundMessage.objects.filter(pk=follow_up.follows_pk or 0).values("created_at")
+    elsewhere = Message.objects.filter(
+        thread_coverage.HUMAN, thread_id=follow_up.thread_id, inbox__agents=follow_up.agent_id
+    ).exclude(inbox_id=follow_up.inbox_id)
+    newer = elsewhere.exclude(received_at__lte=Subquery(followed_at)).order_by("pk")
+    thread = ThreadRef(follow_up.inbox_id, follow_up.thread_id)
+    rows = newer.values_list("uid", "references")
+    return [uid for uid, references in rows if names_sent_mail(references, thread)]
 
 
 def cancel_if_outdated(updates: StatusUpdates, reply: OutboundMessage) -> bool:
@@ -128,7 +159,7 @@ def cancel_outdated(thread_uids: Collection[UUID], *, but: OutboundMessage | Non
     waiting = OutboundMessage.objects.filter(
         thread_id__in=thread_uids,
         answer_once=True,
-        status__in=[Status.PENDING_APPROVAL, Status.SCHEDULED, Status.QUEUED],
+        status__in=WAITING_STATUSES,
     )
     if but:
         waiting = waiting.exclude(pk=but.pk)

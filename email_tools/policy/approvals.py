@@ -6,7 +6,7 @@ import json
 from django.conf import settings
 from django.utils import timezone
 
-from email_tools import thread_state
+from email_tools import thread_coverage
 from email_tools.models import OutboundMessage, Status
 from email_tools.outbox.enqueue import enqueue, wake_worker
 from email_tools.outbox.status_updates import StatusUpdates, status_transaction
@@ -46,7 +46,9 @@ def thread_changes(message: OutboundMessage) -> answer_once.Conflict | None:
     """
     if message.covers_up_to is None:
         return None
-    human = thread_state.received_around(message).filter(thread_state.HUMAN, pk__gt=message.covers_up_to)
+    human = thread_coverage.received_around(message).filter(
+        thread_coverage.HUMAN, pk__gt=message.covers_up_to
+    )
     received = sorted(human.values_list("uid", flat=True))
     conflict = answer_once.find_conflict(message)
     sent = sorted(conflict.sent) if conflict else []

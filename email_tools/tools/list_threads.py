@@ -20,7 +20,7 @@ from email_tools.tools.registry import register
 from email_tools.tools.thread_summaries import PREVIEW_CHARS, ThreadSummary, describe
 from inboxes import access, labels, search
 from inboxes.fields import label_key
-from inboxes.models import Inbox, Thread
+from inboxes.models import Thread
 from integrations.auth.credentials import Caller
 from integrations.lib.errors import invalid
 
@@ -98,7 +98,7 @@ def _filters(caller: Caller, arguments: dict[str, Any]) -> thread_list.Filters:
         granted = granted.filter(name__iexact=arguments["inbox"])
     inboxes = list(granted)
     if "label" in arguments:
-        inboxes = _listing_label(inboxes, arguments["label"])
+        inboxes = labels.inboxes_listing(arguments["label"], inboxes)
     inbox_ids: list[int | None] = [inbox.pk for inbox in inboxes]
     if "inbox" not in arguments:
         inbox_ids.append(None)
@@ -118,10 +118,3 @@ def _filters(caller: Caller, arguments: dict[str, Any]) -> thread_list.Filters:
         unread_only=arguments["unread_only"],
         after=after,
     )
-
-
-def _listing_label(inboxes: list[Inbox], name: str) -> list[Inbox]:
-    """Return the inboxes that have this label on their list, or refuse the call if none has."""
-    if listing := [inbox for inbox in inboxes if label_key(name) in labels.known([inbox])]:
-        return listing
-    raise invalid({"label": [labels.unknown_message(name, inboxes)]})

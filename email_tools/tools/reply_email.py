@@ -93,6 +93,7 @@ class ReplyEmail(SendingTool):
         request.added_files, request.is_rsvp = files, "rsvp" in arguments
         if ours:
             request.follows = ours
+            request.followed_copy = mail if isinstance(mail, Message) else None
         elif isinstance(mail, Message):
             request.original = mail
         # A thread's id, or `all`, could come to mean something else before the call is committed.

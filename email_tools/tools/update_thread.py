@@ -7,7 +7,7 @@ from django.db import transaction
 from rest_framework import serializers
 
 from activity.log import record
-from email_tools import thread_access, thread_state
+from email_tools import thread_access, thread_coverage, thread_state
 from email_tools.policy.answer_once import Conflict, thread_changed
 from email_tools.thread_access import Resolved
 from email_tools.tools.arguments.base import Arguments, Choice, Items, Line, identifier
@@ -112,7 +112,7 @@ def _check_labels(caller: Caller, thread: Thread, arguments: dict[str, Any]) -> 
 
 def _check_nothing_unseen(caller: Caller, found: Resolved, *, closing: bool) -> None:
     """Refuse a change that could make somebody's mail go unanswered."""
-    human = thread_state.received_in(found.thread).filter(thread_state.HUMAN)
+    human = thread_state.received_in(found.thread).filter(thread_coverage.HUMAN)
     if closing and found.mail:
         if isinstance(found.mail, Message):
             newer = human.filter(pk__gt=found.mail.pk)

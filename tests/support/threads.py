@@ -1,6 +1,6 @@
 """Looks at threads, and sends replies under the rules of `answer_once`, without going through a tool."""
 
-from email_tools import thread_access, thread_state
+from email_tools import thread_access, thread_coverage
 from email_tools.models import OutboundMessage
 from email_tools.outbox import accept, compose
 from email_tools.tools.thread_summaries import summaries
@@ -26,7 +26,7 @@ def reply(agent, target, *, draft=None, once=True, **arguments):
         arguments["in_reply_to_inbound_id"] = str(target.uid)
     request = compose.build_request(caller, arguments)
     if isinstance(target, OutboundMessage):
-        thread_state.set_followed_mail(request.message, caller, target)
+        thread_coverage.set_followed_mail(request.message, caller, target)
     request.message.answer_once, request.message.draft = once or None, draft
     return accept.accept(request).message
 

@@ -139,3 +139,27 @@ def test_whoever_could_send_a_failed_reply_again_is_told_of_a_later_answer(agent
     assert "Another answer" not in admin.get(page).text
     reply(agent, asked)
     assert "Another answer" in admin.get(page).text
+
+
+def test_an_answer_by_a_token_that_never_saw_a_mail_leaves_its_waiting_reply_alone(agent, listen, run_for):
+    listen(agent)
+    answers = []
+    for subject in ("Help", "One more thing"):
+        token = run_for(agent, mail(subject, In_Reply_To=KNOWN))
+        answers.append(reply(token, Message.objects.get(subject=subject), **LATER))
+    pass_time(hours=2)
+    work()
+    assert [agent.status(str(answer.uid)) for answer in answers] == ["sent", "sent"]
+
+
+def test_a_follow_up_is_dropped_when_they_answer_into_another_inbox(agent, new_agent):
+    other = new_agent()
+    agent.row.inboxes.add(other.inbox)
+    answer = reply(agent, receive(agent, "Help"))
+    work()
+    nudge = reply(agent, answer, **LATER)
+    receive(other, "The same thread id, but no answer to us")
+    assert agent.status(str(nudge.uid)) == "scheduled"
+    thanks = receive(other, "Thanks", In_Reply_To=answer.internet_message_id)
+    assert agent.status(str(nudge.uid)) == "cancelled"
+    assert newer_in_refusal(agent, answer) == [str(thanks.uid)]

@@ -231,3 +231,21 @@ def test_a_conflict_invites_another_call_only_if_they_wrote_again(agent):
     try_reply(agent, second)
     hint = refused(try_reply(agent, second, body_text="Yes!"), 409, "thread_changed")["hint"]
     assert "call again" not in hint and "Do not send the same answer again" in hint
+
+
+@pytest.mark.parametrize("in_private_inbox", [False, True])
+def test_a_colleague_follows_up_a_copy_in_the_thread_of_that_copy(
+    agent, new_agent, provider, in_private_inbox
+):
+    author = new_agent(allowlist=[ADA])
+    author.row.inboxes.add(agent.inbox)
+    if in_private_inbox:
+        reply(author, receive(author, "Private"))
+    else:
+        author.send(to=ADA)
+    work()
+    message_id = provider.sent[0].headers["message-id"]
+    copy = receive(agent, "Offer", FROM, To=ADA, In_Reply_To=None, Message_ID=message_id)
+    nudge = reply(agent, copy)
+    [thread] = agent.call("list_threads")["threads"]
+    assert (thread["inbox"], thread["last"]["id"]) == (agent.name, nudge["message_id"])
