@@ -114,7 +114,7 @@ def _follow_up_conflict(reply: OutboundMessage) -> Conflict | None:
         return Conflict("Newer mail has arrived in this thread.", received, sent)
     if sent:
         return Conflict("Our side has written in this thread since that mail.", [], sent)
-    if written.filter(pk=reply.follows_pk, status__in=NOT_SENT_STATUSES).exists():
+    if written.filter(pk=reply.follows_pk or 0, status__in=NOT_SENT_STATUSES).exists():
         return Conflict("The mail that this follows up was not sent: it failed or was cancelled.", [], [])
     return None
 

@@ -45,7 +45,9 @@ def _candidates(caller: Caller, filters: Filters) -> list[int]:
     received = access.messages(caller)
     inbox_ids = [inbox_id for inbox_id in filters.inbox_ids if inbox_id]
     # Coalesce keeps the database from starting with the inboxes' threads, which can be very many.
-    threads = Thread.objects.alias(home=Coalesce("inbox_id", 0), starter=Coalesce("agent_id", 0))
+    threads: QuerySet[Thread] = Thread.objects.alias(
+        home=Coalesce("inbox_id", 0), starter=Coalesce("agent_id", 0)
+    )
     in_reach = Q(home__in=inbox_ids)
     if None in filters.inbox_ids:
         in_reach |= Q(starter=caller.agent.pk)

@@ -33,7 +33,6 @@ class ListThreadsArguments(Arguments):
         required=False,
         help_text="open: needs an answer. waiting: we have answered. done: closed.",
     )
-    label = Line(max_length=200, required=False)
     inbox = identifier("Only this inbox.", required=False)
     search = serializers.CharField(
         max_length=search.MAX_LENGTH, required=False, help_text="As in Gmail. One mail must match."
@@ -49,9 +48,10 @@ class ListThreadsArguments(Arguments):
     cursor = identifier("The last result's next_cursor.", required=False)
 
     def get_fields(self) -> dict[str, Any]:
-        # `with` is a Python keyword, so it cannot be declared like the others.
+        # `with` is a Python keyword, and every DRF field has an attribute named `label`. So these two cannot
+        # be declared like the others.
         person = AddressOrDomain(required=False, help_text="A sender's or recipient's address, or @domain.")
-        return {**super().get_fields(), "with": person}
+        return {**super().get_fields(), "label": Line(max_length=200, required=False), "with": person}
 
 
 class ThreadPage(UntrustedResult):
