@@ -17,9 +17,9 @@ run: $(VENV)/.run
 test: $(VENV)/.dev
 	$(PYTEST) $(ARGS)
 
-# The tests that need no server and no other program.
+# The tests that need no database, no server and no other program.
 quick: $(VENV)/.dev
-	$(PYTEST) -m "not (live or servers or slow)" $(ARGS)
+	$(PYTEST) -m "not (database or live or servers or slow)" $(ARGS)
 
 # The tests that use the database inside the test process, on PostgreSQL instead of SQLite.
 test-postgres: $(VENV)/.dev

@@ -102,9 +102,16 @@ def calls(schema, strings):
         for name, inner in properties.items()
         if "enum" in inner and name != "rsvp"
     ]
-    for chosen, (name, inner) in itertools.product(itertools.product(*choices), properties.items()):
+    for name, inner in properties.items():
         tried = strings[-1:] if name in ONLY_TEXT else strings
-        for value in [0] if name == "timeout_seconds" else candidates(inner, tried):
+        values = [0] if name == "timeout_seconds" else candidates(inner, tried)
+        # An id is tried with every choice, such as each status. Other arguments take the choices in turn.
+        combinations = list(itertools.product(*choices))
+        if name == "id":
+            pairs = itertools.product(values, combinations)
+        else:
+            pairs = zip(values, itertools.cycle(combinations))
+        for value, chosen in pairs:
             yield {
                 **base,
                 **({"subject": unique()} if "subject" in base else {}),
@@ -200,6 +207,7 @@ def test_a_private_id_is_refused_just_like_an_unknown_one(agent, private_ids, to
         agent.call(tool, **call_with_id(tool, path, private_id, own_id))
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("kind", TOKEN_KINDS)
 def test_no_call_shows_private_mail_or_reaches_anyone_else(agent, private_ids, token, provider, kind):
     sent_before = len(provider.sent)

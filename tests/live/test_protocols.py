@@ -2,6 +2,7 @@
 
 import asyncio
 import json
+import os
 import subprocess
 import sys
 from pathlib import Path
@@ -51,6 +52,7 @@ def test_schemathesis_finds_no_500_and_no_reply_outside_the_schema(running, tmp_
             "--header", f"Authorization: Bearer {agent.key}", "--checks", checks, "--seed", "1",
             "--max-examples", "30", "--phases", "examples,coverage,fuzzing", "--suppress-health-check", "all",
         ],
+        env={**os.environ, "SCHEMATHESIS_HOOKS": str(Path(__file__).with_name("schemathesis_hooks.py"))},
         cwd=tmp_path, capture_output=True, text=True, timeout=900,
     )  # fmt: skip
     assert done.returncode == 0, done.stdout[-6000:] + done.stderr

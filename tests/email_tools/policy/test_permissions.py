@@ -10,7 +10,10 @@ from integrations.models import Agent, ApiKey, Integration
 from tests.support.calls import refused, send_arguments, unique
 from tests.support.inprocess import logged
 
-READING = {"check_email", "read_email", "read_attachment", "update_thread", "wait_for_email"}
+READING = {
+    *("check_email", "read_email", "read_attachment", "wait_for_email"),
+    *("list_threads", "read_thread", "update_thread"),
+}
 
 
 def usable(agent):

@@ -146,6 +146,7 @@ def test_every_task_keeps_its_released_name_and_goes_to_a_queue_that_a_worker_se
         "inboxes.poll": "poll",
         "inboxes.sweep_notices": "poll",
         "inboxes.fetch_notices": "poll",
+        "inboxes.rebuild_search_entries": "poll",
         "config.tidy": "poll",
     }
     assert set(queues.values()) == {queue for group in WORKER_GROUPS.values() for queue in group}
