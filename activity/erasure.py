@@ -10,7 +10,7 @@ from uuid import UUID
 
 from django.db.models import QuerySet
 
-from activity.models import Activity, WebhookDelivery
+from activity.models import THREAD_CLAIMED, Activity, WebhookDelivery
 from activity.webhooks.inbox_access import replies_in
 
 _TEXT_KEYS = ("subject", "from", "detail", "error")
@@ -35,6 +35,8 @@ def erase_deleted_inbox(instance: Any, **_: Any) -> None:
 
 
 def _redact(entries: QuerySet[Activity]) -> None:
+    # A claim's subscriber is the mail's sender.
+    entries.filter(type=THREAD_CLAIMED).update(subscriber="")
     remaining = entries.exclude(data__has_key="erased").only("data").order_by("pk")
     last_id = 0
     while batch := list(remaining.filter(pk__gt=last_id)[:_BATCH_SIZE]):

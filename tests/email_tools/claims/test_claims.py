@@ -11,6 +11,7 @@ from django.utils import timezone
 
 from email_tools import thread_state
 from email_tools.claims import queue
+from email_tools.deletion import delete_mail
 from email_tools.outbox import changes
 from inboxes.ingest import Incoming, ingest
 from inboxes.models import Message, Thread
@@ -210,6 +211,14 @@ def test_a_claim_is_logged_but_sends_no_webhook(agent, listen, endpoint, admin):
     [entry] = logged("thread.claimed")
     assert (entry.subscriber, endpoint.requests) == (ADA, []) and token not in json.dumps(entry.data)
     assert admin.listed(type(entry), type="thread.claimed") == [entry]
+
+
+def test_the_log_entry_of_a_claim_loses_the_sender_when_the_mail_is_deleted(agent):
+    alone(agent, "Help")
+    claim(agent)
+    delete_mail(Message.objects.all())
+    [entry] = logged("thread.claimed")
+    assert ADA not in str(model_to_dict(entry))
 
 
 def test_the_front_page_lists_given_up_threads_for_those_who_may_read_them(
