@@ -85,6 +85,9 @@ def document_text(document: Document) -> str:
         raise ConversionInterrupted(
             f"This file could not be read within the time limit of {limits.MAX_ELAPSED_SECONDS} seconds."
         ) from None
+    except OSError as error:
+        logger.error("A converter process could not be started: %s", error)
+        raise ConversionInterrupted("The conversion of this file could not be started.") from None
     if done.returncode == -signal.SIGXCPU:
         raise Unreadable(
             f"This file is too complex to be read within the time limit of {limits.MAX_CPU_SECONDS} seconds."

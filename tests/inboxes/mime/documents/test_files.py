@@ -147,6 +147,12 @@ def test_the_converter_is_stopped_at_its_memory_limit(monkeypatch):
         convert_with(monkeypatch, "limits.MAX_MEMORY_BYTES = 200 << 20", zipped(entries))
 
 
+def test_a_converter_that_cannot_start_does_not_blame_the_file(monkeypatch):
+    monkeypatch.setattr("inboxes.mime.documents.files._CONVERTER", ["/no/such/program"])
+    with pytest.raises(documents.ConversionInterrupted, match="could not be started"):
+        documents.document_text(documents.Document(Kind.PDF, b"%PDF-1.4"))
+
+
 def test_a_converter_that_dies_or_gets_no_cpu_does_not_blame_the_file(monkeypatch):
     with pytest.raises(documents.ConversionInterrupted, match="ended early"):
         convert_with(monkeypatch, "raise SystemExit(1)")
