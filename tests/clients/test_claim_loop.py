@@ -72,3 +72,12 @@ def test_a_claim_that_arrives_after_the_stop_is_still_handled(server):
     server.answer = answer
     Mailward(server.url, KEY).handle_claims(lambda run, claim: handled.append(claim["message_id"]), stop=stop)
     assert (handled, len(server.requests)) == (["a"], 1)
+
+
+def test_an_async_handler_is_refused_before_anything_is_claimed(server):
+    async def handler(run, claim):
+        pass
+
+    with pytest.raises(TypeError, match="AsyncMailward"):
+        Mailward(server.url, KEY).handle_claims(handler)
+    assert server.requests == []

@@ -1,6 +1,7 @@
 """The synchronous client, and an async one that runs it in a thread."""
 
 import asyncio
+import inspect
 import re
 import ssl
 import threading
@@ -170,6 +171,9 @@ class Mailward:
         That client holds the claim's run token. The loop outlasts a failing handler and a server that is
         away. It raises ClaimRefused if it cannot go on, for example because the key was revoked.
         """
+        if inspect.iscoroutinefunction(handler):
+            # It would never run, and yet use up every mail's claims.
+            raise TypeError("An async handler needs AsyncMailward.")
         options.setdefault("wait_seconds", claims.DEFAULT_WAIT_SECONDS)
 
         def handle(token: str, claim: Claim) -> None:
