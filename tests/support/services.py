@@ -36,8 +36,9 @@ class Postgres:
         return self
 
     def __exit__(self, *_):
-        with suppress(subprocess.CalledProcessError):
-            self.stop("immediate")
+        if os.path.exists(f"{self.folder}/data/postmaster.pid"):
+            with suppress(subprocess.CalledProcessError):
+                self.stop("immediate")
         shutil.rmtree(self.folder, ignore_errors=True)
 
     def _run(self, command, *arguments):
