@@ -11,7 +11,7 @@ from django.utils import timezone
 
 from email_tools import thread_state
 from email_tools.claims import queue
-from email_tools.deletion import delete_mail
+from email_tools.deletion import delete_in_batches, delete_mail
 from email_tools.outbox import changes
 from inboxes.ingest import Incoming, ingest
 from inboxes.models import Message, Thread
@@ -216,7 +216,7 @@ def test_a_claim_is_logged_but_sends_no_webhook(agent, listen, endpoint, admin):
 def test_the_log_entry_of_a_claim_loses_the_sender_when_the_mail_is_deleted(agent):
     alone(agent, "Help")
     claim(agent)
-    delete_mail(Message.objects.all())
+    delete_in_batches(Message.objects.all(), delete_mail)
     [entry] = logged("thread.claimed")
     assert ADA not in str(model_to_dict(entry))
 
