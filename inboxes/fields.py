@@ -9,6 +9,7 @@ from django.db import models
 
 MAX_LABELS = 200
 MAX_LABEL_LENGTH = 64
+MAX_EXTRA_FOLDERS = 20
 
 
 def label_key(name: str) -> str:
@@ -40,4 +41,20 @@ class LabelsField(models.JSONField[list[str], list[str]]):
                 raise ValidationError(f"A label can have at most {MAX_LABEL_LENGTH} characters.")
             if any(unicodedata.category(character) in ("Cc", "Cs") for character in name):
                 raise ValidationError("A label cannot hold control characters.")
+        return super().clean(names, model_instance)
+
+
+class FoldersField(models.JSONField[list[str], list[str]]):
+    """A list of IMAP folder names. It also accepts text with one name on each line."""
+
+    def clean(self, value: Any, model_instance: models.Model | None) -> Any:
+        entries = [value] if isinstance(value, str) else value or []
+        if not isinstance(entries, list) or not all(isinstance(entry, str) for entry in entries):
+            raise ValidationError('This must be a list of folder names, such as ["Invoices"].')
+        lines = (line.strip() for entry in entries for line in entry.splitlines())
+        names = list(dict.fromkeys(line for line in lines if line))
+        if len(names) > MAX_EXTRA_FOLDERS:
+            raise ValidationError(f"An inbox can have at most {MAX_EXTRA_FOLDERS} extra folders.")
+        if not all(name.isprintable() and len(name) <= 255 for name in names):
+            raise ValidationError("A folder's name has at most 255 characters, and no control characters.")
         return super().clean(names, model_instance)

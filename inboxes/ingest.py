@@ -6,6 +6,7 @@ made as a test.
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
+from datetime import datetime
 
 from django.db import transaction
 from django.utils import timezone
@@ -37,6 +38,13 @@ class Incoming:
     problem: str = ""
     # The whole mail's size, when `raw` is only its beginning.
     size: int | None = None
+    # True for mail from the Sent folder.
+    outbound: bool = False
+    # For mail from a mailbox: when the server received it, and whether it has the flag \Seen.
+    arrived: datetime | None = None
+    seen: bool = False
+    # True for older mail that is imported because `backfill` was raised. Such mail is backfill too.
+    history: bool = False
 
 
 @dataclass(frozen=True)
@@ -153,6 +161,7 @@ def _message(inbox: Inbox, one: Parsed) -> Message:
         problem=mail.problem,
         test=one.incoming.test,
         backfilled=one.incoming.backfill or None,
+        direction=Message.Direction.OUTBOUND if one.incoming.outbound else None,
     )
 
 

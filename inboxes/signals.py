@@ -1,6 +1,32 @@
-"""Lets `email_tools`, which this app may not import, take part in the transaction that stores mail."""
+"""Lets `email_tools`, which this app may not import, take part in the transactions that change an inbox.
+
+Each signal is sent with `inbox`, inside a transaction that has locked the inbox.
+"""
+
+from dataclasses import dataclass, field
 
 from django.dispatch import Signal
 
-# Sent by `ingest` with `inbox` and the new `messages`, oldest first, while the inbox is locked.
+from inboxes.models import Message
+
+
+@dataclass
+class MailboxChanges:
+    """What people have done to stored mail since the last poll. Mailward's own writes are never in it."""
+
+    # Mail that has gained the flag \Answered.
+    answered: list[Message] = field(default_factory=list)
+    # Mail that is no longer in any folder that is read, and mail that is in one again.
+    left: list[Message] = field(default_factory=list)
+    returned: list[Message] = field(default_factory=list)
+    # The inbox's labels that a mail has gained or lost, by their keys.
+    labels_added: list[tuple[Message, str]] = field(default_factory=list)
+    labels_removed: list[tuple[Message, str]] = field(default_factory=list)
+
+
+# Sent by `ingest` with the new `messages`, oldest first.
 mail_stored = Signal()
+# Sent by a poll with `changes`, a MailboxChanges.
+mailbox_changed = Signal()
+# Sent by a poll with `mail_uids`, the uids of our own sent mails whose copies it has found in Sent.
+sent_copies_found = Signal()

@@ -1,5 +1,6 @@
 from inboxes.models.conversion import Conversion, ConversionCount
 from inboxes.models.cursor import Cursor
+from inboxes.models.folder import Folder, Location
 from inboxes.models.inbox import Inbox
 from inboxes.models.message import (
     Content,
@@ -20,8 +21,10 @@ __all__ = [
     "Conversion",
     "ConversionCount",
     "Cursor",
+    "Folder",
     "Inbox",
     "InboxThreadKey",
+    "Location",
     "Message",
     "Notice",
     "PendingFetch",

@@ -8,21 +8,30 @@ from django.core.exceptions import ValidationError
 from django.core.validators import MaxValueValidator, MinValueValidator, RegexValidator
 from django.db import models, transaction
 
-from inboxes.fields import LabelsField
+from inboxes.fields import FoldersField, LabelsField
 from integrations import fields
 from integrations.models import Agent, Integration, ProvisionedModel, RunToken, Secret, SecretRule
 from integrations.models.base import unique_name
 
 # Where a password is sent, and where OAuth secrets are sent.
-_SERVER = ("host", "port")
+_SERVER = ("host", "port", "smtp_host", "smtp_port")
 _OAUTH_SERVERS = (*_SERVER, "oauth_provider", "oauth_token_url")
 
 # The fields that only some kinds of inbox use.
-_IMAP_SETTINGS = ("host", "port", "security", "username", "folder", "poll_interval_minutes", "backfill")
+_IMAP_SETTINGS = (
+    *("host", "port", "security", "username", "folder", "poll_interval_minutes", "backfill"),
+    *("smtp_host", "smtp_port", "smtp_security", "sync", "idle"),
+    *("extra_folders", "sent_folder", "drafts_folder", "archive_folder"),
+)
 _OAUTH_SETTINGS = ("oauth_tenant", "oauth_client_id", "oauth_token_url")
 _OAUTH_FIELDS = {*_OAUTH_SETTINGS, "oauth_client_secret", "oauth_refresh_token"}
 _IMAP_FIELDS = {*_IMAP_SETTINGS, *_OAUTH_FIELDS, "oauth_provider", "password"}
 _RESEND_FIELDS = {"integration_id", "signing_secret"}
+
+_FOUND_IF_EMPTY = "Leave it empty, and Mailward finds the folder by its mark or its usual name."
+
+# A name, or an IPv4 or IPv6 address.
+_HOST = re.compile(r"[\w.-]+|[0-9a-f.]*:[0-9a-f.]*:[0-9a-f:.]*")
 
 # One host name or `*.domain`. `spf=pass` is an older way to write the preset `microsoft`.
 _AUTHSERV_ID = re.compile(r"(\*\.)?[^\s*;,=]+|spf=pass")
@@ -71,6 +80,11 @@ class Inbox(ProvisionedModel):
     class Security(models.TextChoices):
         TLS = "tls", "TLS"
         STARTTLS = "starttls", "STARTTLS"
+
+    class Sync(models.TextChoices):
+        OFF = "off", "Off: only import new mail"
+        READ = "read", "Read: also follow what people do in the mailbox"
+        TWO_WAY = "two_way", "Two-way: also show there what agents do"
 
     class OAuthProvider(models.TextChoices):
         GOOGLE = "google"
@@ -159,6 +173,45 @@ class Inbox(ProvisionedModel):
     oauth_client_secret: Secret | None = fields.secret_pointer()
     oauth_refresh_token: Secret | None = fields.secret_pointer()
 
+    # For mailboxes that people use too. See docs/shared-mailbox.md.
+    smtp_host = models.CharField(
+        "SMTP host",
+        max_length=255,
+        blank=True,
+        default="",
+        db_default="",
+        help_text="Lets an integration send as this mailbox, with the same login.",
+    )
+    smtp_port = models.PositiveIntegerField(
+        "SMTP port",
+        null=True,
+        blank=True,
+        validators=[MinValueValidator(1), MaxValueValidator(65535)],
+        help_text="587 for STARTTLS and 465 for TLS, if left empty.",
+    )
+    smtp_security = models.CharField(
+        "SMTP security", max_length=10, choices=Security, default=Security.STARTTLS, db_default="starttls"
+    )
+    sync = models.CharField(max_length=10, choices=Sync, default=Sync.OFF, db_default="off")
+    idle = models.BooleanField(
+        "IDLE",
+        default=False,
+        db_default=False,
+        help_text="Keep a connection open, so that new mail is stored within seconds.",
+    )
+    extra_folders = FoldersField(
+        default=list, db_default=[], blank=True, help_text="These are read like the main folder."
+    )
+    sent_folder = models.CharField(
+        max_length=255, blank=True, default="", db_default="", help_text=_FOUND_IF_EMPTY
+    )
+    drafts_folder = models.CharField(
+        max_length=255, blank=True, default="", db_default="", help_text=_FOUND_IF_EMPTY
+    )
+    archive_folder = models.CharField(
+        max_length=255, blank=True, default="", db_default="", help_text=_FOUND_IF_EMPTY
+    )
+
     # Kept up to date by the workers.
     last_checked_at = models.DateTimeField(null=True, editable=False)
     # Null means that a poll is due now.
@@ -178,6 +231,16 @@ class Inbox(ProvisionedModel):
                 its_mail = self.messages.filter(uid=models.OuterRef("run__message_uid"))
                 RunToken.objects.filter(models.Exists(its_mail)).delete()
             super().save(**options)
+
+    @property
+    def follows_people(self) -> bool:
+        """Whether polls also bring in what people did in the mailbox."""
+        return self.kind == self.Kind.IMAP and self.sync != self.Sync.OFF
+
+    @property
+    def writes_back(self) -> bool:
+        """Whether Mailward may change the mailbox."""
+        return self.kind == self.Kind.IMAP and self.sync == self.Sync.TWO_WAY
 
     def unused_fields(self) -> set[str]:
         if self.kind == self.Kind.RESEND:
@@ -231,8 +294,13 @@ class Inbox(ProvisionedModel):
             fields.require(self, "oauth_client_id", why="for OAuth")
         self.host = self.host.strip().lower()
         self.port = self.port or (143 if self.security == self.Security.STARTTLS else 993)
-        if not re.fullmatch(r"[\w.-]+|[0-9a-f.]*:[0-9a-f.]*:[0-9a-f:.]*", self.host):
+        if not _HOST.fullmatch(self.host):
             raise ValidationError({"host": "Give the host's name alone, such as imap.example.com."})
-        for name in ("username", "folder"):
+        self.smtp_host = self.smtp_host.strip().lower()
+        if self.smtp_host:
+            self.smtp_port = self.smtp_port or (465 if self.smtp_security == self.Security.TLS else 587)
+            if not _HOST.fullmatch(self.smtp_host):
+                raise ValidationError({"smtp_host": "Give the host's name alone, such as smtp.example.com."})
+        for name in ("username", "folder", "sent_folder", "drafts_folder", "archive_folder"):
             if not getattr(self, name).isprintable():
                 raise ValidationError({name: "This cannot hold line breaks or control characters."})

@@ -14,6 +14,11 @@ from integrations.models.base import due_index
 class Message(models.Model):
     """A received mail. Within an inbox, `id` increases in order of arrival. The API shows only `uid`."""
 
+    class Direction(models.TextChoices):
+        INBOUND = "inbound"
+        # A person sent it from the mailbox, and a poll found it in the Sent folder.
+        OUTBOUND = "outbound"
+
     uid = models.UUIDField("id", default=uuid.uuid4, unique=True, editable=False)
     inbox = models.ForeignKey(Inbox, models.CASCADE, db_index=False, related_name="messages")
     # A hash that is the same for every copy of a mail, so that an inbox stores the mail only once.
@@ -54,6 +59,8 @@ class Message(models.Model):
     covered_by = models.UUIDField(null=True)
     # How often a worker has claimed this mail's thread in order to answer it. Null if never.
     claim_count = models.SmallIntegerField(null=True)
+    # Null means inbound. Adding a column with a default would make SQLite rewrite the whole table.
+    direction = models.CharField(max_length=10, choices=Direction, null=True)
 
     class Meta:
         verbose_name = "received mail"
@@ -77,6 +84,10 @@ class Message(models.Model):
 
     def __str__(self) -> str:
         return self.subject or "(no subject)"
+
+    @property
+    def is_outbound(self) -> bool:
+        return self.direction == self.Direction.OUTBOUND
 
 
 class Content(models.Model):

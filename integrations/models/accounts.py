@@ -38,6 +38,15 @@ class Integration(ProvisionedModel):
         validators=[fields.validate_url],
         help_text="Leave it empty for the provider's own.",
     )
+    # A string, because this app may not import `inboxes`.
+    inbox = models.ForeignKey(
+        "inboxes.Inbox",
+        models.SET_NULL,
+        null=True,
+        blank=True,
+        related_name="integrations",
+        help_text="The inbox that the From address belongs to.",
+    )
     allowlist = fields.AllowlistField(
         help_text="If not empty, no agent can mail anyone else through this account, not even its owner."
     )
