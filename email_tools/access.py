@@ -10,7 +10,7 @@ from uuid import UUID
 from django.db.models import Q, QuerySet
 
 from email_tools import threads
-from email_tools.models import NOT_SENT_STATUSES, WAITING_STATUSES, OutboundMessage
+from email_tools.models import NOT_SHOWN, WAITING_STATUSES, OutboundMessage, Status
 from inboxes.access import parse_id
 from inboxes.models import Message
 from inboxes.threads import ThreadRef
@@ -45,7 +45,7 @@ def in_thread(caller: Caller, received: Message, limit: int) -> list[OutboundMes
     else:
         thread_mail = threads.shown_in(received.inbox_id, received.thread_id)
     # A rejected mail has the status `cancelled` too.
-    found = (_agents_mail(caller) & thread_mail).exclude(status__in=NOT_SENT_STATUSES)
+    found = (_agents_mail(caller) & thread_mail).exclude(NOT_SHOWN)
     return [message for message in found.order_by("-pk")[:limit] if _may_read(caller, message)]
 
 
@@ -70,10 +70,10 @@ def readable_of(caller: Caller, mail: QuerySet[OutboundMessage]) -> QuerySet[Out
     if run is None or not (run.subscriber or run.confined):
         return found
     # The usual case of `_may_read` is decided in the query, so that a long thread need not be loaded.
-    usual = Q(to=run.subscriber) & ~Q(status__in=WAITING_STATUSES)
+    usual = Q(to=run.subscriber) & ~Q(status__in=WAITING_STATUSES) & ~Q(first_status=Status.DRAFT)
     if run.message_uid:
         usual &= Q(thread_id=run.thread_id)
-    others = found.exclude(usual).only("run_id", "thread_id", "status", "to", "more_to", "cc")
+    others = found.exclude(usual).only("run_id", "thread_id", "status", "first_status", "to", "more_to", "cc")
     return found.filter(usual | Q(pk__in=[message.pk for message in others if _may_read(caller, message)]))
 
 
@@ -92,6 +92,9 @@ def _may_read(caller: Caller, message: OutboundMessage) -> bool:
         return True
     # A listener's run has a thread only if the sender is verified. Without one, it reads no history.
     if run.message_uid and run.thread_id != message.thread_id:
+        return False
+    # A person may have changed a draft before sending it, so the agent's words have not left.
+    if message.is_folder_draft:
         return False
     # Bcc does not count, because such a mail was written for other people.
     return message.status not in WAITING_STATUSES and run.subscriber in (*message.to_addresses, *message.cc)

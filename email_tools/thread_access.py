@@ -13,7 +13,7 @@ from django.db.models import Q, QuerySet
 
 from email_tools import access, conversation
 from email_tools.conversation import Mail
-from email_tools.models import NOT_SENT_STATUSES, OutboundMessage
+from email_tools.models import OutboundMessage
 from inboxes import access as inbound_access
 from inboxes import unread
 from inboxes.models import Message, Thread
@@ -119,7 +119,7 @@ def readable_mail(caller: Caller, threads: Sequence[Thread]) -> dict[int, list[M
     sent: dict[UUID, list[OutboundMessage]] = defaultdict(list)
     if caller.subscriber or not caller.confined:  # A public form's token reads nothing.
         for message in access.written_in_threads(caller, uids):
-            if message.status not in NOT_SENT_STATUSES:
+            if message.is_shown:
                 sent[message.thread_id].append(message)
     started = access.started_among(caller, sent.keys())
 

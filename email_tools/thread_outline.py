@@ -12,7 +12,7 @@ from django.db.models import Count, Q, QuerySet
 
 from email_tools import access, conversation, thread_access, threads
 from email_tools.conversation import Mail
-from email_tools.models import NOT_SENT_STATUSES, OutboundMessage
+from email_tools.models import NOT_SHOWN, OutboundMessage
 from inboxes import access as inbound_access
 from inboxes import unread
 from inboxes.models import Message, Thread
@@ -107,7 +107,7 @@ def _rows(caller: Caller, thread: Thread) -> tuple[QuerySet[Message], QuerySet[O
         sent = threads.written_in(ThreadRef(thread.inbox_id, thread.uid), caller.agent.pk)
     else:
         sent = threads.shown_in(thread.inbox_id, thread.uid)
-    sent = access.readable_of(caller, sent.exclude(status__in=NOT_SENT_STATUSES))
+    sent = access.readable_of(caller, sent.exclude(NOT_SHOWN))
     received = inbound_access.messages(caller).filter(inbox_id=thread.inbox_id or 0, thread_id=thread.uid)
     # A copy of our own mail stands in for it only where the caller cannot see the original.
     received = received.filter(Q(copy_of=None) | ~Q(copy_of__in=sent.values("uid")))

@@ -15,7 +15,7 @@ from uuid import UUID
 from django.db.models import Count, Max, Min, OuterRef, Q, QuerySet, Subquery
 
 from email_tools import thread_addresses, thread_coverage, threads
-from email_tools.models import NOT_SENT_STATUSES, OutboundMessage
+from email_tools.models import NOT_SHOWN, OutboundMessage
 from email_tools.thread_coverage import HUMAN
 from inboxes import access, unread
 from inboxes.models import Inbox, Message, Thread, ThreadLabel
@@ -211,7 +211,7 @@ def rebuild(thread: Thread) -> None:
     """Update a locked thread that has lost mail: its state, and the index of its addresses."""
     refresh(thread)
     received = received_in(thread).only("from_address", "to", "cc")
-    sent = sent_in(thread).exclude(status__in=NOT_SENT_STATUSES).only("agent_id", "to", "more_to", "cc")
+    sent = sent_in(thread).exclude(NOT_SHOWN).only("agent_id", "to", "more_to", "cc")
     thread_addresses.replace(thread, [*received, *sent])
 
 
@@ -233,7 +233,7 @@ def refresh(thread: Thread) -> None:
     )
     sent = sent_in(thread).aggregate(
         counted=Count("pk", filter=Q(withdrawn=None)),
-        latest=Max("created_at", filter=~Q(status__in=NOT_SENT_STATUSES)),
+        latest=Max("created_at", filter=~NOT_SHOWN),
     )
 
     times = [time for time in (received["latest"], sent["latest"]) if time]

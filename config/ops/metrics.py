@@ -31,7 +31,7 @@ from integrations.lib.http import as_refusal, bearer, refusal_response
 from integrations.models import Endpoint, Integration
 from integrations.queue import heartbeats
 
-_OPEN = [Status.PENDING_APPROVAL, *OUTGOING_STATUSES, Status.UNKNOWN, Status.FAILED]
+_OPEN = [Status.DRAFT, Status.PENDING_APPROVAL, *OUTGOING_STATUSES, Status.UNKNOWN, Status.FAILED]
 
 
 def metrics(request: HttpRequest) -> HttpResponse:

@@ -11,7 +11,7 @@ from email_tools.models import DeliveryEvent, OutboundMessage, Status
 from inboxes import identities
 from inboxes.models import Message, PendingFetch, Pruned
 
-_UNFINISHED = [Status.PENDING_APPROVAL, Status.SCHEDULED, Status.QUEUED, Status.SENDING]
+_UNFINISHED = [Status.DRAFT, Status.PENDING_APPROVAL, Status.SCHEDULED, Status.QUEUED, Status.SENDING]
 
 
 def prune(days: int) -> int:

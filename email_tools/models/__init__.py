@@ -1,5 +1,7 @@
+from email_tools.models.draft import FolderDraft
 from email_tools.models.outbound import (
     NOT_SENT_STATUSES,
+    NOT_SHOWN,
     WAITING_STATUSES,
     DeliveryEvent,
     OutboundFile,
@@ -12,9 +14,11 @@ from email_tools.models.rules import Action, Suppression, Tool
 
 __all__ = [
     "NOT_SENT_STATUSES",
+    "NOT_SHOWN",
     "WAITING_STATUSES",
     "Action",
     "DeliveryEvent",
+    "FolderDraft",
     "OutboundFile",
     "OutboundMessage",
     "RateWindow",

@@ -15,6 +15,8 @@ from integrations.models.base import due_index
 class Status(models.TextChoices):
     """The state of an outbound mail. `unknown` means that the provider may or may not have sent it."""
 
+    # It is left to a person in a mailbox's Drafts folder. Mailward itself never sends it.
+    DRAFT = "draft"
     PENDING_APPROVAL = "pending_approval"
     SCHEDULED = "scheduled"
     QUEUED = "queued"
@@ -29,9 +31,11 @@ class Status(models.TextChoices):
 
 
 # Mail in these states has not left, and may never do so: it can still be rejected or cancelled.
-WAITING_STATUSES = (Status.PENDING_APPROVAL, Status.SCHEDULED, Status.QUEUED)
+WAITING_STATUSES = (Status.DRAFT, Status.PENDING_APPROVAL, Status.SCHEDULED, Status.QUEUED)
 # Mail in these states has ended without reaching anyone.
 NOT_SENT_STATUSES = (Status.FAILED, Status.CANCELLED)
+# A filter for the mail that its thread does not show. `OutboundMessage.is_shown` tests one mail.
+NOT_SHOWN = Q(status__in=NOT_SENT_STATUSES) | Q(sent_as__isnull=False)
 
 
 class ReadScope(models.TextChoices):
@@ -119,6 +123,9 @@ class OutboundMessage(Leased):
     draft = models.BooleanField(null=True)
     # It no longer counts as an answer. See email_tools.thread_coverage.is_withdrawn.
     withdrawn = models.BooleanField(null=True)
+    # For a draft that a person sent from the mailbox: the uid of their mail, which takes this one's place in
+    # the thread. Null if the agent cannot read their mail there.
+    sent_as = models.UUIDField(null=True)
     from_address = models.CharField("from", max_length=320)
     # The first To address, and the others if there are any. Use `to_addresses`, which has them all.
     to = models.CharField(max_length=320)
@@ -171,6 +178,16 @@ class OutboundMessage(Leased):
         No rate limit counts a system mail, and the agent never sees it.
         """
         return self.notice
+
+    @property
+    def is_folder_draft(self) -> bool:
+        """Whether it was stored as a draft for a mailbox's Drafts folder, whatever has become of it since."""
+        return self.first_status == Status.DRAFT
+
+    @property
+    def is_shown(self) -> bool:
+        """Whether its thread shows it."""
+        return self.status not in NOT_SENT_STATUSES and self.sent_as is None
 
     @property
     def required_tool(self) -> str:

@@ -10,7 +10,7 @@ from uuid import UUID
 from django.db.models.functions import Left
 
 from email_tools import access, thread_privacy
-from email_tools.models import NOT_SENT_STATUSES, OutboundFile, OutboundMessage
+from email_tools.models import NOT_SHOWN, OutboundFile, OutboundMessage
 from inboxes import access as inbound_access
 from inboxes import labels
 from inboxes.models import Thread, ThreadAddress, ThreadLabel
@@ -60,7 +60,7 @@ def matching_threads(caller: Caller, text: str) -> list[int]:
 
 def _latest_mail(caller: Caller) -> list[OutboundMessage]:
     """Return the latest sent mail that the caller may read, with the start of its text as `start`."""
-    sent = OutboundMessage.objects.exclude(status__in=NOT_SENT_STATUSES)
+    sent = OutboundMessage.objects.exclude(NOT_SHOWN)
     if caller.subscriber or caller.confined:
         # Narrow it first, so that mail to other people neither takes time nor counts towards the limit.
         written_to = ThreadAddress.objects.filter(address=caller.subscriber, agent_id=caller.agent.pk)

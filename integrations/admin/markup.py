@@ -8,7 +8,7 @@ from django.utils.text import Truncator
 
 _TONES = {
     "good": "on delivered approved verified ok",
-    "info": "sent received queued scheduled sending fired",
+    "info": "sent received queued scheduled sending fired draft drafted",
     "warn": "pending_approval approval_requested unknown deferred pending refused flagged waiting unanswered",
     "bad": "failed bounced complained poll_failed rejected failing revoked",
 }
