@@ -30,6 +30,8 @@ TYPES = [
 SETTINGS_CHANGED = "settings.changed"
 # Logged when a worker claims a thread. No webhook is sent for it either.
 THREAD_CLAIMED = "thread.claimed"
+# Logged when a mailbox's IDLE connection cannot be kept open. Polls go on, so no webhook is sent for it.
+IDLE_FAILED = "inbox.idle_failed"
 
 
 class Activity(models.Model):

@@ -22,6 +22,7 @@ from activity.models import TYPES, Activity, LogQuota, WebhookDelivery
 from email_tools.claims import queue as claim_queue
 from email_tools.models import OutboundMessage, Status
 from email_tools.outbox.claim import OUTGOING_STATUSES
+from inboxes.idle import status as idle_status
 from inboxes.models import ConversionCount, Inbox, PendingFetch
 from inboxes.search import reindex
 from inboxes.sync import polls
@@ -111,6 +112,9 @@ def _receiving() -> Iterator[GaugeMetricFamily]:
     errors = Inbox.objects.filter(active=True).values_list("name", "last_error")
     failing = ((name, bool(error)) for name, error in errors)
     yield _gauge("inbox_failing", "1 if the inbox has a last_error.", "inbox", failing)
+    described = idle_status.describe_all().items()
+    idling = ((name, one.state == "connected") for name, one in described if one.state != "unsupported")
+    yield _gauge("idle_connected", "1 if a worker holds the mailbox's IDLE connection.", "inbox", idling)
     description = "Received mails whose search entry is waiting to be rebuilt."
     yield GaugeMetricFamily("mailward_search_entries_outdated", description, value=reindex.remaining())
     description = "API calls that are waiting for mail."

@@ -12,7 +12,9 @@ from django.db import connection
 from django.db.models import QuerySet
 from django.utils import timezone
 
-from inboxes.models import Cursor
+from inboxes import tasks
+from inboxes.models import Cursor, Inbox
+from integrations.queue.wakeups import wake
 
 
 class LeaseLost(Exception):
@@ -58,6 +60,9 @@ def acquire(inbox_id: int) -> Iterator[Cursor | None]:
     finally:
         finished.set()
         _if_still_leased(cursor).update(lease=None, leased_until=timezone.now())
+        # A poll that was requested meanwhile has found the lease taken, so it needs another wake-up.
+        if Inbox.objects.filter(pk=inbox_id, next_poll_at=None).exists():
+            wake(tasks.poll, inbox_id)
 
 
 def _renew(cursor: Cursor, finished: threading.Event) -> None:

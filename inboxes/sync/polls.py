@@ -27,6 +27,8 @@ LONGEST_BACKOFF = timedelta(hours=4)
 LONGEST_THROTTLE_BACKOFF = timedelta(hours=1)
 # A server that asks for a longer wait is asked again after this long.
 LONGEST_RETRY_AFTER = timedelta(days=1)
+# A failed poll of an inbox with IDLE is repeated after a pause that doubles between these two.
+FIRST_IDLE_RETRY, LONGEST_IDLE_RETRY = timedelta(seconds=5), timedelta(minutes=5)
 # The pause between polls while a call waits for mail. Waiting calls ask once a second, so the next poll
 # starts within 10 seconds.
 PAUSE_WHILE_WAITING = timedelta(seconds=9)
@@ -68,8 +70,14 @@ def wake_due() -> None:
 
 def request_poll(inbox: Inbox) -> None:
     """Poll the mailbox as soon as possible, or again after the poll that is running."""
-    Inbox.objects.filter(pk=inbox.pk).update(next_poll_at=None)
-    wake(tasks.poll, inbox.pk)
+    request_polls([inbox.pk])
+
+
+def request_polls(inbox_ids: Collection[int]) -> None:
+    """Do what `request_poll` does, for several mailboxes."""
+    Inbox.objects.filter(pk__in=inbox_ids).update(next_poll_at=None)
+    for inbox_id in inbox_ids:
+        wake(tasks.poll, inbox_id)
 
 
 def poll_for_waiters(inbox_ids: Collection[int]) -> None:
@@ -151,19 +159,32 @@ def _failures_in_a_row(cursor: Cursor, result: Result) -> int:
     return cursor.failures + 1
 
 
+def throttle_backoff(failures: int, retry_after: float) -> timedelta:
+    """Return 2 minutes, doubling with each failure, and at least as long as the server asks."""
+    backoff = min(timedelta(minutes=1 << min(failures, 10)), LONGEST_THROTTLE_BACKOFF)
+    return max(backoff, timedelta(seconds=min(retry_after, LONGEST_RETRY_AFTER.total_seconds())))
+
+
+def refusal_backoff(failures: int) -> timedelta:
+    """Return 10 minutes, doubling with each refused login, so that the host does not lock the account."""
+    return min(timedelta(minutes=5 << min(failures, 10)), LONGEST_BACKOFF)
+
+
 def _next_poll_at(inbox: Inbox, result: Result, failures: int, started: datetime) -> datetime | None:
     """Return when to poll next, or None to poll again at once."""
     if result.more:
         return None
-    pause, doubling = timedelta(minutes=inbox.poll_interval_minutes), 2 ** min(failures, 10)
-    # Wait 2 minutes, doubling with each failure, and at least as long as the server asks.
+    pause = timedelta(minutes=inbox.poll_interval_minutes)
+    if inbox.idle and result.failed:
+        # IDLE asks for no poll while polls fail, and such an inbox may have an interval of a whole day.
+        retry = min(FIRST_IDLE_RETRY * (1 << min(failures - 1, 10)), LONGEST_IDLE_RETRY, pause)
+        if not result.throttled and not result.login_refused:
+            return timezone.now() + retry
+        pause = retry
     if result.throttled:
-        backoff = min(timedelta(minutes=doubling), LONGEST_THROTTLE_BACKOFF)
-        asked = timedelta(seconds=min(result.retry_after, LONGEST_RETRY_AFTER.total_seconds()))
-        return timezone.now() + max(pause, backoff, asked)
-    # Wait 10 minutes, doubling with each failure, so that the host does not lock the account.
+        return timezone.now() + max(pause, throttle_backoff(failures, result.retry_after))
     if result.login_refused:
-        pause = max(pause, min(timedelta(minutes=5) * doubling, LONGEST_BACKOFF))
+        pause = max(pause, refusal_backoff(failures))
     # Round down to the minute. Beat ticks on the minute, so every poll would otherwise just miss its tick.
     return started.replace(second=0, microsecond=0) + pause
 
