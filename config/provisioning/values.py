@@ -10,6 +10,8 @@ from django.contrib.auth.models import User
 from django.core.exceptions import ValidationError
 from django.db import models
 
+from integrations.lib.text import matching_choice
+
 _YES_NO = {"true": True, "yes": True, "on": True, "false": False, "no": False, "off": False}
 
 
@@ -51,7 +53,7 @@ def for_field(field: Any, value: Any) -> Any:
         return int(float(value))
     if field.choices:
         choices = [choice for choice, _ in field.choices]
-        if (word := text(value).lower()) not in choices:
+        if (word := matching_choice("off" if value is False else str(value), choices)) is None:
             raise ValidationError(f"This must be one of: {', '.join(choices)}.")
         return word
     return text(value)

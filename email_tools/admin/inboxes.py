@@ -10,7 +10,7 @@ from django.http import HttpRequest, HttpResponse, JsonResponse
 
 from activity.admin.provisioned import ProvisionedAdmin, hook_url
 from email_tools.deletion import empty_inbox
-from inboxes.admin.inbox_form import LOGIN, OAUTH, POLLING, TEST_BUTTON, InboxForm
+from inboxes.admin.inbox_form import LOGIN, OAUTH, POLLING, SENDING, SHARING, TEST_BUTTON, InboxForm
 from inboxes.admin.ownership import OwnershipAdmin
 from inboxes.admin.scope import visible_inboxes
 from inboxes.inbound import push
@@ -44,6 +44,8 @@ class InboxAdmin(OwnershipAdmin, ProvisionedAdmin):
         groups = {
             "Inbox": ["name", "kind", "integration", "new_signing_secret"],
             "Mailbox": [*LOGIN, *OAUTH, *POLLING],
+            "Sending": SENDING,
+            "Sharing": SHARING,
             "Threads": ["labels"],
             "Search": ["language"],
             "Access": [

@@ -7,17 +7,12 @@ from unfold import widgets
 
 from inboxes.mime import verification
 from inboxes.models import Inbox
+from inboxes.models.inbox import matching_smtp_settings
+from inboxes.presets import PRESETS
 from integrations.admin import scope
-from integrations.admin.forms import ListField, ProvisionedForm, SecretField, checkboxes
+from integrations.admin.forms import ForgivingChoiceField, ListField, ProvisionedForm, SecretField, checkboxes
 from integrations.models import Agent, Integration
 
-PRESETS = {
-    "Gmail": {"host": "imap.gmail.com"},
-    "Microsoft 365": {"host": "outlook.office365.com", "oauth_provider": "microsoft"},
-    "Fastmail": {"host": "imap.fastmail.com"},
-    "iCloud": {"host": "imap.mail.me.com"},
-    "Yahoo": {"host": "imap.mail.yahoo.com"},
-}
 TEST_BUTTON = "_test_connection"
 LOGIN = ["preset", "host", "port", "security", "username", "oauth_provider", "new_password"]
 OAUTH = [
@@ -28,11 +23,28 @@ OAUTH = [
     "oauth_token_url",
 ]
 POLLING = ["folder", "poll_interval_minutes", "backfill"]
+SENDING = ["smtp_host", "smtp_security", "smtp_port"]
+FOLDERS = ["extra_folders", "sent_folder", "drafts_folder", "archive_folder"]
+SHARING = ["sync", "idle", *FOLDERS]
+LOGIN_CHOICES = [("", "Password"), ("google", "Google OAuth"), ("microsoft", "Microsoft OAuth")]
+
+
+def _presets_for_script() -> str:
+    """Return the presets for the page's script, which fills in `values` and only offers `sending`.
+
+    Setting the SMTP host lets integrations send as the mailbox, so that must be a step of its own.
+    """
+    return json.dumps(
+        {
+            name: {"values": preset.receiving_settings(), "sending": preset.sending_settings()}
+            for name, preset in PRESETS.items()
+        }
+    )
 
 
 class InboxForm(ProvisionedForm):
     shown_when = {
-        **dict.fromkeys([*LOGIN, *POLLING], "kind=imap"),
+        **dict.fromkeys([*LOGIN, *POLLING, *SENDING, *SHARING], "kind=imap"),
         **dict.fromkeys(OAUTH, "kind=imap&oauth_provider=google|microsoft"),
         **dict.fromkeys(["integration", "new_signing_secret"], "kind=resend"),
         "new_password": "kind=imap&oauth_provider=",
@@ -41,7 +53,7 @@ class InboxForm(ProvisionedForm):
     preset = forms.ChoiceField(
         choices=[("", "Another host"), *((name, name) for name in PRESETS)],
         required=False,
-        widget=widgets.UnfoldAdminSelectWidget({"data-presets": json.dumps(PRESETS)}),
+        widget=widgets.UnfoldAdminSelectWidget({"data-presets": _presets_for_script()}),
     )
     new_password = SecretField(
         "Password", "Gmail, Fastmail, iCloud and Yahoo need an app password.", strip=False
@@ -58,6 +70,14 @@ class InboxForm(ProvisionedForm):
         widget=widgets.UnfoldBooleanSwitchWidget,
         help_text=Inbox._meta.get_field("verify_dkim").help_text,
     )
+    smtp_security = ForgivingChoiceField(label="SMTP security", choices=Inbox.Security, required=False)
+    sync = ForgivingChoiceField(
+        choices=Inbox.Sync,
+        required=False,
+        help_text="Only with two-way sync does Mailward change the mailbox: it files sent mail and drafts, "
+        "sets flags and labels, and moves finished threads to the archive.",
+    )
+    extra_folders = ListField(help_text="These are read like the main folder. Put one on each line.")
     labels = ListField(help_text="The labels that agents may put on this inbox's threads, one on each line.")
     agents = checkboxes(Agent.objects.none(), help_text="These read its mail.")
 
@@ -70,11 +90,7 @@ class InboxForm(ProvisionedForm):
         self._set_up_trusted_host()
         fields["language"].required = False  # A script that leaves it out keeps the stored language.
         fields["oauth_provider"].label = "Login"
-        fields["oauth_provider"].choices = [
-            ("", "Password"),
-            ("google", "Google OAuth"),
-            ("microsoft", "Microsoft OAuth"),
-        ]
+        fields["oauth_provider"].choices = LOGIN_CHOICES
         if "integration" in fields:
             fields["integration"].queryset = Integration.objects.filter(provider=Integration.Provider.RESEND)
         elif self.instance.kind != Inbox.Kind.RESEND:
@@ -112,8 +128,13 @@ class InboxForm(ProvisionedForm):
 
     def clean(self) -> dict[str, Any]:
         values = self.cleaned_data
-        if not values.get("host"):
-            values |= PRESETS.get(values.get("preset", ""), {})
+        self._apply_preset(values)
+        self._keep_omitted_settings(values)
+        if "smtp_port" in values and "smtp_security" in values:
+            changed = [name for name in SENDING if values.get(name) != getattr(self.instance, name)]
+            values["smtp_port"], values["smtp_security"] = matching_smtp_settings(
+                values["smtp_port"], values["smtp_security"], changed
+            )
         if (
             values.get("kind") == Inbox.Kind.RESEND
             and "integration" not in self.fields
@@ -125,3 +146,20 @@ class InboxForm(ProvisionedForm):
             unseen = self.instance.agents.exclude(pk__in=scope.visible_agents(self.request))
             values["agents"] = [*values["agents"], *unseen]
         return super().clean() or values
+
+    def _apply_preset(self, values: dict[str, Any]) -> None:
+        """Fill in the host, for a browser that runs no scripts."""
+        preset = PRESETS.get(values.get("preset", ""))
+        if preset is None or values.get("host"):
+            return
+        values["host"] = preset.host
+        values["oauth_provider"] = preset.logins[0] or values.get("oauth_provider", "")
+
+    def _keep_omitted_settings(self, values: dict[str, Any]) -> None:
+        """Keep the stored value of each sending or sharing setting that a script's post leaves out."""
+        omitted = {name for name in (*SENDING, *SHARING) if name not in self.data}
+        if "sync" in self.data:
+            # A browser posts every menu, but leaves out a switch that is off.
+            omitted.discard("idle")
+        omitted |= {name for name in ("sync", "smtp_security") if values.get(name) == ""}
+        values |= {name: getattr(self.instance, name) for name in omitted}

@@ -1,6 +1,8 @@
 """The inbox, and the validation rules for each kind of inbox."""
 
 import re
+import unicodedata
+from collections.abc import Collection
 from typing import Any
 
 from django.conf import settings
@@ -14,7 +16,8 @@ from integrations.models import Agent, Integration, ProvisionedModel, RunToken, 
 from integrations.models.base import unique_name
 
 # Where a password is sent, and where OAuth secrets are sent.
-_SERVER = ("host", "port", "smtp_host", "smtp_port")
+_SMTP_SERVER = ("smtp_host", "smtp_port")
+_SERVER = ("host", "port", *_SMTP_SERVER)
 _OAUTH_SERVERS = (*_SERVER, "oauth_provider", "oauth_token_url")
 
 # The fields that only some kinds of inbox use.
@@ -27,6 +30,16 @@ _OAUTH_SETTINGS = ("oauth_tenant", "oauth_client_id", "oauth_token_url")
 _OAUTH_FIELDS = {*_OAUTH_SETTINGS, "oauth_client_secret", "oauth_refresh_token"}
 _IMAP_FIELDS = {*_IMAP_SETTINGS, *_OAUTH_FIELDS, "oauth_provider", "password"}
 _RESEND_FIELDS = {"integration_id", "signing_secret"}
+
+# The settings that each name one folder, with what a message calls that folder.
+_FOLDER_ROLES = {
+    "folder": "the main folder",
+    "sent_folder": "the Sent folder",
+    "drafts_folder": "the Drafts folder",
+    "archive_folder": "the archive folder",
+}
+# On a standard port, a server speaks only one of the two. With the other, both sides wait or hang up.
+_SMTP_SECURITY_OF_PORT: dict[int | None, str] = {465: "tls", 587: "starttls", 25: "starttls"}
 
 _FOUND_IF_EMPTY = "Leave it empty, and Mailward finds the folder by its mark or its usual name."
 
@@ -43,6 +56,25 @@ LANGUAGES = (
     "lithuanian", "nepali", "norwegian", "persian", "polish", "portuguese", "romanian", "russian", "serbian",
     "sesotho", "spanish", "swedish", "tamil", "turkish", "yiddish",
 )  # fmt: skip
+
+
+def matching_smtp_settings(port: int | None, security: str, given: Collection[str]) -> tuple[int | None, str]:
+    """Return `smtp_port` and `smtp_security`, with one following the other if only that one was `given`.
+
+    Only a standard port follows or is followed. A port of None stands for the usual one.
+    """
+    if port not in _SMTP_SECURITY_OF_PORT or _SMTP_SECURITY_OF_PORT[port] == security:
+        return port, security
+    if "smtp_port" not in given:
+        return None, security
+    if "smtp_security" not in given:
+        return port, _SMTP_SECURITY_OF_PORT[port]
+    return port, security
+
+
+def _folder_key(name: str) -> str:
+    """Return the form in which folder names are compared. Gmail and Microsoft ignore their case."""
+    return unicodedata.normalize("NFC", name.casefold())
 
 
 class Inbox(ProvisionedModel):
@@ -263,6 +295,9 @@ class Inbox(ProvisionedModel):
 
     def secret_destinations(self, name: str, *, by_admin: bool) -> tuple[str, ...]:
         destinations = super().secret_destinations(name, by_admin=by_admin)
+        if not self.smtp_host:
+            # Clearing the SMTP host sends the secret nowhere new.
+            destinations = tuple(one for one in destinations if one not in _SMTP_SERVER)
         if destinations and not by_admin:
             # An admin may have entered a secret that also opens other people's mailboxes, as an OAuth
             # app's does. A member must not be able to point it at another account.
@@ -296,11 +331,42 @@ class Inbox(ProvisionedModel):
         self.port = self.port or (143 if self.security == self.Security.STARTTLS else 993)
         if not _HOST.fullmatch(self.host):
             raise ValidationError({"host": "Give the host's name alone, such as imap.example.com."})
-        self.smtp_host = self.smtp_host.strip().lower()
-        if self.smtp_host:
-            self.smtp_port = self.smtp_port or (465 if self.smtp_security == self.Security.TLS else 587)
-            if not _HOST.fullmatch(self.smtp_host):
-                raise ValidationError({"smtp_host": "Give the host's name alone, such as smtp.example.com."})
-        for name in ("username", "folder", "sent_folder", "drafts_folder", "archive_folder"):
+        for name in ("username", *_FOLDER_ROLES):
             if not getattr(self, name).isprintable():
                 raise ValidationError({name: "This cannot hold line breaks or control characters."})
+        self._clean_smtp()
+        self._clean_folders()
+
+    def _clean_smtp(self) -> None:
+        self.smtp_host = self.smtp_host.strip().lower()
+        if not self.smtp_host:
+            self.smtp_port = None
+            return
+        if not _HOST.fullmatch(self.smtp_host):
+            raise ValidationError({"smtp_host": "Give the host's name alone, such as smtp.example.com."})
+        self.smtp_port = self.smtp_port or (465 if self.smtp_security == self.Security.TLS else 587)
+        needed = _SMTP_SECURITY_OF_PORT.get(self.smtp_port, self.smtp_security)
+        if needed != self.smtp_security:
+            message = (
+                f"Port {self.smtp_port} uses {needed.upper()}. SMTP uses port 465 with TLS, "
+                "or port 587 with STARTTLS."
+            )
+            raise ValidationError({"smtp_security": message})
+
+    def _clean_folders(self) -> None:
+        """Refuse a folder with two roles. Mail in Sent would count as received, or an archive be read."""
+        roles: dict[str, str] = {}
+        for setting, role in _FOLDER_ROLES.items():
+            name = getattr(self, setting)
+            if name and roles.setdefault(_folder_key(name), role) != role:
+                raise _two_roles(setting, name, roles[_folder_key(name)])
+        # The main folder is read anyway, so listing it again does no harm.
+        main = _folder_key(self.folder)
+        self.extra_folders = [name for name in self.extra_folders if _folder_key(name) != main]
+        for name in self.extra_folders:
+            if _folder_key(name) in roles:
+                raise _two_roles("extra_folders", name, roles[_folder_key(name)])
+
+
+def _two_roles(setting: str, folder: str, role: str) -> ValidationError:
+    return ValidationError({setting: f"{folder!r} is already {role}. A folder can have only one role."})

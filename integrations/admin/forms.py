@@ -9,6 +9,7 @@ from unfold import widgets
 
 from integrations import vault
 from integrations.admin import scope
+from integrations.lib.text import matching_choice
 from integrations.vault.validation import SecretChanges, clean_secrets
 
 _NEW = "new_"
@@ -34,6 +35,17 @@ class ListField(forms.CharField):
 
     def clean(self, value: Any) -> list[str]:
         return [text] if (text := super().clean(value)) else []
+
+
+class ForgivingChoiceField(forms.ChoiceField):
+    """A menu that takes the same spellings from a script as the config file does."""
+
+    widget = widgets.UnfoldAdminSelectWidget
+
+    def to_python(self, value: Any) -> Any:
+        typed = (super().to_python(value) or "").strip()
+        choices: Any = self.choices
+        return matching_choice(typed, [str(choice) for choice, _ in choices]) or typed
 
 
 def checkboxes(queryset: Any, **options: Any) -> forms.ModelMultipleChoiceField[Any]:

@@ -1,6 +1,7 @@
 """Cleans untrusted text so that it is safe to store and to show."""
 
 import re
+from collections.abc import Iterable
 
 # PostgreSQL refuses NUL, and half a surrogate pair cannot be encoded. The rest are invisible:
 # control characters, and the tag characters that can spell out a hidden sentence.
@@ -18,3 +19,12 @@ def one_line(text: object, limit: int = 500) -> str:
         return ""
     # Cut early too, so that huge input costs no time. The margin is for characters that get removed.
     return " ".join(storable(text[: limit * 4]).split())[:limit]
+
+
+def matching_choice(typed: str, choices: Iterable[str]) -> str | None:
+    """Return the choice that was meant, whatever its case and separators: `two_way` for "Two Way"."""
+
+    def key(text: str) -> str:
+        return re.sub(r"[\s_-]", "", text.lower())
+
+    return next((choice for choice in choices if key(choice) == key(typed)), None)

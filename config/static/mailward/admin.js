@@ -20,12 +20,49 @@ document.addEventListener("DOMContentLoaded", () => {
   document.addEventListener("change", showWhatIsNeeded);
   showWhatIsNeeded();
 
+  const fill = (values) => Object.entries(values).forEach(([name, value]) => (field(name).value = value ?? ""));
+
   for (const select of all("[data-presets]")) {
+    const presets = JSON.parse(select.dataset.presets);
+    const useSmtp = Object.assign(document.createElement("button"), { type: "button", className: "mw-link mw-generate" });
+    useSmtp.addEventListener("click", () => fill(presets[select.value].sending));
     select.addEventListener("change", () => {
-      const preset = JSON.parse(select.dataset.presets)[select.value];
-      const values = preset ? { port: 993, security: "tls", oauth_provider: "", ...preset } : {};
-      for (const [name, value] of Object.entries(values)) field(name).value = value;
+      const preset = presets[select.value];
+      if (!preset) return useSmtp.remove();
+      fill(preset.values);
+      useSmtp.textContent = `Use ${preset.sending.smtp_host}`;
+      field("smtp_host").after(useSmtp);
     });
+    // To trust the preset's host for another host's mail would let anyone forge a verified sender.
+    field("host").addEventListener("input", () => {
+      const trusted = field("trusted_authserv_id");
+      if (trusted.value === presets[select.value]?.values.trusted_authserv_id) trusted.value = "";
+    });
+  }
+
+  // On "Connect a mailbox", the address chooses the host, and the host chooses how to log in.
+  for (const select of all("[data-hosts]")) {
+    const hosts = JSON.parse(select.dataset.hosts);
+    let chosenByPerson = select.value !== "";
+    function chooseLogin() {
+      const logins = hosts[select.value]?.logins;
+      if (logins && !logins.includes(field("oauth_provider").value)) field("oauth_provider").value = logins[0];
+      if (!select.value) field("oauth_provider").value = "";
+      for (const option of field("oauth_provider").options) option.disabled = logins && !logins.includes(option.value);
+      showWhatIsNeeded();
+    }
+    select.addEventListener("change", () => {
+      chosenByPerson = select.value !== "";
+      chooseLogin();
+    });
+    field("address").addEventListener("input", () => {
+      if (chosenByPerson) return;
+      const domain = field("address").value.toLowerCase().match(/@([^@\s>]+)[\s>]*$/)?.[1] ?? "";
+      const matches = (known) => (known.startsWith(".") ? domain.endsWith(known) : domain === known);
+      select.value = Object.keys(hosts).find((name) => hosts[name].domains.some(matches)) ?? "";
+      chooseLogin();
+    });
+    chooseLogin();
   }
 
   // In the background, so that the password stays in its field and is never sent back.
