@@ -32,6 +32,8 @@ SETTINGS_CHANGED = "settings.changed"
 THREAD_CLAIMED = "thread.claimed"
 # Logged when a mailbox's IDLE connection cannot be kept open. Polls go on, so no webhook is sent for it.
 IDLE_FAILED = "inbox.idle_failed"
+# Logged when a write-back job keeps failing, and when it is given up. No webhook is sent for it either.
+WRITE_FAILED = "inbox.write_failed"
 
 
 class Activity(models.Model):

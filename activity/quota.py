@@ -4,7 +4,7 @@ from datetime import timedelta
 
 from django.utils import timezone
 
-from activity.models import IDLE_FAILED, Activity, LogQuota
+from activity.models import IDLE_FAILED, WRITE_FAILED, Activity, LogQuota
 from integrations.lib.text import one_line
 
 # For each limited type, two keys of `data`: the name of the agent or inbox, and the error message.
@@ -12,6 +12,7 @@ LIMITED_TYPES = {
     "email.refused": ("agent", "detail"),
     "inbox.poll_failed": ("inbox", "error"),
     IDLE_FAILED: ("inbox", "error"),
+    WRITE_FAILED: ("inbox", "error"),
 }
 # The limit applies to each inbox, and to each agent and refusal code, so that one flood hides no other.
 ENTRIES_PER_HOUR = 20

@@ -1,4 +1,4 @@
-"""The Celery tasks for received mail: IMAP polls, fetches from Resend, and rebuilding search entries.
+"""The Celery tasks for mailboxes: IMAP polls and writes, fetches from Resend, and rebuilding search entries.
 
 Each task imports its work when it runs, because that code imports this module to wake the tasks.
 """
@@ -22,6 +22,22 @@ def poll(inbox_id: int) -> None:
     result = polls.poll(polls.due(), inbox_id)
     if result and result.more:
         wake(poll, inbox_id)
+
+
+@task("inboxes.sweep_write_back")
+def sweep_write_back() -> None:
+    """Wake `write_back` for every mailbox with a job to run."""
+    from inboxes.writeback import dispatcher
+
+    dispatcher.wake_due()
+
+
+@task("inboxes.write_back")
+def write_back(inbox_id: int) -> None:
+    """Make the queued changes in one mailbox."""
+    from inboxes.writeback import dispatcher
+
+    dispatcher.run(inbox_id)
 
 
 @task("inboxes.sweep_notices")

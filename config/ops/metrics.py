@@ -27,6 +27,8 @@ from inboxes.models import ConversionCount, Inbox, PendingFetch
 from inboxes.search import reindex
 from inboxes.sync import polls
 from inboxes.waiting import counts as waiter_counts
+from inboxes.writeback import dispatcher as write_back
+from inboxes.writeback import failures as write_failures
 from integrations.lib.errors import Refusal, not_found
 from integrations.lib.http import as_refusal, bearer, refusal_response
 from integrations.models import Endpoint, Integration
@@ -57,6 +59,7 @@ class _DatabaseCollector(Collector):
         yield _gauge("up", "0 if that part is known to be down.", "part", alive)
         yield from _sending()
         yield from _receiving()
+        yield _write_failures()
         yield _claims()
         yield from _webhooks()
         yield _refusals()
@@ -83,6 +86,7 @@ def _sending() -> Iterator[GaugeMetricFamily]:
         "send": OutboundMessage.objects.filter(status__in=OUTGOING_STATUSES),
         "listeners": WebhookDelivery.objects.filter(endpoint__active=True),
         "notices": PendingFetch.objects.filter(inbox__active=True),
+        "write_back": write_back.runnable(),
     }
     lags = (
         (name, _age(rows.filter(due_at__isnull=False).aggregate(at=Min("due_at"))["at"]))
@@ -119,6 +123,17 @@ def _receiving() -> Iterator[GaugeMetricFamily]:
     yield GaugeMetricFamily("mailward_search_entries_outdated", description, value=reindex.remaining())
     description = "API calls that are waiting for mail."
     yield GaugeMetricFamily("mailward_waiting_calls", description, value=waiter_counts.total())
+
+
+def _write_failures() -> GaugeMetricFamily:
+    retried = _counts(write_failures.failing().exclude(due_at=None), "inbox")
+    given_up = _counts(write_failures.failing().filter(due_at=None), "inbox")
+    description = "Write-back jobs that keep failing: being retried, or given up."
+    family = GaugeMetricFamily("mailward_write_back_failures", description, labels=["inbox", "state"])
+    for pk, name in polls.mailboxes().filter(sync=Inbox.Sync.TWO_WAY).values_list("pk", "name"):
+        for state, counts in (("retrying", retried), ("given_up", given_up)):
+            family.add_metric([name, state], counts.get(pk, 0))
+    return family
 
 
 def _claims() -> GaugeMetricFamily:

@@ -3,6 +3,7 @@ from inboxes.models.cursor import Cursor
 from inboxes.models.folder import Folder, Location
 from inboxes.models.idle import IdleConnection
 from inboxes.models.inbox import Inbox
+from inboxes.models.job import MailboxJob
 from inboxes.models.message import (
     Content,
     Message,
@@ -27,6 +28,7 @@ __all__ = [
     "Inbox",
     "InboxThreadKey",
     "Location",
+    "MailboxJob",
     "Message",
     "Notice",
     "PendingFetch",

@@ -7,6 +7,7 @@ from django.db.models import Q, QuerySet
 from django.utils import timezone
 
 from activity.log import record
+from activity.models import WRITE_FAILED
 from inboxes import imap, tasks
 from inboxes.models import Inbox, MailboxJob
 from inboxes.writeback import jobs
@@ -65,7 +66,7 @@ def record_failure(inbox: Inbox, job: MailboxJob, error: Exception, *, unavailab
         jobs.job_abandoned.send(MailboxJob, job=job)
     if given_up or attempts == FAILING_FROM:
         data = {"inbox": inbox.name, "job": jobs.title(job), "error": str(error), "given_up": given_up}
-        record("inbox.write_failed", inbox_id=inbox.pk, data=data)
+        record(WRITE_FAILED, inbox_id=inbox.pk, data=data)
 
 
 def _least_wait(error: Exception) -> float:

@@ -83,7 +83,7 @@ def queue_all(inbox: Inbox, unsaved: Sequence[MailboxJob], *, delay: float = 0) 
 
 def drop(unwanted: QuerySet[MailboxJob]) -> None:
     """Delete jobs that are not done and must no longer run."""
-    for job in list(unwanted.order_by("pk")):
+    for job in list(unwanted.defer(None).order_by("pk")):
         with transaction.atomic():
             job_abandoned.send(MailboxJob, job=job)
             job.delete()
