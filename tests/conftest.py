@@ -9,6 +9,7 @@ from tests.support import migrated
 pytest_plugins = [
     "tests.support.database",
     "tests.support.network_fixtures",
+    "tests.support.smtp_fixtures",
     "tests.support.fixtures",
     "tests.support.admin_fixtures",
     "tests.support.listener_fixtures",

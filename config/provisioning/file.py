@@ -2,21 +2,21 @@
 
 import tomllib
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
 from django.core.exceptions import ValidationError
 from django.db import IntegrityError, transaction
 
-from config.provisioning import values
+from config.provisioning import integration_inboxes, values
 from config.provisioning.batch import Batch
 from config.provisioning.rows import ACTOR, apply_row
 from config.provisioning.tables import KEYS, TABLES, Table
 from inboxes import grants
 from integrations.lib.db import lock
 from integrations.lib.errors import UserFacingError
-from integrations.models import ProvisionedModel
+from integrations.models import Integration, ProvisionedModel
 
 
 class BadConfig(UserFacingError):
@@ -25,12 +25,18 @@ class BadConfig(UserFacingError):
 
 @dataclass(frozen=True)
 class AppliedEntry:
-    """One entry of the file. `location` names it in errors, and `line` reports what happened to its row."""
+    """One entry of the file. `location` names it in errors, and `outcome` is what happened to its row."""
 
     entry: dict[str, Any]
+    name: str
     row: ProvisionedModel
     location: str
-    line: str
+    outcome: str
+
+    @property
+    def line(self) -> str:
+        off = "" if self.row.active else " (switched off)"
+        return f"{self.row._meta.verbose_name} {self.name}: {self.outcome}{off}"
 
 
 def apply_file(path: Path) -> list[str]:
@@ -67,27 +73,38 @@ def _apply_tables(tables: dict[str, Any]) -> list[str]:
         if name not in TABLES:
             raise BadConfig(f"{name}: {values.unknown('table', name, TABLES)}")
     before = grants.snapshot()
-    lines = [
-        line for name, table in TABLES.items() for line in _apply_table(table, name, tables.get(name, []))
+    links = integration_inboxes.snapshot()
+    applied = [
+        one for name, table in TABLES.items() for one in _apply_table(table, name, tables.get(name, []))
     ]
+    lines = [_set_late_references(one, links).line for one in applied]
     # This comes last, so that one file can move an agent and its inbox to a new owner together.
     return lines + grants.revoke_outdated(before, actor=ACTOR)
 
 
-def _apply_table(table: Table, title: str, entries: Any) -> list[str]:
+def _set_late_references(one: AppliedEntry, links: integration_inboxes.Snapshot) -> AppliedEntry:
+    if not isinstance(one.row, Integration):
+        return one
+    try:
+        changed = integration_inboxes.apply(one.row.pk, one.entry, links)
+    except ValidationError as error:
+        raise BadConfig(f"{one.location}: inbox: {' '.join(error.messages)}") from None
+    return replace(one, outcome="updated") if changed and one.outcome == "unchanged" else one
+
+
+def _apply_table(table: Table, title: str, entries: Any) -> list[AppliedEntry]:
     batch = Batch(table)
     applied = list(_apply_entries(batch, title, entries))
     batch.write()
     # Keys come second, since a new agent has no id before it is written.
-    lines, keys = [], Batch(KEYS)
+    with_keys, keys = [], Batch(KEYS)
     for one in applied:
-        lines.append(one.line)
-        agent_keys = _apply_entries(
+        with_keys.append(one)
+        with_keys += _apply_entries(
             keys, "agents.keys", one.entry.get("keys", []), f"{one.location}, ", one.row
         )
-        lines += [key.line for key in agent_keys]
     keys.write()
-    return lines
+    return with_keys
 
 
 def _apply_entries(
@@ -114,5 +131,4 @@ def _apply_entries(
         except ValidationError as error:
             problems = (f"{location}: {key}: {' '.join(texts)}" for key, texts in error.message_dict.items())
             raise BadConfig("\n".join(problems)) from None
-        off = "" if row.active else " (switched off)"
-        yield AppliedEntry(entry, row, location, f"{row._meta.verbose_name} {name}: {outcome}{off}")
+        yield AppliedEntry(entry, name, row, location, outcome)

@@ -40,7 +40,7 @@ def apply_row(batch: Batch, row: ProvisionedModel, entry: dict[str, Any]) -> str
     if new and isinstance(row, Inbox) and "host" in entry:
         row.kind = Inbox.Kind.IMAP  # A default: the entry's own `kind` is set next.
     _set_fields(batch, row, entry)
-    _validate(row)
+    _validate(row, table)
     changes = {key: value for key, value in row.setting_values().items() if new or value != before[key]}
     for name in _set_secrets(batch, row, entry, changed=set() if new else set(changes)):
         changes[name] = "changed"
@@ -65,7 +65,7 @@ def _set_fields(batch: Batch, row: ProvisionedModel, entry: dict[str, Any]) -> N
     table = batch.table
     # In the model's order, so that the provider or kind is set before `unused_fields` depends on it.
     for key, field_name in table.fields_by_key.items():
-        if key not in entry or field_name in row.unused_fields():
+        if key not in entry or key in table.late_references or field_name in row.unused_fields():
             continue
         with _errors_for(key):
             if key in table.references:
@@ -81,7 +81,7 @@ def _set_fields(batch: Batch, row: ProvisionedModel, entry: dict[str, Any]) -> N
         setattr(row, field_name, value)
 
 
-def _validate(row: ProvisionedModel) -> None:
+def _validate(row: ProvisionedModel, table: Table) -> None:
     """Run the model's validation, without the queries that would make a large file slow.
 
     A reference that is set has just been looked up. The name is unique because the row was found by it.
@@ -92,7 +92,7 @@ def _validate(row: ProvisionedModel) -> None:
         if not field.editable or (field.is_relation and getattr(row, field.attname) is not None)
     ]
     try:
-        row.clean_fields(exclude=skipped)
+        row.clean_fields(exclude=[*skipped, *table.late_references])
         row.clean()
     except ValidationError as error:
         problems = error.message_dict if hasattr(error, "error_dict") else {NON_FIELD_ERRORS: error.messages}

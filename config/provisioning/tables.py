@@ -25,6 +25,9 @@ class Table:
     # The keys whose value is a list of names of granted rows, with their model.
     grants: dict[str, type[Model]] = field(default_factory=dict)
 
+    # The references to a table further down, which are set once that table has been applied.
+    late_references: tuple[str, ...] = ()
+
     @cached_property
     def fields_by_key(self) -> dict[str, str]:
         """The model field that each key sets, in the order of the model's SETTINGS."""
@@ -42,9 +45,9 @@ class Table:
 # `[[agents.keys]]`, which is nested in an agent's entry.
 KEYS = Table(ApiKey)
 
-# In the order in which they are applied. An entry can refer only to tables above its own.
+# In the order in which they are applied. Only a late reference can name a row of a table further down.
 TABLES = {
-    "integrations": Table(Integration),
+    "integrations": Table(Integration, references={"inbox": Inbox}, late_references=("inbox",)),
     "inboxes": Table(Inbox, references={"owner": User, "integration": Integration}),
     "agents": Table(
         Agent,

@@ -6,7 +6,7 @@ The result depends only on what is stored, because a retry under an idempotency 
 from email_tools.models import OutboundMessage
 from email_tools.outbox import headers
 from email_tools.outbox.attachments import Given
-from integrations.providers import File, OutgoingEmail
+from integrations.providers import File, OutgoingEmail, rfc5322
 
 
 def attachments_of(message: OutboundMessage) -> list[Given]:
@@ -37,4 +37,13 @@ def build_email(message: OutboundMessage, files: list[File]) -> OutgoingEmail:
         html=message.html,
         headers=headers.for_sending(message),
         files=files,
+        date=message.left_at or message.scheduled_at or message.created_at,
     )
+
+
+def render_bytes(message: OutboundMessage, *, with_bcc: bool = False) -> bytes:
+    """Return the raw mail. For a mail sent by SMTP, these are the very bytes that were submitted.
+
+    Only a draft needs `with_bcc`. An attachment that is not fetched yet is left out.
+    """
+    return rfc5322.render(build_email(message, files_of(message)), with_bcc=with_bcc)

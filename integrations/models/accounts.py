@@ -1,8 +1,10 @@
 """Provider accounts, and the agents that send through them."""
 
+from collections.abc import Collection
 from zoneinfo import ZoneInfo
 
 from django.conf import settings
+from django.core.exceptions import ValidationError
 from django.core.validators import MaxValueValidator
 from django.db import models
 
@@ -14,7 +16,7 @@ from integrations.models.base import ProvisionedModel, Secret, SecretRule, uniqu
 class Integration(ProvisionedModel):
     """An account at an email provider, through which agents send mail."""
 
-    SETTINGS = ("provider", "from_address", "api_url", "allowlist", "hourly_limit")
+    SETTINGS = ("provider", "from_address", "api_url", "allowlist", "hourly_limit", "inbox_id")
     SECRETS = {
         "api_key": SecretRule(fields.validate_provider_key, destinations=("provider", "api_url")),
         "events_token": SecretRule(fields.validate_hook_token, digest_field="events_token_digest"),
@@ -26,6 +28,7 @@ class Integration(ProvisionedModel):
         POSTMARK = "postmark", "Postmark"
         RESEND = "resend", "Resend"
         SANDBOX = "sandbox", "Sandbox (sends nothing out)"
+        MAILBOX = "mailbox", "Mailbox (the SMTP service of an inbox)"
 
     provider = models.CharField(max_length=20, choices=Provider)
     from_address = fields.NamedAddressField(
@@ -67,14 +70,61 @@ class Integration(ProvisionedModel):
         constraints = [unique_name("integration")]
 
     def unused_fields(self) -> set[str]:
-        if self.provider == self.Provider.SANDBOX:
+        if self.provider in (self.Provider.SANDBOX, self.Provider.MAILBOX):
             return {"api_url", *self.SECRETS}
         if self.provider == self.Provider.RESEND:
             return set()
         return {"signing_secret"}
 
     def required_secrets(self, available: set[str]) -> set[str]:
-        return set() if self.provider == self.Provider.SANDBOX else {"api_key"}
+        return {"api_key"} - self.unused_fields()
+
+    def clean_fields(self, exclude: Collection[str] | None = None) -> None:
+        errors = {}
+        try:
+            super().clean_fields(exclude)
+        except ValidationError as error:
+            errors = error.error_dict
+        # Not in `clean`, because the config file sets the inbox later and must be able to exclude it.
+        if "inbox" not in {*(exclude or ()), *errors} and (problem := self.inbox_problem()):
+            errors["inbox"] = [ValidationError(problem)]
+        if errors:
+            raise ValidationError(errors)
+
+    def inbox_problem(self) -> str:
+        """Return why this integration may not name its inbox, or "" if it may.
+
+        The inbox and its owner can change later, so ask again before each use of the inbox.
+        """
+        inbox, sends_through_it = self.inbox, self.provider == self.Provider.MAILBOX
+        if inbox is None:
+            return "The provider mailbox needs the inbox to send through." if sends_through_it else ""
+        if (owner := inbox.owner) and not owner.is_superuser:
+            if not owner.is_active:
+                return f"The inbox {inbox.name} belongs to a member who is switched off."
+            if not (inbox.writes_back or (inbox.kind == inbox.Kind.IMAP and inbox.smtp_host)):
+                return (
+                    f"The inbox {inbox.name} belongs to a member, who must first give it "
+                    "an SMTP host (smtp_host) or two-way sync (two_way)."
+                )
+        if sends_through_it and inbox.kind != inbox.Kind.IMAP:
+            return f"The inbox {inbox.name} is not an IMAP mailbox, so it has no SMTP host (smtp_host)."
+        if sends_through_it and not inbox.smtp_host:
+            return f"The inbox {inbox.name} has no SMTP host (smtp_host) to send through."
+        return ""
+
+    def sending_problem(self) -> str:
+        """Return why the provider `mailbox` cannot send through its inbox now, or "" if nothing stops it."""
+        if self.provider != self.Provider.MAILBOX:
+            return ""
+        if self.inbox is None:
+            return (
+                f"The integration {self.name} has no inbox to send through. "
+                "Its inbox was deleted or has a new owner."
+            )
+        if not self.inbox.active:
+            return f"The inbox {self.inbox.name}, which this mail is sent through, is switched off."
+        return self.inbox_problem()
 
 
 class Approval(models.TextChoices):

@@ -32,6 +32,8 @@ class OutgoingEmail:
     reply_to: str = ""
     headers: Mapping[str, str] = field(default_factory=dict)
     files: Sequence[File] = ()
+    # For the Date header, where Mailward writes the raw mail itself.
+    date: datetime | None = None
 
 
 @dataclass(frozen=True)
