@@ -14,7 +14,7 @@ from django.utils import timezone
 from activity.log import Entry, record_all
 from activity.models import Activity
 from activity.webhooks.matching import Received
-from inboxes import identities, mime, relays, threads
+from inboxes import identities, mime, order, relays, threads
 from inboxes.access import facts_for_run
 from inboxes.dkim_keys import DkimKeys
 from inboxes.models import Content, Inbox, Message, Words
@@ -40,11 +40,16 @@ class Incoming:
     size: int | None = None
     # True for mail from the Sent folder.
     outbound: bool = False
-    # For mail from a mailbox: when the server received it, and whether it has the flag \Seen.
+    # For mail from a mailbox: its UID, when the server received it, and whether it has the flag \Seen.
+    uid: int = 0
     arrived: datetime | None = None
     seen: bool = False
     # True for older mail that is imported because `backfill` was raised. Such mail is backfill too.
     history: bool = False
+
+    @property
+    def is_old(self) -> bool:
+        return self.backfill or self.history
 
 
 @dataclass(frozen=True)
@@ -123,18 +128,21 @@ def _store(inbox: Inbox, batch: list[Parsed]) -> list[Message]:
         Content(message_id=message.pk, text=one.mail.text, raw=one.incoming.raw) for message, one in pairs
     )
     Words.objects.bulk_create(one.search_entry.row(message.pk, inbox.pk) for message, one in pairs)
-    record_all([_entry(inbox, message, one.incoming) for message, one in pairs])
+    record_all([_entry(inbox, message, one.incoming) for message, one in pairs if not message.is_outbound])
     mail_stored.send(Message, inbox=inbox, messages=messages)
     return messages
 
 
 def _message(inbox: Inbox, one: Parsed) -> Message:
-    mail, now = one.mail, timezone.now()
+    mail, incoming, received_at = one.mail, one.incoming, timezone.now()
+    if incoming.is_old and incoming.arrived:
+        received_at = order.backfill_time(incoming.arrived, incoming.uid, received_at)
+    seen_before = incoming.backfill and incoming.seen and inbox.follows_people
     return Message(
         inbox=inbox,
         identity=mail.identity,
-        received_at=now,
-        date=mail.date or now,
+        received_at=received_at,
+        date=mail.date or received_at,
         from_address=mail.from_address,
         sender=addresses.comparable(mail.from_address),
         from_name=mail.from_name,
@@ -157,11 +165,13 @@ def _message(inbox: Inbox, one: Parsed) -> Message:
         ],
         automated=mail.automated,
         sender_verified=mail.sender_verified,
-        size=one.incoming.size or len(one.incoming.raw),
+        size=incoming.size or len(incoming.raw),
         problem=mail.problem,
-        test=one.incoming.test,
-        backfilled=one.incoming.backfill or None,
-        direction=Message.Direction.OUTBOUND if one.incoming.outbound else None,
+        test=incoming.test,
+        backfilled=incoming.is_old or None,
+        history=incoming.history or None,
+        starts_read=incoming.history or incoming.outbound or seen_before or None,
+        direction=Message.Direction.OUTBOUND if incoming.outbound else None,
     )
 
 
@@ -181,7 +191,7 @@ def _entry(inbox: Inbox, message: Message, incoming: Incoming) -> Entry:
         mail=facts_for_run(message),
         new_text=message.new_text,
         automated=message.automated,
-        backfill=incoming.backfill,
+        backfill=incoming.is_old,
     )
     return Entry(
         Activity(type="message.received", inbox_id=inbox.pk, mail_id=message.uid, data=data), received

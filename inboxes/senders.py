@@ -3,6 +3,7 @@
 from django.db import connection
 from django.db.models import QuerySet
 
+from inboxes import order
 from inboxes.models import Message
 from integrations.lib import address_filter
 
@@ -11,11 +12,11 @@ FEW = 2000
 
 
 def matching(messages: QuerySet[Message], wanted: str) -> QuerySet[Message]:
-    """Return those of the messages that are from `wanted`, which is an address or "@domain"."""
+    """Keep the mail of a list (see inboxes.order) that is from `wanted`, which is an address or "@domain"."""
     condition = address_filter.condition("sender", wanted)
     if connection.vendor == "sqlite":
         # SQLite prefers an index that gives the order, so it would read the whole inbox for a rare sender.
         ids = list(Message.objects.filter(condition).values_list("pk", flat=True)[: FEW + 1])
         if len(ids) <= FEW:
-            return messages.filter(pk__in=ids)
+            return order.among(messages, ids)
     return messages.filter(condition)

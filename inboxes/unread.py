@@ -2,13 +2,13 @@
 
 An agent gets an Unread row for each new mail when it next checks its mail, and not when the mail arrives.
 Storing mail therefore costs the same however many agents read the inbox, and giving an agent access to an
-inbox needs no extra step.
+inbox needs no extra step. Mail with `starts_read` gets no row, unless it is marked as unread.
 """
 
 from collections.abc import Sequence
 
 from django.db import connection, transaction
-from django.db.models import Exists, F, OuterRef, Q, QuerySet, Subquery
+from django.db.models import Exists, OuterRef, Q, QuerySet, Subquery
 from django.db.models.functions import Coalesce
 
 from inboxes.models import Inbox, Message, Unread, UnreadMark
@@ -33,8 +33,9 @@ def catch_up(agent: Agent) -> None:
             for inbox_id, up_to, newest in _inboxes_with_new_mail(agent):
                 # The ORM has no INSERT ... SELECT, and a first check may cover a million mails.
                 cursor.execute(
-                    "INSERT INTO inboxes_unread (agent_id, message_id) "
-                    "SELECT %s, id FROM inboxes_message WHERE inbox_id = %s AND id > %s AND id <= %s",
+                    "INSERT INTO inboxes_unread (agent_id, message_id, received_at) "
+                    "SELECT %s, id, received_at FROM inboxes_message "
+                    "WHERE inbox_id = %s AND id > %s AND id <= %s AND starts_read IS NULL",
                     [agent.pk, inbox_id, up_to, newest],
                 )
                 UnreadMark.objects.update_or_create(
@@ -43,7 +44,7 @@ def catch_up(agent: Agent) -> None:
 
 
 def newest_message_id() -> Subquery:
-    """Return an annotation for `Inbox`: the id of its newest mail, or null if it has none."""
+    """Return an annotation for `Inbox`: the id of the mail that it stored last, or null if it has none."""
     # Match the inbox as a range. With `=`, PostgreSQL may scan back through the mail of every other inbox.
     in_inbox = Message.objects.filter(inbox__gte=OuterRef("pk"), inbox__lte=OuterRef("pk"))
     return Subquery(in_inbox.order_by("-inbox_id", "-pk").values("pk")[:1])
@@ -62,11 +63,6 @@ def _inboxes_with_new_mail(agent: Agent) -> list[tuple[int, int, int]]:
     return [(pk, up_to, newest) for pk, up_to, newest in rows if newest and newest > up_to]
 
 
-def newest_first(messages: QuerySet[Message], agent: Agent) -> QuerySet[Message]:
-    """Return the messages that the agent has not read, newest first. Call `catch_up` before this."""
-    return messages.filter(unread__agent=agent).order_by(F("unread__message_id").desc())
-
-
 def mark_read(agent: Agent, messages: Sequence[Message]) -> None:
     catch_up(agent)
     Unread.objects.filter(agent=agent, message__in=messages).delete()
@@ -76,12 +72,16 @@ def mark_unread(agent: Agent, messages: QuerySet[Message]) -> None:
     """Make mail unread again. The caller must lock its thread, so that it is not deleted meanwhile."""
     # Mail that the agent has not caught up to is unread anyway, and `catch_up` will add its row.
     position = UnreadMark.objects.filter(agent=agent, inbox=OuterRef("inbox_id"))
-    ids = messages.filter(pk__lte=Subquery(position.values("up_to"))).values_list("pk", flat=True)
-    Unread.objects.bulk_create([Unread(agent=agent, message_id=pk) for pk in ids], ignore_conflicts=True)
+    needing_row = messages.filter(Q(pk__lte=Subquery(position.values("up_to"))) | Q(starts_read=True))
+    rows = [
+        Unread(agent=agent, message_id=pk, received_at=received_at)
+        for pk, received_at in needing_row.values_list("pk", "received_at")
+    ]
+    Unread.objects.bulk_create(rows, ignore_conflicts=True)
 
 
 def is_unread(agent: Agent) -> Q:
     """Return a filter for `Message` that matches the agent's unread mail, and needs no `catch_up`."""
     has_row = Unread.objects.filter(agent=agent, message=OuterRef("pk"))
     caught_up = UnreadMark.objects.filter(agent=agent, inbox=OuterRef("inbox_id"), up_to__gte=OuterRef("pk"))
-    return Q(Exists(has_row)) | ~Q(Exists(caught_up))
+    return Q(Exists(has_row)) | (Q(starts_read=None) & ~Q(Exists(caught_up)))

@@ -16,9 +16,10 @@ from email_tools.admin import preview
 from email_tools.admin.filters import by_inbox
 from email_tools.admin.mail import SHOWN_CHARACTERS, MailAdmin
 from email_tools.claims import queue as claim_queue
-from inboxes import access, mime, search
+from inboxes import access, mime, order, search
 from inboxes.admin.scope import visible_received_mail
 from inboxes.models import Content, Inbox, Message
+from inboxes.models.message import IN_LISTS
 from integrations.admin import markup
 from integrations.admin.lists import filter_among
 from integrations.lib import addresses
@@ -42,11 +43,12 @@ _STATUS_FILTERS = {
 class MessageAdmin(MailAdmin):
     list_display = ["title", "from_address", "inbox_name", "flags", "received_at"]
     list_filter = [by_inbox, filter_among("status", _STATUS_FILTERS)]
+    ordering = ["-received_at", "-pk"]
     when_empty = "No mail has arrived yet. To try an inbox, press Test message on its page."
     search_help_text = "Words, from:, a sender or an id"
 
     def get_queryset(self, request: HttpRequest) -> QuerySet[Message]:
-        return visible_received_mail(request).prefetch_related("inbox")
+        return visible_received_mail(request).filter(IN_LISTS).prefetch_related("inbox")
 
     def get_search_results(self, request: HttpRequest, queryset: Any, search_term: str) -> tuple[Any, bool]:
         term = search_term.strip()
@@ -65,13 +67,15 @@ class MessageAdmin(MailAdmin):
             advice = f"A search shows at most {_MAX_SEARCH_PAGES} pages. Add `before:` to see older mail."
             self.message_user(request, advice, level="error")
             return messages.none()
-        newest_first = messages.prefetch_related(None).only("pk").order_by("-pk")
+        newest_first = order.newest_first(messages.prefetch_related(None).only("pk"))
         try:
             found = search.newest_matches(newest_first, text, None, count=int(page) * self.list_per_page + 1)
         except Refusal as refusal:
             self.message_user(request, f"{refusal.error} {refusal.details['hint']}", level="error")
             return messages.none()
-        return messages.filter(pk__in=[message.pk for message in found])
+        # The matches have passed the page's filters, with which the database might read a whole inbox.
+        matches = Message.objects.filter(pk__in=[message.pk for message in found])
+        return matches.prefetch_related("inbox").order_by(*self.ordering)
 
     @admin.display(description="Inbox")
     def inbox_name(self, row: Message) -> str:

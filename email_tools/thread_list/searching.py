@@ -12,7 +12,7 @@ from django.db.models import F
 
 from email_tools.thread_list import sent_search
 from email_tools.thread_list.queries import ThreadQuery, position_of, threads_of
-from inboxes import access, search
+from inboxes import access, order, search
 from inboxes.models import Message, Thread
 from integrations.auth.credentials import Caller
 
@@ -26,8 +26,8 @@ _MAX_OLDER_MAIL = 10_000
 
 def first(caller: Caller, query: ThreadQuery, text: str, count: int) -> list[Thread]:
     agent, wanted = caller.agent, count * _MATCHES_PER_THREAD
-    newest_first = access.messages(caller).filter(inbox_id__in=query.inbox_ids).order_by("-pk")
-    newest_first = newest_first.only("inbox_id", "thread_id")
+    newest_first = order.newest_first(access.messages(caller).filter(inbox_id__in=query.inbox_ids))
+    newest_first = newest_first.only("inbox_id", "thread_id", "received_at")
     matches = search.newest_matches(newest_first, text, agent, agent.zone, count=wanted)
     known = threads_of(matches) + sent_search.matching_threads(caller, text)
     found = query.among(known).first(count)
@@ -64,9 +64,9 @@ def _older_mail(query: ThreadQuery, oldest_match: Message) -> list[int]:
     ids: list[int] = []
     for inbox_id in query.inbox_ids:
         in_threads = Message.objects.filter(thread_id__in=query.in_inbox(inbox_id).order_by().values("uid"))
-        # The `+ 0` keeps the database from reading all the inbox's older mail, instead of these threads'.
-        older = in_threads.alias(home=F("inbox_id") + 0, arrival=F("pk") + 0)
-        older = older.filter(home=inbox_id, arrival__lt=oldest_match.pk)
+        # `+ 0` and `exclude` keep the database from reading all older mail, instead of these threads'.
+        older = in_threads.alias(home=F("inbox_id") + 0).filter(home=inbox_id)
+        older = older.exclude(received_at__gt=oldest_match.received_at)
         ids += older.values_list("pk", flat=True)[: _MAX_OLDER_MAIL + 1]
     return ids
 

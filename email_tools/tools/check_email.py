@@ -3,7 +3,7 @@
 from typing import Any, NotRequired
 
 from django.db import transaction
-from django.db.models import QuerySet
+from django.db.models import QuerySet, prefetch_related_objects
 from rest_framework import serializers
 
 from email_tools import thread_privacy
@@ -19,7 +19,7 @@ from email_tools.tools.reading import (
     require_inbox,
 )
 from email_tools.tools.registry import register
-from inboxes import access, search, senders, unread
+from inboxes import access, order, search, senders, unread
 from inboxes.models import Message
 from integrations.auth.credentials import Caller
 from integrations.lib.errors import invalid
@@ -76,9 +76,6 @@ class CheckEmail(Tool):
 
     def run(self, caller: Caller, arguments: dict[str, Any]) -> MessagePage:
         messages, limit = _matching_messages(caller, arguments), arguments["limit"]
-        if arguments["unread_only"]:
-            unread.catch_up(caller.agent)
-            messages = unread.newest_first(messages, caller.agent)
         if arguments["mark_read"]:
             with transaction.atomic():
                 # Parallel callers wait for this lock, so that no two of them get the same mail.
@@ -87,6 +84,7 @@ class CheckEmail(Tool):
                 unread.mark_read(caller.agent, found[:limit])
         else:
             found = _newest(messages, caller, arguments)
+        prefetch_related_objects(found, "inbox")
         page: MessagePage = {
             "ok": True,
             "notice": UNTRUSTED_WARNING,
@@ -116,17 +114,23 @@ def _matching_messages(caller: Caller, arguments: dict[str, Any]) -> QuerySet[Me
     if inbox:
         require_inbox(caller, inbox)
     messages = access.messages(caller, inbox)
+    readable = messages
+    if arguments["unread_only"]:
+        unread.catch_up(caller.agent)
+        messages = order.newest_unread_first(messages, caller.agent)
+    else:
+        messages = order.newest_first(messages)
     if "cursor" in arguments:
-        last = messages.filter(uid=access.parse_id(arguments["cursor"])).values_list("pk", flat=True).first()
+        last = readable.filter(uid=access.parse_id(arguments["cursor"])).only("received_at").first()
         if last is None:
             raise invalid({"cursor": ["Give a `next_cursor` from check_email, or leave it out."]})
-        messages = messages.filter(pk__lt=last)
+        messages = order.following(messages, last)
+    if "since" in arguments:
+        messages = order.since(messages, arguments["since"])
+    if "before" in arguments:
+        messages = order.before(messages, arguments["before"])
     if "from" in arguments:
         messages = senders.matching(messages, arguments["from"])
-    if "since" in arguments:
-        messages = messages.filter(received_at__gte=arguments["since"])
-    if "before" in arguments:
-        messages = messages.filter(received_at__lt=arguments["before"])
     if "query" in arguments:
         messages = search.with_exact_words(messages, arguments["query"])
-    return messages.prefetch_related("inbox").order_by("-pk")
+    return messages

@@ -78,7 +78,7 @@ def listed_message(message: Message) -> ListedMessage:
         "cc": message.cc,
         "subject": message.subject,
         "date": iso(message.date),
-        "received_at": iso(message.received_at),
+        "received_at": iso(message.shown_received_at),
         "new_text": message.new_text,
         "truncated": message.truncated,
         "attachments": [

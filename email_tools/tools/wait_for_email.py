@@ -7,7 +7,7 @@ from typing import Any
 from uuid import UUID
 
 from django.db import transaction
-from django.db.models import F, Subquery
+from django.db.models import prefetch_related_objects
 from django.utils import timezone
 from rest_framework import serializers
 
@@ -25,13 +25,14 @@ from email_tools.tools.reading import (
     require_inbox,
 )
 from email_tools.tools.registry import register
-from inboxes import access, search, unread, waiting
+from inboxes import access, order, search, unread, waiting
 from inboxes.models import Message
+from inboxes.waiting import new_mail
 from integrations.auth.credentials import Caller
 from integrations.lib import address_filter
 
 MAX_MESSAGES = 50
-# A mail gets its `received_at` shortly before it is committed, and never this long before.
+# New mail gets its `received_at` shortly before it is committed, and never this long before.
 LONGEST_COMMIT = timedelta(minutes=2)
 
 
@@ -68,20 +69,14 @@ class Wanted:
 
     def find(self, caller: Caller, count: int) -> list[Message]:
         """Return the newest of the matching mails that the caller may read and has not read."""
-        # Bounding the id keeps the database from reading all older mail when nothing matches. The `+ 0`
-        # makes it find that bound through the index on `received_at`.
-        first = Message.objects.filter(received_at__gte=self.since).order_by(F("pk") + 0).values("pk")[:1]
         messages = access.messages(caller).filter(
-            unread.is_unread(caller.agent),
-            inbox_id__in=self.inbox_ids,
-            received_at__gte=self.since,
-            pk__gte=Subquery(first),
+            unread.is_unread(caller.agent), inbox_id__in=self.inbox_ids, received_at__gte=self.since
         )
         if self.thread_id:
             messages = messages.filter(thread_id=self.thread_id)
         if self.sender:
             messages = messages.filter(address_filter.condition("sender", self.sender))
-        messages = messages.prefetch_related("inbox").order_by("-pk")
+        messages = order.newest_first(messages)
         if self.search:
             agent, visible = caller.agent, thread_privacy.with_visible_labels(caller)
             return search.newest_matches(
@@ -111,6 +106,7 @@ class WaitForEmail(Tool):
             _condition(caller, wanted, mark_read),
             arguments["timeout_seconds"],
         )
+        prefetch_related_objects(messages or [], "inbox")
         return {
             "ok": True,
             "notice": UNTRUSTED_WARNING,
@@ -161,9 +157,16 @@ def _condition(caller: Caller, wanted: Wanted, mark_read: bool) -> waiting.Condi
             return False
         return all(mail.tokens.intersection(tokens) for tokens in token_sets)
 
+    last_ids = new_mail.newest_ids(wanted.inbox_ids)
+
+    def is_met() -> bool:
+        # Backfilled mail keeps the mailbox's time, so it can be older than that and yet be stored just now.
+        has_backfill = any(new_mail.has_unread_backfill(*position) for position in last_ids.items())
+        return bool((wanted if has_backfill else newer).find(caller, 1))
+
     return waiting.Condition(
         inbox_ids=wanted.inbox_ids,
-        is_met=lambda: bool(newer.find(caller, 1)),
+        is_met=is_met,
         key=(WaitForEmail.name, reader, wanted.thread_id, wanted.sender, wanted.search, mark_read),
         since=newer.since,
         exclusive=mark_read,

@@ -1,6 +1,7 @@
 """Received mail. Large values have tables of their own, so that listing mail does not load them."""
 
 import uuid
+from datetime import datetime
 
 from django.db import models
 from django.utils import timezone
@@ -10,9 +11,20 @@ from integrations.lib.address_filter import Domain
 from integrations.models import Agent, Leased
 from integrations.models.base import due_index
 
+# All mail passes this condition, but only a query that states it can use the indexes that have it. That keeps
+# SQLite from choosing them for their order, and reading a whole inbox to find the mail of one thread.
+IN_LISTS = models.Q(size__gte=0)
+
+
+def _list_index(name: str, first: str, condition: models.Q) -> models.Index:
+    return models.Index(fields=[first, "received_at", "id"], name=f"message_{name}", condition=condition)
+
 
 class Message(models.Model):
-    """A received mail. Within an inbox, `id` increases in order of arrival. The API shows only `uid`."""
+    """A received mail. The API shows only its `uid`.
+
+    Within an inbox, `id` increases in the order of storing. See inboxes.order for the order of arrival.
+    """
 
     class Direction(models.TextChoices):
         INBOUND = "inbound"
@@ -25,6 +37,7 @@ class Message(models.Model):
     identity = models.CharField(max_length=64)
     # The uid of its Thread, which is unique only together with `inbox`.
     thread_id = models.UUIDField(db_index=True)
+    # When it was stored or, for backfilled mail, when the mailbox received it.
     received_at = models.DateTimeField(default=timezone.now, db_index=True)
     date = models.DateTimeField()
     from_address = models.CharField("from", max_length=320, blank=True)
@@ -53,6 +66,10 @@ class Message(models.Model):
     test = models.BooleanField(default=False)
     # True for mail that was in the mailbox before its first poll, and otherwise null.
     backfilled = models.BooleanField(null=True)
+    # True for backfilled mail that was imported because `backfill` was raised, and otherwise null.
+    history = models.BooleanField(null=True)
+    # True if it is read for every agent from the start, and otherwise null. See inboxes.unread.
+    starts_read = models.BooleanField(null=True)
     # If this is our own mail that came back, as when the inbox was in Cc: the uid of the sent mail.
     copy_of = models.UUIDField(null=True)
     # The uid of a reply that covers this mail, if there is one. See email_tools.thread_state.
@@ -72,18 +89,21 @@ class Message(models.Model):
             models.Index(Domain("sender"), "id", name="message_sender_domain"),
             # Without it, SQLite looks for a thread's mail by reading the whole inbox.
             models.Index(fields=["thread_id", "inbox"], name="message_thread"),
+            _list_index("list", "inbox", IN_LISTS),
+            _list_index("sender_list", "sender", IN_LISTS),
             # For the admin's filters.
-            models.Index(fields=["inbox", "id"], name="message_flagged", condition=models.Q(problem__gt="")),
-            models.Index(
-                fields=["inbox", "id"], name="message_automated", condition=models.Q(automated=True)
-            ),
-            models.Index(
-                fields=["inbox", "id"], name="message_verified", condition=models.Q(sender_verified=True)
-            ),
+            _list_index("flagged_list", "inbox", models.Q(problem__gt="")),
+            _list_index("automated_list", "inbox", models.Q(automated=True)),
+            _list_index("verified_list", "inbox", models.Q(sender_verified=True)),
         ]
 
     def __str__(self) -> str:
         return self.subject or "(no subject)"
+
+    @property
+    def shown_received_at(self) -> datetime:
+        """`received_at` for results. In backfilled mail, its microseconds serve only for sorting."""
+        return self.received_at.replace(microsecond=0) if self.backfilled else self.received_at
 
     @property
     def is_outbound(self) -> bool:
@@ -156,16 +176,19 @@ class Unread(models.Model):
 
     agent = models.ForeignKey(Agent, models.CASCADE, db_index=False, related_name="+")
     message = models.ForeignKey(Message, models.CASCADE, related_name="unread")
+    # Copied from the mail, so that one index gives the unread mail in the order in which it is listed.
+    received_at = models.DateTimeField(null=True)
 
     class Meta:
         constraints = [models.UniqueConstraint(fields=["agent", "message"], name="unread_once")]
+        indexes = [models.Index(fields=["agent", "received_at", "message"], name="unread_list")]
 
     def __str__(self) -> str:
         return f"Unread {self.message_id}"
 
 
 class UnreadMark(models.Model):
-    """The id of the newest mail in an inbox for which an agent's Unread rows have been created."""
+    """The highest id of the mail in an inbox for which an agent's Unread rows have been created."""
 
     agent = models.ForeignKey(Agent, models.CASCADE, db_index=False, related_name="+")
     inbox = models.ForeignKey(Inbox, models.CASCADE, related_name="+")

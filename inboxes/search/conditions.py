@@ -12,6 +12,7 @@ from django.db.models import Exists, OuterRef, Q, QuerySet, Subquery, Value
 from django.db.models.functions import Coalesce, StrIndex
 from django.db.models.lookups import GreaterThan
 
+from inboxes import order
 from inboxes.fields import label_key
 from inboxes.models import Inbox, Message, Thread, ThreadLabel, Unread, UnreadMark, Words
 from inboxes.search import index, sql, words
@@ -62,6 +63,22 @@ def apply(messages: QuerySet[Message], term: Term, scope: Scope) -> QuerySet[Mes
     if condition.token_sets:
         messages = sql.with_tokens(messages, [*condition.token_sets, *scope.token_sets])
     return messages.filter(condition.check) if condition.check else messages
+
+
+def apply_to_list(listed: QuerySet[Message], term: Term, scope: Scope) -> QuerySet[Message]:
+    """Like `apply`, for the first matches in a long list (see inboxes.order)."""
+    condition = _condition(term, scope)
+    if condition.token_sets:
+        token_sets = [*condition.token_sets, *scope.token_sets]
+        ids = sql.few_hits(token_sets)
+        listed = listed.filter(sql.has_tokens(token_sets)) if ids is None else order.among(listed, ids)
+    return listed.filter(condition.check) if condition.check else listed
+
+
+def is_rare(term: Term, scope: Scope) -> bool:
+    """Return whether the index rules out all but a few messages."""
+    token_sets = required_tokens(term, scope)
+    return bool(token_sets) and sql.few_hits([*token_sets, *scope.token_sets]) is not None
 
 
 def required_tokens(term: Term, scope: Scope) -> sql.TokenSets:
@@ -187,7 +204,8 @@ def _is_unread(agent: Agent | None) -> Q:
     readers = UnreadMark.objects.filter(
         ~Exists(still_unread), inbox=OuterRef("inbox"), up_to__gte=OuterRef("pk")
     )
-    return ~Q(Exists(readers))
+    marked_unread = Exists(Unread.objects.filter(message=OuterRef("pk")))
+    return ~Q(Exists(readers)) & (Q(starts_read=None) | marked_unread)
 
 
 def _has_label(name: str, scope: Scope) -> Q:

@@ -1,11 +1,11 @@
 """Runs a search over the messages that a caller may read."""
 
 from collections.abc import Sequence
-from datetime import UTC, tzinfo
+from datetime import UTC, datetime, tzinfo
 
-from django.db.models import QuerySet
+from django.db.models import F, QuerySet
 
-from inboxes import unread
+from inboxes import order, unread
 from inboxes.models import Inbox, Message, Thread
 from inboxes.search import conditions, index, parser, reindex
 from inboxes.search.conditions import Scope
@@ -15,7 +15,7 @@ from integrations.models import Agent
 
 # With no more messages than this to search, the index is asked only about the blocks that they are in.
 _FEW_MESSAGES = 32
-# `matching_among` gives the index at most this many blocks, or senders, to look in.
+# The index is given at most this many blocks, or senders, to look in.
 _FEW_TOKENS = 64
 
 
@@ -73,7 +73,7 @@ def newest_matches(
     count: int,
     label_threads: QuerySet[Thread] | None = None,
 ) -> list[Message]:
-    """Return the first `count` messages of `matching`. `messages` must be ordered by id, newest first.
+    """Return the first `count` messages of `matching`. `messages` must be a list from inboxes.order.
 
     It searches the newest mail first, and more mail only if that has too few matches. A common word therefore
     takes no longer in a large inbox than in a small one.
@@ -103,29 +103,50 @@ def _newest_matches(
     messages: QuerySet[Message], term: parser.Term, scope: Scope, count: int
 ) -> list[Message]:
     if scope.has_old_entries:  # They have no tokens for their blocks.
-        return list(conditions.apply(messages, term, scope)[:count])
+        return list(conditions.apply_to_list(messages, term, scope)[:count])
 
     # Apply the filters first, so that the search starts at the newest mail that passes them.
     for required in term.terms if isinstance(term, parser.And) else [term]:
-        if isinstance(required, parser.After | parser.Before | parser.Label | parser.IsUnread):
+        if isinstance(required, parser.After):
+            messages = order.since(messages, required.time)
+        elif isinstance(required, parser.Before):
+            messages = order.before(messages, required.time)
+        elif isinstance(required, parser.Label | parser.IsUnread):
             messages = conditions.apply(messages, required, scope)
-    ids = list(messages.values_list("pk", flat=True)[: _FEW_MESSAGES + 1])
-    if not ids:
+    first = dict(messages.values_list("pk", "received_at")[: _FEW_MESSAGES + 1])
+    if not first:
         return []
-    if len(ids) <= _FEW_MESSAGES:
-        blocks = {index.block_token(pk, index.BLOCK_SIZES[0]) for pk in ids}
-        return list(conditions.apply(messages.filter(pk__in=ids), term, scope.within(blocks))[:count])
+    if len(first) <= _FEW_MESSAGES:
+        blocks = {index.block_token(pk, index.BLOCK_SIZES[0]) for pk in first}
+        return list(conditions.apply(order.among(messages, first), term, scope.within(blocks))[:count])
 
-    newest = ids[0]
+    newest = max(first.values())
     for size in index.BLOCK_SIZES:
-        # Take two blocks, because the newest may have only just begun.
-        oldest = max(newest // size - 1, 0) * size
-        blocks = {index.block_token(newest, size), index.block_token(oldest, size)}
-        recent = messages.filter(pk__range=(oldest, newest))
-        found = list(conditions.apply(recent, term, scope.within(blocks))[:count])
-        if len(found) == count or oldest == 0:
+        span = _span(newest, size)
+        if span is None:
+            break
+        start, blocks = span
+        found = list(conditions.apply(order.since(messages, start), term, scope.within(blocks))[:count])
+        if len(found) == count:
             return found
-    return list(conditions.apply(messages, term, scope)[:count])
+        # Asking about all mail is slow for a common word, so it is left until the newest mail has no match.
+        if not found and conditions.is_rare(term, scope):
+            break
+    return list(conditions.apply_to_list(messages, term, scope)[:count])
+
+
+def _span(end: datetime, size: int) -> tuple[datetime, set[str]] | None:
+    """Return a time since which about `size` mails were received until `end`, and those mails' blocks.
+
+    Return None if there is less mail than that, or if it is scattered over too many blocks.
+    """
+    earlier = Message.objects.filter(received_at__lte=end)
+    start = earlier.order_by("-received_at").values_list("received_at", flat=True)[size:].first()
+    if start is None:
+        return None
+    numbers = earlier.filter(received_at__gte=start).values_list(F("pk") / size, flat=True).distinct()
+    blocks = {index.block_token(number * size, size) for number in numbers}
+    return (start, blocks) if len(blocks) <= _FEW_TOKENS else None
 
 
 def _scope(agent: Agent | None, text: str, label_threads: QuerySet[Thread] | None = None) -> Scope:

@@ -3,7 +3,6 @@
 This is the only part of search that differs between the databases.
 """
 
-import json
 from collections.abc import Collection, Sequence
 from typing import Any
 
@@ -11,6 +10,7 @@ from django.db import connection
 from django.db.models import F, Lookup, Q, QuerySet
 from django.db.models.expressions import RawSQL
 
+from inboxes import order
 from inboxes.models import Message
 from inboxes.search.words import exact_words
 
@@ -23,7 +23,7 @@ _MAX_LISTED_HITS = 2000
 
 
 class _InArray(Lookup[Any]):
-    """Like IN with a subquery, but PostgreSQL then always looks each hit up by id, newest first."""
+    """Like IN with a subquery, but PostgreSQL then always looks each hit up by id."""
 
     def as_sql(self, compiler: Any, connection: Any) -> Any:
         column, column_params = compiler.compile(self.lhs)
@@ -43,6 +43,19 @@ def with_tokens(messages: QuerySet[Message], token_sets: TokenSets) -> QuerySet[
     return messages.filter(_InArray(F("pk"), _hits(token_sets)))
 
 
+def few_hits(token_sets: TokenSets) -> list[int] | None:
+    """Return the ids of the messages that have these tokens, or None if there are too many to list."""
+    hits = _hits(token_sets)
+    return _listed(hits.sql, hits.params)
+
+
+def _listed(hits: str, arguments: Sequence[Any]) -> list[int] | None:
+    with connection.cursor() as cursor:
+        cursor.execute(f"{hits} LIMIT {_MAX_LISTED_HITS + 1}", arguments)
+        ids = [row[0] for row in cursor.fetchall()]
+    return ids if len(ids) <= _MAX_LISTED_HITS else None
+
+
 def _hits(token_sets: TokenSets) -> RawSQL:
     if connection.vendor == "sqlite":
         # Tokens have no quotes in them, so none can be read as FTS5 syntax.
@@ -57,7 +70,7 @@ def _hits(token_sets: TokenSets) -> RawSQL:
 
 
 def with_exact_words(messages: QuerySet[Message], query: str) -> QuerySet[Message]:
-    """Return the messages whose subject or body has all these words as written. This is `query`."""
+    """Keep the mail of a list whose subject or body has all these words as written. This is `query`."""
     if not (wanted := sorted(exact_words(query))):
         return messages.none()
     if connection.vendor == "sqlite":
@@ -69,13 +82,7 @@ def with_exact_words(messages: QuerySet[Message], query: str) -> QuerySet[Messag
             """WHERE string_to_array(words, ' ') COLLATE "C" @> string_to_array(%s, ' ')"""
         )
         argument = " ".join(wanted)
-    with connection.cursor() as cursor:
-        cursor.execute(f"{hits} LIMIT {_MAX_LISTED_HITS + 1}", [argument])
-        ids = [row[0] for row in cursor.fetchall()]
-    if len(ids) > _MAX_LISTED_HITS:
+    ids = _listed(hits, [argument])
+    if ids is None:
         return messages.filter(pk__in=RawSQL(hits, [argument]))
-    if connection.vendor == "sqlite":
-        # With a placeholder for each id, every number of hits would be another large statement,
-        # and each connection caches its statements.
-        return messages.filter(pk__in=RawSQL("SELECT value FROM json_each(%s)", [json.dumps(ids)]))
-    return messages.filter(pk__in=ids)
+    return order.among(messages, ids)

@@ -22,13 +22,19 @@ class NewMail:
 
 
 def newest_ids(inbox_ids: Collection[int]) -> dict[int, int]:
-    """Return the id of each inbox's newest mail, or 0 if it has none.
+    """Return the id of the mail that each inbox stored last, or 0 if it has none.
 
     Ids are committed in order only within an inbox, so one id for all inboxes could skip mail.
     """
     inboxes = Inbox.objects.filter(pk__in=inbox_ids).order_by()
     newest = dict(inboxes.annotate(newest=unread.newest_message_id()).values_list("pk", "newest"))
     return {pk: newest.get(pk) or 0 for pk in inbox_ids}
+
+
+def has_unread_backfill(inbox_id: int, after_id: int) -> bool:
+    """Return whether the inbox's mail with a higher id includes backfilled mail that starts as unread."""
+    newer = Message.objects.filter(inbox_id=inbox_id, pk__gt=after_id)
+    return newer.filter(backfilled=True, starts_read=None).exists()
 
 
 def load(inbox_id: int, after_id: int) -> list[NewMail] | None:

@@ -9,7 +9,7 @@ from django.utils import timezone
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from inboxes import search
+from inboxes import order, search
 from inboxes.models import Message, Thread, ThreadLabel
 from inboxes.search import index, parser, timeouts
 from integrations.lib.errors import Refusal
@@ -175,7 +175,7 @@ def test_every_text_parses_and_a_word_after_it_counts(text):
 
 def test_no_text_makes_the_database_fail(reader, new_agent):
     reader.row.inboxes.add(new_agent(inbox={"language": "german"}).inbox)
-    agent, messages = reader.row, Message.objects.order_by("-pk")
+    agent, messages = reader.row, order.newest_first(Message.objects.all())
 
     def check(text):
         assert search.newest_matches(messages, text, agent, count=9) == list(

@@ -6,7 +6,7 @@ from datetime import UTC, datetime
 
 import pytest
 
-from inboxes import ingest, search, unread
+from inboxes import ingest, order, search, unread
 from inboxes.models import Message, Thread, ThreadLabel
 from inboxes.search import find, index
 from tests.support.calls import mail
@@ -116,8 +116,9 @@ def test_search_agrees_with_the_model(new_agent, monkeypatch):
     reader, german = new_agent(), new_agent(inbox={"language": "german"})
     agent, inboxes = reader.row, [reader.inbox, german.inbox]
     agent.inboxes.add(german.inbox)
-    mails = [store_mail(rng, agent, rng.choice(inboxes)) for _ in range(40)][::-1]
-    messages = Message.objects.order_by("-pk")
+    mails = [store_mail(rng, agent, rng.choice(inboxes)) for _ in range(40)]
+    mails.sort(key=lambda one: (one.day, one.pk), reverse=True)
+    messages = order.newest_first(Message.objects.all())
     selective = 0
     for _ in range(200):
         text, matches = expression(rng)
