@@ -10,10 +10,12 @@ from django.http import HttpRequest
 from django.utils import timezone
 
 from activity.models import Activity, EndpointHealth, Listener, Schedule, WebhookDelivery
+from email_tools.admin.connect import may_connect
 from email_tools.admin.integrations import exposure
 from email_tools.admin.scope import activity_conditions, visible_sent_mail
 from email_tools.claims import queue as claim_queue
 from email_tools.models import OutboundMessage, Status
+from inboxes.admin import mailbox_status
 from inboxes.admin.scope import visible_inboxes, visible_received_mail
 from inboxes.models import Inbox, Message
 from integrations.admin import scope
@@ -42,6 +44,7 @@ def context(request: HttpRequest, given: dict[str, Any]) -> dict[str, Any]:
     ]
     return given | {
         "steps": [] if all(done for *_, done in steps) else steps,
+        "offer_connect": may_connect(request),
         "exposures": exposure(Integration.objects.all()) if scope.is_admin(request) else [],
         "needs": [(badge(word), text, url) for word, text, url in needs],
         "chart": _chart(request),
@@ -57,8 +60,10 @@ def _steps(request: HttpRequest) -> list[tuple[str, str, bool]]:
         return receiving if request.user.has_perm("inboxes.add_inbox") else []
     real = Integration.objects.exclude(provider=Integration.Provider.SANDBOX)
     left = OutboundMessage.objects.filter(status__in=[Status.SENT, Status.DELIVERED])
+    by_mailbox = real.filter(provider=Integration.Provider.MAILBOX).exists()
+    first = "Connect a mailbox" if by_mailbox else "Connect Postmark or Resend"
     return [
-        ("Connect Postmark or Resend", url_of(Integration, "add"), real.exists()),
+        (first, url_of(Inbox, "connect") if by_mailbox else url_of(Integration, "add"), real.exists()),
         ("Create an agent", url_of(Agent, "add"), Agent.objects.exists()),
         ("Issue it a key", url_of(ApiKey, "add"), ApiKey.objects.exists()),
         ("Send a mail with that key", url_of(OutboundMessage), left.exists()),
@@ -101,6 +106,8 @@ def _claim_alerts(request: HttpRequest) -> Iterator[tuple[str, str, str]]:
 def _inbox_alerts(request: HttpRequest) -> Iterator[tuple[str, str, str]]:
     for inbox in visible_inboxes(request).filter(active=True, last_error__gt="")[:10]:
         yield "failing", f"Inbox {inbox.name}: {inbox.last_error}", page_of(inbox)
+    for inbox, problem in mailbox_status.alerts(visible_inboxes(request)):
+        yield "failing", f"Inbox {inbox.name}: {problem}", page_of(inbox)
 
 
 def _system_alerts(request: HttpRequest) -> Iterator[tuple[str, str, str]]:

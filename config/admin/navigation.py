@@ -7,6 +7,7 @@ from django.urls import reverse
 
 from integrations.admin import scope
 
+_CONNECT = "Connect a mailbox"
 # Title, icon, model, and whether members have it too.
 _GROUPS = {
     "Emails": [
@@ -37,6 +38,8 @@ def _link(model: str) -> str:
 
 def section_of(request: HttpRequest) -> dict[str, str] | None:
     """Return the sidebar entry that the requested page belongs to."""
+    if request.path == reverse("admin:inboxes_inbox_connect"):
+        return {"group": _CONNECT, "title": _CONNECT, "link": request.path}
     for group, entries in _GROUPS.items():
         for name, _icon, model, _for_members in entries:
             if request.path.startswith(_link(model)):
@@ -57,4 +60,16 @@ def sidebar(request: HttpRequest) -> list[dict[str, Any]]:
             or (for_members and request.user.has_perm(model.replace(".", ".view_")))
         ]
         groups += [{"title": title, "items": items}] if items else []
+    if scope.is_admin(request):
+        _add_connect_page(request, groups)
     return groups
+
+
+def _add_connect_page(request: HttpRequest, groups: list[dict[str, Any]]) -> None:
+    link = reverse("admin:inboxes_inbox_connect")
+    if request.path == link:
+        # Its URL begins with that of the inboxes, so Unfold would mark both.
+        for group in groups:
+            for item in group["items"]:
+                item["active"] = False
+    groups[0]["items"].append({"title": _CONNECT, "icon": "add_link", "link": link})

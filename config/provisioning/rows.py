@@ -11,6 +11,7 @@ from config.provisioning import values
 from config.provisioning.batch import Batch
 from config.provisioning.tables import Table
 from inboxes.models import Inbox
+from inboxes.models.inbox import matching_smtp_settings
 from integrations import vault
 from integrations.models import Agent, ApiKey, ProvisionedModel
 from integrations.vault.validation import clean_secrets
@@ -40,6 +41,9 @@ def apply_row(batch: Batch, row: ProvisionedModel, entry: dict[str, Any]) -> str
     if new and isinstance(row, Inbox) and "host" in entry:
         row.kind = Inbox.Kind.IMAP  # A default: the entry's own `kind` is set next.
     _set_fields(batch, row, entry)
+    if isinstance(row, Inbox):
+        given = [key for key, value in entry.items() if value != ""]
+        row.smtp_port, row.smtp_security = matching_smtp_settings(row.smtp_port, row.smtp_security, given)
     _validate(row, table)
     changes = {key: value for key, value in row.setting_values().items() if new or value != before[key]}
     for name in _set_secrets(batch, row, entry, changed=set() if new else set(changes)):

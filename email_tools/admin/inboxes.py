@@ -7,15 +7,19 @@ from django.contrib import admin, messages
 from django.core.exceptions import PermissionDenied
 from django.db.models import QuerySet
 from django.http import HttpRequest, HttpResponse, JsonResponse
+from django.urls import URLPattern, path
 
 from activity.admin.provisioned import ProvisionedAdmin, hook_url
+from email_tools.admin import connect
 from email_tools.deletion import empty_inbox
+from inboxes.admin import connection_test, mailbox_status
 from inboxes.admin.inbox_form import LOGIN, OAUTH, POLLING, SENDING, SHARING, TEST_BUTTON, InboxForm
 from inboxes.admin.ownership import OwnershipAdmin
 from inboxes.admin.scope import visible_inboxes
 from inboxes.inbound import push
 from inboxes.models import Inbox
-from inboxes.sync import logins, polls
+from inboxes.sync import polls
+from inboxes.writeback import failures
 from integrations.admin import markup, scope
 from integrations.admin.base import Button
 from integrations.admin.forms import ProvisionedForm
@@ -31,14 +35,23 @@ class InboxAdmin(OwnershipAdmin, ProvisionedAdmin):
     for_members = True
     form = InboxForm
     change_form_template = "mailward/inbox_form.html"
+    change_list_template = "mailward/inbox_list.html"
     panel_template = "mailward/inbox.html"
     list_display = ["name", "kind", "account", "owner_name", "last_checked_at", "state"]
     search_fields = ["name", "address", "username"]
     when_empty = "An inbox polls an IMAP mailbox, or takes the mail that a provider posts to it."
-    operations = ("poll_now", "test_message")
+    operations = ("poll_now", "test_message", "retry_writes")
 
     def get_queryset(self, request: HttpRequest) -> QuerySet[Inbox]:
         return visible_inboxes(request).select_related("owner")
+
+    def get_urls(self) -> list[URLPattern]:
+        view = self.admin_site.admin_view(connect.page)
+        return [path("connect/", view, name="inboxes_inbox_connect"), *super().get_urls()]
+
+    def changelist_view(self, request: HttpRequest, extra_context: Any = None) -> Any:
+        offered = {"may_connect": connect.may_connect(request)}
+        return super().changelist_view(request, (extra_context or {}) | offered)
 
     def get_fieldsets(self, request: HttpRequest, obj: Any = None) -> Any:
         groups = {
@@ -109,26 +122,31 @@ class InboxAdmin(OwnershipAdmin, ProvisionedAdmin):
         if not (self.has_change_permission(request, row) if row else self.has_add_permission(request)):
             raise PermissionDenied
         form = self.get_form(request, row, change=bool(row))(request.POST, instance=row)
-        for name in ("kind", *LOGIN, *OAUTH, "folder"):
+        for name in ("kind", *LOGIN, *OAUTH, "folder", *SENDING):
             if name in form.errors:
                 return False, f"{form[name].label}: {form.errors[name][0]}"
         if form.instance.kind != Inbox.Kind.IMAP:
             return False, "Only an IMAP mailbox has a connection to test."
-        try:
-            count = logins.count_messages(form.instance, form.secrets.to_store)
-        except UserFacingError as error:
-            return False, str(error)
-        return True, f"Connected. {form.instance.folder} holds {count} message{'s' * (count != 1)}."
+        return connection_test.summary(connection_test.run(form.instance, form.secrets.to_store))
 
     def buttons(self, request: HttpRequest, row: Inbox) -> Iterable[Button]:
         polled = [Button("poll_now", "Poll now")] if row.kind == Inbox.Kind.IMAP else []
-        return [*polled, Button("test_message", "Test message")]
+        retried = [Button("retry_writes", "Retry failed changes")] if failures.failing(row).exists() else []
+        return [*polled, *retried, Button("test_message", "Test message")]
 
     def panel(self, request: HttpRequest, row: Inbox) -> dict[str, Any]:
-        return {
-            "inbox": row,
-            "inbound_url": "" if row.kind == Inbox.Kind.IMAP else hook_url("inbound", row.token),
-        }
+        if row.kind == Inbox.Kind.IMAP:
+            return {"inbox": row, "inbound_url": "", **mailbox_status.panel(row)}
+        return {"inbox": row, "inbound_url": hook_url("inbound", row.token)}
+
+    def retry_writes(self, request: HttpRequest, row: Inbox) -> str:
+        if not (row.active and row.writes_back):
+            raise UserFacingError("Mailward writes only to a mailbox that is switched on, with two-way sync.")
+        count = failures.retry(row)
+        if not count:
+            raise UserFacingError("There is nothing to retry: each change is done, or is being tried now.")
+        self.record(request, row, {"retried_changes": count})
+        return f"A worker now tries {count} change{'s' * (count != 1)} again. Reload this page in a moment."
 
     def poll_now(self, request: HttpRequest, row: Inbox) -> str:
         if not polls.mailboxes().filter(pk=row.pk).exists():

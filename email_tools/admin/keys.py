@@ -18,6 +18,25 @@ from integrations.auth.credentials import generate_key
 from integrations.models import ApiKey
 
 
+def curl_command(key: str, tool: str, arguments: dict[str, str]) -> str:
+    """Return a shell command that calls a tool with this key."""
+    url = f"{settings.MAILWARD_PUBLIC_URL}/api/v1/tools/{tool}"
+    headers = ["-H", f"Authorization: Bearer {key}", "-H", "Content-Type: application/json"]
+    return shlex.join(["curl", url, *headers, "-d", json.dumps(arguments)])
+
+
+def mcp_settings(key: str) -> dict[str, str]:
+    """Return what MCP clients need in order to connect with this key, by its heading on the page."""
+    url, bearer = f"{settings.MAILWARD_PUBLIC_URL}/mcp", f"Bearer {key}"
+    server = {"type": "http", "url": url, "headers": {"Authorization": bearer}}
+    return {
+        "Connect Claude Code over MCP": shlex.join(
+            ["claude", "mcp", "add", "--transport", "http", "mailward", url, "-H", f"Authorization: {bearer}"]
+        ),
+        "Connect another MCP client": json.dumps({"mcpServers": {"mailward": server}}),
+    }
+
+
 class KeyForm(ProvisionedForm):
     shown_when = {"allow_tools": "context=webhook"}
 
@@ -72,24 +91,9 @@ class ApiKeyAdmin(ProvisionedAdmin):
         super().record(request, row, changes and {"agent": row.agent.name, **changes})
 
     def response_add(self, request: HttpRequest, obj: Any, post_url_continue: Any = None) -> HttpResponse:
-        url, bearer = settings.MAILWARD_PUBLIC_URL, f"Bearer {obj.value}"
-        mail = json.dumps({"to": "owner", "subject": "Hello", "body_text": "My first mail."})
-        header = ["-H", f"Authorization: {bearer}"]
-        server = {"type": "http", "url": f"{url}/mcp", "headers": {"Authorization": bearer}}
-        curl = [
-            "curl",
-            f"{url}/api/v1/tools/send_email",
-            *header,
-            "-H",
-            "Content-Type: application/json",
-            "-d",
-            mail,
-        ]
+        mail = {"to": "owner", "subject": "Hello", "body_text": "My first mail."}
         lines = {
-            "Send a mail to the agent's owner": shlex.join(curl),
-            "Connect Claude Code over MCP": shlex.join(
-                ["claude", "mcp", "add", "--transport", "http", "mailward", f"{url}/mcp", *header]
-            ),
-            "Connect another MCP client": json.dumps({"mcpServers": {"mailward": server}}),
+            "Send a mail to the agent's owner": curl_command(obj.value, "send_email", mail),
+            **mcp_settings(obj.value),
         }
         return self.render(request, "mailward/key_issued.html", obj, key=obj.value, lines=lines)
