@@ -15,7 +15,7 @@ from email_tools import access, conversation
 from email_tools.conversation import Mail
 from email_tools.models import OutboundMessage
 from inboxes import access as inbound_access
-from inboxes import unread
+from inboxes import order, unread
 from inboxes.models import Message, Thread
 from inboxes.threads import ThreadRef
 from integrations.auth.credentials import Caller
@@ -24,7 +24,7 @@ from integrations.lib.errors import Refusal, not_found
 # What `readable_mail` loads of a received mail. A long thread's texts would be slow to load.
 OUTLINE_FIELDS = (
     *("uid", "inbox_id", "thread_id", "received_at", "from_address", "to", "cc", "subject"),
-    *("internet_message_id", "references", "automated", "copy_of"),
+    *("internet_message_id", "references", "automated", "copy_of", "backfilled"),
 )
 
 
@@ -52,7 +52,7 @@ class Resolved:
     def newest_received(self) -> Message | None:
         """The readable mail that arrived last, not counting copies of our own."""
         received = [mail for mail in self.readable if isinstance(mail, Message) and not mail.copy_of]
-        return max(received, key=lambda mail: mail.pk, default=None)
+        return max(received, key=order.key, default=None)
 
 
 def is_restricted(caller: Caller) -> bool:

@@ -1,19 +1,19 @@
 """Records which received mail has been answered, and by which reply.
 
-*Human mail* is received mail that is neither automated nor a copy of our own. A reply *covers* the mail that
-it answers, and some earlier mail. See docs/threads.md for the rules. `email_tools.thread_state` calls `cover`
-and `uncover` while it holds the thread's lock.
+*Human mail* is received mail that is neither automated, nor history, nor a copy of our own. A reply *covers*
+the mail that it answers, and some earlier mail. See docs/threads.md for the rules. `email_tools.thread_state`
+calls `cover` and `uncover` while it holds the thread's lock.
 """
 
 from django.db.models import Q, QuerySet
 
 from email_tools.models import NOT_SENT_STATUSES, OutboundMessage, ReadScope, Status
-from inboxes import relays
+from inboxes import order, relays
 from inboxes.models import Inbox, Message
 from integrations.auth.credentials import Caller
 
 # A filter for `Message`.
-HUMAN = Q(automated=False, copy_of=None)
+HUMAN = Q(automated=False, copy_of=None, history=None)
 
 
 def received_around(message: OutboundMessage) -> QuerySet[Message]:
@@ -41,7 +41,7 @@ def set_followed_mail(
     named = copy or ours
     message.inbox_id, message.thread_id, message.is_reply = named.inbox_id, named.thread_id, True
     earlier = received_around(message).filter(received_at__lte=ours.created_at)
-    message.covers_up_to = max(earlier.values_list("pk", flat=True), default=0)
+    message.covers_up_to = order.newest_id(earlier) or 0
     message.follows_pk, message.read_scope = ours.pk, _read_scope(caller)
 
 
@@ -70,8 +70,8 @@ def covered_mail(reply: OutboundMessage) -> QuerySet[Message]:
     if not reply.covers_up_to:
         return Message.objects.none()
     if reply.follows_pk or reply.read_scope == ReadScope.THREAD:
-        return readable_by_author(reply).filter(pk__lte=reply.covers_up_to)
-    earlier = received_around(reply).filter(pk__lte=reply.covers_up_to)
+        return readable_by_author(reply).filter(order.up_to(reply.covers_up_to))
+    earlier = received_around(reply).filter(order.up_to(reply.covers_up_to))
     original = earlier.filter(pk=reply.covers_up_to).only("inbox", "sender", "reply_to").first()
     if original is None or not original.sender:
         return earlier.filter(pk=reply.covers_up_to)
@@ -92,11 +92,11 @@ def uncover(reply: OutboundMessage) -> None:
     if not reply.covers_up_to:
         return
     freed = received_around(reply).filter(covered_by=reply.uid)
-    oldest = min(freed.values_list("pk", flat=True), default=None)
+    oldest = min(freed.only("received_at"), key=order.key, default=None)
     if oldest is None:
         return
     freed.update(covered_by=None)
-    for other in other_answers(reply).filter(covers_up_to__gte=oldest):
+    for other in other_answers_from(reply, oldest.pk):
         cover(other)
 
 
@@ -108,6 +108,12 @@ def other_answers(reply: OutboundMessage) -> QuerySet[OutboundMessage]:
     replies = OutboundMessage.objects.filter(thread_id=reply.thread_id, inbox_id=reply.inbox_id)
     answers = replies.filter(withdrawn=None, follows_pk=None, covers_up_to__isnull=False)
     return answers.exclude(uid=reply.uid).defer("text", "html")
+
+
+def other_answers_from(reply: OutboundMessage, message_id: int) -> QuerySet[OutboundMessage]:
+    """Return those of the other answers that could cover this mail, because they answer it or a later one."""
+    later = received_around(reply).filter(order.later_than(message_id)).values("pk")
+    return other_answers(reply).filter(Q(covers_up_to__gte=message_id) | Q(covers_up_to__in=later))
 
 
 def is_withdrawn(message: OutboundMessage) -> bool:

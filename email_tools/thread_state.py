@@ -75,13 +75,20 @@ def add_received(inbox: Inbox, messages: Sequence[Message]) -> set[UUID]:
     for message in messages:
         uid = message.thread_id
         if uid not in by_uid:
-            by_uid[uid] = Thread(inbox=inbox, uid=uid, status=Thread.Status.OPEN, automated=True)
+            status = Thread.Status.DONE if message.history else Thread.Status.OPEN
+            by_uid[uid] = Thread(inbox=inbox, uid=uid, status=status, automated=True)
         thread = by_uid[uid]
         if message.copy_of:
             if thread.automated or thread.last_activity_at is None:
                 needs_refresh.add(uid)
             continue
-        if not message.automated:
+        if message.history:
+            thread.automated = thread.automated and message.automated
+        elif uid in known_uids and _is_earlier_backfill(thread, message):
+            for reply in sent_in(thread).filter(withdrawn=None).defer("text", "html"):
+                thread_coverage.cover(reply)
+            needs_refresh.add(uid)
+        elif not message.automated:
             _reopen(thread, message)
         elif thread.last_activity_at is None and uid in known_uids:
             needs_refresh.add(uid)  # The status depends on whether an agent has written in it.
@@ -107,6 +114,16 @@ def _adopt(inbox: Inbox, locked: list[Thread]) -> dict[UUID, Thread]:
             thread.inbox, thread.agent = inbox, None
             adopted[thread.uid] = thread
     return adopted
+
+
+def _is_earlier_backfill(thread: Thread, message: Message) -> bool:
+    """Return whether the mail comes from another folder's backfill, after its thread has gone on.
+
+    A reply may then already cover it, and it is no reason to reopen a thread that is done.
+    """
+    if not message.backfilled or thread.status == Thread.Status.OPEN or thread.last_activity_at is None:
+        return False
+    return message.received_at < thread.last_activity_at
 
 
 def _reopen(thread: Thread, message: Message) -> None:
@@ -222,9 +239,11 @@ def refresh(thread: Thread) -> None:
     received = received_in(thread).aggregate(
         uncovered=Count("pk", filter=uncovered),
         # Mail that shows that the thread is a conversation: human, ours, or answered by us.
-        not_only_automated=Count(
-            "pk", filter=Q(automated=False) | Q(copy_of__isnull=False) | Q(covered_by__isnull=False)
+        conversation=Count(
+            "pk",
+            filter=Q(automated=False, history=None) | Q(copy_of__isnull=False) | Q(covered_by__isnull=False),
         ),
+        human_history=Count("pk", filter=Q(automated=False, history=True)),
         latest=Max("received_at", filter=Q(copy_of=None)),
         latest_copy=Max("received_at", filter=Q(copy_of__isnull=False)),
         oldest_claimable=Min("received_at", filter=claimable),
@@ -238,9 +257,10 @@ def refresh(thread: Thread) -> None:
 
     times = [time for time in (received["latest"], sent["latest"]) if time]
     thread.last_activity_at = max(times, default=received["latest_copy"])
-    thread.automated = bool(received["latest"]) and not (received["not_only_automated"] or sent["counted"])
+    untouched = bool(received["latest"]) and not (received["conversation"] or sent["counted"])
+    thread.automated = untouched and not received["human_history"]
     if thread.status != Thread.Status.DONE:
-        is_open = received["uncovered"] or thread.automated
+        is_open = received["uncovered"] or untouched
         thread.status = Thread.Status.OPEN if is_open else Thread.Status.WAITING
     if thread.status == Thread.Status.OPEN and (oldest := received["oldest_claimable"]):
         # A thread that was closed and reopened has been open only since then.

@@ -77,6 +77,13 @@ def among(listed: QuerySet[Message], ids: Collection[int]) -> QuerySet[Message]:
 # The mail of one thread.
 
 
+def newest_id(messages: QuerySet[Message]) -> int | None:
+    """Return the id of the newest of these mails."""
+    # With ORDER BY and LIMIT 1, the database may prefer to walk the whole inbox.
+    keys = list(messages.values_list("received_at", "pk"))
+    return max(keys)[1] if keys else None
+
+
 def later_than(message_id: int) -> Q:
     """Return a filter for the mail of the same inbox that arrived after this one.
 

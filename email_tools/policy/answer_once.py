@@ -14,6 +14,7 @@ from email_tools import access, thread_coverage, threads
 from email_tools.models import NOT_SENT_STATUSES, WAITING_STATUSES, OutboundMessage, Status
 from email_tools.outbox.status_updates import StatusUpdates, status_transaction
 from inboxes import access as inbound_access
+from inboxes import order
 from inboxes.models import Message
 from inboxes.threads import ThreadRef, names_sent_mail
 from integrations.auth.credentials import Caller
@@ -68,13 +69,15 @@ def find_conflict(reply: OutboundMessage) -> Conflict | None:
 def _answer_conflict(reply: OutboundMessage) -> Conflict | None:
     answered = reply.covers_up_to
     assert answered is not None  # `thread_coverage.set_answered_mail` has set it.
-    readable = thread_coverage.readable_by_author(reply).filter(thread_coverage.HUMAN, pk__gt=answered)
+    readable = thread_coverage.readable_by_author(reply).filter(
+        thread_coverage.HUMAN, order.later_than(answered)
+    )
     newer = list(readable.order_by("received_at").values_list("uid", flat=True))
 
     original = thread_coverage.received_around(reply).filter(pk=answered)
     answers = {uid for uid in original.values_list("covered_by", flat=True) if uid not in (None, reply.uid)}
     # `covered_by` names only the first answer, which may be this very reply.
-    for other in thread_coverage.other_answers(reply).filter(covers_up_to__gte=answered):
+    for other in thread_coverage.other_answers_from(reply, answered):
         if _replaces(other, reply):
             answers.add(other.uid)
             break
@@ -96,7 +99,8 @@ def _replaces(other: OutboundMessage, reply: OutboundMessage) -> bool:
 
 
 def _follow_up_conflict(reply: OutboundMessage) -> Conflict | None:
-    human = thread_coverage.received_around(reply).filter(thread_coverage.HUMAN, pk__gt=reply.covers_up_to)
+    later = order.later_than(reply.covers_up_to or 0)
+    human = thread_coverage.received_around(reply).filter(thread_coverage.HUMAN, later)
     received = list(human.order_by("received_at").values_list("uid", flat=True))
     received += _answers_in_other_inboxes(reply)
 

@@ -11,6 +11,7 @@ from email_tools.models import OutboundMessage, Status
 from email_tools.outbox.enqueue import enqueue, wake_worker
 from email_tools.outbox.status_updates import StatusUpdates, status_transaction
 from email_tools.policy import answer_once
+from inboxes import order
 from integrations.lib.errors import UserFacingError
 
 
@@ -47,7 +48,7 @@ def thread_changes(message: OutboundMessage) -> answer_once.Conflict | None:
     if message.covers_up_to is None:
         return None
     human = thread_coverage.received_around(message).filter(
-        thread_coverage.HUMAN, pk__gt=message.covers_up_to
+        thread_coverage.HUMAN, order.later_than(message.covers_up_to)
     )
     received = sorted(human.values_list("uid", flat=True))
     conflict = answer_once.find_conflict(message)

@@ -9,7 +9,7 @@ from typing import Literal
 from django.db.models.functions import Left
 from typing_extensions import TypedDict
 
-from email_tools import conversation, thread_outline, thread_privacy
+from email_tools import thread_outline, thread_privacy
 from email_tools.conversation import Mail
 from email_tools.models import OutboundFile, OutboundMessage
 from email_tools.thread_outline import Outline
@@ -96,7 +96,7 @@ def describe(
                     "id": str(last.uid),
                     "direction": "inbound" if isinstance(last, Message) else "outbound",
                     "from": last.from_address if isinstance(last, Message) else last.sender,
-                    "at": iso(conversation.stored_at(last)),
+                    "at": iso(last.shown_received_at if isinstance(last, Message) else last.created_at),
                     "preview": preview(body.new_text, preview_chars),
                     "attachments": body.filenames[:MAX_FILE_NAMES],
                 },

@@ -15,7 +15,7 @@ from email_tools.tools.base import Requirement, Tool
 from email_tools.tools.reading import UNTRUSTED_WARNING, UntrustedResult
 from email_tools.tools.registry import register
 from email_tools.tools.thread_summaries import ThreadSummary, summaries
-from inboxes import access, labels, unread
+from inboxes import access, labels, order, unread
 from inboxes.fields import MAX_LABEL_LENGTH, MAX_LABELS, label_key, split_labels
 from inboxes.models import Inbox, Message, Thread
 from integrations.auth.credentials import Caller
@@ -115,7 +115,7 @@ def _check_nothing_unseen(caller: Caller, found: Resolved, *, closing: bool) -> 
     human = thread_state.received_in(found.thread).filter(thread_coverage.HUMAN)
     if closing and found.mail:
         if isinstance(found.mail, Message):
-            newer = human.filter(pk__gt=found.mail.pk)
+            newer = human.filter(order.later_than(found.mail.pk))
         else:
             newer = human.filter(received_at__gt=found.mail.created_at)
         if uids := list(newer.order_by("received_at").values_list("uid", flat=True)):
