@@ -7,6 +7,8 @@ class EmailToolsConfig(AppConfig):
 
     def ready(self) -> None:
         from email_tools import receivers  # noqa: F401
+        from email_tools.drafts import receivers as draft_receivers  # noqa: F401
+        from email_tools.drafts import writing  # noqa: F401
         from email_tools.tools import registry
 
         registry.autodiscover()

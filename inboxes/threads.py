@@ -117,7 +117,7 @@ def _by_digest(rows: Iterable[tuple[Any, ...]]) -> dict[UUID, _KnownKey]:
 def _copy_of(links: Links, sent: dict[UUID, _KnownKey]) -> UUID | None:
     """Return the uid of the sent mail that has this mail's Message-ID and From address, if there is one."""
     key = sent.get(_key(links.message_id)) if sent else None
-    if key is None or key.sender != links.sender:
+    if key is None or not key.sender or key.sender != links.sender:
         return None
     # Our Message-IDs have the form <uid@domain>.
     return key.mail_uid or parse_id(links.message_id.strip("<>").partition("@")[0])
@@ -176,3 +176,14 @@ def remember(sent: Iterable[tuple[str, SentMail]]) -> None:
     ]
     # Insert in a fixed order, so that two transactions cannot deadlock.
     SentThreadKey.objects.bulk_create(sorted(keys, key=lambda key: key.digest), ignore_conflicts=True)
+
+
+def remember_draft(message_id: str, draft: SentMail) -> None:
+    """Store a Message-ID under which a person may send a draft, so that their mail joins the draft's thread.
+
+    The key names no sender and no mail, because what they send is their own mail, and not a copy of ours.
+    """
+    key = SentThreadKey(
+        digest=_key(message_id), agent_id=draft.agent_id, inbox_id=draft.inbox_id, thread_id=draft.thread_id
+    )
+    SentThreadKey.objects.bulk_create([key], ignore_conflicts=True)

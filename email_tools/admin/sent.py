@@ -16,11 +16,13 @@ from email_tools.admin.edit_form import EditForm
 from email_tools.admin.filters import by_agent
 from email_tools.admin.mail import MailAdmin
 from email_tools.admin.scope import visible_sent_mail
+from email_tools.drafts import notes
 from email_tools.models import OutboundFile, OutboundMessage, Status, Suppression
 from email_tools.outbox import changes, sandbox, tracking
 from email_tools.outbox.render import build_email, files_of
 from email_tools.policy import approvals, edits
 from inboxes.access import NO_ID, parse_id
+from inboxes.admin.scope import visible_received_mail
 from integrations.admin import markup, scope
 from integrations.admin.base import MAX_SEARCH_WORDS, Button
 from integrations.admin.lists import filter_by
@@ -33,7 +35,20 @@ MAX_SEARCHED_MAILS = 20_000
 
 
 def _can_send_again(row: OutboundMessage) -> bool:
+    if row.is_folder_draft:
+        return False
     return row.status in (Status.FAILED, Status.UNKNOWN) and not hasattr(row, "repeated_as")
+
+
+def _problem(row: OutboundMessage) -> str:
+    """Return what the top of the page says about a mail that has not reached its recipients."""
+    reason = "" if row.status in (Status.SENT, Status.DELIVERED) else row.reason
+    return " ".join(filter(None, [reason, notes.note(row), notes.last_error(row)]))
+
+
+def _link_to_persons_mail(request: HttpRequest, row: OutboundMessage) -> str:
+    mail = visible_received_mail(request).filter(uid=row.sent_as).first() if row.sent_as else None
+    return markup.link(markup.page_of(mail), mail.uid) if mail else ""
 
 
 def _label(file: OutboundFile) -> str:
@@ -115,7 +130,8 @@ class OutboundMessageAdmin(MailAdmin):
 
     def cancel(self, request: HttpRequest, row: OutboundMessage) -> str:
         changes.cancel(row, actor=scope.actor(request))
-        return "Cancelled."
+        row.refresh_from_db(fields=["status"])
+        return f"Cancelled. {notes.note(row)}".strip()
 
     def send_again(self, request: HttpRequest, row: OutboundMessage) -> str:
         new = changes.send_again(row, actor=scope.actor(request))
@@ -165,7 +181,7 @@ class OutboundMessageAdmin(MailAdmin):
             "text": review.reveal(row.text),
             "text_cut": False,
             "review": self._content(row, headers),
-            "problem": "" if row.status in (Status.SENT, Status.DELIVERED) else row.reason,
+            "problem": _problem(row),
             "facts": [
                 ("Status", self.state(row)),
                 ("From", row.from_address),
@@ -184,6 +200,7 @@ class OutboundMessageAdmin(MailAdmin):
                 ("Decided by", row.decided_by),
                 ("Repeats", other(row.repeats)),
                 ("Sent again as", other(getattr(row, "repeated_as", None))),
+                ("Sent by a person as", _link_to_persons_mail(request, row)),
                 ("Id", row.uid),
                 ("Provider's id", row.provider_id),
             ],

@@ -82,6 +82,7 @@ class Migration(migrations.Migration):
                             ("left", "Left"),
                             ("deleted", "Deleted"),
                             ("sent", "Sent"),
+                            ("removing", "Removing"),
                             ("removed", "Removed"),
                         ],
                         default="new",
@@ -94,7 +95,6 @@ class Migration(migrations.Migration):
                 ("version_id", models.TextField()),
                 ("digest", models.CharField(blank=True, max_length=64)),
                 ("sent_mail", models.UUIDField(null=True)),
-                ("error", models.TextField(blank=True)),
                 (
                     "inbox",
                     models.ForeignKey(

@@ -26,6 +26,8 @@ class FolderDraft(models.Model):
         LEFT = "left"
         DELETED = "deleted"
         SENT = "sent"
+        # It was cancelled, and Mailward has begun to delete it.
+        REMOVING = "removing"
         # Mailward has taken it out of the folder, or was stopped from putting it there.
         REMOVED = "removed"
 
@@ -43,8 +45,6 @@ class FolderDraft(models.Model):
     digest = models.CharField(max_length=64, blank=True)
     # The uid of a person's mail in Sent that counts as this draft once it has left the folder.
     sent_mail = models.UUIDField(null=True)
-    # Why the last write failed. Empty if it did not.
-    error = models.TextField(blank=True)
 
     class Meta:
         indexes = [models.Index(fields=["inbox", "state"], name="folder_draft_state")]

@@ -1,5 +1,6 @@
 """Cancelling an accepted mail, and sending a failed or unknown one again."""
 
+from email_tools.drafts import placement
 from email_tools.models import WAITING_STATUSES, OutboundMessage, Status
 from email_tools.outbox.claim import active_grants, rejection_reason
 from email_tools.outbox.enqueue import enqueue
@@ -41,6 +42,8 @@ def cancel(message: OutboundMessage, *, actor: str = "") -> None:
             if current.status != Status.CANCELLED:
                 reason = "Cancelled in the admin." if actor else "Cancelled by the agent."
                 updates.end(current, Status.CANCELLED, reason, actor=actor)
+                if current.is_folder_draft:
+                    placement.withdraw(current)
 
 
 def send_again(message: OutboundMessage, *, actor: str) -> OutboundMessage:
@@ -51,6 +54,8 @@ def send_again(message: OutboundMessage, *, actor: str) -> OutboundMessage:
     """
     with status_transaction() as updates:
         [old] = updates.lock(OutboundMessage.objects.filter(pk=message.pk))
+        if old.is_folder_draft:
+            raise UserFacingError("Only a person can send this draft, from the mailbox's Drafts folder.")
         if old.status not in (Status.FAILED, Status.UNKNOWN):
             raise UserFacingError(
                 f"This mail is {old.status}. Only failed or unknown mail can be sent again."

@@ -145,10 +145,12 @@ def _wait_for_followed_mail(message: OutboundMessage, claimed: list[OutboundMess
     if not message.follows_pk or message.follows_pk in {other.pk for other in claimed}:
         return None
     followed = OutboundMessage.objects.filter(pk=message.follows_pk, status__in=WAITING_STATUSES)
-    due_at = followed.values_list("due_at", flat=True).first()
-    if due_at is None:
+    waiting = followed.only("due_at").first()
+    if waiting is None:
         return None
-    return _FOLLOW_UP_SHORT_WAIT if due_at <= timezone.now() else _FOLLOW_UP_LONG_WAIT
+    # A draft in a Drafts folder is never due.
+    is_due = waiting.due_at is not None and waiting.due_at <= timezone.now()
+    return _FOLLOW_UP_SHORT_WAIT if is_due else _FOLLOW_UP_LONG_WAIT
 
 
 def _duplicate_risk(message: OutboundMessage) -> Rejection | None:

@@ -5,6 +5,7 @@ from operator import attrgetter
 from typing import Any
 
 from email_tools import thread_coverage
+from email_tools.drafts import placement
 from email_tools.models import OutboundMessage, Status
 from email_tools.outbox import attachments, delays, duplicates, headers, stored_files
 from email_tools.outbox.render import build_email
@@ -125,19 +126,34 @@ def check(request: SendRequest, *, confirming: bool = False) -> None:
     attachments.check(request.caller, message, request.files)
     _check_provider_limits(request)
 
-    if message.draft or message.outside or message.agent.approval == Approval.HUMAN:
+    if _goes_to_drafts_folder(request):
+        message.status, message.scheduled_at = Status.DRAFT, None
+    elif message.draft or message.outside or message.agent.approval == Approval.HUMAN:
         message.status = Status.PENDING_APPROVAL
     else:
         message.status = Status.SCHEDULED if message.scheduled_at else Status.QUEUED
 
     # A URL carries data out just as a mail does, so it waits for the same consent. Hosts that an admin has
     # listed are trusted, and where there is a list, attachments.check has refused every other host.
-    # For a draft nothing at all leaves, not even a request to a listed host.
+    # For a draft that waits in the admin nothing at all leaves, not even a request to a listed host.
     awaits_consent = confirming or message.status == Status.PENDING_APPROVAL
     may_fetch = not awaits_consent or (bool(message.agent.attachment_hosts) and not message.draft)
     if may_fetch and any(given.path for given in request.files):
         _fetch_files(request)
     message.file_bytes = sum(len(given.content) for given in request.files)
+
+
+def _goes_to_drafts_folder(request: SendRequest) -> bool:
+    """Return whether the mail is a draft that a person finishes in their own mail program.
+
+    Such a draft must be whole, so its attachment URLs are fetched first. If that needs a person's consent,
+    the draft waits in the admin instead.
+    """
+    message = request.message
+    if not message.draft or not placement.takes_drafts(message.integration):
+        return False
+    needs_consent = message.outside or message.agent.approval in (Approval.HUMAN, Approval.DRAFT)
+    return not (needs_consent and any(given.path for given in request.files))
 
 
 def check_limits(message: OutboundMessage) -> None:

@@ -7,6 +7,7 @@ from django.utils import timezone
 
 from activity.log import record_all
 from email_tools import tasks, thread_state
+from email_tools.drafts import placement
 from email_tools.models import OutboundFile, OutboundMessage, Status
 from email_tools.outbox.attachments import Given
 from email_tools.outbox.status_updates import activity_entry
@@ -22,6 +23,8 @@ def enqueue(message: OutboundMessage, files: Sequence[Given] = (), *, actor: str
     needs_approval = message.status == Status.PENDING_APPROVAL
     if needs_approval:
         message.due_at = now + APPROVAL_TIMEOUT
+    elif message.is_folder_draft:
+        message.due_at = None  # No worker ever has anything to do with it.
     else:
         message.due_at = message.scheduled_at or now
     message.awaits_files = any(file.path for file in files)
@@ -38,7 +41,10 @@ def enqueue(message: OutboundMessage, files: Sequence[Given] = (), *, actor: str
         )
     thread_state.add_sent(message)
     events = ["drafted"] if message.draft else []
-    events.append("approval_requested" if needs_approval else message.status)
+    if message.is_folder_draft:
+        placement.add(message)
+    else:
+        events.append("approval_requested" if needs_approval else message.status)
     record_all([activity_entry(message, event, actor=actor) for event in events])
     if message.status == Status.QUEUED:
         wake_worker(message)

@@ -52,6 +52,8 @@ def for_sending(message: OutboundMessage) -> dict[str, str]:
         "Auto-Submitted": "auto-replied" if message.is_reply else "auto-generated",
         "References": " ".join(references),
     }
+    if message.is_folder_draft:  # A person sends it, and some mail programs would keep the header.
+        del ours["Auto-Submitted"]
     if message.references:
         ours["In-Reply-To"] = message.references[-1]
     given = {name.lower() for name in message.headers}

@@ -1,8 +1,10 @@
 """The cancel_email tool, which stops a mail that has not begun to leave."""
 
-from typing import Any, Literal
+from typing import Any, Literal, NotRequired
 
 from email_tools import access
+from email_tools.drafts import notes
+from email_tools.models import Status
 from email_tools.outbox import changes
 from email_tools.tools.arguments.base import Arguments, identifier
 from email_tools.tools.base import ConfirmableTool, FrozenCall, Requirement
@@ -18,6 +20,7 @@ class CancelEmailArguments(Arguments):
 class Cancelled(Result):
     message_id: str
     status: Literal["cancelled"]
+    note: NotRequired[str]
 
 
 @register
@@ -25,7 +28,7 @@ class CancelEmail(ConfirmableTool):
     name = "cancel_email"
     title = "Cancel an email"
     description = (
-        "Cancel a mail that is scheduled, queued or waiting for approval. "
+        "Cancel a mail that is a draft, scheduled, queued or waiting for approval. "
         "not_cancellable means that it has begun to leave and cannot be called back."
     )
     position = 30
@@ -38,7 +41,11 @@ class CancelEmail(ConfirmableTool):
     def run(self, caller: Caller, arguments: dict[str, Any]) -> Cancelled:
         message = access.own_message(caller, arguments["message_id"])
         changes.cancel(message)
-        return {"ok": True, "message_id": str(message.uid), "status": "cancelled"}
+        result: Cancelled = {"ok": True, "message_id": str(message.uid), "status": "cancelled"}
+        message.status = Status.CANCELLED
+        if note := notes.note(message):
+            result["note"] = note
+        return result
 
     def freeze(self, caller: Caller, arguments: dict[str, Any]) -> FrozenCall:
         message = access.own_message(caller, arguments["message_id"])

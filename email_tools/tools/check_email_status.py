@@ -4,7 +4,8 @@ from typing import Any, NotRequired
 
 from typing_extensions import TypedDict
 
-from email_tools import access
+from email_tools import access, thread_access
+from email_tools.drafts import notes
 from email_tools.models import OutboundMessage, Status
 from email_tools.outbox import tracking
 from email_tools.tools.arguments.base import Arguments, identifier
@@ -40,6 +41,8 @@ class MailStatus(Result):
     recipients: list[RecipientStatus]
     events: list[TimelineEvent]
     draft: NotRequired[bool]
+    note: NotRequired[str]
+    sent_as: NotRequired[str]
 
 
 @register
@@ -82,8 +85,12 @@ class CheckEmailStatus(Tool):
                 if event.recipient not in hidden
             ],
         }
-        if message.draft and message.status == Status.PENDING_APPROVAL:
+        if message.draft and message.status in (Status.DRAFT, Status.PENDING_APPROVAL):
             result["draft"] = True
+        if note := notes.note(message):
+            result["note"] = note
+        if message.sent_as and thread_access.find_mail(caller, str(message.sent_as)):
+            result["sent_as"] = str(message.sent_as)
         return result
 
 

@@ -35,6 +35,7 @@ class Sent(Result, HasFrom):
     subject: str
     scheduled_at: NotRequired[str]
     draft: NotRequired[bool]
+    note: NotRequired[str]
     duplicate: NotRequired[bool]
 
 
@@ -57,7 +58,7 @@ class SendingTool(ConfirmableTool):
 
     def run(self, caller: Caller, arguments: dict[str, Any]) -> Sent:
         message, duplicate = accept.accept(self._request(caller, arguments))
-        return _result(message, duplicate=duplicate)
+        return _result(message, arguments, duplicate=duplicate)
 
     def freeze(self, caller: Caller, arguments: dict[str, Any]) -> FrozenCall:
         request = self._request(caller, arguments)
@@ -100,7 +101,7 @@ class SendingTool(ConfirmableTool):
 
         def commit() -> Sent:
             message, duplicate = (earlier, True) if earlier else accept.commit(request)
-            return _result(message, duplicate=duplicate)
+            return _result(message, arguments, duplicate=duplicate)
 
         return commit
 
@@ -120,7 +121,7 @@ def latest_mail(caller: Caller, found: Resolved) -> Mail:
     return access.message(caller, str(mail.uid)) if isinstance(mail, Message) else mail
 
 
-def _result(message: OutboundMessage, *, duplicate: bool) -> Sent:
+def _result(message: OutboundMessage, arguments: dict[str, Any], *, duplicate: bool) -> Sent:
     result: Sent = {
         "ok": True,
         "message_id": str(message.uid),
@@ -136,6 +137,8 @@ def _result(message: OutboundMessage, *, duplicate: bool) -> Sent:
         result["scheduled_at"] = iso(message.scheduled_at)
     if message.draft:
         result["draft"] = True
+    if message.is_folder_draft and ("scheduled_at" in arguments or "send_in" in arguments):
+        result["note"] = "Not scheduled: it goes to the Drafts folder now, and a person picks the time."
     if duplicate:
         result["duplicate"] = True
     return result

@@ -15,7 +15,7 @@ export interface Refusal {
 export type Outcome<T> = Promise<({ ok: true } & T) | Refusal>;
 
 export type Status =
-  | "pending_approval" | "scheduled" | "queued" | "sending" | "sent" | "delivered" | "bounced"
+  | "draft" | "pending_approval" | "scheduled" | "queued" | "sending" | "sent" | "delivered" | "bounced"
   | "complained" | "failed" | "cancelled" | "unknown";
 
 export type Attachment = { content_type?: string; content_id?: string } & (
@@ -109,6 +109,8 @@ export interface Sent {
   subject: string;
   scheduled_at?: string;
   draft?: boolean;
+  /** Says that a draft for a Drafts folder has not been scheduled. */
+  note?: string;
   duplicate?: boolean;
 }
 
@@ -120,6 +122,10 @@ export interface MailStatus {
   scheduled_at: string | null;
   /** True while a draft waits for its person. */
   draft?: boolean;
+  /** Where a draft for a Drafts folder is, and what holds it up. */
+  note?: string;
+  /** The id of the mail that a person sent in this draft's place. */
+  sent_as?: string;
   recipients: { address: string; status: Status }[];
   events: { type: Status | "deferred"; at: string; recipient: string | null; detail: string }[];
 }
@@ -127,6 +133,8 @@ export interface MailStatus {
 export interface Cancelled {
   message_id: string;
   status: "cancelled";
+  /** Present if the mail, or a person's version of it, may still be in a Drafts folder. */
+  note?: string;
 }
 
 export interface Confirmed {
