@@ -14,6 +14,7 @@ from email_tools.admin.connect import may_connect
 from email_tools.admin.integrations import exposure
 from email_tools.admin.scope import activity_conditions, visible_sent_mail
 from email_tools.claims import queue as claim_queue
+from email_tools.drafts import notes
 from email_tools.models import OutboundMessage, Status
 from inboxes.admin import mailbox_status
 from inboxes.admin.scope import visible_inboxes, visible_received_mail
@@ -83,6 +84,7 @@ def _mail_alerts(request: HttpRequest) -> Iterator[tuple[str, str, str]]:
     mail = visible_sent_mail(request)
     for status, condition, one, many in (
         (Status.PENDING_APPROVAL, Q(), "mail waits for approval", "mails wait for approval"),
+        (Status.DRAFT, notes.held_up(), "draft is held up by its mailbox", "drafts are held up by a mailbox"),
         (Status.UNKNOWN, recent, "mail may or may not have left", "mails may or may not have left"),
         (Status.FAILED, recent, "mail could not be sent", "mails could not be sent"),
         (Status.QUEUED, Q(reason__gt=""), "mail is held back", "mails are held back"),

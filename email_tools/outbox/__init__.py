@@ -9,6 +9,7 @@ In the web request. A mail that is refused here is not stored, and the caller ge
    `email_tools.policy`. It uses `headers`, `delays` and `attachments`.
 2. `accept` returns the earlier mail if the call is a repeat (`duplicates`). Otherwise it checks the rate
    limits under a lock, and has `enqueue` store the mail as `queued`, `scheduled` or `pending_approval`.
+   A mail with the status `draft` goes no further here: `email_tools.drafts` leaves it to a person.
 
 In a worker. A mail that is refused here ends as `failed`, with the reason on its timeline.
 
