@@ -1,6 +1,6 @@
 """Lets `email_tools`, which this app may not import, take part in the transactions that change an inbox.
 
-Each signal is sent with `inbox`, inside a transaction that has locked the inbox.
+Unless it says otherwise, each signal is sent with `inbox`, inside a transaction that has locked the inbox.
 """
 
 from dataclasses import dataclass, field
@@ -30,3 +30,11 @@ mail_stored = Signal()
 mailbox_changed = Signal()
 # Sent by a poll with `mail_uids`, the uids of our own sent mails whose copies it has found in Sent.
 sent_copies_found = Signal()
+
+# A poll sends the next two outside any transaction, while it holds the mailbox's lease, so that other
+# modules can add a step to it. Both come with `inbox`, `cursor`, `session` (an inboxes.imap.Session) and
+# the poll's `result`.
+# Sent when the folders have been found, before any is read.
+folders_found = Signal()
+# Sent only if the poll has read every folder to its end.
+folders_read = Signal()

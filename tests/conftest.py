@@ -10,6 +10,7 @@ pytest_plugins = [
     "tests.support.database",
     "tests.support.network_fixtures",
     "tests.support.smtp_fixtures",
+    "tests.support.mailbox_fixtures",
     "tests.support.fixtures",
     "tests.support.admin_fixtures",
     "tests.support.listener_fixtures",

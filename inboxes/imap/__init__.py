@@ -1,7 +1,18 @@
-"""Reads an IMAP folder without changing it. This package does not use the database."""
+"""Talks to an IMAP server. This package does not use the database."""
 
-from inboxes.imap.errors import MailboxError, Throttled
+from inboxes.imap.connection import ListedFolder
+from inboxes.imap.errors import FolderUnavailable, MailboxError, Throttled
 from inboxes.imap.folder import Folder
-from inboxes.imap.session import Login, open_folder
+from inboxes.imap.session import Login, Session, connect, open_folder
 
-__all__ = ["Folder", "Login", "MailboxError", "Throttled", "open_folder"]
+__all__ = [
+    "Folder",
+    "FolderUnavailable",
+    "ListedFolder",
+    "Login",
+    "MailboxError",
+    "Session",
+    "Throttled",
+    "connect",
+    "open_folder",
+]

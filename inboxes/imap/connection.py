@@ -39,12 +39,48 @@ class Answer:
 
 @dataclass(frozen=True)
 class FolderStatus:
+    """What the server says about a folder when it is opened."""
+
     validity: int
     count: int
+    # UIDNEXT, and the HIGHESTMODSEQ of CONDSTORE. Each is 0 if the server gave none.
+    next_uid: int = 0
+    modseq: int = 0
+    # The flags that can be stored for good, with `\\*` for any keyword. None if the server did not say.
+    permanent_flags: tuple[str, ...] | None = None
+
+
+@dataclass(frozen=True)
+class ListedFolder:
+    """One line of the server's list of folders."""
+
+    name: str
+    separator: str
+    # Its attributes in lower case, such as `\\sent`.
+    marks: frozenset[str]
+
+    @property
+    def selectable(self) -> bool:
+        return not self.marks & {"\\noselect", "\\nonexistent"}
 
 
 def quoted(text: str) -> str:
     return '"{}"'.format(re.sub(r'(["\\])', r"\\\1", text))
+
+
+def quoted_folder(name: str) -> str:
+    """Return a folder's name as an argument of a command."""
+    return quoted(imap_utf7.encode(name).decode())
+
+
+def decoded_name(name: object) -> str:
+    """Return the text of a folder's name or a Gmail label. imapclient makes a name of digits an int."""
+    if not isinstance(name, bytes):
+        return "NIL" if name is None else str(name)
+    try:
+        return str(imap_utf7.decode(name))
+    except UnicodeError:
+        return name.decode(errors="replace")
 
 
 class Connection(imaplib.IMAP4):
@@ -52,6 +88,8 @@ class Connection(imaplib.IMAP4):
 
     def __init__(self, host: str, port: int, cutoff: network.Cutoff, *, implicit_tls: bool) -> None:
         self._cutoff, self._implicit_tls = cutoff, implicit_tls
+        # The answer to the last `open_folder`, which tells whose turn it is to use the connection.
+        self.opened: FolderStatus | None = None
         super().__init__(host, port)
         self.sock.settimeout(READ_SECONDS)
 
@@ -103,20 +141,51 @@ class Connection(imaplib.IMAP4):
                 raise self.error(_text(status))
         return Answer([line for line in lines if line is not None], _text(status))
 
-    def examine(self, folder: str) -> FolderStatus:
-        """Open a folder read-only."""
+    @property
+    def is_gmail(self) -> bool:
+        return "X-GM-EXT-1" in self.capabilities
+
+    def select(self, mailbox: str = "INBOX", readonly: bool = False) -> tuple[str, list[bytes | None]]:
+        self.opened = None
+        return super().select(mailbox, readonly)
+
+    def open_folder(self, name: str, *, writable: bool = False, condstore: bool = False) -> FolderStatus:
+        """Open a folder in place of the one that is open. Neither way of opening it expunges anything."""
+        argument = quoted_folder(name) + (" (CONDSTORE)" if condstore else "")
         with detect_throttling():
-            result, lines = self.select(quoted(imap_utf7.encode(folder).decode()), readonly=True)
+            result, lines = self.select(argument, readonly=not writable)
             if result != "OK":
                 raise self.error(_text(lines))
-        _, validity = self.response("UIDVALIDITY")
-        return FolderStatus(validity=int(validity[-1] or 0), count=int(lines[-1] or 0))
+        _, permanent = self.response("PERMANENTFLAGS")
+        self.opened = FolderStatus(
+            validity=self._number("UIDVALIDITY"),
+            count=int(lines[-1] or 0),
+            next_uid=self._number("UIDNEXT"),
+            modseq=self._number("HIGHESTMODSEQ"),
+            permanent_flags=tuple(_text(permanent[-1:]).strip("() ").split()) if permanent[-1] else None,
+        )
+        return self.opened
 
-    def folder_names(self) -> list[str]:
-        lines = [line for line in self.run("LIST", '""', '"*"', answered_by="LIST").lines if line]
-        # Each folder is three items: its flags, the separator and its name. A name of digits is an int.
-        names = parse_response(lines)[2::3]
-        return [imap_utf7.decode(name) if isinstance(name, bytes) else str(name) for name in names]
+    def _number(self, code: str) -> int:
+        """Return the number in a response code, or 0 if there is none that the database can hold."""
+        digits = _text(self.response(code)[1][-1:]).strip()
+        return int(digits) if re.fullmatch(r"[0-9]{1,19}", digits) and int(digits) < 1 << 63 else 0
+
+    def list_folders(self) -> list[ListedFolder]:
+        # A server with both extensions may leave the marks out unless it is asked for them.
+        ask = ["RETURN (SPECIAL-USE)"] if {"SPECIAL-USE", "LIST-EXTENDED"} <= set(self.capabilities) else []
+        folders = []
+        pending: list[Any] = []
+        for line in self.run("LIST", '""', '"*"', *ask, answered_by="LIST").lines:
+            # imaplib splits a line that has a literal into a tuple and the rest.
+            pending.append(line)
+            if not isinstance(line, tuple):
+                items: Any = parse_response([part for part in pending if part])
+                pending = []
+                if len(items) >= 3:
+                    marks = frozenset(_text(items[0] or ()).lower().split())
+                    folders.append(ListedFolder(decoded_name(items[2]), _text([items[1]]), marks))
+        return folders
 
     def search_uids(self, criteria: str) -> list[int]:
         answer = self.run("UID", "SEARCH", criteria, answered_by="SEARCH")
@@ -131,13 +200,20 @@ class Connection(imaplib.IMAP4):
         answer = self.run(
             "UID", "FETCH", ",".join(map(str, uids)), f"({' '.join(items)})", answered_by="FETCH"
         )
-        mails = parse_fetch_response(answer.lines or [None], normalise_times=False)
+        # imapclient would take the position in such a line for a UID, and mix up the flags of two mails.
+        lines = [line for line in answer.lines if not _is_news_without_uid(line)]
+        mails = parse_fetch_response(lines or [None], normalise_times=False)
         # The server may also report on mails that we did not ask for.
         found: Fetched = {uid: mails[uid] for uid in uids if uid in mails}
         # Gmail adds [THROTTLED] to an OK. A complete answer is still good.
         if len(found) < len(uids) or any(None in mail.values() for mail in found.values()):
             raise_if_throttled(answer.status)
         return found
+
+
+def _is_news_without_uid(line: object) -> bool:
+    """Return whether the server sent this FETCH line unasked and without a UID, to report changed flags."""
+    return isinstance(line, bytes) and bool(re.match(rb"\d+ \((?!.*\bUID \d)", line, re.IGNORECASE))
 
 
 def _text(lines: Sequence[Any]) -> str:

@@ -27,6 +27,10 @@ class MailboxError(UserFacingError):
         self.refused = refused
 
 
+class FolderUnavailable(MailboxError):
+    """The server would not open one folder. The connection can still be used for the others."""
+
+
 class Throttled(MailboxError):
     """The server takes no more commands for now. This says nothing about the login or about any mail."""
 

@@ -37,21 +37,37 @@ class _Refused(Exception):
 
 
 class Folder:
-    """A folder that has been opened read-only, with its UIDVALIDITY and its size at that time."""
+    """A folder that has been opened, with its UIDVALIDITY and its size at that time.
 
-    def __init__(self, connection: Connection, status: FolderStatus) -> None:
-        self._connection = connection
+    Several can share a connection. Each opens itself again if another has been opened since.
+    """
+
+    def __init__(self, connection: Connection, name: str, status: FolderStatus, *, writable: bool) -> None:
+        self._shared_connection, self._opened, self._writable = connection, status, writable
         self._refusals_in_a_row = 0
+        self.name = name
+        self.status = status
         self.validity = status.validity
         self.count = status.count
         self.highest_uid = self._uid_of("*") if self.count else 0
+
+    @property
+    def connection(self) -> Connection:
+        """The connection, with this folder open on it."""
+        connection = self._shared_connection
+        if connection.opened is not self._opened:
+            opened = connection.open_folder(self.name, writable=self._writable)
+            if opened.validity != self.validity:
+                raise imaplib.IMAP4.abort("the folder was renumbered while it was read")
+            self._opened, self.count = opened, opened.count
+        return connection
 
     def uid_at(self, position: int) -> int:
         """Return the UID of the n-th mail, counted from 1. Past the end, return the highest UID plus one."""
         return self._uid_of(str(position)) if position <= self.count else self.highest_uid + 1
 
     def _uid_of(self, position: str) -> int:
-        if not (found := self._connection.search_uids(position)):
+        if not (found := self.connection.search_uids(position)):
             raise imaplib.IMAP4.abort("the folder changed while it was read")
         return int(max(found))
 
@@ -60,7 +76,7 @@ class Folder:
         start = after + 1
         while after < up_to:
             end = min(start + WINDOW - 1, up_to)
-            listed = self._connection.search_uids(f"UID {after + 1}:{end}")
+            listed = self.connection.search_uids(f"UID {after + 1}:{end}")
             found = sorted({uid for uid in listed if after < uid <= end})
             for index in range(0, len(found), WINDOW):
                 yield found[index : index + WINDOW]
@@ -93,8 +109,8 @@ class Folder:
     def holds(self, uid: int) -> bool:
         """Return whether the folder still has the mail."""
         # NOOP lets the server report the mails that have been expunged.
-        self._connection.run("NOOP")
-        return uid in self._connection.search_uids(f"UID {uid}")
+        self.connection.run("NOOP")
+        return uid in self.connection.search_uids(f"UID {uid}")
 
     def _fetch(self, uids: Sequence[int], items: list[str]) -> Fetched:
         """Fetch as many of the mails as the server will give.
@@ -114,7 +130,7 @@ class Folder:
 
     def _fetch_once(self, uids: Sequence[int], items: list[str]) -> Fetched:
         try:
-            found = self._connection.fetch_uids(uids, items)
+            found = self.connection.fetch_uids(uids, items)
         except imaplib.IMAP4.abort:
             raise
         except imaplib.IMAP4.error:

@@ -8,7 +8,7 @@ from dataclasses import dataclass, field
 
 from inboxes.imap import refusals
 from inboxes.imap.connection import Connection, quoted
-from inboxes.imap.errors import MailboxError, detect_throttling
+from inboxes.imap.errors import FolderUnavailable, MailboxError, detect_throttling
 from inboxes.imap.folder import Folder
 from integrations import network
 from integrations.lib.text import one_line
@@ -16,7 +16,7 @@ from integrations.lib.text import one_line
 
 @dataclass(frozen=True)
 class Login:
-    """Everything that is needed to open one folder."""
+    """Everything that is needed to log in, and the main folder's name."""
 
     host: str
     port: int
@@ -27,10 +27,51 @@ class Login:
     access_token: str = field(default="", repr=False)
 
 
+class Session:
+    """A connection that is logged in."""
+
+    def __init__(self, connection: Connection, login: Login) -> None:
+        self.connection = connection
+        self._login = login
+
+    def open(self, name: str, *, writable: bool = False, condstore: bool = False) -> Folder:
+        """Open a folder, or raise FolderUnavailable. `condstore` asks for it where the server has it."""
+        # A server with MESSAGELIMIT would cut the list of changed mail short.
+        capabilities = self.connection.capabilities
+        limited = any(capability.startswith("MESSAGELIMIT") for capability in capabilities)
+        condstore = condstore and "CONDSTORE" in capabilities and not limited
+        try:
+            status = self.connection.open_folder(name, writable=writable, condstore=condstore)
+        except imaplib.IMAP4.readonly:
+            # imaplib refuses every command after this answer until it has been read.
+            self.connection.response("READ-ONLY")
+            raise FolderUnavailable(f"This login may not change the folder {name!r}.") from None
+        except imaplib.IMAP4.error as error:
+            # Microsoft accepts the login, and only now says that the mailbox is closed to it.
+            if advice := refusals.known_cause(str(error)):
+                raise MailboxError(
+                    f"{advice} The server said: {self.server_text(error)}", refused=True
+                ) from None
+            if isinstance(error, imaplib.IMAP4.abort):
+                raise
+            names = ", ".join(one_line(folder.name, 60) for folder in self.connection.list_folders()[:20])
+            raise FolderUnavailable(
+                f"The folder {name!r} could not be opened. The folders are: {names}."
+            ) from None
+        return Folder(self.connection, name, status, writable=writable)
+
+    def server_text(self, error: Exception) -> str:
+        """Return the server's own words from an error, in a form that is safe to show."""
+        return _server_text(error, self._login)
+
+
 @contextmanager
-def open_folder(login: Login, seconds: float) -> Iterator[Folder]:
-    """Open the folder read-only, for at most `seconds`. Server and network faults raise MailboxError."""
-    connection = None
+def connect(login: Login, seconds: float, *, keep_open: bool = False) -> Iterator[Session]:
+    """Log in, for at most `seconds`. Server and network faults, also in the block, raise MailboxError.
+
+    With `keep_open`, the connection outlives a block that ends well, and the caller must shut it down.
+    """
+    connection, kept = None, False
     with network.Cutoff(seconds) as cutoff:
         try:
             with detect_throttling():
@@ -38,17 +79,26 @@ def open_folder(login: Login, seconds: float) -> Iterator[Folder]:
             if login.starttls:
                 _start_tls(connection, login)
             _log_in(connection, login)
-            yield _examine(connection, login)
-            with suppress(OSError, imaplib.IMAP4.error):
-                connection.socket().settimeout(2)
-                connection.logout()
+            yield Session(connection, login)
+            kept = keep_open
+            if not kept:
+                with suppress(OSError, imaplib.IMAP4.error):
+                    connection.socket().settimeout(2)
+                    connection.logout()
         except (network.Unreachable, OSError, imaplib.IMAP4.error) as error:
             cause = TimeoutError() if cutoff.passed else error
             raise MailboxError(_explain(cause, login, greeted=connection is not None)) from None
         finally:
-            if connection is not None:
+            if connection is not None and not kept:
                 with suppress(OSError):
                     connection.shutdown()
+
+
+@contextmanager
+def open_folder(login: Login, seconds: float) -> Iterator[Folder]:
+    """Log in and open the login's folder read-only."""
+    with connect(login, seconds) as session:
+        yield session.open(login.folder)
 
 
 def _explain(error: Exception, login: Login, *, greeted: bool) -> str:
@@ -107,21 +157,3 @@ def _authenticate(connection: Connection, login: Login) -> None:
         connection.login(quoted(login.username), login.password)
     else:
         connection.authenticate("PLAIN", lambda _: f"\0{login.username}\0{login.password}".encode())
-
-
-def _examine(connection: Connection, login: Login) -> Folder:
-    try:
-        status = connection.examine(login.folder)
-    except imaplib.IMAP4.error as error:
-        # Microsoft accepts the login, and only now says that the mailbox is closed to it.
-        if advice := refusals.known_cause(str(error)):
-            raise MailboxError(
-                f"{advice} The server said: {_server_text(error, login)}", refused=True
-            ) from None
-        if isinstance(error, imaplib.IMAP4.abort):
-            raise
-        names = ", ".join(one_line(name, 60) for name in connection.folder_names()[:20])
-        raise MailboxError(
-            f"The folder {login.folder!r} could not be opened. The folders are: {names}."
-        ) from None
-    return Folder(connection, status)

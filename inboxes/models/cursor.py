@@ -5,19 +5,11 @@ from django.db import models
 from inboxes.models.inbox import Inbox
 
 
-class Cursor(models.Model):
-    """How far an IMAP folder has been imported, and which worker is polling it now."""
-
-    inbox = models.OneToOneField(Inbox, models.CASCADE, primary_key=True, related_name="+")
-    # Held by the worker that is polling. See inboxes.sync.poll_lease.
-    lease = models.UUIDField(null=True)
-    leased_until = models.DateTimeField(null=True)
-    # How many consecutive polls have failed.
-    failures = models.PositiveIntegerField(default=0)
+class Position(models.Model):
+    """How far an IMAP folder has been imported."""
 
     # IMAP UIDs mean something only for one account, folder, server and UIDVALIDITY.
     username = models.CharField(max_length=320, blank=True)
-    folder = models.CharField(max_length=255, blank=True)
     host = models.CharField(max_length=255, blank=True)
     validity = models.BigIntegerField(default=0)
     # The highest UID that has been stored or skipped. The next poll starts above it.
@@ -39,6 +31,36 @@ class Cursor(models.Model):
     history_complete = models.BooleanField(default=True)
     # The folder's highest UID when it was last renumbered. Null if it never was.
     renumbered_up_to = models.BigIntegerField(null=True)
+
+    class Meta:
+        abstract = True
+
+    def is_of_other_account(self, inbox: Inbox) -> bool:
+        """Return whether the inbox now has another login. `ada` and `ada@example.org` are one account."""
+        was, now = self.username.partition("@")[0], inbox.username.lower().partition("@")[0]
+        return bool(self.username) and was != now
+
+
+class Cursor(Position):
+    """The position in an inbox's main folder, and which worker is using the mailbox now."""
+
+    inbox = models.OneToOneField(Inbox, models.CASCADE, primary_key=True, related_name="+")
+    # The name of the main folder when it was last read.
+    folder = models.CharField(max_length=255, blank=True)
+    # Held by the worker that is using the mailbox. See inboxes.sync.poll_lease.
+    lease = models.UUIDField(null=True)
+    leased_until = models.DateTimeField(null=True)
+    # How many consecutive polls have failed.
+    failures = models.PositiveIntegerField(default=0)
+
+    # The rest is null while the inbox's `sync` is off. See inboxes.sync.following.
+    # The start of the first poll with sync on, and of the last one that brought in all that people did.
+    followed_since = models.DateTimeField(null=True)
+    looked_at = models.DateTimeField(null=True)
+    # The id of the newest mail that was stored before sync was on, until all that mail has been looked for.
+    earlier_mail_up_to = models.BigIntegerField(null=True)
+    # The keys of the inbox's labels at the last poll, to notice a label that is added to the list.
+    label_keys = models.JSONField(null=True)
 
     def __str__(self) -> str:
         return f"Cursor at {self.uid}"

@@ -1,13 +1,18 @@
 """The folders of an IMAP mailbox, and where on the server each stored mail is."""
 
 from django.db import models
+from django.utils import timezone
 
+from inboxes.models.cursor import Position
 from inboxes.models.inbox import Inbox
 from inboxes.models.message import Message
 
 
-class Folder(models.Model):
-    """A folder that Mailward reads or writes. Polls keep these rows up to date."""
+class Folder(Position):
+    """A folder that Mailward reads or writes. Polls keep these rows up to date.
+
+    The main folder's position is in the inbox's Cursor. Drafts and the archive are not imported.
+    """
 
     class Role(models.TextChoices):
         MAIN = "main"
@@ -16,9 +21,27 @@ class Folder(models.Model):
         DRAFTS = "drafts"
         ARCHIVE = "archive"
 
+    # The folders that received mail is read from.
+    READ_ROLES = (Role.MAIN, Role.EXTRA)
+
     inbox = models.ForeignKey(Inbox, models.CASCADE, db_index=False, related_name="folders")
     name = models.CharField(max_length=255)
     role = models.CharField(max_length=10, choices=Role)
+    created_at = models.DateTimeField(default=timezone.now)
+    # True for an extra folder that the server does not have.
+    missing = models.BooleanField(default=False)
+
+    # The folder's UIDVALIDITY, size, UIDNEXT and HIGHESTMODSEQ when its Locations were last compared with
+    # the server. See inboxes.sync.comparing.
+    compared_validity = models.BigIntegerField(null=True)
+    compared_count = models.BigIntegerField(default=0)
+    compared_next_uid = models.BigIntegerField(default=0)
+    compared_modseq = models.BigIntegerField(default=0)
+    # When the server last renumbered the folder.
+    renumbered_at = models.DateTimeField(null=True)
+    # Mail up to this UID may be stored and have no Location yet. Null before the folder is first followed.
+    # See inboxes.sync.locating.
+    unlocated_up_to = models.BigIntegerField(null=True)
 
     class Meta:
         constraints = [models.UniqueConstraint(fields=["inbox", "name"], name="folder_once")]
@@ -37,9 +60,12 @@ class Location(models.Model):
     uid = models.BigIntegerField()
     # The flags, keywords and Gmail labels that the server had when we last looked or wrote, sorted.
     flags = models.JSONField(default=list)
+    # True if the mail is no longer here. The row stays until a poll has seen whether another folder has it.
+    gone = models.BooleanField(default=False)
 
     class Meta:
         constraints = [models.UniqueConstraint(fields=["folder", "validity", "uid"], name="location_once")]
+        indexes = [models.Index(fields=["folder"], name="location_gone", condition=models.Q(gone=True))]
 
     def __str__(self) -> str:
         return f"UID {self.uid}"

@@ -13,7 +13,8 @@ from django.utils import timezone
 from activity.log import record
 from inboxes import imap, tasks
 from inboxes.models import Cursor, Inbox
-from inboxes.sync import batches, logins, poll_lease
+from inboxes.signals import folders_found, folders_read
+from inboxes.sync import batches, discovery, logins, poll_lease
 from integrations.queue.dispatcher import stopping
 from integrations.queue.wakeups import wake
 from integrations.vault import VaultLocked
@@ -127,7 +128,11 @@ def poll(among: QuerySet[Inbox], inbox_id: int, progress: Callable[[int], object
 def _read_mailbox(inbox: Inbox, cursor: Cursor, progress: Callable[[int], object]) -> Result:
     result, end = Result(), time.monotonic() + SOFT_DEADLINE_SECONDS
     try:
-        with imap.open_folder(logins.login_for(inbox), DEADLINE_SECONDS) as folder:
+        with imap.connect(logins.login_for(inbox), DEADLINE_SECONDS) as session:
+            if inbox.follows_people or inbox.extra_folders:
+                result.error = " ".join(discovery.refresh(inbox, cursor, session).problems)
+            folders_found.send(Inbox, inbox=inbox, cursor=cursor, session=session, result=result)
+            folder = session.open(inbox.folder)
             for messages in batches.store_new(inbox, cursor, folder):
                 result.stored += len(messages)
                 progress(len(messages))
@@ -137,6 +142,8 @@ def _read_mailbox(inbox: Inbox, cursor: Cursor, progress: Callable[[int], object
                 if stopping.is_set() or time.monotonic() > end:
                     result.more = True
                     break
+            else:
+                folders_read.send(Inbox, inbox=inbox, cursor=cursor, session=session, result=result)
     except imap.Throttled as error:
         result.failed, result.error = True, str(error)
         result.throttled, result.retry_after = True, error.retry_after
