@@ -122,7 +122,7 @@ class InboxAdmin(OwnershipAdmin, ProvisionedAdmin):
         if not (self.has_change_permission(request, row) if row else self.has_add_permission(request)):
             raise PermissionDenied
         form = self.get_form(request, row, change=bool(row))(request.POST, instance=row)
-        for name in ("kind", *LOGIN, *OAUTH, "folder", *SENDING):
+        for name in ("kind", *LOGIN, *OAUTH, "folder", *SENDING, *SHARING):
             if name in form.errors:
                 return False, f"{form[name].label}: {form.errors[name][0]}"
         if form.instance.kind != Inbox.Kind.IMAP:
@@ -131,7 +131,8 @@ class InboxAdmin(OwnershipAdmin, ProvisionedAdmin):
 
     def buttons(self, request: HttpRequest, row: Inbox) -> Iterable[Button]:
         polled = [Button("poll_now", "Poll now")] if row.kind == Inbox.Kind.IMAP else []
-        retried = [Button("retry_writes", "Retry failed changes")] if failures.failing(row).exists() else []
+        failing = mailbox_status.failing_changes(row).exists()
+        retried = [Button("retry_writes", "Retry failed changes")] if failing else []
         return [*polled, *retried, Button("test_message", "Test message")]
 
     def panel(self, request: HttpRequest, row: Inbox) -> dict[str, Any]:

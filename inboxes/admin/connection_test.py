@@ -3,8 +3,10 @@
 from collections.abc import Mapping
 from dataclasses import dataclass
 
-from inboxes.models import Inbox
-from inboxes.sync import logins
+from inboxes import imap
+from inboxes.admin.mailbox_status import missing_roles
+from inboxes.models import Folder, Inbox
+from inboxes.sync import discovery, logins
 from integrations.lib.errors import UserFacingError
 
 
@@ -36,10 +38,21 @@ def summary(checks: list[Check]) -> tuple[bool, str]:
 
 def _check_imap(inbox: Inbox, typed: Mapping[str, str]) -> Check:
     try:
-        count = logins.count_messages(inbox, typed)
+        with imap.connect(logins.login_for(inbox, typed), logins.TEST_SECONDS) as session:
+            count = session.open(inbox.folder).count
+            uses_more_folders = inbox.follows_people or inbox.extra_folders
+            found = discovery.find(inbox, session) if uses_more_folders else discovery.Found()
     except UserFacingError as error:
         return Check("IMAP", False, str(error))
-    return Check("IMAP", True, f"Connected. {inbox.folder} holds {count} message{'s' * (count != 1)}.")
+    if found.problems:
+        return Check("IMAP", False, " ".join(["The login works.", *found.problems]))
+    sentences = [f"Connected. {inbox.folder} holds {count} message{'s' * (count != 1)}."]
+    for name, role in found.roles.items():
+        if role not in Folder.READ_ROLES:
+            sentences.append(f"The {role} folder is {name!r}.")
+    for role, effect in missing_roles(inbox, found.roles.values()).items():
+        sentences.append(f"No {role} folder was found. {effect}")
+    return Check("IMAP", True, " ".join(sentences))
 
 
 def _check_smtp(inbox: Inbox, typed: Mapping[str, str]) -> Check:

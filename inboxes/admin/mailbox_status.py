@@ -1,26 +1,27 @@
 """What the inbox's page and the front page say about a mailbox's folders, IDLE, history and write-back."""
 
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from typing import Any
 
 from django.db.models import Count, QuerySet
 
 from inboxes.idle import status as idle_status
-from inboxes.models import Folder, Inbox
+from inboxes.models import Folder, Inbox, MailboxJob
 from inboxes.writeback import failures, jobs
 
 _MAX_LISTED = 10
-# What it means for an inbox with sync that the mailbox has no folder for a role.
-_WITHOUT = {
-    Folder.Role.SENT: "Mailward sees no mail that people send, and files no copies.",
-    Folder.Role.DRAFTS: "Drafts cannot be put in the mailbox.",
+_NOT_FOLLOWED = "Mailward does not see the mail that people send."
+# What it means for two-way sync that the mailbox has no folder for a role.
+_WITHOUT: dict[str, str] = {
+    Folder.Role.SENT: f"{_NOT_FOLLOWED} It files no copies either.",
+    Folder.Role.DRAFTS: "Drafts wait in the admin instead.",
     Folder.Role.ARCHIVE: "A thread that is done stays where it is, and is marked as read.",
 }
 
 
 def panel(inbox: Inbox) -> dict[str, Any]:
     """Return the context for the part of mailward/inbox.html that is about an IMAP mailbox."""
-    failing = failures.failing(inbox)
+    failing = failing_changes(inbox)
     return {
         "folders": _folders(inbox),
         "idle": idle_status.describe(inbox),
@@ -29,18 +30,34 @@ def panel(inbox: Inbox) -> dict[str, Any]:
     }
 
 
+def failing_changes(inbox: Inbox) -> QuerySet[MailboxJob]:
+    """Return the failing write-back jobs. Without two-way sync, any that are left will be dropped."""
+    return failures.failing(inbox) if inbox.writes_back else MailboxJob.objects.none()
+
+
+def missing_roles(inbox: Inbox, found: Collection[str]) -> dict[str, str]:
+    """Return the roles that the inbox's sync mode uses and that no folder has, each with the effect."""
+    if inbox.writes_back:
+        return {role: effect for role, effect in _WITHOUT.items() if role not in found}
+    if inbox.follows_people and Folder.Role.SENT not in found:
+        return {Folder.Role.SENT: _NOT_FOLLOWED}
+    return {}
+
+
 def _folders(inbox: Inbox) -> list[tuple[str, str, str]]:
-    """Return each role with its folder's name, or else with what the lack of that folder means."""
-    found = list(inbox.folders.order_by("name"))
-    if not found or not (inbox.follows_people or inbox.extra_folders):
+    """Return the role, the name and the problem of each folder. One that was not found may have no name."""
+    folders = list(inbox.folders.defer("history").order_by("name"))
+    if not folders or not (inbox.follows_people or inbox.extra_folders):
         return []
-    needed = list(_WITHOUT) if inbox.writes_back else [Folder.Role.SENT] if inbox.follows_people else []
+    missing = missing_roles(inbox, {folder.role for folder in folders})
     rows = []
     for role in Folder.Role:
-        names = [folder.name for folder in found if folder.role == role]
-        rows += [(str(role.label), name, "") for name in names]
-        if not names and role in needed:
-            rows.append((str(role.label), "", _WITHOUT[role]))
+        for folder in folders:
+            if folder.role == role:
+                problem = "The mailbox has no folder of this name." if folder.missing else ""
+                rows.append((str(role.label), folder.name, problem))
+        if role in missing:
+            rows.append((str(role.label), "", f"{missing[role]} If there is one, name it under Sharing."))
     return rows
 
 

@@ -19,8 +19,9 @@ PATIENCE_MS = 60_000
 
 
 @pytest.fixture
-def product(chromium, dovecot, tmp_path):
-    with installation(tmp_path, **dovecot.settings) as product:
+def product(chromium, dovecot, submission, tmp_path):
+    hosts = f"{dovecot.settings['MAILWARD_PRIVATE_HOSTS']},{submission.host}:{submission.port}"
+    with installation(tmp_path, **dovecot.settings | {"MAILWARD_PRIVATE_HOSTS": hosts}) as product:
         product.up()
         yield product
 
@@ -120,8 +121,13 @@ def test_an_admin_gets_from_nothing_to_a_delivered_mail_and_a_polled_mailbox(
     tab.follow("Add an inbox")
     tab.field("preset").select_option("Fastmail")
     expect(tab.field("host")).to_have_value("imap.fastmail.com")
-    tab.fill(name="support")
+    expect(tab.field("trusted_authserv_id")).to_have_value("fastmail")
+    expect(tab.field("smtp_host")).to_have_value("")
+    tab.press("Use smtp.fastmail.com")
+    expect(tab.field("smtp_host")).to_have_value("smtp.fastmail.com")
+    tab.fill(name="support", smtp_host="")
     tab.type_mailbox(dovecot, user)
+    expect(tab.field("trusted_authserv_id")).to_have_value("")
     tab.page.get_by_label("helper").check()
     tab.press("Test connection")
     tab.sees("INBOX holds 1 message.")
@@ -133,6 +139,38 @@ def test_an_admin_gets_from_nothing_to_a_delivered_mail_and_a_polled_mailbox(
     tab.open("Overview")
     tab.sees("Needs a person")
     assert "Get started" not in tab.page.inner_text("body")
+    assert tab.faults == []
+
+
+def test_an_admin_connects_a_mailbox_on_one_page(product, sign_in, dovecot, submission):
+    tab = sign_in("admin", ADMIN_PASSWORD)
+    tab.open("Connect a mailbox")
+    # Typing alone connects nowhere.
+    tab.fill(address="desk@acme.onmicrosoft.com")
+    expect(tab.page.get_by_text("Microsoft 365 takes OAuth only")).to_be_visible()
+    expect(tab.field("oauth_client_id")).to_be_visible()
+    expect(tab.field("password")).to_be_hidden()
+    tab.fill(address="Desk <desk@Gmail.com>")
+    expect(tab.field("preset")).to_have_value("Gmail")
+    expect(tab.field("oauth_client_id")).to_be_hidden()
+
+    user = f"{unique('box')}@example.com"
+    dovecot.deliver(user, mail("A question"))
+    tab.field("preset").select_option("Another host")
+    tab.fill(address=user, host=dovecot.host, port=dovecot.port, password="not the password")
+    tab.fill(smtp_host=submission.host, smtp_port=submission.port)
+    expect(tab.page.get_by_text("With two-way sync")).to_be_visible()
+    expect(tab.page.get_by_text("With read sync")).to_be_hidden()
+    tab.press("Test connection")
+    tab.sees("IMAP: The server refused")
+    tab.fill(password=dovecot.password)
+    tab.field("password").press("Enter")
+    tab.sees("Copy this key now")
+    agent = LiveCalls(product.url, tab.code())
+    tab.follow("The inbox")
+    tab.reloads_until("Connected since")
+    tab.reloads_until("Folders found")
+    until(lambda: agent.subjects() == ["A question"], "the mail")
     assert tab.faults == []
 
 
