@@ -19,7 +19,7 @@ from inboxes.access import facts_for_run
 from inboxes.dkim_keys import DkimKeys
 from inboxes.models import Content, Inbox, Message, Words
 from inboxes.search import index
-from inboxes.signals import mail_stored
+from inboxes.signals import mail_stored, threading_sent_mail
 from integrations.lib import addresses
 from integrations.lib.db import lock
 
@@ -117,6 +117,8 @@ def _store(inbox: Inbox, batch: list[Parsed]) -> list[Message]:
     if not batch:
         return []
     messages = [_message(inbox, one) for one in batch]
+    if from_sent := [message for message in messages if message.is_outbound]:
+        threading_sent_mail.send(Message, inbox=inbox, messages=from_sent)
     links = [
         threads.Links(one.mail.message_id, message.sender, one.mail.in_reply_to, one.mail.references)
         for one, message in zip(batch, messages, strict=True)

@@ -24,6 +24,8 @@ class MailboxChanges:
     labels_removed: list[tuple[Message, str]] = field(default_factory=list)
 
 
+# Sent by `ingest` with the unsaved `messages` from Sent, before it puts them into threads.
+threading_sent_mail = Signal()
 # Sent by `ingest` with the new `messages`, oldest first.
 mail_stored = Signal()
 # Sent by a poll with `changes`, a MailboxChanges.

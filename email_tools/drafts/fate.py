@@ -44,7 +44,7 @@ def look_at_folder(inbox: Inbox, cursor: Cursor, connection: Connection) -> None
             version = opened.find(draft)
             if not records.is_recorded(draft, folder, version):
                 with transaction.atomic():
-                    poll_lease.update_cursor(cursor, lease=cursor.lease)
+                    poll_lease.confirm(cursor)
                     records.record_version(draft, folder, version)
     if drafts:
         _queue_missing_jobs(inbox)
