@@ -34,6 +34,9 @@ THREAD_CLAIMED = "thread.claimed"
 IDLE_FAILED = "inbox.idle_failed"
 # Logged when a write-back job keeps failing, and when it is given up. No webhook is sent for it either.
 WRITE_FAILED = "inbox.write_failed"
+# Logged when an import of older mail ends, and when it fails with a new error. No webhook is sent for these.
+HISTORY_IMPORTED = "inbox.history_imported"
+HISTORY_FAILED = "inbox.history_failed"
 
 
 class Activity(models.Model):

@@ -4,13 +4,14 @@ from datetime import timedelta
 
 from django.utils import timezone
 
-from activity.models import IDLE_FAILED, WRITE_FAILED, Activity, LogQuota
+from activity.models import HISTORY_FAILED, IDLE_FAILED, WRITE_FAILED, Activity, LogQuota
 from integrations.lib.text import one_line
 
 # For each limited type, two keys of `data`: the name of the agent or inbox, and the error message.
 LIMITED_TYPES = {
     "email.refused": ("agent", "detail"),
     "inbox.poll_failed": ("inbox", "error"),
+    HISTORY_FAILED: ("inbox", "error"),
     IDLE_FAILED: ("inbox", "error"),
     WRITE_FAILED: ("inbox", "error"),
 }

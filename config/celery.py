@@ -57,6 +57,7 @@ app.conf.update(
         **_periodic(inbox_tasks.sweep_pending_fetches, SWEEP_SECONDS, expires=10),
         **_periodic(inbox_tasks.sweep_write_back, SWEEP_SECONDS, expires=10),
         **_periodic(inbox_tasks.sweep_polls, crontab(), expires=60),
+        **_periodic(inbox_tasks.sweep_history, 5, expires=5),
         **_periodic(inbox_tasks.rebuild_search_entries, 10, expires=10),
         **_periodic(config_tasks.clean_up, crontab(minute="*/10"), expires=600),
     },

@@ -24,6 +24,22 @@ def poll(inbox_id: int) -> None:
         wake(poll, inbox_id)
 
 
+@task("inboxes.sweep_history")
+def sweep_history() -> None:
+    """Wake `import_history` for every mailbox whose import is due."""
+    from inboxes.sync import history
+
+    history.wake_due()
+
+
+@task("inboxes.import_history")
+def import_history(inbox_id: int) -> None:
+    """Import one mailbox's older mail for a while."""
+    from inboxes.sync import history_import
+
+    history_import.run(inbox_id)
+
+
 @task("inboxes.sweep_write_back")
 def sweep_write_back() -> None:
     """Wake `write_back` for every mailbox with a job to run."""

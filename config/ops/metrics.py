@@ -25,7 +25,7 @@ from email_tools.outbox.claim import OUTGOING_STATUSES
 from inboxes.idle import status as idle_status
 from inboxes.models import ConversionCount, Inbox, PendingFetch
 from inboxes.search import reindex
-from inboxes.sync import polls
+from inboxes.sync import history, polls
 from inboxes.waiting import counts as waiter_counts
 from inboxes.writeback import dispatcher as write_back
 from inboxes.writeback import failures as write_failures
@@ -119,6 +119,11 @@ def _receiving() -> Iterator[GaugeMetricFamily]:
     described = idle_status.describe_all().items()
     idling = ((name, one.state == "connected") for name, one in described if one.state != "unsupported")
     yield _gauge("idle_connected", "1 if a worker holds the mailbox's IDLE connection.", "inbox", idling)
+    imports = history.unfinished().values_list("inbox__name", "remaining")
+    left = ((name, remaining) for name, remaining in imports if remaining is not None)
+    yield _gauge(
+        "history_remaining", "At most this many older mails are still to be imported.", "inbox", left
+    )
     description = "Received mails whose search entry is waiting to be rebuilt."
     yield GaugeMetricFamily("mailward_search_entries_outdated", description, value=reindex.remaining())
     description = "API calls that are waiting for mail."

@@ -9,7 +9,16 @@ from django.contrib import admin
 from django.db.models import OuterRef, Q, QuerySet, Subquery
 from django.http import HttpRequest
 
-from activity.models import IDLE_FAILED, SETTINGS_CHANGED, THREAD_CLAIMED, TYPES, WRITE_FAILED, Activity
+from activity.models import (
+    HISTORY_FAILED,
+    HISTORY_IMPORTED,
+    IDLE_FAILED,
+    SETTINGS_CHANGED,
+    THREAD_CLAIMED,
+    TYPES,
+    WRITE_FAILED,
+    Activity,
+)
 from email_tools.admin.filters import by_agent, by_inbox
 from email_tools.admin.scope import activity_conditions, visible_activity
 from email_tools.models import OutboundMessage
@@ -21,7 +30,8 @@ from integrations.models import Context
 
 
 def _types(request: HttpRequest) -> list[tuple[str, str]]:
-    names = [*TYPES, THREAD_CLAIMED, IDLE_FAILED, WRITE_FAILED] + [SETTINGS_CHANGED] * scope.is_admin(request)
+    names = [*TYPES, THREAD_CLAIMED, IDLE_FAILED, WRITE_FAILED, HISTORY_IMPORTED, HISTORY_FAILED]
+    names += [SETTINGS_CHANGED] * scope.is_admin(request)
     return [(name, name) for name in names]
 
 

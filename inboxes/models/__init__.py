@@ -1,6 +1,7 @@
 from inboxes.models.conversion import Conversion, ConversionCount
 from inboxes.models.cursor import Cursor
 from inboxes.models.folder import Folder, Location
+from inboxes.models.history import HistoryImport
 from inboxes.models.idle import IdleConnection
 from inboxes.models.inbox import Inbox
 from inboxes.models.job import MailboxJob
@@ -24,6 +25,7 @@ __all__ = [
     "ConversionCount",
     "Cursor",
     "Folder",
+    "HistoryImport",
     "IdleConnection",
     "Inbox",
     "InboxThreadKey",

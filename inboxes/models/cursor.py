@@ -16,6 +16,10 @@ class Position(models.Model):
     uid = models.BigIntegerField(default=0)
     # Mail up to this UID was already there at the first poll, so it counts as backfill.
     backfill_up_to = models.BigIntegerField(default=0)
+    # How much of `backfill` has been used, by the first poll and by imports. See inboxes.sync.history.
+    backfill_taken = models.PositiveIntegerField(null=True)
+    # The old mail that is left to import has this UID or a lower one. Null if that is not known.
+    history_uid = models.BigIntegerField(null=True)
 
     # After a batch fails, mail up to this UID is fetched one at a time, to find the mail that causes it.
     # That mail and its failed attempts are recorded in the next two fields. See inboxes.sync.batches.

@@ -10,7 +10,8 @@ _TONES = {
     "good": "on delivered approved verified ok",
     "info": "sent received queued scheduled sending fired draft drafted",
     "warn": "pending_approval approval_requested unknown deferred pending refused flagged waiting unanswered",
-    "bad": "failed bounced complained poll_failed idle_failed write_failed rejected failing revoked",
+    "bad": "failed bounced complained rejected failing revoked "
+    "poll_failed idle_failed write_failed history_failed",
 }
 _TONE_OF = {word: tone for tone, words in _TONES.items() for word in words.split()}
 
