@@ -9,6 +9,9 @@ class EmailToolsConfig(AppConfig):
         from email_tools import receivers  # noqa: F401
         from email_tools.drafts import receivers as draft_receivers  # noqa: F401
         from email_tools.drafts import writing  # noqa: F401
+        from email_tools.outbox.mailbox.provider import Mailbox
         from email_tools.tools import registry
+        from integrations.providers import PROVIDERS
 
+        PROVIDERS["mailbox"] = Mailbox()
         registry.autodiscover()

@@ -161,6 +161,14 @@ def names_sent_mail(message_ids: Sequence[str], thread: ThreadRef) -> bool:
     return keys.filter(Q(inbox_id=thread.inbox_id) | Q(inbox_id=None)).exists()
 
 
+def sent_mail_uids(message_ids: Collection[str]) -> dict[str, UUID | None]:
+    """Return those of the Message-IDs that are ours, each with its mail's uid, or None if it has no mail."""
+    digests = {name: _key(name) for name in message_ids}
+    keys = SentThreadKey.objects.filter(digest__in=set(digests.values())).order_by("-pk")
+    known = dict(keys.values_list("digest", "mail_uid"))
+    return {name: known[digest] for name, digest in digests.items() if digest in known}
+
+
 def remember(sent: Iterable[tuple[str, SentMail]]) -> None:
     """Store a Message-ID for each sent mail, so that an answer finds the mail's thread."""
     keys = [

@@ -13,7 +13,7 @@ from config.provisioning import integration_inboxes, values
 from config.provisioning.batch import Batch
 from config.provisioning.rows import ACTOR, apply_row
 from config.provisioning.tables import KEYS, TABLES, Table
-from inboxes import grants
+from inboxes import grants, integration_links
 from integrations.lib.db import lock
 from integrations.lib.errors import UserFacingError
 from integrations.models import Integration, ProvisionedModel
@@ -73,11 +73,13 @@ def _apply_tables(tables: dict[str, Any]) -> list[str]:
         if name not in TABLES:
             raise BadConfig(f"{name}: {values.unknown('table', name, TABLES)}")
     before = grants.snapshot()
-    links = integration_inboxes.snapshot()
+    links, owners = integration_inboxes.snapshot(), integration_links.snapshot()
     applied = [
         one for name, table in TABLES.items() for one in _apply_table(table, name, tables.get(name, []))
     ]
     lines = [_set_late_references(one, links).line for one in applied]
+    named = [one.row.pk for one in applied if isinstance(one.row, Integration) and "inbox" in one.entry]
+    lines += integration_links.revoke_outdated(owners, actor=ACTOR, named_again=named)
     # This comes last, so that one file can move an agent and its inbox to a new owner together.
     return lines + grants.revoke_outdated(before, actor=ACTOR)
 

@@ -9,7 +9,7 @@ from django.http import HttpRequest
 
 from activity.admin.provisioned import ProvisionedAdmin, hook_url
 from email_tools.outbox import test_send
-from integrations.admin import scope
+from integrations.admin import markup, scope
 from integrations.admin.base import Button
 from integrations.admin.forms import ProvisionedForm, SecretField
 from integrations.lib.addresses import ANYONE
@@ -40,28 +40,50 @@ class IntegrationForm(ProvisionedForm):
         "Webhook signing secret", "Resend shows it once you add the webhook. Events are refused without it."
     )
 
+    def __init__(self, *args: Any, **options: Any) -> None:
+        super().__init__(*args, **options)
+        if "inbox" in self.fields:
+            self.fields[
+                "inbox"
+            ].help_text += (
+                " The provider Mailbox sends with its login. With two-way sync, sent mail is filed there."
+            )
+
+    def clean_inbox(self) -> Any:
+        # A script that was written before this field existed keeps the stored inbox.
+        return self.cleaned_data["inbox"] if "inbox" in self.data else self.instance.inbox
+
 
 @admin.register(Integration)
 class IntegrationAdmin(ProvisionedAdmin):
     form = IntegrationForm
     list_display = ["name", "provider", "from_address", "state"]
     fieldsets = [
-        ("Account", {"fields": ["name", "provider", "from_address", "new_api_key", "new_signing_secret"]}),
+        (
+            "Account",
+            {"fields": ["name", "provider", "from_address", "inbox", "new_api_key", "new_signing_secret"]},
+        ),
         ("Rules", {"fields": ["allowlist", "hourly_limit", "active"]}),
         ("Advanced", {"fields": ["api_url"]}),
     ]
-    when_empty = "An integration is the Postmark or Resend account that agents send through."
+    when_empty = "An integration is the mailbox, or the Postmark or Resend account, that agents send through."
     panel_template = "mailward/integration.html"
     operations = ("check_key", "send_test_mail")
+
+    @admin.display(description="State", ordering="active")
+    def state(self, row: Integration) -> str:
+        return markup.badge("failing") if row.active and row.sending_problem() else super().state(row)
 
     def buttons(self, request: HttpRequest, row: Integration) -> Iterable[Button]:
         return [] if row.provider == Integration.Provider.SANDBOX else [Button("check_key", "Check key")]
 
     def panel(self, request: HttpRequest, row: Integration) -> dict[str, Any]:
-        real = row.provider != Integration.Provider.SANDBOX
+        sends_through = row.inbox if row.provider == Integration.Provider.MAILBOX else None
         return {
+            "problem": row.sending_problem() or row.inbox_problem(),
+            "sends_through": sends_through,
             "exposures": exposure(Integration.objects.filter(pk=row.pk)),
-            "events_url": hook_url("events", row.events_token) if real else "",
+            "events_url": hook_url("events", row.events_token) if row.uses_hook_token() else "",
         }
 
     def check_key(self, request: HttpRequest, row: Integration) -> str:

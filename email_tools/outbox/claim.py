@@ -91,6 +91,8 @@ def rejection_reason(
     """
     if not message.integration.active:
         return Rejection("The integration is switched off.")
+    if problem := message.integration.sending_problem():
+        return Rejection(problem)
     if not message.agent.active:
         return Rejection("The agent is switched off.")
     if (message.agent_id, message.required_tool) not in grants and not message.is_system:

@@ -63,7 +63,8 @@ def _pause_if_throttled(integration: Integration, outcomes: Sequence[Outcome]) -
     waits = [
         throttle_seconds(outcome)
         for outcome in outcomes
-        if isinstance(outcome, Deferred) and (outcome.throttled or outcome.out_of_quota)
+        if isinstance(outcome, Deferred)
+        and (outcome.throttled or outcome.out_of_quota or outcome.login_refused)
     ]
     if waits:
         until = timezone.now() + timedelta(seconds=min(max(waits), LONGEST_PAUSE_SECONDS))

@@ -6,6 +6,7 @@ no longer be cancelled, and if we give up it is `unknown`, never `failed`.
 
 import hashlib
 from datetime import datetime, timedelta
+from typing import Any
 
 from django.utils import timezone
 
@@ -13,7 +14,7 @@ from email_tools.models import OutboundMessage, Status
 from email_tools.outbox import pacing
 from email_tools.outbox.status_updates import StatusUpdates
 from integrations.models import Integration
-from integrations.providers import PROVIDERS, Deferred, Refused, Uncertain
+from integrations.providers import PROVIDERS, Deferred, Provider, Refused, Uncertain
 from integrations.queue import leases
 
 RETRY_FOR = timedelta(hours=24)
@@ -33,9 +34,9 @@ def account_fingerprint(integration: Integration) -> str:
     return f"{integration.provider}:{hashlib.sha256(identity.encode()).hexdigest()[:16]}"
 
 
-def _idempotent(message: OutboundMessage) -> bool:
-    """Return whether the provider that the last attempt went to recognises a repeated send."""
-    return PROVIDERS[message.account.partition(":")[0]].idempotent
+def _provider(message: OutboundMessage) -> Provider[Any]:
+    """Return the provider that the last attempt went to."""
+    return PROVIDERS[message.account.partition(":")[0]]
 
 
 def give_up(updates: StatusUpdates, message: OutboundMessage, reason: str) -> None:
@@ -47,7 +48,8 @@ def give_up(updates: StatusUpdates, message: OutboundMessage, reason: str) -> No
         updates.change(message, left_at=None)
         updates.end(message, Status.FAILED, reason)
     else:
-        look_up_at = None if _idempotent(message) else timezone.now() + FIRST_LOOK_UP_AFTER
+        asks = _provider(message).can_look_up and not _provider(message).idempotent
+        look_up_at = timezone.now() + FIRST_LOOK_UP_AFTER if asks else None
         updates.end(message, Status.UNKNOWN, reason, due_at=look_up_at)
 
 
@@ -63,11 +65,14 @@ def record_failure(
     updates: StatusUpdates, message: OutboundMessage, outcome: Refused | Deferred | Uncertain
 ) -> None:
     """Record an attempt that did not end in `Accepted`: schedule a retry, or give up."""
+    if message.uncertain_since and _provider(message).marks_hand_over and not isinstance(outcome, Uncertain):
+        # This very attempt marked it, and has since got a clear answer.
+        updates.change(message, uncertain_since=None, outcomes={})
     if isinstance(outcome, Refused):
         return give_up(updates, message, outcome.reason)
     if isinstance(outcome, Uncertain):
         updates.change(message, uncertain_since=message.uncertain_since or message.left_at)
-        if outcome.final or not _idempotent(message):
+        if outcome.final or not _provider(message).idempotent:
             return give_up(updates, message, outcome.reason)
     elif message.uncertain_since is None:
         # It certainly was not sent, so it no longer counts against the hourly limits.
@@ -98,7 +103,10 @@ def _wait_out_throttling(updates: StatusUpdates, message: OutboundMessage, outco
 def take_over(updates: StatusUpdates, message: OutboundMessage) -> None:
     """Handle a `sending` mail whose lease has expired, because its worker died or hangs.
 
-    We cannot tell whether the worker reached the provider, so this counts as an uncertain attempt.
+    Unless the worker would have marked it first, it may have reached the provider, and is uncertain.
     """
+    if _provider(message).marks_hand_over and message.uncertain_since is None:
+        record_failure(updates, message, Deferred("The worker stopped before it had sent the mail."))
+        return
     reason = "The worker stopped before the provider answered, so the mail may have gone out."
     record_failure(updates, message, Uncertain(reason=reason, retry_after=None, final=False))

@@ -8,9 +8,9 @@ from datetime import datetime, timedelta
 
 from django.utils import timezone
 
-from email_tools.models import OutboundMessage, Status
+from email_tools.models import OutboundMessage, Status, Suppression
 from email_tools.outbox.status_updates import StatusUpdates
-from integrations.providers import Accepted
+from integrations.providers import Accepted, Refused, Uncertain
 
 # A recipient's status only moves to the right in this list. Here, `failed` means that the provider
 # accepted the mail and then dropped that address.
@@ -32,7 +32,8 @@ def mark_sent(
         updates.change(
             message,
             status=Status.SENT,
-            outcomes=dict.fromkeys(message.recipients, Status.SENT),
+            # An SMTP server may have refused some recipients before it took the mail.
+            outcomes=dict.fromkeys(message.recipients, Status.SENT) | message.outcomes,
             sent_at=at,
             left_at=message.left_at or at,
             reason="",
@@ -49,8 +50,29 @@ def record_accepted(updates: StatusUpdates, message: OutboundMessage, outcome: A
     """Mark the mail as sent, and fail any recipients that the provider says it dropped."""
     mark_sent(updates, message, outcome.provider_id)
     for address, reason in outcome.rejected.items():
-        if message.outcomes.get(address) == Status.SENT:
+        known = message.events.filter(type=Status.FAILED, recipient=address).exists()
+        if message.outcomes.get(address) in (Status.SENT, Status.FAILED) and not known:
             record_delivery_status(updates, message, Status.FAILED, address, reason)
+    _suppress_rejected(message, outcome)
+
+
+def record_rejected(updates: StatusUpdates, message: OutboundMessage, outcome: Refused | Uncertain) -> None:
+    """Record the recipients that the server refused, for a mail that it has not confirmed."""
+    if len(message.recipients) > 1:  # Otherwise the mail's own reason says it.
+        for address, reason in outcome.rejected.items():
+            updates.event(message, Status.FAILED, reason, recipient=address)
+    _suppress_rejected(message, outcome)
+
+
+def _suppress_rejected(message: OutboundMessage, outcome: Accepted | Refused | Uncertain) -> None:
+    for address in sorted(outcome.suppress):
+        suppress(message, address, outcome.rejected[address])
+
+
+def suppress(message: OutboundMessage, address: str, reason: str) -> None:
+    """Stop all further mail to an address, because of what happened to this mail."""
+    row = Suppression(address=address, reason=reason, mail_id=message.uid)
+    Suppression.objects.bulk_create([row], ignore_conflicts=True)
 
 
 def record_delivery_status(

@@ -11,8 +11,10 @@ from django.utils import timezone
 from email_tools.models import OutboundMessage, Status
 from email_tools.outbox import pacing, retry, sandbox, status
 from email_tools.outbox.claim import claim_due_mail, has_mail_due
+from email_tools.outbox.mailbox import attempts as mailbox
 from email_tools.outbox.render import build_email, files_of
 from email_tools.outbox.status_updates import StatusUpdates, status_transaction
+from inboxes import threads
 from integrations.lib.http import MIB
 from integrations.models import Integration
 from integrations.providers import PROVIDERS, Accepted, Deferred, Outcome, OutgoingEmail, OverLimit, Refused
@@ -26,6 +28,8 @@ logger = logging.getLogger("mailward.outbox")
 FILE_BYTES_AT_ONCE = 16 * MIB
 # The dispatcher waits out a pause up to this long itself. The periodic sweep would resume too late.
 LONGEST_WAIT_SECONDS = 2
+# How often to look whether another worker has let go of a mailbox's SMTP connections.
+ACCOUNT_BUSY_SECONDS = 0.5
 
 
 @dataclass(frozen=True)
@@ -49,6 +53,8 @@ class SendDispatcher(Dispatcher[Send, Outcome]):
             return Claim()
         if integration.paused_until and integration.paused_until > timezone.now():
             return self._wait_until(integration, integration.paused_until)
+        if mailbox.in_use(integration) and mailbox.must_wait(integration):
+            return Claim(retry_in=ACCOUNT_BUSY_SECONDS)
         # Build the mails inside the transaction. A failure after the commit would leave them
         # `sending`, and later uncertain, although the provider was never called.
         with transaction.atomic():
@@ -71,6 +77,8 @@ class SendDispatcher(Dispatcher[Send, Outcome]):
         return Claim()
 
     def work(self, job: Send) -> Outcome:
+        if mailbox.in_use(job.integration):
+            return mailbox.attempt(job.message, job.email)
         try:
             account = account_of(job.integration)
         except VaultLocked as error:
@@ -104,6 +112,10 @@ def _record_outcome(updates: StatusUpdates, message: OutboundMessage, job: Send,
         # Record this even if our lease has expired: the provider has the mail.
         newly_sent = message.sent_at is None
         status.record_accepted(updates, message, outcome)
+        if (
+            mailbox.in_use(job.integration) and outcome.provider_id
+        ):  # It is the Message-ID that the host gave.
+            threads.remember([(outcome.provider_id, message)])
         if newly_sent and sandbox.in_use(job.integration):
             status.record_delivery_status(
                 updates, message, Status.DELIVERED, detail="The sandbox sends nothing out."
@@ -112,4 +124,6 @@ def _record_outcome(updates: StatusUpdates, message: OutboundMessage, job: Send,
             updates.change(message, due_at=timezone.now() + status.ASK_MESSAGE_ID_AFTER)
     elif message.lease == job.message.lease:  # Otherwise another worker or a webhook has moved it on.
         logger.warning("The provider did not confirm a mail", extra={"fields": {"mail_id": message.uid}})
+        if not isinstance(outcome, Deferred):
+            status.record_rejected(updates, message, outcome)
         retry.record_failure(updates, message, outcome)

@@ -6,18 +6,20 @@ from contextlib import contextmanager
 from django.contrib import messages
 from django.http import HttpRequest
 
-from inboxes import grants
+from inboxes import grants, integration_links
 from integrations.admin import scope
 from integrations.admin.editable import EditableAdmin
 
 
 class OwnershipAdmin(EditableAdmin):
-    """After a save, takes away the inboxes that an agent's owner may no longer read, and tells the user."""
+    """After a save, takes inboxes away from the agents and integrations that lost the right to them."""
 
     @contextmanager
     def locked(self, request: HttpRequest, object_id: str | None = None) -> Iterator[None]:
         with super().locked(request, object_id):
-            before = grants.snapshot()
+            before, links = grants.snapshot(), integration_links.snapshot()
             yield
-            for sentence in grants.revoke_outdated(before, actor=scope.actor(request)):
+            actor = scope.actor(request)
+            revoked = grants.revoke_outdated(before, actor=actor)
+            for sentence in revoked + integration_links.revoke_outdated(links, actor=actor):
                 messages.warning(request, sentence)

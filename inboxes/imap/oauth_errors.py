@@ -6,7 +6,7 @@ from integrations.lib.text import one_line
 
 _AUTHORISE_AGAIN = "Authorise the app again, and enter the new refresh token."
 _CHECK_CLIENT = "Check the client id, the client secret and the tenant."
-_TRY_AGAIN = "The next poll tries again."
+_TRY_AGAIN = "Mailward tries again later."
 
 # Microsoft's `error_codes` (its AADSTS numbers) tell apart causes that share one `error`.
 _MICROSOFT_CODES = {
@@ -68,6 +68,14 @@ def token_error(response: network.Response) -> MailboxError:
     label = ", ".join([error, *(f"AADSTS{code}" for code in codes)])
     advice = _advice(error, one_line(answer.get("error_subtype")), codes)
     return MailboxError(f"The OAuth server gave no token ({label}). {advice}", refused=True)
+
+
+def lacks_scope(response: network.Response) -> bool:
+    """Whether the request failed because it asked for a scope that the user has not consented to."""
+    codes = response.json.get("error_codes")
+    # 70000 is how Microsoft says it for a personal account.
+    listed = isinstance(codes, list) and any(code in (65001, 70000) for code in codes)
+    return listed or response.json.get("error") in ("invalid_scope", "consent_required")
 
 
 def _advice(error: str, subtype: str, codes: list[int]) -> str:

@@ -1,3 +1,4 @@
+from inboxes.models.account import AccessToken, SmtpLease
 from inboxes.models.conversion import Conversion, ConversionCount
 from inboxes.models.cursor import Cursor
 from inboxes.models.folder import Folder, Location
@@ -20,6 +21,7 @@ from inboxes.models.thread import InboxThreadKey, SentThreadKey, Thread, ThreadA
 from inboxes.models.waiting import WaiterCount
 
 __all__ = [
+    "AccessToken",
     "Content",
     "Conversion",
     "ConversionCount",
@@ -36,6 +38,7 @@ __all__ = [
     "PendingFetch",
     "Pruned",
     "SentThreadKey",
+    "SmtpLease",
     "Thread",
     "ThreadAddress",
     "ThreadKey",

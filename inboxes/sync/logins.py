@@ -1,65 +1,57 @@
-"""Builds an IMAP login from an inbox's settings and its encrypted secrets."""
+"""Builds the IMAP and SMTP logins from an inbox's settings and its encrypted secrets.
+
+`typed` holds secrets from an unsaved admin form, which are used in place of the stored ones. Pass it, even
+if it is empty, whenever the inbox has settings that are not saved.
+"""
 
 from collections.abc import Mapping
 
-from django.db import transaction
-
-from inboxes import imap
-from inboxes.imap import oauth
+from inboxes import imap, smtp
 from inboxes.models import Inbox
+from inboxes.sync import access_tokens
 from integrations import vault
 from integrations.lib.db import release
-from integrations.models import Secret
 
 TEST_SECONDS = 11
 
 
 def login_for(inbox: Inbox, typed: Mapping[str, str] | None = None) -> imap.Login:
-    """Return the inbox's login, fetching an OAuth access token if it needs one.
-
-    `typed` holds secrets from an unsaved admin form, which are used in place of the stored ones.
-    """
-    typed = typed or {}
-
-    def secret(name: str) -> str:
-        return typed.get(name) or vault.read(getattr(inbox, name))
-
-    password, access_token = "", ""
-    if inbox.oauth_provider:
-        grant = oauth.Grant(
-            inbox.oauth_provider,
-            inbox.oauth_client_id,
-            secret("oauth_client_secret"),
-            secret("oauth_refresh_token"),
-            inbox.oauth_tenant,
-            inbox.oauth_token_url,
-        )
-        release()
-        access_token, refresh_token = oauth.tokens(grant)
-        if refresh_token != grant.refresh_token and not typed.get("oauth_refresh_token"):
-            _save_refresh_token(inbox, refresh_token)
-    else:
-        password = secret("password")
-    release()
+    """Return the inbox's IMAP login, fetching an OAuth access token if it needs one."""
     starttls = inbox.security == Inbox.Security.STARTTLS
+    password, access_token = _password_or_token(inbox, typed, to_send=False)
     return imap.Login(
         inbox.host, inbox.port or 993, starttls, inbox.username, inbox.folder, password, access_token
     )
 
 
-@transaction.atomic
-def _save_refresh_token(inbox: Inbox, refresh_token: str) -> None:
-    """Store a rotated token, unless someone has entered another in the meantime."""
-    used = inbox.oauth_refresh_token
-    if used is None:
-        return
-    current = Secret.objects.select_for_update().filter(pk=used.pk, version=used.version).first()
-    if current is not None:
-        inbox.oauth_refresh_token = current
-        vault.write(inbox, "oauth_refresh_token", refresh_token)
+def smtp_login_for(inbox: Inbox, typed: Mapping[str, str] | None = None) -> smtp.Login:
+    """Return the inbox's SMTP login, which has the same user name and secret as its IMAP login."""
+    if not inbox.smtp_host:
+        raise smtp.SmtpError("This inbox has no SMTP host.")
+    starttls = inbox.smtp_security == Inbox.Security.STARTTLS
+    port = inbox.smtp_port or (587 if starttls else 465)
+    password, access_token = _password_or_token(inbox, typed, to_send=True)
+    return smtp.Login(inbox.smtp_host, port, starttls, inbox.username, password, access_token)
+
+
+def _password_or_token(inbox: Inbox, typed: Mapping[str, str] | None, *, to_send: bool) -> tuple[str, str]:
+    password, access_token = "", ""
+    if not inbox.oauth_provider:
+        password = (typed or {}).get("password") or vault.read(inbox.password)
+    elif typed is None:
+        access_token = access_tokens.access_token(inbox, to_send=to_send)
+    else:
+        access_token = access_tokens.token_for_test(inbox, typed, to_send=to_send)
+    release()
+    return password, access_token
 
 
 def count_messages(inbox: Inbox, typed: Mapping[str, str]) -> int:
     """Log in and count the folder's mails, for the admin's connection test. The inbox need not be saved."""
     with imap.open_folder(login_for(inbox, typed), TEST_SECONDS) as folder:
         return folder.count
+
+
+def check_smtp(inbox: Inbox, typed: Mapping[str, str]) -> None:
+    """Log in to the SMTP service and send nothing. Raises UserFacingError. The inbox need not be saved."""
+    smtp.log_in(smtp_login_for(inbox, typed), TEST_SECONDS).log_out()

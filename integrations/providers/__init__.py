@@ -1,7 +1,8 @@
 """The services that send mail for Mailward.
 
 To add one, write a module with a subclass of `Provider` (or of `HttpProvider`, for a JSON API), register it
-in `PROVIDERS`, and add the same key to the choices in `Integration.Provider`.
+in `PROVIDERS`, and add the same key to the choices in `Integration.Provider`. The provider `mailbox` is
+added by `email_tools` at start-up, because it needs the inboxes.
 """
 
 from typing import Any

@@ -35,6 +35,11 @@ class Provider(ABC, Generic[Account]):
     replaces_message_id = False
     # True if its outcomes carry a RateLimit, which the outbox uses to pace the account.
     announces_rate_limit = False
+    # True if the worker marks a mail as uncertain only at the moment when the provider could first take it.
+    # A worker that dies before that has sent nothing.
+    marks_hand_over = False
+    # False if `look_up` can never find a mail.
+    can_look_up = True
     # How many sends one worker may have in flight for one account.
     concurrency = 8
 

@@ -53,6 +53,8 @@ class Accepted:
     # Recipients that the provider dropped, each with its reason.
     rejected: Mapping[str, str] = field(default_factory=dict)
     rate_limit: RateLimit | None = None
+    # Those of `rejected` that do not exist, and must get no more mail.
+    suppress: Sequence[str] = ()
 
 
 @dataclass(frozen=True)
@@ -60,6 +62,9 @@ class Refused:
     """The provider rejected this mail permanently, so a retry would not help."""
 
     reason: str
+    # As in `Accepted`.
+    rejected: Mapping[str, str] = field(default_factory=dict)
+    suppress: Sequence[str] = ()
 
 
 @dataclass(frozen=True)
@@ -73,6 +78,8 @@ class Deferred:
     # The daily or monthly quota is used up. The account pauses, and the mail backs off as usual.
     out_of_quota: bool = False
     rate_limit: RateLimit | None = None
+    # A mailbox's login was refused. The account pauses too, since many failed logins could lock it.
+    login_refused: bool = False
 
 
 @dataclass(frozen=True)
@@ -85,6 +92,9 @@ class Uncertain:
     reason: str
     retry_after: float | None = None
     final: bool = False
+    # As in `Accepted`.
+    rejected: Mapping[str, str] = field(default_factory=dict)
+    suppress: Sequence[str] = ()
 
 
 # Every attempt to send ends in one of these four.

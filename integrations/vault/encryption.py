@@ -1,4 +1,4 @@
-"""Encrypts and decrypts bytes under MAILWARD_VAULT_KEYS. Only the vault uses this.
+"""Encrypts and decrypts bytes under MAILWARD_VAULT_KEYS. Use it directly only for a value that can be lost.
 
 The stored format is django-cryptography's FernetBytes (AES-256-CBC, then HMAC-SHA256). Its two
 keys are HMAC-SHA256 of "encrypt" and of "sign" under a vault key, so SECRET_KEY plays no part.

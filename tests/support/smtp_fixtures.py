@@ -4,13 +4,14 @@ from contextlib import ExitStack
 
 import pytest
 
+from email_tools.outbox.mailbox import pool
 from tests.support.calls import FROM, OWNER, unique
 from tests.support.inprocess import ClientCalls, apply
 from tests.support.smtp import Submission
 
 
 @pytest.fixture
-def new_submission(dovecot, mailbox, settings):
+def new_submission(database, dovecot, mailbox, settings):
     """Start an SMTP server that this process may reach. It takes Dovecot's password and access token."""
     with ExitStack() as servers:
 
@@ -23,6 +24,7 @@ def new_submission(dovecot, mailbox, settings):
             return server
 
         yield start
+        pool.close_all()
 
 
 @pytest.fixture

@@ -1,0 +1,166 @@
+"""Gives polling, IDLE and SMTP one OAuth access token for a mailbox.
+
+A token server may replace the refresh token at each use, and then refuse the old one. Only one process at
+a time may therefore fetch a token, with the newest refresh token, and the others use the one that it stores.
+"""
+
+import time
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager, suppress
+from dataclasses import astuple, replace
+from datetime import timedelta
+
+from django.db import IntegrityError, transaction
+from django.db.models import Q
+from django.utils import timezone
+
+from inboxes.imap import oauth
+from inboxes.imap.errors import MailboxError
+from inboxes.models import AccessToken, Inbox
+from integrations import vault
+from integrations.lib.db import release
+from integrations.models import Secret
+from integrations.vault.encryption import decrypt, encrypt
+
+# Long enough for the two requests that `_fetch` may make.
+REFRESH_LEASE = timedelta(seconds=2 * oauth.TIMEOUT_SECONDS + 4)
+# A token is replaced this long before it expires, or after half its life if that is shorter.
+RENEW_EARLY_SECONDS = 300
+_WAIT_SECONDS = 0.1
+
+
+def access_token(inbox: Inbox, *, to_send: bool = False) -> str:
+    """Return an access token for a saved inbox, fetching one if needed. Raises MailboxError."""
+    if not _is_shared(inbox):
+        return _fetch(inbox, _grant(inbox), to_send=to_send).access_token
+    if token := _stored_token(_reloaded(inbox), to_send=to_send):
+        return token
+    with _refresh_lease(inbox):
+        current = _reloaded(inbox)
+        if token := _stored_token(current, to_send=to_send):
+            return token  # Another process has fetched it while we waited.
+        grant = _grant(current)
+        tokens = _fetch(current, grant, to_send=to_send)
+        usable_for = max(tokens.expires_in - RENEW_EARLY_SECONDS, tokens.expires_in / 2)
+        AccessToken.objects.filter(pk=inbox.pk).update(
+            sealed=encrypt(tokens.access_token.encode()),
+            fingerprint=_fingerprint(current, replace(grant, refresh_token=tokens.refresh_token)),
+            may_send=tokens.may_send,
+            good_until=timezone.now() + timedelta(seconds=usable_for),
+        )
+    return tokens.access_token
+
+
+def token_for_test(inbox: Inbox, typed: Mapping[str, str], *, to_send: bool = False) -> str:
+    """Fetch a token with the settings and `typed` secrets of an unsaved form. Nobody else gets it."""
+    if typed.get("oauth_refresh_token") or inbox.pk is None:
+        grant = _grant(inbox, typed)
+        release()
+        return oauth.tokens(grant, with_smtp=to_send).access_token
+    with _refresh_lease(inbox):
+        if used := inbox.oauth_refresh_token:
+            # It may have been rotated meanwhile. The page's settings may differ from the stored ones.
+            stored = Inbox.objects.select_related("oauth_refresh_token").filter(pk=inbox.pk).first()
+            if stored and _destinations(stored) == _destinations(inbox):
+                inbox.oauth_refresh_token = stored.oauth_refresh_token or used
+        return _fetch(inbox, _grant(inbox, typed), to_send=to_send).access_token
+
+
+def forget(inbox: Inbox) -> None:
+    """Stop using the stored token, because a server has refused it."""
+    AccessToken.objects.filter(pk=inbox.pk).update(sealed=None)
+
+
+def _is_shared(inbox: Inbox) -> bool:
+    """Whether anything but its polls, which never overlap, logs in to the mailbox."""
+    return bool(inbox.smtp_host) or inbox.idle or inbox.follows_people
+
+
+def _grant(inbox: Inbox, typed: Mapping[str, str] | None = None) -> oauth.Grant:
+    def secret(name: str) -> str:
+        return (typed or {}).get(name) or vault.read(getattr(inbox, name))
+
+    return oauth.Grant(
+        inbox.oauth_provider,
+        inbox.oauth_client_id,
+        secret("oauth_client_secret"),
+        secret("oauth_refresh_token"),
+        inbox.oauth_tenant,
+        inbox.oauth_token_url,
+    )
+
+
+def _destinations(inbox: Inbox) -> list[object]:
+    names = (*Inbox.SECRETS["oauth_refresh_token"].destinations, "username", "oauth_tenant")
+    return [getattr(inbox, name) for name in names]
+
+
+def _reloaded(inbox: Inbox) -> Inbox:
+    """Read the inbox with its newest secrets. They must not go to a server that the caller still has."""
+    rows = Inbox.objects.select_related("oauth_client_secret", "oauth_refresh_token")
+    current = rows.filter(pk=inbox.pk).first()
+    if current is None or _destinations(current) != _destinations(inbox):
+        raise MailboxError("The inbox was changed or deleted just now.")
+    return current
+
+
+def _fingerprint(inbox: Inbox, grant: oauth.Grant) -> str:
+    return vault.digest(repr([*astuple(grant), *_destinations(inbox)]))
+
+
+def _stored_token(inbox: Inbox, *, to_send: bool) -> str:
+    if inbox.last_error and not to_send:
+        return ""  # The last poll may have failed because this token was revoked.
+    usable = AccessToken.objects.filter(good_until__gt=timezone.now())
+    row = usable.filter(pk=inbox.pk, fingerprint=_fingerprint(inbox, _grant(inbox))).first()
+    if row and row.sealed and (row.may_send or not to_send):
+        with suppress(vault.VaultLocked):
+            return decrypt(row.sealed).decode()
+    return ""
+
+
+@contextmanager
+def _refresh_lease(inbox: Inbox) -> Iterator[None]:
+    """Wait until no other process is fetching a token. No transaction stays open meanwhile."""
+    with suppress(IntegrityError):  # The inbox has just been deleted.
+        AccessToken.objects.get_or_create(inbox_id=inbox.pk)
+    row, give_up_at = AccessToken.objects.filter(pk=inbox.pk), time.monotonic() + REFRESH_LEASE.seconds + 1
+    while True:
+        now = timezone.now()
+        free = row.filter(Q(refreshing_until=None) | Q(refreshing_until__lt=now))
+        if free.update(refreshing_until=now + REFRESH_LEASE) or not row.exists():
+            break
+        if time.monotonic() > give_up_at:
+            raise MailboxError("No OAuth token could be fetched. The OAuth server is slow to answer.")
+        release()
+        time.sleep(_WAIT_SECONDS)
+    try:
+        yield
+    finally:
+        row.filter(refreshing_until=now + REFRESH_LEASE).update(refreshing_until=None)
+
+
+def _fetch(inbox: Inbox, grant: oauth.Grant, *, to_send: bool) -> oauth.Tokens:
+    """Fetch a token, and store the refresh token if it was replaced."""
+    release()
+    try:
+        tokens = oauth.tokens(grant, with_smtp=bool(inbox.smtp_host))
+    except oauth.SmtpNotGranted:
+        if to_send:
+            raise
+        tokens = oauth.tokens(grant, with_smtp=False)  # Reading must go on although sending cannot.
+    if tokens.refresh_token != grant.refresh_token:
+        _save_refresh_token(inbox, tokens.refresh_token)
+    return tokens
+
+
+@transaction.atomic
+def _save_refresh_token(inbox: Inbox, refresh_token: str) -> None:
+    """Store a rotated token, unless someone has entered another in the meantime."""
+    used = inbox.oauth_refresh_token
+    if used is None:
+        return
+    current = Secret.objects.select_for_update().filter(pk=used.pk, version=used.version).first()
+    if current is not None:
+        inbox.oauth_refresh_token = current
+        vault.write(inbox, "oauth_refresh_token", refresh_token)

@@ -1,0 +1,34 @@
+from email_tools.models import OutboundMessage, Suppression
+from tests.support.calls import ADA
+from tests.support.inprocess import pass_time, work
+
+
+def send(desk, **arguments):
+    """Send a mail, make one attempt, and return its id."""
+    message_id = desk.send(**{"to": ADA, **arguments})["message_id"]
+    work()
+    return message_id
+
+
+def retry():
+    pass_time(minutes=10)
+    work()
+
+
+def row(message_id):
+    return OutboundMessage.objects.get(uid=message_id)
+
+
+def fates(desk, message_id):
+    recipients = desk.call("check_email_status", message_id=message_id)["recipients"]
+    return {one["address"]: one["status"] for one in recipients}
+
+
+def events(desk, message_id, type):
+    return [
+        one for one in desk.call("check_email_status", message_id=message_id)["events"] if one["type"] == type
+    ]
+
+
+def suppressed():
+    return set(Suppression.objects.values_list("address", flat=True))
