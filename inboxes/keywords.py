@@ -47,8 +47,15 @@ def _encode(name: str, *, space: str) -> str:
 
 
 def gmail_labels_of(inbox: Inbox) -> dict[str, str]:
-    """Return the Gmail label for each of the inbox's labels, by key. Gmail's own names are left out."""
-    return {label_key(name): name for name in inbox.labels if not _GMAIL_RESERVED.fullmatch(label_key(name))}
+    """Return the Gmail label for each of the inbox's labels, by key.
+
+    Gmail's own names are left out, and so are the folders that are read: changing those would move the mail.
+    """
+    folders = {label_key(name) for name in (inbox.folder, inbox.archive_folder, *inbox.extra_folders)}
+    names = {label_key(name): name for name in inbox.labels}
+    return {
+        key: name for key, name in names.items() if key not in folders and not _GMAIL_RESERVED.fullmatch(key)
+    }
 
 
 def gmail_flag(label: str) -> str:

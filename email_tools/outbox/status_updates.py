@@ -16,6 +16,7 @@ from activity.log import Entry, record_all
 from activity.models import Activity
 from email_tools import thread_coverage, thread_state
 from email_tools.models import DeliveryEvent, OutboundMessage
+from email_tools.writeback import sent
 
 
 def activity_entry(message: OutboundMessage, event_name: str, *, actor: str = "", **extra: str) -> Entry:
@@ -123,6 +124,9 @@ class StatusUpdates:
             OutboundMessage.objects.filter(pk=pk).update(**changes)
         if flipped:
             thread_state.recount(flipped)
+        sent.queue_for(
+            [self._messages[pk] for pk, changes in self._changes.items() if changes.get("sent_at")]
+        )
         DeliveryEvent.objects.bulk_create(self._events)
         record_all(self._entries)
 

@@ -9,10 +9,8 @@ import re
 from collections.abc import Collection, Sequence
 from typing import Any
 
-from imapclient import imap_utf7
-
-from inboxes.imap.connection import Connection, quoted
-from inboxes.imap.errors import MailboxError, detect_throttling
+from inboxes.imap.connection import Connection, decoded_name, quoted, quoted_folder
+from inboxes.imap.errors import FolderUnavailable, detect_throttling
 
 SEEN, ANSWERED, DELETED, DRAFT = "\\Seen", "\\Answered", "\\Deleted", "\\Draft"
 GMAIL_INBOX = "\\Inbox"
@@ -21,10 +19,6 @@ _UIDS_AT_ONCE = 500
 _FLAG = re.compile(r"\\?[^\x00-\x20\x7f-\U0010ffff(){%*\"\\\]]+")
 # Servers search for a substring, so a part of a long value finds it too.
 _LONGEST_SEARCH = 200
-
-
-def is_gmail(connection: Connection) -> bool:
-    return "X-GM-EXT-1" in connection.capabilities
 
 
 def has_flag(flags: Collection[str], flag: str) -> bool:
@@ -42,21 +36,15 @@ class WritableFolder:
     def __init__(self, connection: Connection, name: str, *, readonly: bool = False) -> None:
         self._connection = connection
         self.name = name
-        with detect_throttling():
-            try:
-                result, lines = connection.select(_mailbox_name(name), readonly=readonly)
-            except imaplib.IMAP4.readonly:
-                # Otherwise imaplib would refuse every later command on this connection.
-                connection.response("READ-ONLY")
-                raise MailboxError(f"This login may only read the folder {name!r}.") from None
-            if result != "OK":
-                raise imaplib.IMAP4.error(b" ".join(filter(None, lines)).decode(errors="replace"))
-        self.count = int(lines[-1] or 0)
-        self.validity = int(connection.response("UIDVALIDITY")[1][-1] or 0)
-        self._uid_next = int(connection.response("UIDNEXT")[1][-1] or 0)
-        # A server that sends no list keeps every flag (RFC 3501, 6.3.1).
-        listed = connection.response("PERMANENTFLAGS")[1][-1] or b"(\\*)"
-        self._permanent_flags = listed.decode(errors="replace").strip("()").split()
+        try:
+            status = connection.open_folder(name, writable=not readonly)
+        except imaplib.IMAP4.readonly:
+            # imaplib refuses every command after this answer until it has been read.
+            connection.response("READ-ONLY")
+            raise FolderUnavailable(f"This login may not change the folder {name!r}.") from None
+        self.count, self.validity, self.uid_next = status.count, status.validity, status.next_uid
+        self.is_gmail = connection.is_gmail
+        self._permanent_flags = status.permanent_flags
 
     @property
     def can_move(self) -> bool:
@@ -64,22 +52,28 @@ class WritableFolder:
 
     def keeps_keyword(self, keyword: str) -> bool:
         """Return whether the server would still have this keyword in a later session."""
-        return "\\*" in self._permanent_flags or has_flag(self._permanent_flags, keyword)
+        # A server that sends no list keeps every flag (RFC 3501, 6.3.1).
+        kept = self._permanent_flags
+        return kept is None or "\\*" in kept or has_flag(kept, keyword)
 
     # Looking
 
     def next_uid(self) -> int:
         """Return the lowest UID that a mail can have which was added after the folder was opened."""
-        return self._uid_next or max(self.search("*") if self.count else [], default=0) + 1
+        return self.uid_next or max(self.search("*") if self.count else [], default=0) + 1
 
     def search(self, criteria: str) -> list[int]:
         return sorted(set(self._connection.search_uids(criteria)))
 
-    def search_header(self, name: str, value: str) -> list[int]:
-        """Return the mails whose header may hold this value. The caller must compare the headers."""
+    def search_header(self, name: str, value: str, also: str = "") -> list[int]:
+        """Return the mails whose header may hold this value, and that meet the criteria in `also`.
+
+        The caller must compare the headers.
+        """
         # Other characters would need a charset, which servers support unevenly.
         part = max(re.findall(r"[!-~]+", value), key=len, default="")[:_LONGEST_SEARCH]
-        return self.search(f"HEADER {name} {quoted(part)}") if part else []
+        criteria = f"{also} HEADER {name} {quoted(part)}".strip() if part else also
+        return self.search(criteria) if criteria and self.count else []
 
     def uids_from(self, uid: int) -> list[int]:
         # `n:*` matches the last mail even if its UID is below n.
@@ -98,7 +92,7 @@ class WritableFolder:
     def gmail_labels(self, uid: int) -> list[str]:
         """Return a mail's labels. Gmail leaves out the label that stands for this folder."""
         items = self._fetch([uid], "X-GM-LABELS", b"X-GM-LABELS").get(uid, ())
-        return [imap_utf7.decode(item) if isinstance(item, bytes) else _word(item) for item in items]
+        return [decoded_name(item) for item in items]
 
     def gmail_id(self, uid: int) -> int | None:
         """Return the number that a mail has in all of Gmail's folders."""
@@ -129,7 +123,7 @@ class WritableFolder:
     def append(self, raw: bytes, flags: Sequence[str]) -> int | None:
         """Add a mail to this folder. Return its UID, if the server tells it."""
         with detect_throttling():
-            result, lines = self._connection.append(_mailbox_name(self.name), _flag_list(flags), "", raw)
+            result, lines = self._connection.append(quoted_folder(self.name), _flag_list(flags), "", raw)
             status = b" ".join(filter(None, lines)).decode(errors="replace")
             if result != "OK":
                 raise imaplib.IMAP4.error(status)
@@ -141,14 +135,14 @@ class WritableFolder:
         self._run("STORE", uid, "+FLAGS.SILENT" if add else "-FLAGS.SILENT", _flag_list(flags))
 
     def store_gmail_labels(self, uid: int, labels: Sequence[str], *, add: bool = True) -> None:
-        names = " ".join(label if label == GMAIL_INBOX else _mailbox_name(label) for label in labels)
+        names = " ".join(label if label == GMAIL_INBOX else quoted_folder(label) for label in labels)
         self._run("STORE", uid, "+X-GM-LABELS" if add else "-X-GM-LABELS", f"({names})")
 
     def move(self, uid: int, target: str) -> None:
-        self._run("MOVE", uid, _mailbox_name(target))
+        self._run("MOVE", uid, quoted_folder(target))
 
     def copy(self, uid: int, target: str) -> None:
-        self._run("COPY", uid, _mailbox_name(target))
+        self._run("COPY", uid, quoted_folder(target))
 
     def expunge(self, uid: int) -> None:
         """Remove one mail that is marked as deleted. Without UIDPLUS it is left to a mail program."""
@@ -161,11 +155,6 @@ class WritableFolder:
 
     def _run(self, command: str, uid: int, *arguments: str) -> None:
         self._connection.run("UID", command, str(uid), *arguments, answered_by="FETCH")
-
-
-def _mailbox_name(name: str) -> str:
-    """Quote a folder's or label's name. Modified UTF-7 also encodes line breaks."""
-    return quoted(imap_utf7.encode(name).decode())
 
 
 def _flag_list(flags: Sequence[str]) -> str:

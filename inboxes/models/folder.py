@@ -62,6 +62,8 @@ class Location(models.Model):
     flags = models.JSONField(default=list)
     # True if the mail is no longer here. The row stays until a poll has seen whether another folder has it.
     gone = models.BooleanField(default=False)
+    # If Mailward moved the mail to the archive: the folder that it came from, and goes back to.
+    archived_from = models.CharField(max_length=255, null=True)
 
     class Meta:
         constraints = [models.UniqueConstraint(fields=["folder", "validity", "uid"], name="location_once")]

@@ -19,7 +19,6 @@ from inboxes.models import Cursor, Inbox, MailboxJob
 from inboxes.sync import logins, poll_lease, polls
 from inboxes.writeback import failures, jobs
 from inboxes.writeback.mailbox import JobWithdrawn, Mailbox
-from integrations.lib.text import one_line
 from integrations.queue import leases
 from integrations.queue.dispatcher import stopping
 from integrations.queue.wakeups import wake
@@ -30,6 +29,8 @@ logger = logging.getLogger("mailward.writeback")
 # After 5 s, start no more jobs, so that a poll gets its turn. After 300 s, close the connection.
 SOFT_DEADLINE_SECONDS = 5
 DEADLINE_SECONDS = 300
+# After these errors nothing can be recorded. The job runs again when its lease has run out.
+_STOP_WORK = (poll_lease.LeaseLost, OperationalError, InterfaceError)
 
 
 def runnable() -> QuerySet[MailboxJob]:
@@ -82,10 +83,8 @@ def run(inbox_id: int) -> None:
             _run_session(inbox, cursor)
         except poll_lease.LeaseLost:
             return
-    # A poll that came meanwhile found the lease taken. It goes first, and the sweep brings back the jobs.
-    if polls.due().filter(pk=inbox_id).exists():
-        wake(tasks.poll, inbox_id)
-    elif runnable().filter(inbox_id=inbox_id).exists():
+    # A poll that is due goes first. The sweep then brings back the jobs that are left.
+    if runnable().filter(inbox_id=inbox_id).exists() and not polls.due().filter(pk=inbox_id).exists():
         wake(tasks.write_back, inbox_id)
 
 
@@ -108,16 +107,18 @@ def _run_session(inbox: Inbox, cursor: Cursor) -> None:
         return
     logged_in = False
     try:
-        with imap.connect(logins.login_for(inbox), DEADLINE_SECONDS) as connection:
-            mailbox = Mailbox(inbox, cursor, connection)
+        with imap.connect(logins.login_for(inbox), DEADLINE_SECONDS) as session:
+            mailbox = Mailbox(inbox, cursor, session)
             logged_in, end = True, time.monotonic() + SOFT_DEADLINE_SECONDS
             while job is not None:
                 _run_job(job, mailbox)
                 job = None if stopping.is_set() or time.monotonic() > end else _claim(inbox)
-    except (imap.MailboxError, VaultLocked) as error:
+    except _STOP_WORK:
+        raise
+    except Exception as error:
         if job is not None:
             unavailable = not logged_in or isinstance(error, imap.Throttled)
-            failures.record_failure(inbox, job, error, unavailable=unavailable)
+            failures.record_failure(inbox, job, _explain(error, inbox), unavailable=unavailable)
 
 
 def _run_job(job: MailboxJob, mailbox: Mailbox) -> None:
@@ -129,20 +130,20 @@ def _run_job(job: MailboxJob, mailbox: Mailbox) -> None:
         leases.finish(job, due_at=due_at, attempts=0, last_error="", unavailable_at=None)
     except JobWithdrawn:
         pass
-    except (imap.Throttled, imaplib.IMAP4.abort, OSError):
+    except (imap.Throttled, imaplib.IMAP4.abort, OSError, *_STOP_WORK):
         raise
-    except (poll_lease.LeaseLost, OperationalError, InterfaceError):
-        raise
+    except imaplib.IMAP4.error as error:
+        sentence = f"The mail server refused the change. It said: {mailbox.session.server_text(error)}"
+        failures.record_failure(mailbox.inbox, job, imap.MailboxError(sentence), unavailable=False)
     except Exception as error:
         failures.record_failure(mailbox.inbox, job, _explain(error, mailbox.inbox), unavailable=False)
     else:
         MailboxJob.objects.filter(pk=job.pk, lease=job.lease).delete()
 
 
-def _explain(error: Exception, inbox: Inbox) -> imap.MailboxError:
-    if isinstance(error, imap.MailboxError):
+def _explain(error: Exception, inbox: Inbox) -> Exception:
+    """Return an error whose text is fit for the inbox's page. A fault of Mailward's own is logged."""
+    if isinstance(error, imap.MailboxError | VaultLocked):
         return error
-    if isinstance(error, imaplib.IMAP4.error):
-        return imap.MailboxError(f"The mail server refused the change. It said: {one_line(str(error), 200)}")
     logger.error("A write-back job failed", exc_info=error, extra={"fields": {"inbox": inbox.name}})
     return imap.MailboxError("Mailward failed to make this change. Its log has the details.")

@@ -16,7 +16,7 @@ from django.dispatch import Signal
 from django.utils import timezone
 
 from inboxes import tasks
-from inboxes.models import Inbox, MailboxJob
+from inboxes.models import Inbox, MailboxJob, Message
 from integrations.queue.wakeups import wake
 
 if TYPE_CHECKING:
@@ -58,6 +58,12 @@ def handler(kind: str, title: str) -> Callable[[Handler], Handler]:
 def title(job: MailboxJob) -> str:
     """Say what the job does, for a page or the log."""
     return KINDS[job.kind].title if job.kind in KINDS else job.kind
+
+
+def message_of(job: MailboxJob) -> Message:
+    """Return the stored mail of a job whose kind always has one."""
+    assert job.message is not None
+    return job.message
 
 
 def account_of(inbox: Inbox) -> str:

@@ -20,7 +20,7 @@ from email_tools.outbox.fetching import FetchDispatcher
 from email_tools.outbox.reconcile import ReconcileDispatcher
 from email_tools.outbox.worker import SendDispatcher
 from inboxes.inbound.pending_fetches import PendingFetchDispatcher
-from inboxes.models import Inbox, PendingFetch
+from inboxes.models import Inbox, MailboxJob, PendingFetch
 from integrations.models import Agent, Endpoint, Integration, RunToken
 from tests.support.calls import FROM, OWNER, Calls, generate_secret, unique
 
@@ -111,7 +111,16 @@ def at_once(functions):
 
 def pass_time(**duration):
     """Let time pass, by moving the stored times of work and of credentials back."""
-    for model in (OutboundMessage, WebhookDelivery, PendingFetch, Action, RunToken, Integration, RateWindow):
+    for model in (
+        OutboundMessage,
+        WebhookDelivery,
+        PendingFetch,
+        MailboxJob,
+        Action,
+        RunToken,
+        Integration,
+        RateWindow,
+    ):
         times = [field.name for field in model._meta.fields if isinstance(field, models.DateTimeField)]
         model.objects.update(**{name: F(name) - timedelta(**duration) for name in times})
 
