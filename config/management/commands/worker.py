@@ -3,6 +3,7 @@
 import socket
 import warnings
 from argparse import ArgumentParser
+from contextlib import nullcontext
 from functools import partial
 from typing import Any
 
@@ -14,6 +15,7 @@ from django.db import connection
 from config.celery import WORKER_GROUPS, app
 from config.management.base import MailwardCommand
 from config.ops.supervisor import become_supervisor
+from inboxes.idle import manager as idle
 from integrations import network, tasks
 from integrations.queue import dispatcher, heartbeats
 from integrations.queue.wakeups import wake
@@ -54,5 +56,6 @@ class Command(MailwardCommand):
             without_mingle=True,
             without_heartbeat=True,
         )
-        worker.start()
+        with idle.running() if only == "poll" else nullcontext():
+            worker.start()
         raise SystemExit(worker.exitcode)
