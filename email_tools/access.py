@@ -7,20 +7,37 @@ the same for received mail.
 from collections.abc import Collection
 from uuid import UUID
 
-from django.db.models import Q, QuerySet
+from django.db.models import Exists, OuterRef, Q, QuerySet
 
 from email_tools import threads
 from email_tools.models import NOT_SHOWN, WAITING_STATUSES, OutboundMessage, Status
-from inboxes.access import parse_id
-from inboxes.models import Message
+from inboxes.access import inboxes, parse_id
+from inboxes.models import Message, Thread
 from inboxes.threads import ThreadRef
 from integrations.auth.credentials import Caller
 from integrations.lib.errors import not_found
+from integrations.models import Integration
 
 
 def _agents_mail(caller: Caller) -> QuerySet[OutboundMessage]:
     """Return the mail that the caller's agent wrote, without Mailward's own mail to the agent's owner."""
     return OutboundMessage.objects.filter(agent=caller.agent, notice=False).defer("html")
+
+
+def shared_integrations(caller: Caller) -> dict[int, int]:
+    """Return the ids of the integrations that name one of the caller's inboxes, each with that inbox's id."""
+    naming = Integration.objects.filter(inbox_id__in=inboxes(caller).values("pk"))
+    return dict(naming.order_by().values_list("pk", "inbox_id"))
+
+
+def _visible_mail(caller: Caller) -> QuerySet[OutboundMessage]:
+    """Return the agent's own mail, and in each inbox's threads the mail of the integrations that name it."""
+    visible = Q(agent=caller.agent)
+    for integration_id, inbox_id in shared_integrations(caller).items():
+        # The mail that started a thread has no inbox, even once the thread has one.
+        has_reached = Exists(Thread.objects.filter(inbox_id=inbox_id, uid=OuterRef("thread_id")))
+        visible |= Q(integration_id=integration_id) & (Q(inbox_id=inbox_id) | Q(has_reached, inbox_id=None))
+    return OutboundMessage.objects.filter(visible, notice=False).defer("html")
 
 
 def own_message(caller: Caller, public_id: str) -> OutboundMessage:
@@ -45,13 +62,13 @@ def in_thread(caller: Caller, received: Message, limit: int) -> list[OutboundMes
     else:
         thread_mail = threads.shown_in(received.inbox_id, received.thread_id)
     # A rejected mail has the status `cancelled` too.
-    found = (_agents_mail(caller) & thread_mail).exclude(NOT_SHOWN)
+    found = (_visible_mail(caller) & thread_mail).exclude(NOT_SHOWN)
     return [message for message in found.order_by("-pk")[:limit] if _may_read(caller, message)]
 
 
 def readable_among(caller: Caller, uids: Collection[UUID]) -> list[OutboundMessage]:
     """Return those of these sent mails that the caller may read, without their bodies."""
-    found = _agents_mail(caller).filter(uid__in=uids).defer("text")
+    found = _visible_mail(caller).filter(uid__in=uids).defer("text")
     return [message for message in found if _may_read(caller, message)]
 
 
@@ -60,13 +77,13 @@ def written_in_threads(caller: Caller, uids: Collection[UUID]) -> list[OutboundM
 
     It includes failed and cancelled mail. `email_tools.thread_access` sorts it into each inbox's thread.
     """
-    found = _agents_mail(caller).filter(thread_id__in=uids).defer("text", "headers")
+    found = _visible_mail(caller).filter(thread_id__in=uids).defer("text", "headers")
     return [message for message in found if _may_read(caller, message)]
 
 
 def readable_of(caller: Caller, mail: QuerySet[OutboundMessage]) -> QuerySet[OutboundMessage]:
     """Narrow sent mail to what the caller may read. For a subscriber, this loads the mail to other people."""
-    found, run = _agents_mail(caller) & mail, caller.run
+    found, run = _visible_mail(caller) & mail, caller.run
     if run is None or not (run.subscriber or run.confined):
         return found
     # The usual case of `_may_read` is decided in the query, so that a long thread need not be loaded.

@@ -16,6 +16,11 @@ MAX_ENTRIES = 50
 Mail = Message | OutboundMessage
 
 
+def is_received(mail: Mail) -> bool:
+    """Return whether the mail came from outside, and was sent neither by an agent nor from the mailbox."""
+    return isinstance(mail, Message) and not mail.is_outbound
+
+
 def stored_at(mail: Mail) -> datetime:
     return mail.received_at if isinstance(mail, Message) else mail.created_at
 
@@ -53,7 +58,7 @@ def in_order(thread: Iterable[Mail]) -> list[Mail]:
 
 def readable_thread(caller: Caller, message: Message) -> list[Mail]:
     """Return the mail of this message's thread that the caller may read, oldest first."""
-    readable = inbound_access.messages(caller).order_by("-received_at")
+    readable = inbound_access.thread_mail(caller).order_by("-received_at")
     received = readable.filter(inbox_id=message.inbox_id, thread_id=message.thread_id)
     sent = access.in_thread(caller, message, MAX_ENTRIES)
     shown = {mail.uid for mail in sent}

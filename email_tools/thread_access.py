@@ -24,7 +24,7 @@ from integrations.lib.errors import Refusal, not_found
 # What `readable_mail` loads of a received mail. A long thread's texts would be slow to load.
 OUTLINE_FIELDS = (
     *("uid", "inbox_id", "thread_id", "received_at", "from_address", "to", "cc", "subject"),
-    *("internet_message_id", "references", "automated", "copy_of", "backfilled"),
+    *("internet_message_id", "references", "automated", "copy_of", "direction", "backfilled"),
 )
 
 
@@ -50,8 +50,9 @@ class Resolved:
 
     @property
     def newest_received(self) -> Message | None:
-        """The readable mail that arrived last, not counting copies of our own."""
-        received = [mail for mail in self.readable if isinstance(mail, Message) and not mail.copy_of]
+        """The readable mail that arrived last, not counting people's mail and copies of our own."""
+        stored = [mail for mail in self.readable if isinstance(mail, Message)]
+        received = [mail for mail in stored if not mail.copy_of and not mail.is_outbound]
         return max(received, key=order.key, default=None)
 
 
@@ -73,7 +74,7 @@ def agents_threads(caller: Caller) -> QuerySet[Thread]:
 def find_mail(caller: Caller, public_id: str) -> Mail | None:
     """Return the received or sent mail with this id, if the caller may read it."""
     uid = inbound_access.parse_id(public_id)
-    received = inbound_access.messages(caller).filter(uid=uid).select_related("inbox").first()
+    received = inbound_access.thread_mail(caller).filter(uid=uid).select_related("inbox").first()
     return received or next(iter(access.readable_among(caller, [uid])), None)
 
 
@@ -113,7 +114,7 @@ def readable_mail(caller: Caller, threads: Sequence[Thread]) -> dict[int, list[M
     """
     uids = {thread.uid for thread in threads}
     received: dict[ThreadRef, list[Message]] = defaultdict(list)
-    rows = inbound_access.messages(caller).filter(thread_id__in=uids).only(*OUTLINE_FIELDS)
+    rows = inbound_access.thread_mail(caller).filter(thread_id__in=uids).only(*OUTLINE_FIELDS)
     for row in rows.annotate(is_unread=unread.is_unread(caller.agent)):
         received[ThreadRef(row.inbox_id, row.thread_id)].append(row)
     sent: dict[UUID, list[OutboundMessage]] = defaultdict(list)
@@ -122,11 +123,12 @@ def readable_mail(caller: Caller, threads: Sequence[Thread]) -> dict[int, list[M
             if message.is_shown:
                 sent[message.thread_id].append(message)
     started = access.started_among(caller, sent.keys())
+    shared = access.shared_integrations(caller)
 
     by_thread = {}
     for thread in threads:
         theirs = received[ThreadRef(thread.inbox_id, thread.uid)]
-        ours = _sent_in(caller, thread, sent[thread.uid], theirs, started=thread.uid in started)
+        ours = _sent_in(caller, thread, sent[thread.uid], theirs, shared, started=thread.uid in started)
         shown = {message.uid for message in ours}
         # A copy of our own mail stands in for it only where the caller cannot see the original.
         by_thread[thread.pk] = conversation.in_order([*ours, *(m for m in theirs if m.copy_of not in shown)])
@@ -134,15 +136,28 @@ def readable_mail(caller: Caller, threads: Sequence[Thread]) -> dict[int, list[M
 
 
 def _sent_in(
-    caller: Caller, thread: Thread, sent: list[OutboundMessage], received: list[Message], *, started: bool
+    caller: Caller,
+    thread: Thread,
+    sent: list[OutboundMessage],
+    received: list[Message],
+    shared: dict[int, int],
+    *,
+    started: bool,
 ) -> list[OutboundMessage]:
-    """Of the agent's mail with this thread's uid, pick what `email_tools.threads.shown_in` would."""
-    written_in: set[int | None] = {thread.inbox_id}
-    if started:
-        written_in.add(None)
+    """Of the readable mail with this thread's uid, pick what `email_tools.threads.shown_in` would."""
+
+    def as_this_mailbox(mail: OutboundMessage) -> bool:
+        return thread.inbox_id is not None and shared.get(mail.integration_id) == thread.inbox_id
+
+    def written_here(mail: OutboundMessage) -> bool:
+        if mail.inbox_id is None and (started or as_this_mailbox(mail)):
+            return True
+        return mail.inbox_id == thread.inbox_id
+
+    sent = [mail for mail in sent if mail.agent_id == caller.agent.pk or as_this_mailbox(mail)]
     run = caller.run
     if run and run.message_uid:
         # A listener's token keeps to the inbox of its mail, which is the only one where it reads any.
-        return [m for m in sent if m.inbox_id in written_in and (received or m.run_id == run.pk)]
+        return [m for m in sent if written_here(m) and (received or m.run_id == run.pk)]
     answered_here = {message_id for mail in received for message_id in mail.references}
-    return [m for m in sent if m.inbox_id in written_in or m.internet_message_id in answered_here]
+    return [m for m in sent if written_here(m) or m.internet_message_id in answered_here]

@@ -9,8 +9,10 @@ from collections.abc import Iterable
 from django.db import connection
 from django.db.models import Exists, OuterRef, QuerySet
 
+from email_tools import access
 from email_tools.conversation import Mail
 from inboxes.models import Message, Thread, ThreadAddress
+from integrations.auth.credentials import Caller
 from integrations.lib import address_filter, addresses
 
 # A mail can have thousands of recipients. Only this many in To, and as many in Cc, are indexed.
@@ -30,11 +32,11 @@ def of_mail(mail: Mail) -> set[str]:
 
 def add(mail_in_threads: Iterable[tuple[Mail, Thread]]) -> None:
     """Index these mails. The threads must be locked."""
-    rows = {
-        (thread.pk, address, ThreadAddress.RECEIVED if isinstance(mail, Message) else mail.agent_id)
-        for mail, thread in mail_in_threads
-        for address in of_mail(mail)
-    }
+    rows = set()
+    for mail, thread in mail_in_threads:
+        rows |= {
+            (thread.pk, address, reader) for reader in _readers(mail, thread) for address in of_mail(mail)
+        }
     # Building a model instance for each address would slow down polling, which adds several for each mail.
     with connection.cursor() as cursor:
         cursor.executemany(
@@ -42,6 +44,15 @@ def add(mail_in_threads: Iterable[tuple[Mail, Thread]]) -> None:
             "ON CONFLICT DO NOTHING",
             list(rows),
         )
+
+
+def _readers(mail: Mail, thread: Thread) -> list[int]:
+    """Return the values of `ThreadAddress.agent_id` under which a mail's addresses are found."""
+    if isinstance(mail, Message):
+        return [ThreadAddress.RECEIVED]
+    if thread.inbox_id is not None and mail.integration.inbox_id == thread.inbox_id:
+        return [mail.agent_id, ThreadAddress.RECEIVED]  # Every reader of the inbox sees this mail.
+    return [mail.agent_id]
 
 
 def replace(thread: Thread, mails: Iterable[Mail]) -> None:
@@ -54,6 +65,14 @@ def _matches(agent_id: int, wanted: str) -> QuerySet[ThreadAddress]:
     return ThreadAddress.objects.filter(
         address_filter.condition("address", wanted), agent_id__in=[ThreadAddress.RECEIVED, agent_id]
     )
+
+
+def written_to_subscriber(caller: Caller) -> QuerySet[ThreadAddress]:
+    """Return entries for at least those threads in which the caller may read an agent's mail."""
+    readers = (
+        [caller.agent.pk, ThreadAddress.RECEIVED] if access.shared_integrations(caller) else [caller.agent.pk]
+    )
+    return ThreadAddress.objects.filter(address=caller.subscriber, agent_id__in=readers)
 
 
 def is_rare(agent_id: int, wanted: str) -> bool:

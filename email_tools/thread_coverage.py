@@ -2,30 +2,45 @@
 
 *Human mail* is received mail that is neither automated, nor history, nor a copy of our own. A reply *covers*
 the mail that it answers, and some earlier mail. See docs/threads.md for the rules. `email_tools.thread_state`
-calls `cover` and `uncover` while it holds the thread's lock.
+calls `cover` and `uncover` while it holds the thread's lock. `email_tools.person_coverage` does the same for
+people's mail.
 """
 
 from django.db.models import Q, QuerySet
 
 from email_tools.models import NOT_SENT_STATUSES, OutboundMessage, ReadScope, Status
 from inboxes import order, relays
+from inboxes.access import BY_PERSON, RECEIVED
 from inboxes.models import Inbox, Message
 from integrations.auth.credentials import Caller
+from integrations.models import Integration
 
 # A filter for `Message`.
-HUMAN = Q(automated=False, copy_of=None, history=None)
+HUMAN = RECEIVED & Q(automated=False, copy_of=None, history=None)
 
 
 def received_around(message: OutboundMessage) -> QuerySet[Message]:
-    """Return the received mail of a sent mail's thread, including answers that came after it was written."""
+    """Return the mail that inboxes hold of a sent mail's thread, including what came after it was written."""
     received = Message.objects.filter(thread_id=message.thread_id)
     if message.inbox_id is None:
-        return received.filter(inbox__in=Inbox.objects.filter(agents=message.agent_id))
+        return received.filter(inbox__in=inboxes_around(message))
     return received.filter(inbox_id=message.inbox_id)
 
 
+def inboxes_around(message: OutboundMessage) -> QuerySet[Inbox]:
+    """Return the inboxes that can have mail of a sent mail's thread."""
+    if message.inbox_id is not None:
+        return Inbox.objects.filter(pk=message.inbox_id)
+    granted = Inbox.objects.filter(agents=message.agent_id).values("pk")
+    named = Integration.objects.filter(pk=message.integration_id).values("inbox_id")
+    return Inbox.objects.filter(Q(pk__in=granted) | Q(pk__in=named))
+
+
 def set_answered_mail(message: OutboundMessage, caller: Caller, original: Message) -> None:
-    """Make an unsaved mail the answer to a received one, so that it covers that mail once it is stored."""
+    """Make an unsaved mail the answer to a received one, so that it covers that mail once it is stored.
+
+    If `original` is a person's mail, this makes it a follow-up to that.
+    """
     message.inbox_id, message.thread_id, message.is_reply = original.inbox_id, original.thread_id, True
     message.covers_up_to, message.read_scope = original.pk, _read_scope(caller)
 
@@ -72,7 +87,7 @@ def covered_mail(reply: OutboundMessage) -> QuerySet[Message]:
     if reply.follows_pk or reply.read_scope == ReadScope.THREAD:
         return readable_by_author(reply).filter(order.up_to(reply.covers_up_to))
     earlier = received_around(reply).filter(order.up_to(reply.covers_up_to))
-    original = earlier.filter(pk=reply.covers_up_to).only("inbox", "sender", "reply_to").first()
+    original = earlier.filter(RECEIVED, pk=reply.covers_up_to).only("inbox", "sender", "reply_to").first()
     if original is None or not original.sender:
         return earlier.filter(pk=reply.covers_up_to)
     if reply.read_scope == ReadScope.ONE_MAIL and relays.hides_writer(original):
@@ -84,7 +99,7 @@ def covered_mail(reply: OutboundMessage) -> QuerySet[Message]:
 
 
 def cover(reply: OutboundMessage) -> None:
-    covered_mail(reply).filter(covered_by=None).update(covered_by=reply.uid)
+    covered_mail(reply).filter(RECEIVED, covered_by=None).update(covered_by=reply.uid)
 
 
 def uncover(reply: OutboundMessage) -> None:
@@ -107,7 +122,8 @@ def other_answers(reply: OutboundMessage) -> QuerySet[OutboundMessage]:
     """
     replies = OutboundMessage.objects.filter(thread_id=reply.thread_id, inbox_id=reply.inbox_id)
     answers = replies.filter(withdrawn=None, follows_pk=None, covers_up_to__isnull=False)
-    return answers.exclude(uid=reply.uid).defer("text", "html")
+    by_people = received_around(reply).filter(BY_PERSON).values("pk")
+    return answers.exclude(uid=reply.uid).exclude(covers_up_to__in=by_people).defer("text", "html")
 
 
 def other_answers_from(reply: OutboundMessage, message_id: int) -> QuerySet[OutboundMessage]:

@@ -90,7 +90,7 @@ def page(caller: Caller, outline: Outline, before: Mail | None, size: int) -> Pa
 def _sizes(caller: Caller, wanted: Sequence[Thread]) -> dict[int, int]:
     """Return about how many mails each thread has, by its primary key."""
     uids = {thread.uid for thread in wanted}
-    received = inbound_access.messages(caller).filter(thread_id__in=uids)
+    received = inbound_access.thread_mail(caller).filter(thread_id__in=uids)
     counts = received.values_list("inbox_id", "thread_id").annotate(Count("pk"))
     theirs = Counter({ThreadRef(inbox_id, uid): count for inbox_id, uid, count in counts})
     ours = {}
@@ -108,7 +108,7 @@ def _rows(caller: Caller, thread: Thread) -> tuple[QuerySet[Message], QuerySet[O
     else:
         sent = threads.shown_in(thread.inbox_id, thread.uid)
     sent = access.readable_of(caller, sent.exclude(NOT_SHOWN))
-    received = inbound_access.messages(caller).filter(inbox_id=thread.inbox_id or 0, thread_id=thread.uid)
+    received = inbound_access.thread_mail(caller).filter(inbox_id=thread.inbox_id or 0, thread_id=thread.uid)
     # A copy of our own mail stands in for it only where the caller cannot see the original.
     received = received.filter(Q(copy_of=None) | ~Q(copy_of__in=sent.values("uid")))
     return (

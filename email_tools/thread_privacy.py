@@ -23,14 +23,14 @@ def is_automated(caller: Caller, outline: Outline) -> bool:
 def with_visible_labels(caller: Caller) -> QuerySet[Thread] | None:
     """Return the threads whose labels the caller may see and search, or None if that is all of them.
 
-    A subscriber must be able to read all the received mail. If an agent began the thread, it must have
-    written to the subscriber.
+    A subscriber must be able to read all the received mail, and all that people sent. If an agent began the
+    thread, it must have written to the subscriber.
     """
     run = caller.run
     if run is None or not thread_access.is_restricted(caller):
         return None
     received = Message.objects.filter(inbox=OuterRef("inbox"), thread_id=OuterRef("uid"), copy_of=None)
-    unreadable = received.filter(~Exists(access.messages(caller).filter(pk=OuterRef("pk"))))
+    unreadable = received.filter(~Exists(access.thread_mail(caller).filter(pk=OuterRef("pk"))))
 
     for_subscriber = Q(run=run)
     if not run.message_uid or run.thread_id:  # An unverified sender may only pretend to be that person.

@@ -14,7 +14,7 @@ from uuid import UUID
 
 from django.db.models import Count, Max, Min, OuterRef, Q, QuerySet, Subquery
 
-from email_tools import thread_addresses, thread_coverage, threads
+from email_tools import person_coverage, thread_addresses, thread_coverage, threads
 from email_tools.models import NOT_SHOWN, OutboundMessage
 from email_tools.thread_coverage import HUMAN
 from inboxes import access, unread
@@ -39,7 +39,7 @@ def lock(uids: Collection[UUID]) -> list[Thread]:
 
 
 def received_in(thread: Thread) -> QuerySet[Message]:
-    """Return all received mail of the thread, whoever may read it."""
+    """Return all received mail of the thread and all that people sent in it, whoever may read it."""
     if thread.inbox_id is None:
         return Message.objects.none()
     return Message.objects.filter(inbox_id=thread.inbox_id, thread_id=thread.uid)
@@ -69,6 +69,8 @@ def add_received(inbox: Inbox, messages: Sequence[Message]) -> set[UUID]:
     """
     locked = lock({message.thread_id for message in messages})
     known_uids = {thread.uid for thread in locked}
+    # In these, mail that an agent sent as this mailbox becomes visible to the inbox's other readers.
+    first_in_inbox = known_uids - {thread.uid for thread in locked if thread.inbox_id == inbox.pk}
     by_uid = _adopt(inbox, locked) | {thread.uid: thread for thread in locked if thread.inbox_id == inbox.pk}
 
     needs_refresh = set()
@@ -84,6 +86,9 @@ def add_received(inbox: Inbox, messages: Sequence[Message]) -> set[UUID]:
             continue
         if message.history:
             thread.automated = thread.automated and message.automated
+        elif message.is_outbound and not message.automated:
+            if not message.backfilled:
+                thread.status = Thread.Status.WAITING
         elif uid in known_uids and _is_earlier_backfill(thread, message):
             for reply in sent_in(thread).filter(withdrawn=None).defer("text", "html"):
                 thread_coverage.cover(reply)
@@ -96,9 +101,25 @@ def add_received(inbox: Inbox, messages: Sequence[Message]) -> set[UUID]:
 
     _save(list(by_uid.values()))
     thread_addresses.add((message, by_uid[message.thread_id]) for message in messages)
-    for uid in needs_refresh:
+    with_people = _with_peoples_mail(inbox, messages, known_uids)
+    for uid in with_people:
+        new = [message for message in messages if message.thread_id == uid]
+        person_coverage.cover(inbox, received_in(by_uid[uid]), new)
+    for uid in needs_refresh | with_people:
         refresh(by_uid[uid])
+    for uid in first_in_inbox:
+        sent = sent_in(by_uid[uid]).exclude(NOT_SHOWN).filter(integration__inbox_id=inbox.pk)
+        thread_addresses.add((mail, by_uid[uid]) for mail in sent.defer("text", "html"))
     return known_uids
+
+
+def _with_peoples_mail(inbox: Inbox, messages: Sequence[Message], known_uids: set[UUID]) -> set[UUID]:
+    """Return the uids of those of the new mails' threads in which a person has written."""
+    uids = {message.thread_id for message in messages if message.is_outbound}
+    if inbox.follows_people:
+        by_people = Message.objects.filter(access.BY_PERSON, inbox=inbox, thread_id__in=known_uids - uids)
+        uids.update(by_people.values_list("thread_id", flat=True))
+    return uids
 
 
 def _adopt(inbox: Inbox, locked: list[Thread]) -> dict[UUID, Thread]:
@@ -228,8 +249,8 @@ def rebuild(thread: Thread) -> None:
     """Update a locked thread that has lost mail: its state, and the index of its addresses."""
     refresh(thread)
     received = received_in(thread).only("from_address", "to", "cc")
-    sent = sent_in(thread).exclude(NOT_SHOWN).only("agent_id", "to", "more_to", "cc")
-    thread_addresses.replace(thread, [*received, *sent])
+    sent = sent_in(thread).exclude(NOT_SHOWN).only("agent_id", "integration_id", "to", "more_to", "cc")
+    thread_addresses.replace(thread, [*received, *sent.prefetch_related("integration")])
 
 
 def refresh(thread: Thread) -> None:

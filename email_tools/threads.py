@@ -9,6 +9,7 @@ from email_tools.models import OutboundMessage
 from inboxes.access import parse_id
 from inboxes.models import Inbox, InboxThreadKey, Message, SentThreadKey, Thread, ThreadKey
 from inboxes.threads import ThreadRef
+from integrations.models import Integration
 
 # How many of a thread's latest received mails are searched for our Message-IDs.
 _ANSWERS_SEARCHED = 50
@@ -86,13 +87,15 @@ def _inbox_of_first_answer(mail: OutboundMessage) -> int | None:
     """If the mail's agent started its thread, return the inbox in which the first answer arrived."""
     if not OutboundMessage.objects.filter(_in_thread_started_by_its_agent(), pk=mail.pk).exists():
         return None
-    inboxes = Inbox.objects.filter(agents=mail.agent_id)
+    inboxes = Inbox.objects.filter(Q(agents=mail.agent_id) | Q(pk=mail.integration.inbox_id or 0))
     answered = Thread.objects.filter(inbox__in=inboxes, uid=mail.thread_id).order_by("pk")
     return answered.values_list("inbox_id", flat=True).first()
 
 
 def _written_in_inbox(inbox_id: int) -> Q:
-    before_the_answer = Q(inbox_id=None) & _in_thread_started_by_its_agent() & _by_reader_of(inbox_id)
+    as_this_mailbox = Q(integration__in=Integration.objects.filter(inbox_id=inbox_id))
+    belongs_here = _by_reader_of(inbox_id) | as_this_mailbox
+    before_the_answer = Q(inbox_id=None) & _in_thread_started_by_its_agent() & belongs_here
     return Q(inbox_id=inbox_id) | before_the_answer
 
 

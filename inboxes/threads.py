@@ -1,6 +1,7 @@
 """Puts mail into threads, by In-Reply-To and References.
 
-A Message-ID links only the mail of one inbox, and mail sent by the agents that may read that inbox.
+A Message-ID links only the mail of one inbox, and mail sent by the agents that may read that inbox or whose
+integration names it.
 Anyone can write any Message-ID into a header, so it must not lead from one inbox into another.
 """
 
@@ -85,9 +86,8 @@ def assign(inbox: Inbox, batch: Sequence[Links]) -> list[Assignment]:
     digests = {_key(name) for links in batch for name in links.message_ids}
     in_inbox = InboxThreadKey.objects.filter(inbox=inbox, digest__in=digests)
     received = _by_digest(in_inbox.values_list("digest", "thread_id", "sender"))
-    by_readers = SentThreadKey.objects.filter(
-        Q(agent__inboxes=inbox) | Q(inbox_id=inbox.pk), digest__in=digests
-    )
+    ours = Q(agent__inboxes=inbox) | Q(inbox_id=inbox.pk) | Q(agent__integration__inbox_id=inbox.pk)
+    by_readers = SentThreadKey.objects.filter(ours, digest__in=digests)
     sent = _by_digest(by_readers.values_list("digest", "thread_id", "sender", "mail_uid"))
     known = sent | received
 

@@ -18,6 +18,18 @@ from integrations.lib.http import download
 SHOWN_CHARACTERS = 100_000
 
 
+def _status_of(mail: conversation.Mail) -> str:
+    if isinstance(mail, Message):
+        return "sent by a person" if mail.is_outbound else "received"
+    return mail.status
+
+
+def _other_side(mail: conversation.Mail) -> str:
+    if isinstance(mail, Message):
+        return f"to {', '.join(mail.to)}" if mail.is_outbound else f"from {mail.from_address}"
+    return f"to {mail.to_header}"
+
+
 class MailAdmin(ReadOnlyAdmin):
     for_members = True
     panel_template = "mailward/mail.html"
@@ -65,10 +77,8 @@ class MailAdmin(ReadOnlyAdmin):
                 {
                     "url": "" if mail == row else markup.page_of(mail),
                     "subject": str(mail),
-                    "badge": markup.badge("received" if isinstance(mail, Message) else mail.status),
-                    "who": f"from {mail.from_address}"
-                    if isinstance(mail, Message)
-                    else f"to {mail.to_header}",
+                    "badge": markup.badge(_status_of(mail)),
+                    "who": _other_side(mail),
                     "at": conversation.date_of(mail),
                 }
                 for mail in conversation.in_order({row, *received, *sent})

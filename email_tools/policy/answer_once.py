@@ -8,13 +8,14 @@ from collections.abc import Collection
 from dataclasses import dataclass
 from uuid import UUID
 
-from django.db.models import Subquery
+from django.db.models import Q, Subquery
 
 from email_tools import access, thread_coverage, threads
 from email_tools.models import NOT_SENT_STATUSES, WAITING_STATUSES, OutboundMessage, Status
 from email_tools.outbox.status_updates import StatusUpdates, status_transaction
 from inboxes import access as inbound_access
 from inboxes import order
+from inboxes.access import BY_PERSON
 from inboxes.models import Message
 from inboxes.threads import ThreadRef, names_sent_mail
 from integrations.auth.credentials import Caller
@@ -22,6 +23,8 @@ from integrations.lib.errors import Refusal
 
 # A refusal lists the ids of at most this many of the latest mails in each direction.
 _MAX_LISTED = 100
+_NEWER_MAIL = "Newer mail has arrived in this thread."
+_WE_WROTE = "Our side has written in this thread since that mail."
 
 
 @dataclass(frozen=True)
@@ -42,8 +45,12 @@ def check(caller: Caller, reply: OutboundMessage) -> None:
 def thread_changed(caller: Caller, conflict: Conflict, outcome: str) -> Refusal:
     """Build the refusal. It names only the mail that the caller may read, oldest first."""
     received = inbound_access.messages(caller).filter(uid__in=conflict.received[-_MAX_LISTED:])
-    sent = access.readable_among(caller, conflict.sent[-_MAX_LISTED:])
-    readable = [*received.values_list("received_at", "uid"), *((mail.created_at, mail.uid) for mail in sent)]
+    by_people = inbound_access.thread_mail(caller).filter(BY_PERSON, uid__in=conflict.sent[-_MAX_LISTED:])
+    sent = [
+        (mail.created_at, mail.uid) for mail in access.readable_among(caller, conflict.sent[-_MAX_LISTED:])
+    ]
+    sent += by_people.values_list("received_at", "uid")
+    readable = [*received.values_list("received_at", "uid"), *sent]
     if len(readable) > len(sent):
         advice = (
             "Read the mail in `newer` with read_thread or read_email. If there is still something to do, "
@@ -63,10 +70,45 @@ def thread_changed(caller: Caller, conflict: Conflict, outcome: str) -> Refusal:
 
 def find_conflict(reply: OutboundMessage) -> Conflict | None:
     """Test a reply, saved or not, against the present state of its thread."""
-    return _follow_up_conflict(reply) if reply.follows_pk else _answer_conflict(reply)
+    if reply.follows_pk:
+        return _follow_up_conflict(reply)
+    mail = thread_coverage.received_around(reply).filter(pk=reply.covers_up_to or 0)
+    original = mail.only("direction", "received_at", "covered_by").first()
+    if original and original.is_outbound:
+        return _conflict_after_person(reply, original)
+    return _answer_conflict(reply, original)
 
 
-def _answer_conflict(reply: OutboundMessage) -> Conflict | None:
+def _by_people_after(reply: OutboundMessage, later: Q) -> list[UUID]:
+    """Return the mail that people have sent in the reply's thread and that passes a filter, oldest first."""
+    by_people = thread_coverage.received_around(reply).filter(BY_PERSON, later, automated=False)
+    return list(by_people.order_by("received_at", "pk").values_list("uid", flat=True))
+
+
+def _stored_after(mail: Message) -> Q:
+    # With `received_at__gt`, the database might choose the index on the time, and read all newer mail.
+    return ~Q(received_at__lte=mail.received_at) | Q(received_at=mail.received_at, pk__gt=mail.pk)
+
+
+def _conflict_after_person(reply: OutboundMessage, followed: Message) -> Conflict | None:
+    """Test a follow-up to a person's mail."""
+    human = thread_coverage.received_around(reply).filter(thread_coverage.HUMAN)
+    newer = human.filter(_stored_after(followed) | Q(covered_by=None) | Q(covered_by=reply.uid))
+    received = list(newer.order_by("received_at").values_list("uid", flat=True))
+
+    written = threads.written_in(ThreadRef(reply.inbox_id, reply.thread_id), reply.agent_id)
+    ours = written.filter(withdrawn=None, sent_as=None).exclude(created_at__lte=followed.received_at)
+    if reply.pk:
+        # A second reminder that waits behind this one does not replace it.
+        ours = ours.exclude(pk=reply.pk).exclude(follows_pk__gte=reply.pk, left_at=None)
+    sent = [*ours.order_by("created_at").values_list("uid", flat=True)]
+    sent += _by_people_after(reply, _stored_after(followed))
+    if received:
+        return Conflict(_NEWER_MAIL, received, sent)
+    return Conflict(_WE_WROTE, [], sent) if sent else None
+
+
+def _answer_conflict(reply: OutboundMessage, original: Message | None) -> Conflict | None:
     answered = reply.covers_up_to
     assert answered is not None  # `thread_coverage.set_answered_mail` has set it.
     readable = thread_coverage.readable_by_author(reply).filter(
@@ -74,8 +116,12 @@ def _answer_conflict(reply: OutboundMessage) -> Conflict | None:
     )
     newer = list(readable.order_by("received_at").values_list("uid", flat=True))
 
-    original = thread_coverage.received_around(reply).filter(pk=answered)
-    answers = {uid for uid in original.values_list("covered_by", flat=True) if uid not in (None, reply.uid)}
+    answers = set()
+    if original and original.covered_by and original.covered_by != reply.uid:
+        answers.add(original.covered_by)
+        if thread_coverage.received_around(reply).filter(uid=original.covered_by).exists():
+            answers.update(_by_people_after(reply, _stored_after(original)))
+            return Conflict("A person has already answered that mail.", newer, list(answers))
     # `covered_by` names only the first answer, which may be this very reply.
     for other in thread_coverage.other_answers_from(reply, answered):
         if _replaces(other, reply):
@@ -84,7 +130,7 @@ def _answer_conflict(reply: OutboundMessage) -> Conflict | None:
     if answers:
         return Conflict("That mail has already been answered.", newer, list(answers))
     if newer:
-        return Conflict("Newer mail has arrived in this thread.", newer, [])
+        return Conflict(_NEWER_MAIL, newer, [])
     return None
 
 
@@ -113,11 +159,15 @@ def _follow_up_conflict(reply: OutboundMessage) -> Conflict | None:
         # A second reminder that waits behind this one does not replace it.
         ours = ours.exclude(follows_pk__gte=reply.pk, left_at=None)
     sent = list(ours.order_by("created_at").values_list("uid", flat=True))
+    followed = OutboundMessage.objects.filter(pk=reply.follows_pk or 0).values_list("created_at", "sent_as")
+    for created_at, sent_as in followed:
+        # If a person sent the followed mail from Drafts, their version of it is not newer mail.
+        sent += [uid for uid in _by_people_after(reply, ~Q(received_at__lte=created_at)) if uid != sent_as]
 
     if received:
-        return Conflict("Newer mail has arrived in this thread.", received, sent)
+        return Conflict(_NEWER_MAIL, received, sent)
     if sent:
-        return Conflict("Our side has written in this thread since that mail.", [], sent)
+        return Conflict(_WE_WROTE, [], sent)
     if written.filter(pk=reply.follows_pk or 0, status__in=NOT_SENT_STATUSES).exists():
         return Conflict("The mail that this follows up was not sent: it failed or was cancelled.", [], [])
     return None
@@ -140,13 +190,18 @@ def _answers_in_other_inboxes(follow_up: OutboundMessage) -> list[UUID]:
     return [uid for uid, references in rows if names_sent_mail(references, thread)]
 
 
-def cancel_if_outdated(updates: StatusUpdates, reply: OutboundMessage) -> bool:
-    """Test a locked mail that has not left, and cancel it if it has a conflict. Return whether it had one.
+def can_be_outdated(reply: OutboundMessage) -> bool:
+    """Return whether a conflict cancels this mail, as long as it has not left.
 
     A person decides about a draft, and has decided about a mail that is sent again. A mail with an uncertain
     attempt may already be with the provider.
     """
-    if not reply.answer_once or reply.draft or reply.repeats_id or reply.uncertain_since:
+    return bool(reply.answer_once) and not (reply.draft or reply.repeats_id or reply.uncertain_since)
+
+
+def cancel_if_outdated(updates: StatusUpdates, reply: OutboundMessage) -> bool:
+    """Test a locked mail that has not left, and cancel it if it has a conflict. Return whether it had one."""
+    if not can_be_outdated(reply):
         return False
     conflict = find_conflict(reply)
     if conflict:

@@ -13,7 +13,7 @@ from email_tools.thread_list import sent_search
 from email_tools.thread_list.types import Filters, Listed, Position
 from email_tools.thread_outline import Outline
 from inboxes import access, search, unread
-from inboxes.models import Message, Thread, ThreadAddress, ThreadLabel
+from inboxes.models import Message, Thread, ThreadLabel
 from integrations.auth.credentials import Caller
 
 _MAX_BATCH = 400
@@ -42,7 +42,7 @@ def latest(caller: Caller, filters: Filters, count: int) -> list[Listed]:
 
 def _candidates(caller: Caller, filters: Filters) -> list[int]:
     """Return the primary keys of the threads that may pass, in the order of everybody's latest activity."""
-    received = access.messages(caller)
+    received = access.thread_mail(caller)
     inbox_ids = [inbox_id for inbox_id in filters.inbox_ids if inbox_id]
     # Coalesce keeps the database from starting with the inboxes' threads, which can be very many.
     threads: QuerySet[Thread] = Thread.objects.alias(
@@ -80,7 +80,7 @@ def _with_own_mail(caller: Caller, filters: Filters, received: QuerySet[Message]
         matches = search.matching_among(received, filters.search, agent, agent.zone, label_threads=visible)
         by_sent_mail = Thread.objects.filter(pk__in=sent_search.matching_threads(caller, filters.search))
         return by_sent_mail.values_list("pk", flat=True).union(_threads_of(matches), all=True)
-    written_to = ThreadAddress.objects.filter(address=caller.subscriber, agent_id=caller.agent.pk)
+    written_to = thread_addresses.written_to_subscriber(caller)
     by_run = OutboundMessage.objects.filter(run=caller.run).values("thread_id")
     of_run = Thread.objects.filter(uid__in=by_run).values_list("pk", flat=True)
     return of_run.union(_threads_of(received), written_to.values_list("thread_id", flat=True), all=True)

@@ -1,4 +1,4 @@
-"""Finds the threads in which the agent's own mail matches a search.
+"""Finds the threads in which the mail of agents matches a search.
 
 Sent mail is not in the search index, so each search reads it. To stay fast, it reads only the latest mails.
 """
@@ -9,11 +9,11 @@ from uuid import UUID
 
 from django.db.models.functions import Left
 
-from email_tools import access, thread_privacy
+from email_tools import access, thread_addresses, thread_privacy
 from email_tools.models import NOT_SHOWN, OutboundFile, OutboundMessage
 from inboxes import access as inbound_access
 from inboxes import labels
-from inboxes.models import Thread, ThreadAddress, ThreadLabel
+from inboxes.models import Thread, ThreadLabel
 from inboxes.search import parser, unindexed
 from inboxes.search.index import Document
 from integrations.auth.credentials import Caller
@@ -42,10 +42,13 @@ def matching_threads(caller: Caller, text: str) -> list[int]:
         filenames[pk].append(name)
     keys = _label_keys(caller, [thread.pk for same_uid in threads.values() for thread in same_uid])
 
+    shared = access.shared_integrations(caller)
     found: set[int] = set()
     for mail in mails:
         for thread in threads[mail.thread_id]:
             if mail.inbox_id not in (None, thread.inbox_id) or thread.pk in found:
+                continue
+            if mail.agent_id != caller.agent.pk and shared.get(mail.integration_id, 0) != thread.inbox_id:
                 continue
             # A thread that has no inbox yet can have the labels of any.
             homes = [inboxes[thread.inbox_id]] if thread.inbox_id else list(inboxes.values())
@@ -63,12 +66,13 @@ def _latest_mail(caller: Caller) -> list[OutboundMessage]:
     sent = OutboundMessage.objects.exclude(NOT_SHOWN)
     if caller.subscriber or caller.confined:
         # Narrow it first, so that mail to other people neither takes time nor counts towards the limit.
-        written_to = ThreadAddress.objects.filter(address=caller.subscriber, agent_id=caller.agent.pk)
+        written_to = thread_addresses.written_to_subscriber(caller)
         in_those = OutboundMessage.objects.filter(thread_id__in=written_to.values("thread__uid"))
         by_run = OutboundMessage.objects.filter(run=caller.run)
         sent = sent.filter(pk__in=in_those.values("pk").union(by_run.values("pk")))
     readable = access.readable_of(caller, sent).only(
-        "thread_id", "inbox_id", "created_at", "from_address", "to", "more_to", "cc", "subject"
+        *("agent_id", "integration_id", "thread_id", "inbox_id", "created_at"),
+        *("from_address", "to", "more_to", "cc", "subject"),
     )
     return list(
         readable.annotate(start=Left("text", CHARACTERS_SEARCHED)).order_by("-created_at")[:MAILS_SEARCHED]

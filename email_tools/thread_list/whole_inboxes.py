@@ -4,7 +4,7 @@ from dataclasses import replace
 
 from django.db.models import Exists, OuterRef, Q
 
-from email_tools import thread_addresses, thread_outline
+from email_tools import access, thread_addresses, thread_outline
 from email_tools.models import OutboundMessage
 from email_tools.thread_list import searching
 from email_tools.thread_list.queries import ThreadQuery, position_of, threads_of
@@ -46,8 +46,8 @@ def latest(caller: Caller, filters: Filters, count: int) -> list[Listed]:
 def _with_unread_mail(query: ThreadQuery, caller: Caller) -> ThreadQuery:
     unread.catch_up(caller.agent)
     rows = Unread.objects.filter(agent=caller.agent)
-    # A copy of the agent's own mail is not shown in its thread, so it does not make the thread unread.
-    is_own = Exists(OutboundMessage.objects.filter(uid=OuterRef("copy_of"), agent=caller.agent))
+    # A copy of mail that the caller sees is not shown in its thread, so it does not make the thread unread.
+    is_own = Exists(access.readable_of(caller, OutboundMessage.objects.filter(uid=OuterRef("copy_of"))))
     shown = Message.objects.filter(Q(copy_of=None) | ~is_own)
     ids = list(rows.values_list("message_id", flat=True)[: _FEW_UNREAD + 1])
     if len(ids) <= _FEW_UNREAD:

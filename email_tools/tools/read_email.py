@@ -1,6 +1,6 @@
 """The read_email tool, which gives one received mail in full, with its thread."""
 
-from typing import Any
+from typing import Any, Literal
 
 from django.db.models.functions import Substr
 from rest_framework import serializers
@@ -31,6 +31,8 @@ class ReadEmailArguments(Arguments):
 
 
 class WholeMessage(ListedMessage):
+    direction: Literal["inbound", "outbound"]
+    by: Literal["person"] | None
     internet_message_id: str | None
     text: str
     next_offset: int | None
@@ -55,7 +57,7 @@ class ReadEmail(Tool):
     idempotent = True
 
     def run(self, caller: Caller, arguments: dict[str, Any]) -> MessageInThread:
-        message, offset = access.message(caller, arguments["id"]), arguments["offset"]
+        message, offset = access.mail_in_thread(caller, arguments["id"]), arguments["offset"]
         # One character more than a page tells whether there is another page.
         page = Substr("text", offset + 1, PAGE_SIZE + 1)
         text = Content.objects.values_list(page, flat=True).get(pk=message.pk)
@@ -66,6 +68,8 @@ class ReadEmail(Tool):
             "notice": UNTRUSTED_WARNING,
             "message": {
                 **listed_message(message),
+                "direction": "outbound" if message.is_outbound else "inbound",
+                "by": "person" if message.is_outbound else None,
                 "internet_message_id": message.internet_message_id or None,
                 "text": text[:PAGE_SIZE],
                 "next_offset": offset + PAGE_SIZE if len(text) > PAGE_SIZE else None,

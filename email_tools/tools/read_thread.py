@@ -31,7 +31,7 @@ class ReadThreadArguments(Arguments):
 
 
 class ThreadFile(TypedDict):
-    # Null for a sent mail's file, which no tool can read.
+    # Null for a file in an agent's mail, which no tool can read.
     id: str | None
     filename: str
     content_type: str

@@ -5,7 +5,7 @@ from typing import Any
 from rest_framework import serializers
 from rest_framework.exceptions import ValidationError
 
-from email_tools import thread_access
+from email_tools import conversation, thread_access
 from email_tools.conversation import Mail
 from email_tools.models import OutboundMessage
 from email_tools.outbox import compose, duplicates, reply_recipients, rsvp, wording
@@ -69,7 +69,7 @@ class ReplyEmail(SendingTool):
         fields |= {"subject": wording.reply_subject(mail.subject), "body_text": arguments.get("body_text")}
 
         files = []
-        if ours:
+        if ours or not conversation.is_received(mail):
             if "rsvp" in arguments:
                 raise invalid({"rsvp": ["That is our own mail. Give the id of the invitation."]})
             to, copied = reply_recipients.of_follow_up(caller, mail)

@@ -118,7 +118,7 @@ def latest_mail(caller: Caller, found: Resolved) -> Mail:
     """Return the mail that a thread's id stands for: its newest received mail or, with none, our last one."""
     mail = found.newest_received or found.readable[-1]
     # `readable` has only some fields of a received mail.
-    return access.message(caller, str(mail.uid)) if isinstance(mail, Message) else mail
+    return access.mail_in_thread(caller, str(mail.uid)) if isinstance(mail, Message) else mail
 
 
 def _result(message: OutboundMessage, arguments: dict[str, Any], *, duplicate: bool) -> Sent:

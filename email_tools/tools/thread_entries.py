@@ -30,11 +30,17 @@ def new_text_of(mail: Mail) -> tuple[str, bool]:
     return mail.new_text, mail.truncated
 
 
+def _written_by(mail: Mail) -> Literal["agent", "person"] | None:
+    if isinstance(mail, OutboundMessage):
+        return "agent"
+    return "person" if mail.is_outbound else None
+
+
 def thread_entry(mail: Mail, new_text: str) -> ThreadEntry:
     return {
         "id": str(mail.uid),
-        "direction": "inbound" if isinstance(mail, Message) else "outbound",
-        "by": None if isinstance(mail, Message) else "agent",
+        "direction": "inbound" if conversation.is_received(mail) else "outbound",
+        "by": _written_by(mail),
         "from": mail.from_address if isinstance(mail, Message) else mail.sender,
         "to": mail.to if isinstance(mail, Message) else mail.to_addresses,
         "subject": mail.subject,

@@ -94,7 +94,7 @@ def describe(
                 "automated": thread_privacy.is_automated(caller, outline),
                 "last": {
                     "id": str(last.uid),
-                    "direction": "inbound" if isinstance(last, Message) else "outbound",
+                    "direction": "inbound" if conversation.is_received(last) else "outbound",
                     "from": last.from_address if isinstance(last, Message) else last.sender,
                     "at": iso(last.shown_received_at if isinstance(last, Message) else last.created_at),
                     "preview": preview(body.new_text, preview_chars),
@@ -128,6 +128,8 @@ def _people(mails: list[Mail], own_addresses: set[str]) -> list[str]:
     ours = {*own_addresses, ""}
     for mail in mails:
         if isinstance(mail, Message):
+            if mail.is_outbound:
+                ours.add(mail.from_address)
             senders.append(mail.from_address)
             recipients += [*mail.to, *mail.cc]
         else:

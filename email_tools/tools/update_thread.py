@@ -7,7 +7,7 @@ from django.db import transaction
 from rest_framework import serializers
 
 from activity.log import record
-from email_tools import thread_access, thread_coverage, thread_state
+from email_tools import conversation, thread_access, thread_coverage, thread_state
 from email_tools.policy.answer_once import Conflict, thread_changed
 from email_tools.thread_access import Resolved
 from email_tools.tools.arguments.base import Arguments, Choice, Items, Line, identifier
@@ -114,10 +114,10 @@ def _check_nothing_unseen(caller: Caller, found: Resolved, *, closing: bool) -> 
     """Refuse a change that could make somebody's mail go unanswered."""
     human = thread_state.received_in(found.thread).filter(thread_coverage.HUMAN)
     if closing and found.mail:
-        if isinstance(found.mail, Message):
+        if isinstance(found.mail, Message) and not found.mail.is_outbound:
             newer = human.filter(order.later_than(found.mail.pk))
         else:
-            newer = human.filter(received_at__gt=found.mail.created_at)
+            newer = human.filter(received_at__gt=conversation.stored_at(found.mail))
         if uids := list(newer.order_by("received_at").values_list("uid", flat=True)):
             conflict = Conflict("Newer mail has arrived in this thread.", uids, [])
             raise thread_changed(caller, conflict, _NOT_CHANGED)
@@ -133,7 +133,9 @@ def _set_unread(caller: Caller, found: Resolved, is_unread: bool) -> None:
     readable = access.messages(caller) & thread_state.received_in(found.thread)
     if not is_unread:
         unread.mark_read(caller.agent, list(readable.only("pk")))
-    elif mail := (found.mail if isinstance(found.mail, Message) else found.newest_received):
+    elif mail := (
+        found.mail if found.mail and conversation.is_received(found.mail) else found.newest_received
+    ):
         unread.mark_unread(caller.agent, readable.filter(pk=mail.pk))
 
 

@@ -1,0 +1,112 @@
+"""Applies to threads what people did to the mail in a mailbox: answering it, filing it and moving it back.
+
+Mail that they send goes through `email_tools.thread_state.add_received`. docs/following.md has the rules.
+"""
+
+from collections.abc import Sequence
+from uuid import UUID
+
+from django.db.models import Exists, OuterRef, Q
+
+from activity.log import record
+from email_tools import thread_state
+from email_tools.models import OutboundMessage
+from email_tools.policy import answer_once
+from email_tools.thread_coverage import HUMAN
+from inboxes import labels, unread
+from inboxes.access import RECEIVED
+from inboxes.models import Folder, Inbox, Location, Message, Thread
+from inboxes.signals import MailboxChanges
+
+# A filter for `Message`.
+_IN_READ_FOLDER = Exists(
+    Location.objects.filter(message=OuterRef("pk"), folder__role__in=[Folder.Role.MAIN, Folder.Role.EXTRA])
+)
+
+
+def apply_changes(inbox: Inbox, changes: MailboxChanges) -> None:
+    """Update the threads of the changed mail, and cancel the waiting replies that are no longer needed."""
+    answered, left, returned = map(_by_thread, (changes.answered, changes.left, changes.returned))
+    uids = {*answered, *left, *returned}
+    if not uids:
+        return
+    # The same transaction changes labels, and threads must be locked all at once.
+    labelled = {mail.thread_id for mail, _ in [*changes.labels_added, *changes.labels_removed]}
+    filed = []
+    for thread in thread_state.lock(uids | labelled):
+        if thread.inbox_id != inbox.pk or thread.uid not in uids:
+            continue
+        status = thread.status
+        for mail in answered.get(thread.uid, []):
+            _cover_answered(inbox, thread, mail)
+        if thread.uid in left and _is_filed(thread, left[thread.uid]):
+            thread_state.set_done(thread, True)
+            filed.append(thread.uid)
+        elif thread.uid in returned:
+            thread_state.set_done(thread, False)
+        else:
+            thread_state.refresh(thread)
+        # A first poll finds \Answered on much old mail, which is no news to a listener.
+        is_news = thread.uid in left or thread.uid in returned or not _all_backfilled(answered[thread.uid])
+        if thread.status != status and is_news:
+            log_change(thread)
+    if answered:
+        answer_once.cancel_outdated(answered.keys())
+    if filed:
+        unread.mark_read_for_all(Message.objects.filter(inbox=inbox, thread_id__in=filed))
+
+
+def _by_thread(mails: Sequence[Message]) -> dict[UUID, list[Message]]:
+    """Group received mail by its thread. What happens to mail in Sent changes no thread."""
+    grouped: dict[UUID, list[Message]] = {}
+    for mail in mails:
+        if not mail.is_outbound:
+            grouped.setdefault(mail.thread_id, []).append(mail)
+    return grouped
+
+
+def _all_backfilled(mails: list[Message]) -> bool:
+    return all(mail.backfilled for mail in mails)
+
+
+def _cover_answered(inbox: Inbox, thread: Thread, mail: Message) -> None:
+    r"""Let the flag \Answered stand for a person's answer to this mail, which covers earlier mail too."""
+    replies = OutboundMessage.objects.filter(inbox_id=inbox.pk, thread_id=thread.uid, covers_up_to=mail.pk)
+    if inbox.writes_back and replies.filter(follows_pk=None, left_at__isnull=False).exists():
+        # The flag may be the one that we set. It must not keep the mail covered if that reply bounces.
+        return
+    in_thread = thread_state.received_in(thread)
+    earlier = Q(received_at__lt=mail.received_at) | Q(received_at=mail.received_at, pk__lte=mail.pk)
+    not_by_person = in_thread.filter(RECEIVED, earlier).exclude(covered_by__in=in_thread.values("uid"))
+    not_by_person.update(covered_by=mail.uid)
+
+
+def _is_filed(thread: Thread, left: list[Message]) -> bool:
+    """Return whether the thread's last mail has left the folders that are read.
+
+    Older mail may stay behind if it needs no answer, because some mail programs file one mail at a time.
+    """
+    received = thread_state.received_in(thread).filter(RECEIVED)
+    remaining = received.filter(_IN_READ_FOLDER).exclude(pk__in=[mail.pk for mail in left])
+    if not remaining.exists():
+        return True
+    newest = max(received.filter(HUMAN).values_list("received_at", "pk"), default=None)
+    if newest is None or newest[1] not in {mail.pk for mail in left}:
+        return False
+    return not remaining.filter(HUMAN, covered_by=None).exists()
+
+
+def log_change(thread: Thread) -> None:
+    """Log that a person has changed the thread's status or labels in the mailbox."""
+    assert thread.inbox is not None
+    record(
+        "thread.updated",
+        inbox_id=thread.inbox_id,
+        data={
+            "thread_id": str(thread.uid),
+            "inbox": thread.inbox.name,
+            "status": thread.status,
+            "labels": labels.of_threads([thread], [thread.inbox])[thread.pk],
+            "by": "person",
+        },
+    )
