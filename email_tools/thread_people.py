@@ -20,7 +20,7 @@ from inboxes.signals import MailboxChanges
 
 # A filter for `Message`.
 _IN_READ_FOLDER = Exists(
-    Location.objects.filter(message=OuterRef("pk"), folder__role__in=[Folder.Role.MAIN, Folder.Role.EXTRA])
+    Location.objects.filter(message=OuterRef("pk"), folder__role__in=Folder.READ_ROLES, gone=False)
 )
 
 

@@ -107,9 +107,10 @@ def add_received(inbox: Inbox, messages: Sequence[Message]) -> set[UUID]:
         person_coverage.cover(inbox, received_in(by_uid[uid]), new)
     for uid in needs_refresh | with_people:
         refresh(by_uid[uid])
-    for uid in first_in_inbox:
-        sent = sent_in(by_uid[uid]).exclude(NOT_SHOWN).filter(integration__inbox_id=inbox.pk)
-        thread_addresses.add((mail, by_uid[uid]) for mail in sent.defer("text", "html"))
+    if first_in_inbox and inbox.integrations.exists():
+        for thread in [by_uid[uid] for uid in first_in_inbox]:
+            sent = sent_in(thread).exclude(NOT_SHOWN).filter(integration__inbox_id=inbox.pk)
+            thread_addresses.add((mail, thread) for mail in sent.defer("text", "html"))
     return known_uids
 
 

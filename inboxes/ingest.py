@@ -15,7 +15,7 @@ from activity.log import Entry, record_all
 from activity.models import Activity
 from activity.webhooks.matching import Received
 from inboxes import identities, mime, order, relays, threads
-from inboxes.access import facts_for_run
+from inboxes.access import facts_for_run, index_recipients
 from inboxes.dkim_keys import DkimKeys
 from inboxes.models import Content, Inbox, Message, Words
 from inboxes.search import index
@@ -124,12 +124,15 @@ def _store(inbox: Inbox, batch: list[Parsed]) -> list[Message]:
         for one, message in zip(batch, messages, strict=True)
     ]
     for message, assignment in zip(messages, threads.assign(inbox, links), strict=True):
-        message.thread_id, message.copy_of = assignment.thread_id, assignment.copy_of
+        message.thread_id = assignment.thread_id
+        if not message.is_outbound:  # A person's mail may have our Message-ID, but is still theirs.
+            message.copy_of = assignment.copy_of
     pairs = list(zip(Message.objects.bulk_create(messages), batch, strict=True))
     Content.objects.bulk_create(
         Content(message_id=message.pk, text=one.mail.text, raw=one.incoming.raw) for message, one in pairs
     )
     Words.objects.bulk_create(one.search_entry.row(message.pk, inbox.pk) for message, one in pairs)
+    index_recipients(messages)
     record_all([_entry(inbox, message, one.incoming) for message, one in pairs if not message.is_outbound])
     mail_stored.send(Message, inbox=inbox, messages=messages)
     return messages
@@ -144,6 +147,7 @@ def _message(inbox: Inbox, one: Parsed) -> Message:
         inbox=inbox,
         identity=mail.identity,
         received_at=received_at,
+        arrived_at=incoming.arrived,
         date=mail.date or received_at,
         from_address=mail.from_address,
         sender=addresses.comparable(mail.from_address),

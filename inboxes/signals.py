@@ -40,3 +40,5 @@ sent_copies_found = Signal()
 folders_found = Signal()
 # Sent only if the poll has read every folder to its end.
 folders_read = Signal()
+# Sent in their place, or after them, if the poll has failed. It has no `session`.
+poll_failed = Signal()

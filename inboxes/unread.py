@@ -68,11 +68,20 @@ def mark_read(agent: Agent, messages: Sequence[Message]) -> None:
     Unread.objects.filter(agent=agent, message__in=messages).delete()
 
 
+def mark_read_for_all(messages: QuerySet[Message]) -> None:
+    """Make mail read for every agent, also for those that are granted its inbox later."""
+    lock(REMOVAL)  # Otherwise a `catch_up` that is under way could still add a row.
+    messages.filter(starts_read=None).update(starts_read=True)
+    Unread.objects.filter(message__in=messages).delete()
+
+
 def mark_unread(agent: Agent, messages: QuerySet[Message]) -> None:
     """Make mail unread again. The caller must lock its thread, so that it is not deleted meanwhile."""
     # Mail that the agent has not caught up to is unread anyway, and `catch_up` will add its row.
     position = UnreadMark.objects.filter(agent=agent, inbox=OuterRef("inbox_id"))
-    needing_row = messages.filter(Q(pk__lte=Subquery(position.values("up_to"))) | Q(starts_read=True))
+    needing_row = messages.filter(direction=None).filter(
+        Q(pk__lte=Subquery(position.values("up_to"))) | Q(starts_read=True)
+    )
     rows = [
         Unread(agent=agent, message_id=pk, received_at=received_at)
         for pk, received_at in needing_row.values_list("pk", "received_at")

@@ -84,6 +84,7 @@ class MessageAdmin(MailAdmin):
     @admin.display(description="Status")
     def flags(self, row: Message) -> str:
         flags = {
+            "sent by a person": row.is_outbound,
             "flagged": row.problem,
             "automated": row.automated,
             "verified": row.sender_verified,
@@ -103,7 +104,7 @@ class MessageAdmin(MailAdmin):
                 ("Cc", ", ".join(row.cc)),
                 ("Reply-To", row.reply_to),
                 ("Date", row.date),
-                ("Received", row.received_at),
+                ("Stored" if row.is_outbound else "Received", row.received_at),
                 ("Inbox", markup.link(markup.page_of(row.inbox), row.inbox.name)),
                 ("Id", row.uid),
                 ("Message-ID", row.internet_message_id),

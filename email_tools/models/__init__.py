@@ -1,4 +1,5 @@
 from email_tools.models.draft import FolderDraft
+from email_tools.models.look import MailboxLook
 from email_tools.models.outbound import (
     NOT_SENT_STATUSES,
     NOT_SHOWN,
@@ -19,6 +20,7 @@ __all__ = [
     "Action",
     "DeliveryEvent",
     "FolderDraft",
+    "MailboxLook",
     "OutboundFile",
     "OutboundMessage",
     "RateWindow",

@@ -93,6 +93,8 @@ class OutboundMessage(Leased):
     # Each recipient's status, once the provider has the mail.
     outcomes = models.JSONField(default=dict)
     scheduled_at = models.DateTimeField(null=True)
+    # Since when this reply has waited for a look at its mailbox. See email_tools.outbox.last_look.
+    held_since = models.DateTimeField(null=True)
     first_attempt_at = models.DateTimeField(null=True)
     # When it was handed to the provider. Null again if the provider certainly did not accept it.
     left_at = models.DateTimeField(null=True)
@@ -165,6 +167,7 @@ class OutboundMessage(Leased):
             _partial_index("agent_left", "agent", "left_at", left_at__isnull=False),
             _partial_index("integration_left", "integration", "left_at", left_at__isnull=False),
             _partial_index("provider_id", "provider_id", sent_at__isnull=False),
+            _partial_index("held", "status", held_since__isnull=False),
             _partial_index("run", "run", run__isnull=False),
         ]
 

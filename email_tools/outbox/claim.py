@@ -9,7 +9,7 @@ from django.db.models.functions import Coalesce
 from django.utils import timezone
 
 from email_tools.models import WAITING_STATUSES, OutboundMessage, Status, Tool
-from email_tools.outbox import retry
+from email_tools.outbox import last_look, retry
 from email_tools.outbox.status_updates import StatusUpdates, status_transaction
 from email_tools.policy import answer_once, recipients
 from email_tools.policy.rate_limits import SendQuota
@@ -64,10 +64,13 @@ def claim_due_mail(integration: Integration, count: int, byte_budget: float) -> 
         grants = active_grants(agents.keys())
         suppressions = recipients.suppressed(address for message in due for address in message.recipients)
         quota = SendQuota(integration, list(agents.values()))
+        looks = last_look.Looks(due)
         claimed: list[OutboundMessage] = []
         for message in due:
             message.agent, message.integration = agents[message.agent_id], integration
-            if byte_budget > 0 and _may_send_now(updates, message, suppressions, quota, grants, claimed):
+            if byte_budget > 0 and _may_send_now(
+                updates, message, suppressions, quota, grants, looks, claimed
+            ):
                 claimed.append(message)
                 byte_budget -= message.file_bytes
         _lease(integration, claimed)
@@ -120,6 +123,7 @@ def _may_send_now(
     suppressions: Collection[str],
     quota: SendQuota,
     grants: Collection[tuple[int, str]],
+    looks: last_look.Looks,
     claimed: list[OutboundMessage],
 ) -> bool:
     """Return True if the mail may be sent now. Otherwise record what happens to it instead."""
@@ -135,6 +139,8 @@ def _may_send_now(
     if wait := _wait_for_followed_mail(message, claimed):
         reason = "The mail that this follows up has not been sent yet."
         retry.postpone(updates, message, reason, timezone.now() + wait)
+        return False
+    if looks.hold(updates, message):
         return False
     if over_quota := quota.take(message):
         retry.postpone(updates, message, over_quota.reason, over_quota.retry_at)

@@ -17,6 +17,7 @@ from inboxes.models.message import (
     UnreadMark,
     Words,
 )
+from inboxes.models.recipient import Recipient
 from inboxes.models.thread import InboxThreadKey, SentThreadKey, Thread, ThreadAddress, ThreadLabel
 from inboxes.models.waiting import WaiterCount
 
@@ -37,6 +38,7 @@ __all__ = [
     "Notice",
     "PendingFetch",
     "Pruned",
+    "Recipient",
     "SentThreadKey",
     "SmtpLease",
     "Thread",

@@ -39,6 +39,8 @@ class Message(models.Model):
     thread_id = models.UUIDField(db_index=True)
     # When it was stored or, for backfilled mail, when the mailbox received it.
     received_at = models.DateTimeField(default=timezone.now, db_index=True)
+    # When the mailbox received it, or filed it in Sent, by the server's clock. Null if that is not known.
+    arrived_at = models.DateTimeField(null=True)
     date = models.DateTimeField()
     from_address = models.CharField("from", max_length=320, blank=True)
     # `from_address`, normalised for comparing with other addresses.
@@ -68,7 +70,8 @@ class Message(models.Model):
     backfilled = models.BooleanField(null=True)
     # True for backfilled mail that was imported because `backfill` was raised, and otherwise null.
     history = models.BooleanField(null=True)
-    # True if it is read for every agent from the start, and otherwise null. See inboxes.unread.
+    # True if it is read even for an agent that has not checked its mail since, and otherwise null.
+    # See inboxes.unread.
     starts_read = models.BooleanField(null=True)
     # If this is our own mail that came back, as when the inbox was in Cc: the uid of the sent mail.
     copy_of = models.UUIDField(null=True)

@@ -3,7 +3,7 @@
 import logging
 import time
 from collections.abc import Callable, Collection
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from datetime import datetime, timedelta
 
 from django.db import InterfaceError, OperationalError, transaction
@@ -13,7 +13,7 @@ from django.utils import timezone
 from activity.log import record
 from inboxes import imap, tasks
 from inboxes.models import Cursor, Inbox
-from inboxes.signals import folders_found, folders_read
+from inboxes.signals import folders_found, folders_read, poll_failed
 from inboxes.sync import batches, discovery, logins, poll_lease
 from integrations.queue.dispatcher import stopping
 from integrations.queue.wakeups import wake
@@ -39,6 +39,7 @@ PAUSE_WHILE_WAITING = timedelta(seconds=9)
 class Result:
     """What one poll did."""
 
+    started_at: datetime = field(default_factory=timezone.now)
     stored: int = 0
     # True if the poll stopped early, so that more mail may be waiting.
     more: bool = False
@@ -120,6 +121,8 @@ def poll(among: QuerySet[Inbox], inbox_id: int, progress: Callable[[int], object
         try:
             result = _read_mailbox(inbox, cursor, progress)
             _record_result(inbox, cursor, result, started)
+            if result.failed:
+                poll_failed.send(Inbox, inbox=inbox, cursor=cursor, result=result)
         except poll_lease.LeaseLost:
             return None
     return result

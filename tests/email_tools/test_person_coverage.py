@@ -37,7 +37,11 @@ def test_the_times_in_the_mailbox_decide_and_not_the_order_of_storing(agent):
         poll(agent, *(new[index] for index in order))
         thread = agent.call("read_thread", id=str(first.uid))["thread"]
         assert shown(agent, first) == ["First", "Older", "Answer", "Newer"], order
-        assert (uncovered(first), thread["status"], thread["last"]["direction"]) == (["Newer"], "open", "inbound")
+        assert (uncovered(first), thread["status"], thread["last"]["direction"]) == (
+            ["Newer"],
+            "open",
+            "inbound",
+        )
         newer = Message.objects.get(thread_id=first.thread_id, subject="Newer")
         assert Thread.objects.get(uid=first.thread_id).open_since == newer.received_at
         agent.call("reply_email", id=str(newer.uid), body_text="Yes")
@@ -48,7 +52,9 @@ def test_the_times_in_the_mailbox_decide_and_not_the_order_of_storing(agent):
 @pytest.mark.parametrize("answered_at", [50, 500], ids=["same second", "slow clock"])
 def test_an_answer_covers_and_follows_the_mail_that_it_names(agent, sent_first, answered_at):
     asked = question("Help", at=ago(50), Message_ID="<help@example.org>")
-    answered = answer("Answer", at=asked.arrived if answered_at == 50 else ago(500), In_Reply_To="<help@example.org>")
+    answered = answer(
+        "Answer", at=asked.arrived if answered_at == 50 else ago(500), In_Reply_To="<help@example.org>"
+    )
     last = poll(agent, *([answered, asked] if sent_first else [asked, answered]))
     assert (shown(agent, last), status(agent, last)) == (["Help", "Answer"], "waiting")
 

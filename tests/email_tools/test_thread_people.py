@@ -42,9 +42,16 @@ def claim(agent):
 
 def test_a_persons_mail_is_in_its_thread_and_is_no_received_mail(agent, asked):
     assert claim(agent)
-    theirs = poll(agent, answer("Re: Help", asked, body="I have refunded it.", Cc=CY, files={"a.txt": "Receipt"}))
+    theirs = poll(
+        agent, answer("Re: Help", asked, body="I have refunded it.", Cc=CY, files={"a.txt": "Receipt"})
+    )
     entry = read(agent, asked)[-1]
-    assert (entry["direction"], entry["by"], entry["status"], entry["to"]) == ("outbound", "person", None, [ADA])
+    assert (entry["direction"], entry["by"], entry["status"], entry["to"]) == (
+        "outbound",
+        "person",
+        None,
+        [ADA],
+    )
     assert agent.call("read_email", id=str(asked.uid))["thread"][-1]["by"] == "person"
     whole = agent.call("read_email", id=str(theirs.uid))["message"]
     assert (whole["by"], whole["text"].strip()) == ("person", "I have refunded it.")
@@ -237,8 +244,8 @@ def test_retention_removes_a_persons_mail(agent, asked):
     refused(agent.post("reply_email", id=str(asked.uid), body_text="x"), 409, "thread_changed")
 
 
-def test_the_admin_says_who_sent_it(agent, asked, admin_client):
+def test_the_admin_says_who_sent_it(agent, asked, admin):
     theirs = poll(agent, answer("Answer", asked))
     pages = [reverse("admin:inboxes_message_change", args=[one.pk]) for one in (asked, theirs)]
     for url in (reverse("admin:inboxes_message_changelist"), *pages):
-        assert "sent by a person" in admin_client.get(url).content.decode()
+        assert "sent by a person" in admin.read(url)
