@@ -1,4 +1,4 @@
-"""Connects the storing of received mail with the state of threads and with the outbox."""
+"""Connects what happens in inboxes with the state of threads and with the outbox."""
 
 from collections.abc import Collection, Sequence
 from typing import Any
@@ -6,11 +6,20 @@ from uuid import UUID
 
 from django.dispatch import receiver
 
-from email_tools import thread_state
+from email_tools import thread_people, thread_state
+from email_tools.outbox import last_look
 from email_tools.outbox.mailbox import evidence
 from email_tools.policy import answer_once
-from inboxes.models import Inbox, Message
-from inboxes.signals import mail_stored, sent_copies_found
+from inboxes.models import Cursor, Inbox, Message
+from inboxes.signals import (
+    MailboxChanges,
+    folders_read,
+    mail_stored,
+    mailbox_changed,
+    poll_failed,
+    sent_copies_found,
+)
+from inboxes.sync import polls
 
 
 @receiver(mail_stored)
@@ -24,3 +33,20 @@ def update_threads(inbox: Inbox, messages: Sequence[Message], **kwargs: Any) -> 
 @receiver(sent_copies_found)
 def confirm_sent_mail(inbox: Inbox, mail_uids: Collection[UUID], **kwargs: Any) -> None:
     evidence.confirm(inbox, mail_uids)
+
+
+@receiver(mailbox_changed)
+def follow_people(inbox: Inbox, changes: MailboxChanges, **kwargs: Any) -> None:
+    thread_people.apply_changes(inbox, changes)
+
+
+@receiver(folders_read)
+def release_held_replies(inbox: Inbox, result: polls.Result, **kwargs: Any) -> None:
+    if inbox.follows_people:
+        last_look.record_look(inbox, result.started_at)
+
+
+@receiver(poll_failed)
+def delay_next_look(inbox: Inbox, cursor: Cursor, result: polls.Result, **kwargs: Any) -> None:
+    if inbox.follows_people:
+        last_look.record_failure(inbox, result, cursor.failures)

@@ -157,7 +157,7 @@ def _wait_for_followed_mail(message: OutboundMessage, claimed: list[OutboundMess
     if waiting is None:
         return None
     # A draft in a Drafts folder is never due.
-    is_due = waiting.due_at is not None and waiting.due_at <= timezone.now()
+    is_due = waiting.due_at is not None and waiting.due_at <= timezone.now() + last_look.RECHECK_AFTER
     return _FOLLOW_UP_SHORT_WAIT if is_due else _FOLLOW_UP_LONG_WAIT
 
 

@@ -34,7 +34,7 @@ def of_answer(caller: Caller, original: Message) -> list[str]:
 
 
 def of_follow_up(caller: Caller, ours: Mail) -> Addressees:
-    """Return the To and Cc addresses of an agent's mail, a copy of it, or a person's mail. Bcc is left out."""
+    """Return the To and Cc addresses of an agent's mail, its copy, or a person's mail, without Bcc."""
     written_by_this_run = isinstance(ours, OutboundMessage) and caller.run and ours.run_id == caller.run.pk
     if caller.confined and caller.subscriber and not written_by_this_run:
         return Addressees([caller.subscriber], [])

@@ -9,7 +9,7 @@ from typing import Literal
 from django.db.models.functions import Left
 from typing_extensions import TypedDict
 
-from email_tools import thread_outline, thread_privacy
+from email_tools import conversation, thread_outline, thread_privacy
 from email_tools.conversation import Mail
 from email_tools.models import OutboundFile, OutboundMessage
 from email_tools.thread_outline import Outline

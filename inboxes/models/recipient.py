@@ -6,7 +6,7 @@ from inboxes.models.message import Message
 
 
 class Recipient(models.Model):
-    """A To or Cc address of a person's mail. A subscriber may read the mail only if one of these is theirs."""
+    """A To or Cc address of a person's mail. A subscriber reads the mail only if one is theirs."""
 
     message = models.ForeignKey(Message, models.CASCADE, related_name="+")
     # Normalised for comparing with other addresses.
