@@ -26,7 +26,7 @@ _MAX_OLDER_MAIL = 10_000
 
 def first(caller: Caller, query: ThreadQuery, text: str, count: int) -> list[Thread]:
     agent, wanted = caller.agent, count * _MATCHES_PER_THREAD
-    newest_first = order.newest_first(access.messages(caller).filter(inbox_id__in=query.inbox_ids))
+    newest_first = order.newest_first(access.thread_mail(caller).filter(inbox_id__in=query.inbox_ids))
     newest_first = newest_first.only("inbox_id", "thread_id", "received_at")
     matches = search.newest_matches(newest_first, text, agent, agent.zone, count=wanted)
     known = threads_of(matches) + sent_search.matching_threads(caller, text)
