@@ -11,6 +11,7 @@ class EmailToolsConfig(AppConfig):
         from email_tools.drafts import writing  # noqa: F401
         from email_tools.outbox.mailbox.provider import Mailbox
         from email_tools.tools import registry
+        from email_tools.writeback import sent, threads  # noqa: F401
         from integrations.providers import PROVIDERS
 
         PROVIDERS["mailbox"] = Mailbox()

@@ -15,6 +15,7 @@ from email_tools.tools.base import Requirement, Tool
 from email_tools.tools.reading import UNTRUSTED_WARNING, UntrustedResult
 from email_tools.tools.registry import register
 from email_tools.tools.thread_summaries import ThreadSummary, summaries
+from email_tools.writeback.threads import written_back
 from inboxes import access, labels, order, unread
 from inboxes.fields import MAX_LABEL_LENGTH, MAX_LABELS, label_key, split_labels
 from inboxes.models import Inbox, Message, Thread
@@ -83,10 +84,11 @@ class UpdateThread(Tool):
             _check_labels(caller, found.thread, arguments)
             _check_nothing_unseen(caller, found, closing=arguments.get("status") == Thread.Status.DONE)
 
-            if "status" in arguments:
-                thread_state.set_done(found.thread, arguments["status"] == Thread.Status.DONE)
-            labels.remove(found.thread, arguments.get("remove_labels", []))
-            labels.add(found.thread, arguments.get("add_labels", []))
+            with written_back(found.thread, arguments.get("status")):
+                if "status" in arguments:
+                    thread_state.set_done(found.thread, arguments["status"] == Thread.Status.DONE)
+                labels.remove(found.thread, arguments.get("remove_labels", []))
+                labels.add(found.thread, arguments.get("add_labels", []))
             if "unread" in arguments:
                 _set_unread(caller, found, arguments["unread"])
 

@@ -15,7 +15,7 @@ from inboxes.imap.writing import ANSWERED, SEEN, has_flag
 from inboxes.models import Cursor, Folder, Inbox, Location, MailboxJob, Message
 from inboxes.signals import MailboxChanges, mailbox_changed
 from inboxes.writeback import flags, jobs
-from inboxes.writeback.finding import Finder
+from inboxes.writeback.finding import Finder, not_deleted
 from inboxes.writeback.gmail import LabelMover
 from inboxes.writeback.mailbox import Mailbox
 from inboxes.writeback.moving import Copy, Move, Mover, Step
@@ -23,29 +23,36 @@ from integrations.lib.db import lock
 
 ARCHIVE, UNARCHIVE = "archive", "unarchive"
 
+# A folder's name, its UIDVALIDITY and a UID.
+_Place = tuple[str, int | None, int | None]
+
 
 # Queueing
 
 
 def queue_archive(inbox: Inbox, messages: Collection[Message]) -> None:
-    """Queue a job for each mail. It names the folders that the mail is in, to notice if a person moves it."""
-    folders: dict[int, set[str]] = {message.pk: set() for message in messages}
+    """Queue a job for each mail. It says where the mail is now, in order to notice if a person moves it."""
+    moving = set(_moves_of(messages).exclude(due_at=None).values_list("message_id", flat=True))
+    places: dict[int, list[_Place]] = {message.pk: [] for message in messages}
     for location in Location.objects.filter(message__in=messages).select_related("folder"):
-        if location.folder.role in Folder.READ_ROLES:
-            folders[location.message_id].add(location.folder.name)
-        elif location.archived_from:  # An earlier job may be about to move it back there.
-            folders[location.message_id].add(location.archived_from)
-    unsaved = [
-        MailboxJob(
-            kind=ARCHIVE, order_key=one.thread_id, message=one, arguments={"from": sorted(folders[one.pk])}
-        )
-        for one in messages
-    ]
-    _queue(inbox, unsaved)
+        is_read = location.folder.role in Folder.READ_ROLES
+        name = location.folder.name if is_read else location.archived_from
+        if name and location.message_id in moving:
+            # An earlier job is about to give the mail another UID.
+            places[location.message_id].append((name, None, None))
+        elif name and is_read:
+            places[location.message_id].append((name, location.validity, location.uid))
+    _queue(inbox, [_job(ARCHIVE, message, places=places[message.pk]) for message in messages])
 
 
 def queue_unarchive(inbox: Inbox, messages: Collection[Message]) -> None:
-    _queue(inbox, [MailboxJob(kind=UNARCHIVE, order_key=one.thread_id, message=one) for one in messages])
+    archived = Location.objects.filter(message__in=messages, archived_from__isnull=False)
+    ours = set(archived.values_list("message_id", flat=True))
+    _queue(inbox, [_job(UNARCHIVE, message, archived_by_us=message.pk in ours) for message in messages])
+
+
+def _job(kind: str, message: Message, **arguments: object) -> MailboxJob:
+    return MailboxJob(kind=kind, order_key=message.thread_id, message=message, arguments=arguments)
 
 
 def _queue(inbox: Inbox, unsaved: list[MailboxJob]) -> None:
@@ -101,15 +108,17 @@ def _plan_archive(job: MailboxJob, mailbox: Mailbox, finder: Finder) -> list[Mov
     """Return the moves to the archive. If there is no archive, mark the mail as seen instead."""
     mailbox.require_if_set(Folder.Role.ARCHIVE)
     target, moves = mailbox.folder(Folder.Role.ARCHIVE), []
-    locations = list(Location.objects.filter(message=finder.message, folder__role__in=Folder.READ_ROLES))
+    places: list[_Place] = job.arguments["places"]
     for source in _filing_folders(mailbox):
-        if job.arguments["from"] and source.name not in job.arguments["from"]:
+        last_seen = [(validity, uid) for name, validity, uid in places if name == source.name]
+        if places and not last_seen:
             continue
-        here = [location for location in locations if location.folder_id == source.pk]
-        if not here and not _may_be_unlocated(mailbox.inbox, source):
+        if not any(uid for _, uid in last_seen):
+            last_seen = list(source.locations.filter(message=finder.message).values_list("validity", "uid"))
+        if not last_seen and not _may_be_unlocated(mailbox.inbox, source):
             continue
         folder = mailbox.open(source.name)
-        for uid in finder.where_last_seen(folder, here):
+        for uid in finder.where_last_seen(folder, last_seen):
             if target:
                 moves.append(Move(source.name, folder.validity, uid, target.name))
             else:
@@ -137,18 +146,21 @@ def _plan_unarchive(job: MailboxJob, mailbox: Mailbox, finder: Finder) -> list[M
     """Return the moves from the archive: of the copies that we put there, or else of a person's."""
     if (source := mailbox.folder(Folder.Role.ARCHIVE)) is None:
         return []
-    homes = [folder.name for folder in _filing_folders(mailbox)]
-    ours = list(Location.objects.filter(message=finder.message, folder=source, archived_from__isnull=False))
-    if finder.message.is_outbound and not ours:
+    message, homes = finder.message, [folder.name for folder in _filing_folders(mailbox)]
+    ours = list(source.locations.filter(message=message, archived_from__isnull=False))
+    # If it was last seen in a folder that is read and is now in the archive, a person has just put it there.
+    was_at_home = Location.objects.filter(message=message, folder__name__in=homes).exists()
+    if not ours and (message.is_outbound or job.arguments["archived_by_us"] or was_at_home):
         return []
 
     def home(location: Location | None) -> str:
         return location.archived_from if location and location.archived_from in homes else homes[0]
 
     folder = mailbox.open(source.name, readonly=True)
+    if valid := {one.uid: one for one in ours if one.validity == folder.validity}:
+        still_there = not_deleted(finder.among(folder, list(valid)))
+        return [Move(source.name, folder.validity, uid, home(valid[uid])) for uid in still_there]
     found = finder.search(folder)
-    if still_there := [one for one in ours if one.validity == folder.validity and one.uid in found]:
-        return [Move(source.name, folder.validity, one.uid, home(one)) for one in still_there]
     # A person may keep a second copy in the archive, and then there is nothing to bring back.
     if not found or any(finder.search(mailbox.open(name, readonly=True)) for name in homes):
         return []

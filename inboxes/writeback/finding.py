@@ -8,7 +8,7 @@ from collections.abc import Sequence
 
 from inboxes import keywords, mime
 from inboxes.imap.writing import DELETED, WritableFolder, has_flag
-from inboxes.models import Content, Location, Message
+from inboxes.models import Content, Message
 
 # Each copy's flags by its UID.
 Copies = dict[int, list[str]]
@@ -60,9 +60,11 @@ class Finder:
             uids = folder.search_header("From", self.message.from_address.partition("@")[0], size)
         return not_deleted(self.among(folder, uids))
 
-    def where_last_seen(self, folder: WritableFolder, locations: Sequence[Location]) -> Copies:
-        """Return the copies at these locations of the folder. If it was renumbered since, search for them."""
-        if uids := [location.uid for location in locations if location.validity == folder.validity]:
+    def where_last_seen(
+        self, folder: WritableFolder, places: Sequence[tuple[int | None, int | None]]
+    ) -> Copies:
+        """Return the copies at these pairs of UIDVALIDITY and UID. After a renumbering, search for them."""
+        if uids := [uid for validity, uid in places if uid and validity == folder.validity]:
             return not_deleted(self.among(folder, uids))
         return self.search(folder)
 

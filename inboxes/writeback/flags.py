@@ -76,7 +76,7 @@ def _copies(mailbox: Mailbox, message: Message) -> Iterator[tuple[WritableFolder
     finder, found = Finder(message), False
     locations = list(Location.objects.filter(message=message))
     for known in mailbox.folders:
-        if here := [location for location in locations if location.folder_id == known.pk]:
+        if here := [(one.validity, one.uid) for one in locations if one.folder_id == known.pk]:
             folder = mailbox.open(known.name)
             for uid in finder.where_last_seen(folder, here):
                 found = True

@@ -60,6 +60,9 @@ class _Session(socketserver.BaseRequestHandler):
                 answer = proxy.answer(command)
                 if answer is None:
                     server.sendall(line)
+                    if literal := re.search(rb"\{(\d+)\}\r\n", line):
+                        client.sendall(answers.readline())
+                        server.sendall(commands.read(int(literal[1])) + commands.readline())
                     client.sendall(b"".join(map(proxy.rewrite, _up_to_status(answers, tag))))
                 elif answer.startswith("BYE"):
                     client.sendall(f"* {answer}\r\n".encode())
