@@ -1,6 +1,7 @@
-"""Random histories of one thread, made with the real tools, give the state that a plain model gives."""
+"""Random histories of one thread, made with the real tools and a person's actions, match a plain model."""
 
 from dataclasses import dataclass
+from datetime import timedelta
 
 import pytest
 from django.utils import timezone
@@ -18,10 +19,11 @@ from hypothesis.stateful import (
 from email_tools.models import OutboundMessage
 from email_tools.policy import approvals
 from inboxes.models import Message, Thread
+from tests.support import people
 from tests.support.calls import ADA, BO, refused, unique
 from tests.support.http import Reply
-from tests.support.inprocess import work
-from tests.support.threads import AUTOMATED, receive
+from tests.support.people import FOLLOWED, ago, change, poll, question, work_after_a_look
+from tests.support.threads import AUTOMATED
 
 SENDERS = st.sampled_from([ADA, BO])
 SOMETIMES = st.sampled_from([False, False, True])
@@ -56,6 +58,8 @@ class Model:
 
     def __init__(self):
         self.received, self.answers, self.done = [], [], False
+        # The mail that a person sent, and the positions of the mail that they answered or filed.
+        self.by_person, self.answered, self.filed = [], set(), set()
 
     def readable(self, answer, position):
         return answer.subscriber in (None, self.received[position].sender)
@@ -63,13 +67,22 @@ class Model:
     def covering(self, position):
         return [a for a in self.answers if a.counts and position <= a.position and self.readable(a, position)]
 
+    def is_covered(self, position):
+        return position in self.answered or bool(self.covering(position))
+
+    def file(self, position):
+        self.filed.add(position)
+        remaining = set(range(len(self.received))) - self.filed
+        needs_answer = any(not self.is_covered(p) for p in self.human() if p in remaining)
+        self.done = self.done or not remaining or (self.human()[-1:] == [position] and not needs_answer)
+
     def human(self):
         return [position for position, mail in enumerate(self.received) if not mail.automated]
 
     def conflicts(self, answer):
         newer = [p for p in self.human() if p > answer.position and self.readable(answer, p)]
         others = [other for other in self.covering(answer.position) if other is not answer]
-        return answer.tool == "reply_email" and bool(newer or others)
+        return answer.tool == "reply_email" and bool(newer or others or answer.position in self.answered)
 
     def having(self, *statuses):
         return [answer for answer in self.answers if answer.status in statuses]
@@ -80,7 +93,8 @@ class Model:
 
     def state(self):
         automated = not self.human() and not any(answer.counts for answer in self.answers)
-        is_open = automated or any(not self.covering(position) for position in self.human())
+        automated = automated and not self.answered
+        is_open = automated or any(not self.is_covered(position) for position in self.human())
         return "done" if self.done else "open" if is_open else "waiting", automated
 
 
@@ -95,6 +109,7 @@ class History(RuleBasedStateMachine):
         super().__init__()
         self.agent, self.colleague, self.tokens, self.provider = agent, colleague, tokens, provider
         self.model, self.root = Model(), f"<{unique()}@example.org>"
+        self.clock = ago(3600)
         provider.sent.clear()
 
     def teardown(self):
@@ -106,10 +121,49 @@ class History(RuleBasedStateMachine):
 
     @rule(sender=SENDERS, automated=SOMETIMES)
     def receive(self, sender, automated):
-        headers = {"In_Reply_To": self.root, **(AUTOMATED if automated else {})}
-        self.model.received.append(receive(self.agent, unique(), sender, **headers))
+        self.model.received.append(poll(self.agent, self.question(sender, automated)))
         self.model.done = self.model.done and automated
         self.model.cancel_outdated()
+
+    def tick(self):
+        self.clock += timedelta(seconds=1)
+        return self.clock
+
+    def question(self, sender, automated=False):
+        headers = {"In_Reply_To": self.root, **(AUTOMATED if automated else {})}
+        return question(unique(), at=self.tick(), sender=sender, **headers)
+
+    @rule(older=SOMETIMES, newer=SOMETIMES, sent_first=st.booleans(), sender=SENDERS)
+    def person_answers(self, older, newer, sent_first, sender):
+        """One poll brings the answer, and perhaps mail from just before it and just after it."""
+        model = self.model
+        before = [self.question(sender)] if older else []
+        theirs = people.answer(unique(), model.received[-1], at=self.tick())
+        received = before + ([self.question(sender)] if newer else [])
+        poll(self.agent, *([theirs, *received] if sent_first else [*received, theirs]))
+        model.answered |= set(range(len(model.received) + len(before)))
+        stored = Message.objects.filter(thread_id=model.received[0].thread_id).order_by("pk")
+        model.received = list(stored.filter(direction=None))
+        model.by_person, model.done = list(stored.exclude(direction=None)), False
+        model.cancel_outdated()
+
+    @rule(back=BACK)
+    def person_sets_answered(self, back):
+        target = pick(self.model.received, back)
+        change(self.agent, answered=[target])
+        self.model.answered |= set(range(self.model.received.index(target) + 1))
+        self.model.cancel_outdated()
+
+    @rule(back=BACK)
+    def person_moves(self, back):
+        target = pick(self.model.received, back)
+        if (position := self.model.received.index(target)) in self.model.filed:
+            change(self.agent, returned=[target])
+            self.model.filed.remove(position)
+            self.model.done = False
+        else:
+            change(self.agent, left=[target])
+            self.model.file(position)
 
     @rule(back=BACK, by_token=SOMETIMES, later=SOMETIMES, draft=SOMETIMES)
     def agent_replies(self, back, by_token, later, draft):
@@ -170,7 +224,7 @@ class History(RuleBasedStateMachine):
         now = timezone.now()
         OutboundMessage.objects.filter(status="scheduled").update(scheduled_at=now, due_at=now)
         self.provider.script = [Reply(422, {"ErrorCode": 300, "Message": "Invalid"})] * 100 if fails else []
-        work()
+        work_after_a_look(self.agent)
         for answer in self.model.having("queued", "scheduled"):
             answer.status = "failed" if fails else "sent"
 
@@ -185,14 +239,16 @@ class History(RuleBasedStateMachine):
         model = self.model
         thread = Thread.objects.get(uid=model.received[0].thread_id)
         assert (thread.status, thread.automated) == model.state()
-        stored = Message.objects.filter(thread_id=thread.uid).order_by("pk")
-        assert [bool(m.covered_by) for m in stored] == [bool(model.covering(p)) for p in range(len(stored))]
+        stored = Message.objects.filter(thread_id=thread.uid, direction=None).order_by("pk")
+        assert [bool(m.covered_by) for m in stored] == [model.is_covered(p) for p in range(len(stored))]
         ours = OutboundMessage.objects.filter(thread_id=thread.uid).order_by("pk")
         assert [mail.status for mail in ours] == [answer.status for answer in model.answers]
         counted = [mail for mail, answer in zip(ours, model.answers, strict=True) if answer.counts]
         times = [*(mail.received_at for mail in stored), *(mail.created_at for mail in counted)]
-        assert thread.last_activity_at == max(times)
-        waiting = [stored[p].received_at for p in model.human() if not model.covering(p) and not model.done]
+        assert thread.last_activity_at == max(times + [mail.received_at for mail in model.by_person])
+        in_order = sorted([*stored, *model.by_person], key=lambda mail: (mail.received_at, mail.pk))
+        assert in_order == sorted(in_order, key=lambda mail: mail.arrived_at)
+        waiting = [stored[p].received_at for p in model.human() if not model.is_covered(p) and not model.done]
         assert thread.unanswered_at == max(waiting, default=None)
 
     @invariant()
@@ -208,12 +264,12 @@ class History(RuleBasedStateMachine):
 def test_the_state_is_that_of_the_model(new_agent, provider, monkeypatch):
     monkeypatch.setattr("email_tools.policy.loops.REPLIES_AN_HOUR", 1000)
     options = {"allowlist": ["*"], "hourly_limit": 10_000, "replies_to_automated": True}
-    agent = new_agent(key={"issues_tokens": True}, **options)
+    agent = new_agent(inbox=FOLLOWED, key={"issues_tokens": True}, **options)
     colleague = new_agent(key={"issues_tokens": True}, inboxes=[agent.name], approval="human", **options)
     tokens = {(one.name, who): one.token(subscriber=who) for one in (agent, colleague) for who in (ADA, BO)}
     run_state_machine_as_test(
         lambda: History(agent, colleague, tokens, provider),
         settings=settings(
-            max_examples=15, stateful_step_count=20, derandomize=True, deadline=None, database=None
+            max_examples=20, stateful_step_count=20, derandomize=True, deadline=None, database=None
         ),
     )

@@ -13,34 +13,38 @@ from email_tools.models import OutboundMessage
 from email_tools.tools.arguments.base import Arguments, Identifier, serializer_for
 from email_tools.tools.registry import TOOLS, confirmable_tools
 from email_tools.tools.schemas import input_schema
+from integrations.models import Integration
 from tests.email_tools.api.test_tokens import VERIFIED
 from tests.support.calls import ADA, BO, OWNER, mail, refused, send_arguments, unique
 from tests.support.inprocess import work
+from tests.support.people import answer, poll
 
 # This is in all mail that the token must not read. It searches for the first word, and must never be shown
 # the second.
 SECRET = "zebra quagga"
 TOKEN_KINDS = ["listener", "verified listener", "subscriber", "public form"]
 
+MAILS = ["received", "sent", "by person", "by other agent"]
+FILES = ["attachment", "person's attachment"]
 # For every tool, each argument that names something stored, with the kinds of `private_ids` that it takes.
 # A nested argument is written as "attachments.id". confirm_action has none of its own: the test passes the
 # calls of the other tools through it.
 ID_ARGUMENTS = {
-    "send_email": {"in_reply_to_inbound_id": ["received"], "attachments.id": ["attachment"]},
-    "reply_email": {"id": ["received", "sent"], "attachments.id": ["attachment"]},
-    "forward_email": {"id": ["received", "sent"]},
+    "send_email": {"in_reply_to_inbound_id": ["received"], "attachments.id": FILES},
+    "reply_email": {"id": MAILS, "attachments.id": FILES},
+    "forward_email": {"id": MAILS},
     "check_email_status": {"message_id": ["sent", "scheduled", "scheduled for subscriber"]},
     "cancel_email": {"message_id": ["scheduled", "scheduled for subscriber"]},
     "confirm_action": {},
     "commit_action": {"action_id": ["action"]},
     "check_email": {"cursor": ["received"], "inbox": []},  # `inbox` only narrows what the token may read.
-    "read_email": {"id": ["received"]},
-    "read_attachment": {"id": ["attachment"]},
+    "read_email": {"id": ["received", "by person"]},
+    "read_attachment": {"id": FILES},
     # The token may read Ada's own mail in the private thread, so that thread's id is no secret to it.
-    "update_thread": {"id": ["received", "sent"]},
-    "read_thread": {"id": ["received", "sent"], "cursor": []},
+    "update_thread": {"id": MAILS},
+    "read_thread": {"id": MAILS, "cursor": []},
     "list_threads": {"cursor": [], "inbox": []},  # test_thread_privacy.py tries the cursors of others.
-    "wait_for_email": {"thread_id": ["received", "sent"], "inbox": []},
+    "wait_for_email": {"thread_id": MAILS, "inbox": []},
 }
 # These are only copied into the mail, so one value is enough. Each value would make another mail.
 ONLY_TEXT = ("subject", "body_text", "body_html")
@@ -144,12 +148,17 @@ def agent(new_agent, monkeypatch):
 
 
 @pytest.fixture
-def private_ids(agent):
+def private_ids(agent, new_agent):
     """Store mail in both directions that Ada's token must not read, and return its ids by kind."""
     agent.receive(mail(SECRET, SECRET, BO, {"quagga.txt": SECRET}, Message_ID="<bo@example.org>"))
     [received] = agent.messages()
     reply = {"subject": SECRET, "body_text": SECRET, "in_reply_to_inbound_id": received["id"]}
     sent = agent.send(to=BO, bcc=[ADA], **reply)
+    other_agent = new_agent(inboxes=[agent.name], allowlist=["*"])
+    Integration.objects.filter(name=other_agent.name).update(inbox=agent.inbox)
+    by_other_agent = other_agent.send(to=BO, bcc=[ADA], **reply)
+    headers = {"To": "quagga@example.net", "Bcc": ADA, "In_Reply_To": "<bo@example.org>"}
+    by_person = poll(agent, answer(SECRET, body=SECRET, files={"quagga.txt": SECRET}, **headers))
     work()
     assert agent.status(sent["message_id"]) == "sent"
     scheduled = agent.send(to=BO, bcc=[ADA], idempotency_key="key", send_in="1d", **reply)
@@ -162,6 +171,9 @@ def private_ids(agent):
         "thread": received["thread_id"],
         "attachment": received["attachments"][0]["id"],
         "sent": sent["message_id"],
+        "by person": str(by_person.uid),
+        "person's attachment": f"{by_person.uid}-1",
+        "by other agent": by_other_agent["message_id"],
         "scheduled": scheduled["message_id"],
         "scheduled for subscriber": for_subscriber["message_id"],
         "action": action["action_id"],
