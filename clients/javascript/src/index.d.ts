@@ -188,7 +188,14 @@ export interface ThreadEntry {
 
 export interface MessageInThread {
   notice: string;
-  message: ListedMessage & { internet_message_id: string | null; text: string; next_offset: number | null };
+  message: ListedMessage & {
+    direction: "inbound" | "outbound";
+    /** "person" for mail from the mailbox's Sent folder, and null for received mail. */
+    by: "person" | null;
+    internet_message_id: string | null;
+    text: string;
+    next_offset: number | null;
+  };
   thread: ThreadEntry[];
 }
 
