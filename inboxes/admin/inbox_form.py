@@ -70,9 +70,12 @@ class InboxForm(ProvisionedForm):
         widget=widgets.UnfoldBooleanSwitchWidget,
         help_text=Inbox._meta.get_field("verify_dkim").help_text,
     )
-    smtp_security = ForgivingChoiceField(label="SMTP security", choices=Inbox.Security, required=False)
+    smtp_security = ForgivingChoiceField(
+        label="SMTP security", choices=Inbox.Security, initial=Inbox.Security.STARTTLS, required=False
+    )
     sync = ForgivingChoiceField(
         choices=Inbox.Sync,
+        initial=Inbox.Sync.OFF,
         required=False,
         help_text="Only with two-way sync does Mailward change the mailbox: it files sent mail and drafts, "
         "sets flags and labels, and moves finished threads to the archive.",

@@ -7,9 +7,12 @@ from django.db.models import Count, QuerySet
 
 from inboxes.idle import status as idle_status
 from inboxes.models import Folder, Inbox, MailboxJob
+from inboxes.sync import history
 from inboxes.writeback import failures, jobs
 
 _MAX_LISTED = 10
+# An import is retried by itself, so it needs a person only after this many failures in a row.
+_FAILED_IMPORTS = 3
 _NOT_FOLLOWED = "Mailward does not see the mail that people send."
 # What it means for two-way sync that the mailbox has no folder for a role.
 _WITHOUT: dict[str, str] = {
@@ -25,6 +28,7 @@ def panel(inbox: Inbox) -> dict[str, Any]:
     return {
         "folders": _folders(inbox),
         "idle": idle_status.describe(inbox),
+        "history": history.progress(inbox),
         "failing_jobs": [(jobs.title(job), job) for job in failing[:_MAX_LISTED]],
         "failing_count": failing.count(),
     }
@@ -76,3 +80,8 @@ def alerts(inboxes: QuerySet[Inbox]) -> Iterator[tuple[Inbox, str]]:
     closed = [name for name, state in states.items() if state.failing]
     for inbox in inboxes.filter(name__in=closed, last_error="")[:_MAX_LISTED]:
         yield inbox, f"IDLE is failing, so new mail waits for the next poll. {states[inbox.name].text}"
+    stuck = history.unfinished().filter(
+        inbox__in=inboxes.filter(last_error=""), failures__gte=_FAILED_IMPORTS
+    )
+    for job in stuck.select_related("inbox")[:_MAX_LISTED]:
+        yield job.inbox, f"The import of older mail keeps failing. {job.error}"
