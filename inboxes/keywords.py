@@ -47,15 +47,13 @@ def _encode(name: str, *, space: str) -> str:
 
 
 def gmail_labels_of(inbox: Inbox) -> dict[str, str]:
-    """Return the Gmail label for each of the inbox's labels, by key.
-
-    Gmail's own names are left out, and so are the folders that are read: changing those would move the mail.
-    """
+    """Return the Gmail labels that Mailward may write, by key. Writing a folder's would move the mail."""
     folders = {label_key(name) for name in (inbox.folder, inbox.archive_folder, *inbox.extra_folders)}
-    names = {label_key(name): name for name in inbox.labels}
-    return {
-        key: name for key, name in names.items() if key not in folders and not _GMAIL_RESERVED.fullmatch(key)
-    }
+    return {key: name for key, name in _gmail_labels(inbox).items() if key not in folders}
+
+
+def _gmail_labels(inbox: Inbox) -> dict[str, str]:
+    return {label_key(name): name for name in inbox.labels if not _GMAIL_RESERVED.fullmatch(label_key(name))}
 
 
 def gmail_flag(label: str) -> str:
@@ -69,4 +67,4 @@ def label_keys(inbox: Inbox, flags: Iterable[str]) -> set[str]:
     if not present:
         return set()
     as_keyword = {key for key, keyword in keywords_of(inbox).items() if keyword.lower() in present}
-    return as_keyword | {key for key in gmail_labels_of(inbox) if label_key(gmail_flag(key)) in present}
+    return as_keyword | {key for key in _gmail_labels(inbox) if label_key(gmail_flag(key)) in present}
