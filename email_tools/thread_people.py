@@ -19,9 +19,7 @@ from inboxes.models import Folder, Inbox, Location, Message, Thread
 from inboxes.signals import MailboxChanges
 
 # A filter for `Message`.
-_IN_READ_FOLDER = Exists(
-    Location.objects.filter(message=OuterRef("pk"), folder__role__in=Folder.READ_ROLES, gone=False)
-)
+_IN_READ_FOLDER = Exists(Location.objects.filter(message=OuterRef("pk"), folder__role__in=Folder.READ_ROLES))
 
 
 def apply_changes(inbox: Inbox, changes: MailboxChanges) -> None:

@@ -13,6 +13,11 @@ from inboxes import mime
 from inboxes.models import Content, Inbox, Message, Pruned
 
 
+def follows_from_headers(mail: mime.ParsedMail) -> bool:
+    """Return whether it has a Message-ID and a Date. Other mail is identified by its content too."""
+    return bool(mail.message_id) and not mail.legacy_identity
+
+
 def identity_of(mail: mime.ParsedMail, size_if_partial: int | None) -> str:
     """Return the identity to store. If only an undated mail's headers were fetched, its size stands in for
     its content.
@@ -27,6 +32,16 @@ def known_identities(inbox: Inbox, identities: Sequence[str]) -> set[str]:
     stored = Message.objects.filter(inbox=inbox, identity__in=identities).values_list("identity", flat=True)
     pruned = Pruned.objects.filter(inbox=inbox, identity__in=identities).values_list("identity", flat=True)
     return set(stored.union(pruned, all=True)) if identities else set()
+
+
+def message_ids(inbox: Inbox, mails: Sequence[mime.ParsedMail]) -> dict[str, int]:
+    """Return the id of the stored mail for each of these mails that has one, by the mail's identity."""
+    wanted = [identity for mail in mails for identity in (mail.identity, mail.legacy_identity) if identity]
+    stored = dict(Message.objects.filter(inbox=inbox, identity__in=wanted).values_list("identity", "pk"))
+    for legacy in {mail.legacy_identity for mail in mails} & set(stored):
+        for _, identity in present_identities(Message.objects.filter(pk=stored[legacy])):
+            stored.setdefault(identity, stored[legacy])
+    return {mail.identity: stored[mail.identity] for mail in mails if mail.identity in stored}
 
 
 def stored_under_legacy_identity(inbox: Inbox, mails: Sequence[mime.ParsedMail]) -> set[str]:

@@ -169,6 +169,30 @@ def sent_mail_uids(message_ids: Collection[str]) -> dict[str, UUID | None]:
     return {name: known[digest] for name, digest in digests.items() if digest in known}
 
 
+def copies_among(message_ids: Collection[str]) -> dict[str, UUID]:
+    """Return the uid of our sent mail for each Message-ID that is one's. A draft's id is not among them."""
+    keys = SentThreadKey.objects.filter(digest__in={_key(name) for name in message_ids}).exclude(sender="")
+    uids = dict(keys.values_list("digest", "mail_uid"))
+    # A key that release 0.1 stored has no uid, but our Message-IDs have the form <uid@domain>.
+    return {
+        name: uids[_key(name)] or parse_id(name.strip("<>").partition("@")[0])
+        for name in message_ids
+        if _key(name) in uids
+    }
+
+
+def known_ids(inbox: Inbox, message_ids: Collection[str]) -> set[str]:
+    """Return the Message-IDs that lead to one of the inbox's threads, or to one that its agents started."""
+    digests = {_key(name) for name in message_ids}
+    received = InboxThreadKey.objects.filter(inbox=inbox, digest__in=digests)
+    its_agents = Q(agent__inboxes=inbox) | Q(agent__integration__inbox_id=inbox.pk)
+    sent = SentThreadKey.objects.filter(
+        Q(inbox_id=inbox.pk) | Q(its_agents, inbox_id=None), digest__in=digests
+    )
+    known = {*received.values_list("digest", flat=True), *sent.values_list("digest", flat=True)}
+    return {name for name in message_ids if _key(name) in known}
+
+
 def remember(sent: Iterable[tuple[str, SentMail]]) -> None:
     """Store a Message-ID for each sent mail, so that an answer finds the mail's thread."""
     keys = [

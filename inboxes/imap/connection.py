@@ -201,7 +201,7 @@ class Connection(imaplib.IMAP4):
             "UID", "FETCH", ",".join(map(str, uids)), f"({' '.join(items)})", answered_by="FETCH"
         )
         # imapclient would take the position in such a line for a UID, and mix up the flags of two mails.
-        lines = [line for line in answer.lines if not _is_news_without_uid(line)]
+        lines = [line for line in answer.lines if not is_news_without_uid(line)]
         mails = parse_fetch_response(lines or [None], normalise_times=False)
         # The server may also report on mails that we did not ask for.
         found: Fetched = {uid: mails[uid] for uid in uids if uid in mails}
@@ -211,7 +211,7 @@ class Connection(imaplib.IMAP4):
         return found
 
 
-def _is_news_without_uid(line: object) -> bool:
+def is_news_without_uid(line: object) -> bool:
     """Return whether the server sent this FETCH line unasked and without a UID, to report changed flags."""
     return isinstance(line, bytes) and bool(re.match(rb"\d+ \((?!.*\bUID \d)", line, re.IGNORECASE))
 

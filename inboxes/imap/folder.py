@@ -1,18 +1,23 @@
 """Lists and fetches the mail of an open folder. No command grows with the size of the folder."""
 
 import imaplib
+import re
 from bisect import bisect_right
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from datetime import datetime
 from typing import Any
 
-from inboxes.imap.connection import Connection, Fetched, FolderStatus
+from inboxes.imap import flags
+from inboxes.imap.connection import Connection, Fetched, FolderStatus, quoted
 from inboxes.imap.errors import Throttled
+from inboxes.imap.flags import Flags
 
 # Yahoo answers for no more mails than this at once.
 WINDOW = 1000
+# One command asks for the changes among this many mails. Few have changed, as a rule.
+CHANGES_WINDOW = 25_000
 _HEADER_BYTES = 1 << 18
 # Halving a window down to one broken mail takes up to 11 refused commands in a row.
 _REFUSALS_BEFORE_PROBE = 12
@@ -30,6 +35,7 @@ class Listed:
     arrived: datetime | None = None
     # The headers that identify the mail, if `listing` was asked for them.
     head: bytes = b""
+    flags: Flags = field(default_factory=Flags)
 
 
 class _Refused(Exception):
@@ -46,6 +52,7 @@ class Folder:
         self._shared_connection, self._opened, self._writable = connection, status, writable
         self._refusals_in_a_row = 0
         self.name = name
+        self.is_gmail = connection.is_gmail
         self.status = status
         self.validity = status.validity
         self.count = status.count
@@ -87,16 +94,58 @@ class Folder:
                 position = bisect_right(range(1, self.count + 1), after, key=self.uid_at) + 1
                 start = max(start, self.uid_at(position))
 
-    def listing(self, uids: Sequence[int], *, heads: bool = False) -> list[Listed]:
+    def last_up_to(self, uid: int, count: int) -> list[int]:
+        """Return the UIDs of the last `count` mails up to this UID, in rising order."""
+        last = bisect_right(range(1, self.count + 1), uid, key=self.uid_at)
+        if not last:
+            return []
+        # The window ends at a UID, so no mail is skipped if the positions shift meanwhile.
+        found = self.connection.search_uids(f"UID {self.uid_at(max(last - count, 0) + 1)}:{uid}")
+        return sorted({one for one in found if one <= uid})
+
+    def listing(self, uids: Sequence[int], *, heads: bool = False, with_flags: bool = False) -> list[Listed]:
         """Return an entry for each UID, even for one that the server leaves out of its answer."""
-        more = ["INTERNALDATE", "BODY.PEEK[HEADER.FIELDS (MESSAGE-ID FROM DATE SUBJECT TO)]"] if heads else []
-        found = self._fetch(uids, ["RFC822.SIZE", *more])
+        items = ["RFC822.SIZE", "INTERNALDATE"]
+        if with_flags:
+            items += flags.items(self._shared_connection)
+        if heads:
+            items.append("BODY.PEEK[HEADER.FIELDS (MESSAGE-ID FROM DATE SUBJECT TO)]")
+        found = self._fetch(uids, items)
         listing = []
         for uid in uids:
             data = found.get(uid, {})
-            size = data.get(b"RFC822.SIZE")
-            listing.append(Listed(uid, int(size or 0), size == 0, data.get(b"INTERNALDATE"), _content(data)))
+            size, arrived = data.get(b"RFC822.SIZE"), data.get(b"INTERNALDATE")
+            listing.append(Listed(uid, int(size or 0), size == 0, arrived, _content(data), flags.of(data)))
         return listing
+
+    def flags(self, uids: Sequence[int]) -> dict[int, Flags]:
+        """Return the flags for rising UIDs. Mails that the server did not give are missing."""
+        try:
+            return flags.fetch(self.connection, flags.uid_set(uids))
+        except imaplib.IMAP4.abort:
+            raise
+        except imaplib.IMAP4.error:
+            found = self._fetch(uids, flags.items(self.connection))
+            return {uid: flags.of(data) for uid, data in found.items() if b"FLAGS" in data}
+
+    def changed_flags(self, first: int, last: int, modseq: int) -> Iterator[dict[int, Flags]]:
+        """Yield the flags of the mails between two UIDs that have changed since a modseq, in portions."""
+        position = 0
+        while first <= last:
+            position += CHANGES_WINDOW
+            end = last if position >= self.count else min(self.uid_at(position), last)
+            if end >= first:
+                yield flags.fetch(self.connection, f"{first}:{end}", changed_since=modseq)
+                first = end + 1
+
+    def existing(self, uids: Sequence[int]) -> set[int]:
+        """Return those of the rising UIDs that the folder still has."""
+        return set(self.connection.search_uids(f"UID {flags.uid_set(uids)}")) if uids else set()
+
+    def has_message_id(self, message_id: str) -> bool:
+        # Other characters would need a charset, which servers support unevenly.
+        searchable = re.fullmatch(r"[!-~]{1,900}", message_id)
+        return bool(searchable and self.connection.search_uids(f"HEADER Message-ID {quoted(message_id)}"))
 
     def bodies(self, uids: Sequence[int], max_bytes: int) -> dict[int, bytes]:
         """Return each mail's first `max_bytes` by UID. Mails that the server did not give are missing."""

@@ -26,11 +26,6 @@ class Migration(migrations.Migration):
             field=models.JSONField(null=True),
         ),
         migrations.AddField(
-            model_name="cursor",
-            name="looked_at",
-            field=models.DateTimeField(null=True),
-        ),
-        migrations.AddField(
             model_name="folder",
             name="backfill_up_to",
             field=models.BigIntegerField(default=0),
@@ -129,14 +124,5 @@ class Migration(migrations.Migration):
             model_name="folder",
             name="validity",
             field=models.BigIntegerField(default=0),
-        ),
-        migrations.AddField(
-            model_name="location",
-            name="gone",
-            field=models.BooleanField(default=False),
-        ),
-        migrations.AddIndex(
-            model_name="location",
-            index=models.Index(condition=models.Q(("gone", True)), fields=["folder"], name="location_gone"),
         ),
     ]

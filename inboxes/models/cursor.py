@@ -58,9 +58,8 @@ class Cursor(Position):
     failures = models.PositiveIntegerField(default=0)
 
     # The rest is null while the inbox's `sync` is off. See inboxes.sync.following.
-    # The start of the first poll with sync on, and of the last one that brought in all that people did.
+    # The start of the first poll with sync on.
     followed_since = models.DateTimeField(null=True)
-    looked_at = models.DateTimeField(null=True)
     # The id of the newest mail that was stored before sync was on, until all that mail has been looked for.
     earlier_mail_up_to = models.BigIntegerField(null=True)
     # The keys of the inbox's labels at the last poll, to notice a label that is added to the list.

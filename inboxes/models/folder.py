@@ -37,7 +37,7 @@ class Folder(Position):
     compared_count = models.BigIntegerField(default=0)
     compared_next_uid = models.BigIntegerField(default=0)
     compared_modseq = models.BigIntegerField(default=0)
-    # When the server last renumbered the folder.
+    # Set while much of the mail from before a renumbering is missing, and may yet come back.
     renumbered_at = models.DateTimeField(null=True)
     # Mail up to this UID may be stored and have no Location yet. Null before the folder is first followed.
     # See inboxes.sync.locating.
@@ -60,14 +60,11 @@ class Location(models.Model):
     uid = models.BigIntegerField()
     # The flags, keywords and Gmail labels that the server had when we last looked or wrote, sorted.
     flags = models.JSONField(default=list)
-    # True if the mail is no longer here. The row stays until a poll has seen whether another folder has it.
-    gone = models.BooleanField(default=False)
     # If Mailward moved the mail to the archive: the folder that it came from, and goes back to.
     archived_from = models.CharField(max_length=255, null=True)
 
     class Meta:
         constraints = [models.UniqueConstraint(fields=["folder", "validity", "uid"], name="location_once")]
-        indexes = [models.Index(fields=["folder"], name="location_gone", condition=models.Q(gone=True))]
 
     def __str__(self) -> str:
         return f"UID {self.uid}"

@@ -14,9 +14,10 @@ from itertools import pairwise
 from inboxes import imap
 from inboxes.dkim_keys import DkimKeys
 from inboxes.imap.folder import Listed
-from inboxes.ingest import MAX_MAIL_BYTES, Incoming, Parsed, ingest, parse
-from inboxes.models import Cursor, Inbox, Message
-from inboxes.sync import poll_lease, uidvalidity
+from inboxes.ingest import MAX_MAIL_BYTES, Incoming, Parsed, parse
+from inboxes.models import Message
+from inboxes.sync import locating, uidvalidity
+from inboxes.sync.source import Source
 from integrations.lib.db import release
 
 BATCH_MAILS = 200
@@ -27,62 +28,69 @@ _TOO_LARGE = "This mail is larger than 50 MiB, so only its headers were fetched.
 _WITHHELD = "The mail server would not give this mail's content. Open it in the mailbox."
 
 
-def store_new(inbox: Inbox, cursor: Cursor, folder: imap.Folder) -> Iterator[list[Message]]:
+def store_new(source: Source) -> Iterator[list[Message]]:
     """Store the folder's new mail, and yield each batch's messages. The caller may stop after any batch."""
-    uidvalidity.position_cursor(inbox, cursor, folder)
-    for uids in folder.windows(cursor.uid, folder.highest_uid):
-        listing = uidvalidity.list_new_mail(inbox, cursor, folder, uids)
-        yield from _store(inbox, cursor, folder, list(_batches(listing, cursor.singly_up_to)))
-        if cursor.uid < uids[-1]:
-            poll_lease.update_cursor(cursor, uid=uids[-1])
+    position = source.position
+    for uids in source.folder.windows(position.uid, source.folder.highest_uid):
+        new, old = uidvalidity.list_mail(source, _without_location(source, uids))
+        locating.locate(source, old, moved_here=True)
+        yield from _store(source, list(split(new, position.singly_up_to)))
+        if position.uid < uids[-1]:
+            source.save(uid=uids[-1])
             yield []
 
 
-def _store(
-    inbox: Inbox, cursor: Cursor, folder: imap.Folder, batches: list[list[Listed]]
-) -> Iterator[list[Message]]:
+def _without_location(source: Source, uids: list[int]) -> list[int]:
+    """Leave out the mail that is known at its UID, because Mailward itself has moved it there."""
+    if (row := source.followed_row) is None:
+        return uids
+    located = row.locations.filter(validity=source.folder.validity, uid__range=(uids[0], uids[-1]))
+    return sorted(set(uids) - set(located.values_list("uid", flat=True)))
+
+
+def _store(source: Source, batches: list[list[Listed]]) -> Iterator[list[Message]]:
     """While the database stores one batch, a second thread fetches and parses the next."""
-    read, prefetched = partial(_fetch_and_parse, inbox, cursor, folder), None
+    read, prefetched = partial(fetch_and_parse, source), None
     with ThreadPoolExecutor(1) as reader:
         for batch, following in pairwise([*batches, []]):
             release()
-            mail_at_fault = _other_mail_is_fetchable(cursor, folder, batch[0].uid)
+            mail_at_fault = _other_mail_is_fetchable(source, batch[0].uid)
             parsed, error = prefetched.result() if prefetched else read(batch)
             if error:
                 # Throttling says nothing about the mail that was being fetched.
                 if not isinstance(error, imap.Throttled):
                     if mail_at_fault and isinstance(error, imap.MailboxError):
                         # The server may have begun to refuse everything since it gave the other mail.
-                        mail_at_fault = _other_mail_is_fetchable(cursor, folder, batch[0].uid)
-                    _record_stuck(cursor, batch, mail_at_fault)
-                yield ingest(inbox, parsed)  # The cursor stays, and the next poll finds these stored.
+                        mail_at_fault = _other_mail_is_fetchable(source, batch[0].uid)
+                    _record_stuck(source, batch, mail_at_fault)
+                yield source.store(batch, parsed)  # The position stays, and the next poll finds these stored.
                 raise error
-            # Don't prefetch next to a stuck mail, for which this thread needs the connection, or next to a
-            # large one, which would double the memory in use.
-            can_prefetch = all(
-                one.uid != cursor.stuck_uid and one.size <= BATCH_BYTES for one in batch + following
+            # Don't prefetch in Sent or next to a stuck mail, where this thread needs the connection, or
+            # next to a large one, which would double the memory in use.
+            can_prefetch = not source.is_sent and all(
+                one.uid != source.position.stuck_uid and one.size <= BATCH_BYTES for one in batch + following
             )
             prefetched = reader.submit(read, following) if following and can_prefetch else None
-            yield ingest(inbox, parsed, also=partial(poll_lease.update_cursor, cursor, uid=batch[-1].uid))
+            yield source.store(batch, parsed, also=partial(source.save, uid=batch[-1].uid))
             # Free this batch's memory before the next one is read.
             del parsed
 
 
-def _fetch_and_parse(
-    inbox: Inbox, cursor: Cursor, folder: imap.Folder, batch: list[Listed]
+def fetch_and_parse(
+    source: Source, batch: list[Listed], *, history: bool = False
 ) -> tuple[list[Parsed], Exception | None]:
     """Return the mails that could be fetched, and the error that stopped the batch, if any."""
     fetched: list[Incoming] = []
     failure = None
     try:
-        _fetch(cursor, folder, batch, fetched)
+        _fetch(source, batch, fetched, history)
     except (imap.MailboxError, imaplib.IMAP4.error, OSError) as error:
         failure = error
     keys = DkimKeys()
-    return [parse(inbox, incoming, keys) for incoming in fetched], failure
+    return [parse(source.inbox, incoming, keys) for incoming in fetched], failure
 
 
-def _batches(listing: Sequence[Listed], singly_up_to: int) -> Iterator[list[Listed]]:
+def split(listing: Sequence[Listed], singly_up_to: int = 0) -> Iterator[list[Listed]]:
     """Group the mails by count and size. Each UID up to `singly_up_to` gets a batch of its own."""
     batch: list[Listed] = []
     size = 0
@@ -97,44 +105,55 @@ def _batches(listing: Sequence[Listed], singly_up_to: int) -> Iterator[list[List
         yield batch
 
 
-def _record_stuck(cursor: Cursor, batch: list[Listed], mail_at_fault: bool) -> None:
+def _record_stuck(source: Source, batch: list[Listed], mail_at_fault: bool) -> None:
     """Record a failed batch. Several mails are fetched one by one next time, and a single one is stuck."""
     if len(batch) > 1:
-        poll_lease.update_cursor(cursor, singly_up_to=batch[-1].uid)
+        source.save(singly_up_to=batch[-1].uid)
     else:
-        tries = cursor.stuck_tries if cursor.stuck_uid == batch[0].uid else 0
-        poll_lease.update_cursor(cursor, stuck_uid=batch[0].uid, stuck_tries=tries + mail_at_fault)
+        tries = source.position.stuck_tries if source.position.stuck_uid == batch[0].uid else 0
+        source.save(stuck_uid=batch[0].uid, stuck_tries=tries + mail_at_fault)
 
 
-def _other_mail_is_fetchable(cursor: Cursor, folder: imap.Folder, uid: int) -> bool:
+def _other_mail_is_fetchable(source: Source, uid: int) -> bool:
     """Return whether this mail is stuck although the server gives the folder's newest mail.
 
     Only then does a failure count against the stuck mail. In an outage, no mail may be given up.
     """
-    if uid != cursor.stuck_uid or uid >= folder.highest_uid:
+    folder = source.folder
+    if uid != source.position.stuck_uid or uid >= folder.highest_uid:
         return False
     try:
         return bool(folder.bodies([folder.highest_uid], 1))
     except (imaplib.IMAP4.error, OSError):
         # The newest mail may be the broken one, so the next poll starts with no mail marked as stuck.
-        poll_lease.update_cursor(cursor, stuck_uid=0)
+        source.save(stuck_uid=0)
         raise
 
 
-def _is_given_up(cursor: Cursor, listed: Listed) -> bool:
-    return listed.uid == cursor.stuck_uid and cursor.stuck_tries >= MAX_STUCK_TRIES
+def _is_given_up(source: Source, listed: Listed) -> bool:
+    return listed.uid == source.position.stuck_uid and source.position.stuck_tries >= MAX_STUCK_TRIES
 
 
-def _fetch(cursor: Cursor, folder: imap.Folder, batch: list[Listed], fetched: list[Incoming]) -> None:
+def _fetch(source: Source, batch: list[Listed], fetched: list[Incoming], history: bool) -> None:
     """Add the mails to `fetched`, up to one that fails. Mail that was expunged is left out."""
-    withheld = [one for one in batch if one.empty or _is_given_up(cursor, one)]
+    folder = source.folder
+    withheld = [one for one in batch if one.empty or _is_given_up(source, one)]
     wanted = [one.uid for one in batch if one.size <= MAX_MAIL_BYTES and one not in withheld]
     bodies = folder.bodies(wanted, MAX_MAIL_BYTES + 1)
     for listed in batch:
-        raw, backfill = bodies.pop(listed.uid, b""), listed.uid <= cursor.backfill_up_to
+        raw = bodies.pop(listed.uid, b"")
+        incoming = partial(
+            Incoming,
+            backfill=history or listed.uid <= source.position.backfill_up_to,
+            history=history,
+            outbound=source.is_sent,
+            uid=listed.uid,
+            arrived=listed.arrived,
+            seen="\\Seen" in listed.flags.names,
+        )
         size = max(listed.size, len(raw))
         if raw and size <= MAX_MAIL_BYTES:
-            fetched.append(Incoming(raw, backfill))
+            fetched.append(incoming(raw))
         elif folder.holds(listed.uid):
             if size <= MAX_MAIL_BYTES and listed not in withheld:
                 raise imap.MailboxError(
@@ -142,9 +161,11 @@ def _fetch(cursor: Cursor, folder: imap.Folder, batch: list[Listed], fetched: li
                 )
             # More tries than the limit mean that even fetching its headers made the server hang up.
             unreadable = (
-                listed.uid == cursor.stuck_uid and cursor.stuck_tries > MAX_STUCK_TRIES and listed in withheld
+                listed.uid == source.position.stuck_uid
+                and source.position.stuck_tries > MAX_STUCK_TRIES
+                and listed in withheld
             )
             head = b"" if unreadable else folder.headers(listed.uid)
             head = head or f"Subject: Mail {listed.uid} of folder {folder.validity}\r\n".encode()
             problem = _TOO_LARGE if size > MAX_MAIL_BYTES else _WITHHELD
-            fetched.append(Incoming(head, backfill, problem=problem, size=size))
+            fetched.append(incoming(head, problem=problem, size=size))

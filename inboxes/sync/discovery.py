@@ -3,7 +3,6 @@
 from dataclasses import dataclass, field
 
 from django.db import transaction
-from django.utils import timezone
 
 from inboxes import imap
 from inboxes.imap import folder_roles
@@ -77,6 +76,6 @@ def refresh(inbox: Inbox, cursor: Cursor, session: imap.Session) -> Found:
             Folder.objects.filter(pk__in=[row.pk for row in outdated]).delete()
             for name in changed:
                 state = {"missing": name in missing}
-                new = {"role": wanted[name], "created_at": timezone.now(), **state}
+                new = {"role": wanted[name], "username": inbox.username.lower(), **state}
                 Folder.objects.update_or_create(inbox=inbox, name=name, defaults=state, create_defaults=new)
     return found

@@ -3,7 +3,6 @@
 import logging
 import time
 from collections.abc import Callable, Collection
-from dataclasses import dataclass, field
 from datetime import datetime, timedelta
 
 from django.db import InterfaceError, OperationalError, transaction
@@ -13,8 +12,9 @@ from django.utils import timezone
 from activity.log import record
 from inboxes import imap, tasks
 from inboxes.models import Cursor, Inbox
-from inboxes.signals import folders_found, folders_read, poll_failed
-from inboxes.sync import batches, discovery, logins, poll_lease
+from inboxes.signals import poll_failed
+from inboxes.sync import logins, poll_lease
+from inboxes.sync.reading import Reading, Result
 from integrations.queue.dispatcher import stopping
 from integrations.queue.wakeups import wake
 from integrations.vault import VaultLocked
@@ -33,23 +33,6 @@ FIRST_IDLE_RETRY, LONGEST_IDLE_RETRY = timedelta(seconds=5), timedelta(minutes=5
 # The pause between polls while a call waits for mail. Waiting calls ask once a second, so the next poll
 # starts within 10 seconds.
 PAUSE_WHILE_WAITING = timedelta(seconds=9)
-
-
-@dataclass
-class Result:
-    """What one poll did."""
-
-    started_at: datetime = field(default_factory=timezone.now)
-    stored: int = 0
-    # True if the poll stopped early, so that more mail may be waiting.
-    more: bool = False
-    failed: bool = False
-    login_refused: bool = False
-    throttled: bool = False
-    # The seconds that a throttling server asked us to wait.
-    retry_after: float = 0
-    # For `last_error`. It is also set when the poll got through, but could not parse a mail.
-    error: str = ""
 
 
 def mailboxes() -> QuerySet[Inbox]:
@@ -132,21 +115,7 @@ def _read_mailbox(inbox: Inbox, cursor: Cursor, progress: Callable[[int], object
     result, end = Result(), time.monotonic() + SOFT_DEADLINE_SECONDS
     try:
         with imap.connect(logins.login_for(inbox), DEADLINE_SECONDS) as session:
-            if inbox.follows_people or inbox.extra_folders:
-                result.error = " ".join(discovery.refresh(inbox, cursor, session).problems)
-            folders_found.send(Inbox, inbox=inbox, cursor=cursor, session=session, result=result)
-            folder = session.open(inbox.folder)
-            for messages in batches.store_new(inbox, cursor, folder):
-                result.stored += len(messages)
-                progress(len(messages))
-                for message in messages:
-                    if message.problem:
-                        result.error = f"The mail {message.uid} is listed, but flagged. {message.problem}"
-                if stopping.is_set() or time.monotonic() > end:
-                    result.more = True
-                    break
-            else:
-                folders_read.send(Inbox, inbox=inbox, cursor=cursor, session=session, result=result)
+            Reading(inbox, cursor, session, result, progress, end).run()
     except imap.Throttled as error:
         result.failed, result.error = True, str(error)
         result.throttled, result.retry_after = True, error.retry_after

@@ -1,0 +1,95 @@
+"""A folder that mail is imported from, and what storing a batch of its mail involves."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import Self
+
+from django.db import transaction
+
+from inboxes import identities, imap
+from inboxes.imap.folder import Listed
+from inboxes.ingest import Parsed, ingest
+from inboxes.models import Cursor, Folder, Inbox, Message
+from inboxes.models.cursor import Position
+from inboxes.signals import sent_copies_found
+from inboxes.sync import locations, poll_lease, sent
+
+
+@dataclass
+class Source:
+    """An open folder, together with the rows that say how far it has been read."""
+
+    inbox: Inbox
+    cursor: Cursor
+    session: imap.Session
+    folder: imap.Folder
+    # None for the main folder of an inbox that has no Folder rows.
+    row: Folder | None
+
+    @classmethod
+    def open(cls, inbox: Inbox, cursor: Cursor, session: imap.Session, row: Folder | None) -> Self:
+        """Open the folder read-only, or raise FolderUnavailable. The caller holds the mailbox's lease."""
+        folder = session.open(row.name if row else inbox.folder, condstore=inbox.follows_people)
+        return cls(inbox, cursor, session, folder, row)
+
+    @property
+    def position(self) -> Position:
+        return self.row if self.row and self.row.role != Folder.Role.MAIN else self.cursor
+
+    @property
+    def is_sent(self) -> bool:
+        return self.row is not None and self.row.role == Folder.Role.SENT
+
+    @property
+    def followed_row(self) -> Folder | None:
+        """The row that Locations belong to. None while sync is off, because there are then none."""
+        return self.row if self.inbox.follows_people else None
+
+    def save(self, **changes: object) -> None:
+        """Change the position. Raises LeaseLost if another worker has taken over."""
+        poll_lease.update_position(self.cursor, self.position, **changes)
+
+    def listing(self, uids: Sequence[int], *, heads: bool = False) -> list[Listed]:
+        return self.folder.listing(uids, heads=heads, with_flags=self.inbox.follows_people)
+
+    def store(
+        self, batch: Sequence[Listed], parsed: Sequence[Parsed], *, also: Callable[[], None] | None = None
+    ) -> list[Message]:
+        """Store the mails that are new to the inbox and return them. With sync on, note where all are.
+
+        `also` runs in the same transaction. For Sent, this may use the connection.
+        """
+        row = self.followed_row
+        if row is None:
+            return ingest(self.inbox, parsed, also=also)
+        own_copies = []
+        if self.is_sent:
+            parsed, own_copies = sent.sort_out(self.inbox, self.session, parsed)
+        with transaction.atomic():
+            messages = ingest(self.inbox, parsed, also=also)
+            self._record(row, batch, parsed, {message.pk for message in messages})
+            if own_copies:
+                sent_copies_found.send(Inbox, inbox=self.inbox, mail_uids=own_copies)
+        return messages
+
+    def _record(self, row: Folder, batch: Sequence[Listed], parsed: Sequence[Parsed], new: set[int]) -> None:
+        listed = {one.uid: one for one in batch}
+        stored = identities.message_ids(self.inbox, [one.mail for one in parsed])
+        sightings = []
+        for one in parsed:
+            if (message_id := stored.get(one.mail.identity)) is None:
+                continue  # Retention has deleted it.
+            flags = locations.flags_of(row, self.folder, listed[one.incoming.uid].flags)
+            if message_id in new and not one.incoming.history:
+                # It may be on its way to another folder. The comparison that follows will see the flag.
+                flags = [flag for flag in flags if flag != locations.DELETED]
+            sightings.append(
+                locations.Sighting(
+                    message_id,
+                    one.incoming.uid,
+                    flags,
+                    moved_here=message_id not in new and not one.incoming.is_old,
+                    sent_to_others=self.is_sent and not sent.is_to_itself(self.inbox, one.mail),
+                )
+            )
+        locations.record(self.inbox, self.cursor, row, self.folder.validity, sightings)
