@@ -65,7 +65,7 @@ def _follow_labels(inbox: Inbox, thread: Thread, changes: MailboxChanges) -> Non
     gained, lost = added - present, (removed - added) & present
     if lost:
         # The flags of archived mail are not followed, so they may be outdated.
-        read = Location.objects.filter(folder__role__in=Folder.READ_ROLES, gone=False)
+        read = Location.objects.filter(folder__role__in=Folder.READ_ROLES)
         for location in read.filter(message__in=thread_state.received_in(thread)):
             lost -= keywords.label_keys(inbox, location.flags)
     if gained or lost:

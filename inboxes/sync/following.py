@@ -85,7 +85,8 @@ def _finish_earlier_mail(inbox: Inbox, cursor: Cursor) -> None:
 
 
 def _notice_new_labels(inbox: Inbox, cursor: Cursor) -> None:
-    keys = sorted(labels.known([inbox]))
+    # Threads take their labels from the mailbox only with two-way sync. When that begins, all labels are new.
+    keys = sorted(labels.known([inbox])) if inbox.writes_back else []
     if keys == cursor.label_keys:
         return
     if cursor.label_keys is not None and (added := set(keys) - set(cursor.label_keys)):

@@ -16,6 +16,7 @@ from inboxes.imap.flags import Flags
 from inboxes.models import Cursor, Folder, Inbox, Location, Message
 from inboxes.signals import MailboxChanges, mailbox_changed
 from inboxes.sync import poll_lease
+from inboxes.writeback import filing
 from integrations.lib.db import lock
 
 ANSWERED, DELETED = "\\Answered", "\\Deleted"
@@ -207,5 +208,6 @@ def _send(inbox: Inbox, found: _Changes) -> None:
         labels_added=[(mails[pk], key) for pk, key in found.labels_added if pk in mails],
         labels_removed=[(mails[pk], key) for pk, key in found.labels_removed if pk in mails],
     )
+    filing.leave_out_own_moves(changes)
     if changes != MailboxChanges():
         mailbox_changed.send(Inbox, inbox=inbox, changes=changes)

@@ -204,7 +204,6 @@ def _record(mailbox: Mailbox, message: Message, move: Move, copy: Copy, *, archi
         values = {
             "message": message,
             "flags": copy.flags,
-            "gone": False,
             "archived_from": move.source if archived else None,
         }
         Location.objects.update_or_create(

@@ -186,7 +186,7 @@ def test_a_label_that_joins_the_list_is_found_on_mail_that_has_it(follow, person
     desk = follow(person, "ab")
     person.flag(INBOX, "a", "billing")
     assert desk.poll() == set()
-    desk.set(labels=["Billing"])
+    desk.set(labels=["Billing"], sync="two_way")
     assert desk.poll() == {"+billing a"} and desk.poll() == set()
 
 
