@@ -10,7 +10,7 @@ from django.utils import timezone
 from inboxes import imap
 from inboxes.models import Cursor, Folder, Inbox
 from inboxes.signals import folders_found, folders_read
-from inboxes.sync import batches, discovery, following, locating, sent, uidvalidity
+from inboxes.sync import batches, discovery, following, history, locating, sent, uidvalidity
 from inboxes.sync.source import Source
 from integrations.queue.dispatcher import stopping
 
@@ -59,6 +59,7 @@ class Reading:
             if self.result.more:
                 return
             self.result.more = not finished
+        history.queue_if_raised(inbox, self.cursor)
         folders_read.send(Inbox, **step)
 
     def _report(self, problem: str) -> None:

@@ -51,7 +51,9 @@ def position_cursor(source: Source) -> None:
         # Another host or account may hold a history that we never saw.
         complete = position.history_complete and changed == {"validity"}
         with transaction.atomic():
-            source.save(**reset, history_complete=complete, renumbered_up_to=folder.highest_uid)
+            source.save(
+                **reset, history_complete=complete, renumbered_up_to=folder.highest_uid, history_uid=None
+            )
             if row := source.followed_row:
                 _void_locations(source, row, same_validity="validity" not in changed)
 
@@ -98,6 +100,8 @@ def _first_poll(source: Source) -> dict[str, object]:
     return {
         "uid": last_skipped,
         "backfill_up_to": folder.uid_at(folder.count - new + 1) - 1 if new else folder.highest_uid,
+        "backfill_taken": source.inbox.backfill,
+        "history_uid": last_skipped,
         "started_at": now,
         "history": bytes(fingerprints),
         "history_complete": skipped <= MAX_FINGERPRINTS,
