@@ -55,6 +55,9 @@ def set_followed_mail(
     """
     named = copy or ours
     message.inbox_id, message.thread_id, message.is_reply = named.inbox_id, named.thread_id, True
+    if message.inbox_id is None and ours.agent_id != caller.agent.pk:
+        # Another agent started the thread. The caller sees it in the inbox that its integration names.
+        message.inbox_id = ours.integration.inbox_id
     earlier = received_around(message).filter(received_at__lte=ours.created_at)
     message.covers_up_to = order.newest_id(earlier) or 0
     message.follows_pk, message.read_scope = ours.pk, _read_scope(caller)

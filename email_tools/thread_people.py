@@ -70,7 +70,7 @@ def _all_backfilled(mails: list[Message]) -> bool:
 def _cover_answered(inbox: Inbox, thread: Thread, mail: Message) -> None:
     r"""Let the flag \Answered stand for a person's answer to this mail, which covers earlier mail too."""
     replies = OutboundMessage.objects.filter(inbox_id=inbox.pk, thread_id=thread.uid, covers_up_to=mail.pk)
-    if inbox.writes_back and replies.filter(follows_pk=None, left_at__isnull=False).exists():
+    if inbox.writes_back and replies.filter(follows_pk=None, sent_at__isnull=False).exists():
         # The flag may be the one that we set. It must not keep the mail covered if that reply bounces.
         return
     in_thread = thread_state.received_in(thread)

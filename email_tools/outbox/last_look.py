@@ -57,6 +57,8 @@ class Looks:
         now, first_time = timezone.now(), reply.held_since is None
         since = reply.held_since or now
         outdated = [look for look in self._by_mail.get(reply.pk, []) if not _is_fresh(look, since, now)]
+        if outdated and all(_went_unused(look, since, now) for look in outdated):
+            since = now
         if not outdated or now >= since + LONGEST_WAIT:
             if not first_time:
                 updates.change(reply, held_since=None, reason="" if reply.reason == WAITING else reply.reason)
@@ -96,6 +98,13 @@ def _is_fresh(look: MailboxLook, held_since: datetime, now: datetime) -> bool:
         return False
     # A poll that took longer than FRESH_FOR counts too if the reply waited for it, or none ever would.
     return look.started_at >= min(now - FRESH_FOR, held_since) and look.finished_at >= now - FRESH_FOR
+
+
+def _went_unused(look: MailboxLook, held_since: datetime, now: datetime) -> bool:
+    """Return whether the reply had its poll, but something else then kept it, such as a provider's pause."""
+    if look.retry_at or look.started_at is None or look.finished_at is None:
+        return False
+    return look.started_at >= held_since and look.finished_at < now - timedelta(minutes=1)
 
 
 def record_look(inbox: Inbox, started_at: datetime) -> None:

@@ -129,7 +129,9 @@ def _answer_conflict(reply: OutboundMessage, original: Message | None) -> Confli
             break
     if answers:
         return Conflict("That mail has already been answered.", newer, list(answers))
-    if newer:
+    # If a person has answered that other mail but not this one, it was only stored later, and is older.
+    in_thread = thread_coverage.received_around(reply).values("uid")
+    if newer and readable.exclude(covered_by__in=in_thread).exists():
         return Conflict(_NEWER_MAIL, newer, [])
     return None
 

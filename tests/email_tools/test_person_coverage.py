@@ -101,3 +101,13 @@ def test_it_cancels_a_waiting_reply_and_stays_covered_without_it(agent):
     assert (status(agent, first), agent.subjects()) == ("waiting", [])
     details = refused(agent.post("reply_email", id=str(first.uid), body_text="No"), 409, "thread_changed")
     assert details["newer"] == [str(theirs.uid)]
+
+
+def test_older_mail_that_turns_up_late_blocks_no_reply(agent):
+    first = poll(agent, question("First", at=ago(50)))
+    poll(agent, answer("Answer", first, at=ago(30)))
+    newer = poll(agent, question("Newer", first, at=ago(20)))
+    poll(agent, question("Rescued from Junk", first, at=ago(40)))
+    assert uncovered(first) == ["Newer"]
+    agent.call("reply_email", id=str(newer.uid), body_text="Yes")
+    assert status(agent, first) == "waiting"

@@ -228,6 +228,17 @@ def test_a_colleague_follows_up_mail_that_an_agent_started(agent, new_agent, rea
     assert listed_subjects(agent, **{"with": CY}) == listed_subjects(writer) == ["Offer"]
 
 
+def test_an_agent_follows_up_mail_that_another_started(agent, new_agent):
+    writer = new_agent(allowlist=["*"])
+    Integration.objects.filter(name=writer.name).update(inbox=agent.inbox)
+    first = send(writer, subject="Offer")
+    work_after_a_look(agent)
+    poll(agent, question("Away", first, **AUTOMATED))
+    reply(agent, first, send_in="3d")
+    assert [one["by"] for one in read(agent, first)] == ["agent", None, "agent"]
+    assert listed_subjects(agent) == ["Offer"]
+
+
 def test_a_persons_mail_with_our_message_id_is_still_theirs(agent, asked):
     ours = OutboundMessage.objects.get(uid=reply(agent, asked)["message_id"])
     work_after_a_look(agent)

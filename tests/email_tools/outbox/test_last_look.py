@@ -128,3 +128,13 @@ def test_a_follow_up_in_a_thread_without_an_inbox_waits_too(agent):
     reminder = agent.call("reply_email", id=first, body_text="Any news?")["message_id"]
     work()
     assert (agent.status(reminder), poll_is_requested(agent)) == ("queued", True)
+
+
+def test_a_reply_that_was_kept_by_something_else_gets_a_new_look(agent):
+    wait(seconds=6)
+    ours = reply(agent)
+    work()
+    tasks.poll.run(agent.inbox.pk)
+    wait(hours=1)
+    work()
+    assert (events(agent, ours), poll_is_requested(agent)) == (["queued"], True)
