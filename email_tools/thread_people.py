@@ -6,7 +6,7 @@ Mail that they send goes through `email_tools.thread_state.add_received`. docs/f
 from collections.abc import Sequence
 from uuid import UUID
 
-from django.db.models import Exists, OuterRef, Q
+from django.db.models import Q
 
 from activity.log import record
 from email_tools import thread_state
@@ -17,9 +17,7 @@ from inboxes import labels, unread
 from inboxes.access import RECEIVED
 from inboxes.models import Folder, Inbox, Location, Message, Thread
 from inboxes.signals import MailboxChanges
-
-# A filter for `Message`.
-_IN_READ_FOLDER = Exists(Location.objects.filter(message=OuterRef("pk"), folder__role__in=Folder.READ_ROLES))
+from inboxes.sync.locations import DELETED
 
 
 def apply_changes(inbox: Inbox, changes: MailboxChanges) -> None:
@@ -85,13 +83,16 @@ def _is_filed(thread: Thread, left: list[Message]) -> bool:
     Older mail may stay behind if it needs no answer, because some mail programs file one mail at a time.
     """
     received = thread_state.received_in(thread).filter(RECEIVED)
-    remaining = received.filter(_IN_READ_FOLDER).exclude(pk__in=[mail.pk for mail in left])
-    if not remaining.exists():
+    places = Location.objects.filter(message__in=received, folder__role__in=Folder.READ_ROLES)
+    rows = places.filter(folder__missing=False).values_list("message_id", "flags")
+    left_ids = {mail.pk for mail in left}
+    remaining = {pk for pk, flags in rows if DELETED not in flags} - left_ids
+    if not remaining:
         return True
     newest = max(received.filter(HUMAN).values_list("received_at", "pk"), default=None)
-    if newest is None or newest[1] not in {mail.pk for mail in left}:
+    if newest is None or newest[1] not in left_ids:
         return False
-    return not remaining.filter(HUMAN, covered_by=None).exists()
+    return remaining.isdisjoint(received.filter(HUMAN, covered_by=None).values_list("pk", flat=True))
 
 
 def log_change(thread: Thread) -> None:

@@ -187,6 +187,13 @@ def test_a_thread_is_filed_only_with_its_last_mail(agent, asked):
     assert status(agent, asked) == "done"
 
 
+def test_mail_that_is_marked_as_deleted_does_not_keep_a_thread_open(agent, asked):
+    second = poll(agent, question("Second", asked))
+    second.locations.update(flags=["\\Deleted"])
+    change(agent, left=[asked])
+    assert status(agent, asked) == "done"
+
+
 def test_answered_mail_may_stay_behind_and_the_answer_may_be_deleted(agent, asked):
     theirs = poll(agent, answer("Answer", asked))
     change(agent, left=[theirs])
