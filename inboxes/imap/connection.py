@@ -161,7 +161,8 @@ class Connection(imaplib.IMAP4):
             validity=self._number("UIDVALIDITY"),
             count=int(lines[-1] or 0),
             next_uid=self._number("UIDNEXT"),
-            modseq=self._number("HIGHESTMODSEQ"),
+            # Yahoo sends a HIGHESTMODSEQ without having CONDSTORE.
+            modseq=self._number("HIGHESTMODSEQ") if condstore else 0,
             permanent_flags=tuple(_text(permanent[-1:]).strip("() ").split()) if permanent[-1] else None,
         )
         return self.opened

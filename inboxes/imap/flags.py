@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 
 from imapclient.response_parser import parse_fetch_response
 
-from inboxes.imap.connection import Connection, decoded_name, is_news_without_uid
+from inboxes.imap.connection import Answer, Connection, decoded_name, is_news_without_uid
 from inboxes.imap.errors import raise_if_throttled
 
 _SYSTEM_FLAGS = {flag.lower(): flag for flag in ("\\Seen", "\\Answered", "\\Flagged", "\\Deleted", "\\Draft")}
@@ -48,13 +48,29 @@ def uid_set(uids: Sequence[int]) -> str:
     return ",".join(f"{run[0]}:{run[-1]}" if len(run) > 1 else str(run[0]) for run in runs)
 
 
-def fetch(connection: Connection, uids: str, *, changed_since: int = 0) -> dict[int, Flags]:
-    """Return the flags by UID. With `changed_since`, a CONDSTORE modseq, only those that changed after it."""
-    condition = [f"(CHANGEDSINCE {changed_since})"] if changed_since else []
-    wanted = f"({' '.join(items(connection))})"
-    answer = connection.run("UID", "FETCH", uids, wanted, *condition, answered_by="FETCH")
-    # The answer of a throttled server may be incomplete, and nothing else would show that.
+def fetch(connection: Connection, uids: Sequence[int]) -> dict[int, Flags]:
+    """Return the flags for rising UIDs. A mail that the server leaves out is missing from the result."""
+    answer = connection.run("UID", "FETCH", uid_set(uids), _item_list(connection), answered_by="FETCH")
+    found = _parse(connection, answer)
+    if not found.keys() >= set(uids):
+        raise_if_throttled(answer.status)
+    return found
+
+
+def fetch_changed(connection: Connection, first: int, last: int, modseq: int) -> dict[int, Flags]:
+    """Return the flags of the mails between two UIDs that have changed since a modseq of CONDSTORE."""
+    arguments = (f"{first}:{last}", _item_list(connection), f"(CHANGEDSINCE {modseq})")
+    answer = connection.run("UID", "FETCH", *arguments, answered_by="FETCH")
+    # The answer of a throttling server may be incomplete, and nothing else would show that.
     raise_if_throttled(answer.status)
+    return _parse(connection, answer)
+
+
+def _item_list(connection: Connection) -> str:
+    return f"({' '.join(items(connection))})"
+
+
+def _parse(connection: Connection, answer: Answer) -> dict[int, Flags]:
     if connection.is_gmail or not all(isinstance(line, bytes) for line in answer.lines):
         lines = [line for line in answer.lines if not is_news_without_uid(line)]
         mails = parse_fetch_response(lines or [None])

@@ -121,7 +121,7 @@ class Folder:
     def flags(self, uids: Sequence[int]) -> dict[int, Flags]:
         """Return the flags for rising UIDs. Mails that the server did not give are missing."""
         try:
-            return flags.fetch(self.connection, flags.uid_set(uids))
+            return flags.fetch(self.connection, uids)
         except imaplib.IMAP4.abort:
             raise
         except imaplib.IMAP4.error:
@@ -135,7 +135,7 @@ class Folder:
             position += CHANGES_WINDOW
             end = last if position >= self.count else min(self.uid_at(position), last)
             if end >= first:
-                yield flags.fetch(self.connection, f"{first}:{end}", changed_since=modseq)
+                yield flags.fetch_changed(self.connection, first, end, modseq)
                 first = end + 1
 
     def existing(self, uids: Sequence[int]) -> set[int]:

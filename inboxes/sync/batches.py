@@ -40,6 +40,11 @@ def store_new(source: Source) -> Iterator[list[Message]]:
             yield []
 
 
+def has_failed(source: Source) -> bool:
+    """Return whether an earlier poll failed at mail of this folder that is still to be stored."""
+    return max(source.position.singly_up_to, source.position.stuck_uid) > source.position.uid
+
+
 def _without_location(source: Source, uids: list[int]) -> list[int]:
     """Leave out the mail that is known at its UID, because Mailward itself has moved it there."""
     if (row := source.followed_row) is None:

@@ -64,25 +64,21 @@ def begin(source: Source) -> None:
 
 def continue_until(source: Source, end: float) -> bool:
     """Look for stored mail, newest first, until `end` on the monotonic clock. Return True once finished."""
-    row = source.followed_row
-    while row and row.unlocated_up_to:
-        uids = (
-            source.folder.last_up_to(row.unlocated_up_to, WINDOW) if _unlocated(source, row).exists() else []
-        )
+    if (row := source.followed_row) is None:
+        return True
+    while row.unlocated_up_to:
+        wanted = _unlocated(source, row).exists()
+        uids = source.folder.last_up_to(row.unlocated_up_to, WINDOW) if wanted else []
         listing = source.listing(uids, heads=True)
-        # A mail that the server withholds for now must not be taken for one that a person has removed.
-        if (
-            uids
-            and not any(one.head for one in listing)
-            and source.folder.existing(uids[-1:])
-            and len(uids) > 1
-        ):
+        # Mail that the server withholds for now must not be taken for mail that a person has removed. A
+        # single mail may be broken for good, and must not hold up the rest.
+        if len(listing) > 1 and not any(one.head for one in listing):
             raise imap.MailboxError("The server lists mail but did not give it. The next poll tries again.")
         locate(source, listing, moved_here=False)
         poll_lease.update_position(source.cursor, row, unlocated_up_to=uids[0] - 1 if uids else 0)
         if time.monotonic() > end:
             break
-    return not (row and row.unlocated_up_to)
+    return not row.unlocated_up_to
 
 
 def _unlocated(source: Source, row: Folder) -> QuerySet[Message]:

@@ -103,7 +103,8 @@ class Reading:
         If one folder's mail cannot be fetched while the connection holds, the other folders are still read.
         """
         failure = None
-        for source in sources:
+        # A server that hangs up at one mail ends the poll, so a folder that has failed before goes last.
+        for source in sorted(sources, key=batches.has_failed):
             try:
                 if not self._import_from(source):
                     self.result.more = True

@@ -274,6 +274,29 @@ def test_a_folder_that_cannot_be_opened_or_is_renamed_blocks_no_other(follow, ne
     assert desk.poll() == {"left a"} and "'Invoices' does not exist" in desk.result.error
 
 
+def test_a_mail_at_which_the_server_hangs_up_blocks_no_other_folder(follow, new_person):
+    person = new_person(proxy=True)
+    person.save(SENT, mail("s", To="bo@example.org"))
+    desk = follow(person, "a")
+
+    def hang_up_in_sent(command):
+        opened = [one for one in person.proxy.commands if one.startswith("EXAMINE")]
+        return "BYE Internal error" if "BODY.PEEK[]" in command and SENT in opened[-1] else None
+
+    person.proxy.answer = hang_up_in_sent
+    assert all(polls.poll(polls.mailboxes(), desk.agent.inbox.pk).failed for _ in range(2))
+    assert desk.stored() == "a"
+
+
+def test_a_modseq_from_a_server_without_condstore_is_ignored(follow, new_person):
+    person = new_person("MOVE", "CONDSTORE", "SPECIAL-USE", proxy=True)
+    person.proxy.rewrite = lambda line: line + b"* OK [HIGHESTMODSEQ 7]\r\n" * (b"[UIDNEXT" in line)
+    desk = follow(person, "a")
+    desk.poll()
+    person.flag(INBOX, "a", "\\Answered")
+    assert desk.poll() == {"answered a"}
+
+
 def test_a_folder_object_never_sends_a_command_to_another_folder(follow, person):
     follow(person, "a")
     person.save(SENT, mail("s"))
