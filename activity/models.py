@@ -181,7 +181,7 @@ class Listener(NamedEndpoint, Endpoint):
     senders = fields.AllowlistField(help_text="If not empty, only mail from these addresses or @domains.")
     subject_contains = models.CharField(max_length=200, blank=True)
     include_automated = models.BooleanField(default=False, help_text="Also bounces, auto-replies and lists.")
-    include_backfill = models.BooleanField(default=False, help_text="Also the mail of a first poll.")
+    include_backfill = models.BooleanField(default=False, help_text="Also mail from before the first poll.")
     verified_only = models.BooleanField(default=False, help_text="An unverified sender gets no run token.")
     trust_reply_to = fields.AllowlistField(
         "trust Reply-To of", help_text="For mail from these, such as a contact form, answer its Reply-To."

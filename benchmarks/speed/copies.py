@@ -35,12 +35,18 @@ def multiply(database: Any, polled: int, stored: int, **columns: str) -> None:
     position = "instr" if sqlite else "strpos"
     without_blocks = f"substr(w.words, 1, {position}(w.words, ' block{_BLOCK_SIZES[0]}§') - 1)"
     blocks = " || ".join(f"' block{size}§' || ({NEW_ID} / {size})" for size in _BLOCK_SIZES)
+    later = (
+        "datetime(m.received_at, shift || ' seconds')"
+        if sqlite
+        else "m.received_at + shift * interval '1 second'"
+    )
     copies = {
         "inboxes_message m": {
             "id": NEW_ID,
             "uid": uuid,
             "thread_id": uuid,
             "identity": f"'c' || {NEW_ID}",
+            "received_at": later,
             **columns,
         },
         "inboxes_words w": {

@@ -189,7 +189,8 @@ class Inbox(ProvisionedModel):
         default=5, validators=[MinValueValidator(1), MaxValueValidator(1440)]
     )
     backfill = models.PositiveIntegerField(
-        default=10, help_text="How many of the newest messages the first poll takes."
+        default=10,
+        help_text="How many of the newest messages the first poll takes. Raise it to import older mail.",
     )
     oauth_provider = models.CharField("OAuth provider", max_length=20, choices=OAuthProvider, blank=True)
     oauth_tenant = models.CharField(

@@ -129,8 +129,8 @@ def _newest_matches(
         found = list(conditions.apply(order.since(messages, start), term, scope.within(blocks))[:count])
         if len(found) == count:
             return found
-        # Asking about all mail is slow for a common word, so it is left until the newest mail has no match.
-        if not found and conditions.is_rare(term, scope):
+        # Asking about all mail is slow for a common word, so first see that this one is hardly found.
+        if len(found) <= 1 and conditions.is_rare(term, scope):
             break
     return list(conditions.apply_to_list(messages, term, scope)[:count])
 

@@ -74,10 +74,11 @@ def test_a_release_upgrades_whole(release, stack, tmp_path, provider, endpoint, 
         agent_config = (tmp_path / "config.toml").rename(tmp_path / "agent.toml")
         careful = product.agent(provider, approval="human")
         user, secret = f"{unique('box')}@example.com", generate_secret()
-        polled = product.agent(inbox={
+        mailbox = {
             "kind": "imap", "host": dovecot.host, "port": dovecot.port,
-            "username": user, "password_env": product.secret(dovecot.password),
-        })  # fmt: skip
+            "username": user, "password_env": product.secret(dovecot.password), "backfill": 1,
+        }  # fmt: skip
+        polled = product.agent(inbox=mailbox)
 
         for path in MAILS:
             agent.receive(path.read_bytes())
@@ -92,7 +93,8 @@ def test_a_release_upgrades_whole(release, stack, tmp_path, provider, endpoint, 
         assert agent.hook("events", *event_for(bounced_as_sent, "hard", "gone@example.org", secret)).ok
         held = careful.send()["message_id"]
         distant = agent.send(send_in="1w")["message_id"]
-        dovecot.deliver(user, mail("Before"))
+        for subject, arrived in (("Oldest", 1e9), ("Older", 1.1e9), ("Before", None)):
+            dovecot.deliver(user, mail(subject), arrived)
         product.run("poll", polled.name, check=True)
         listener = {"name": "listener", "inbox": agent.name, "url": endpoint.url}
         product.apply(listeners=[{**listener, "secret_env": product.secret(secret)}])
@@ -138,6 +140,12 @@ def test_a_release_upgrades_whole(release, stack, tmp_path, provider, endpoint, 
         dovecot.deliver(user, mail("After"))
         product.run("poll", polled.name, check=True)
         assert polled.subjects() == ["After", "Before"]
+
+        # The upgrade has imported nothing, and a higher `backfill` imports as much as was added.
+        assert polled.subjects(unread_only=False) == ["After", "Before"]
+        product.apply(inboxes=[{"name": polled.name, **mailbox, "backfill": 2}])
+        product.run("poll", polled.name, check=True)
+        until(lambda: polled.subjects(unread_only=False) == ["After", "Before", "Older"], "the history")
 
         # An upgrade takes no argument away, demands no new one, and grants no tool by itself.
         new_schemas = schemas(agent)
