@@ -60,7 +60,7 @@ def wake_due() -> None:
 
 def missing_mails(inbox: Inbox, position: Position) -> int:
     """Return how many more of a folder's old mails the inbox's `backfill` asks for."""
-    if position.backfill_taken is None or position.history_uid == 0:
+    if position.started_at is None or position.backfill_taken is None or position.history_uid == 0:
         return 0
     return max(inbox.backfill - position.backfill_taken, 0)
 
@@ -78,7 +78,7 @@ def queue_if_raised(inbox: Inbox, cursor: Cursor) -> None:
     positions: list[Position] = [cursor, *other_folders(inbox)]
     for position in positions:
         # A process of an earlier release has made the first poll, or the row comes from an older dump.
-        if position.backfill_taken is None:
+        if position.started_at and position.backfill_taken is None:
             poll_lease.update_position(cursor, position, backfill_taken=inbox.backfill)
     if not any(missing_mails(inbox, position) for position in positions):
         return

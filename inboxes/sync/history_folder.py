@@ -13,6 +13,7 @@ from django.db.models import F
 from django.utils import timezone
 
 from inboxes import identities, imap, mime
+from inboxes.imap import folder_roles
 from inboxes.imap.folder import WINDOW, Listed
 from inboxes.ingest import Parsed
 from inboxes.models import Cursor, Folder, HistoryImport, Inbox
@@ -39,9 +40,7 @@ class OldMail:
     def __init__(self, job: HistoryImport, source: Source) -> None:
         self._job, self._source = job, source
         position, folder = source.position, source.folder
-        is_being_read_again = position.uid < (position.renumbered_up_to or 0)
-        if position.validity != folder.validity or position.host != source.inbox.host or is_being_read_again:
-            # Only a poll can tell which mail of a renumbered folder is new.
+        if not _is_positioned(source):
             polls.request_poll(source.inbox)
             raise NotNow
         if position.history_uid is not None:
@@ -205,6 +204,17 @@ class OldMail:
             raise NotNow
         for name, value in changes.items():
             setattr(job, name, value)
+
+
+def _is_positioned(source: Source) -> bool:
+    """Return whether the position is for this very folder. If not, a poll must tell old mail from new."""
+    inbox, position = source.inbox, source.position
+    return (
+        (position.host, position.username) == (inbox.host, inbox.username.lower())
+        and source.cursor.folder == folder_roles.canonical(inbox.folder)
+        and position.validity == source.folder.validity
+        and position.uid >= (position.renumbered_up_to or 0)
+    )
 
 
 def _differ(one: object, other: object, names: tuple[str, ...]) -> bool:

@@ -85,12 +85,19 @@ def _import(job: HistoryImport) -> bool:
     if inbox.follows_people and None in rows:
         raise NotNow  # Sync has just been switched on, and no poll has made the folders' rows yet.
     with imap.connect(logins.login_for(inbox), polls.DEADLINE_SECONDS) as session:
-        folders = [OldMail(job, Source.open(inbox, cursor, session, row)) for row in rows]
+        folders, unavailable = [], None
+        for row in rows:
+            try:
+                folders.append(OldMail(job, Source.open(inbox, cursor, session, row)))
+            except imap.FolderUnavailable as error:
+                unavailable = error  # The other folders need not wait for this one.
         while unfinished := [folder for folder in folders if not folder.is_finished]:
             chosen = max(unfinished, key=OldMail.priority)
             chosen.import_batch(sum(folder.remaining for folder in unfinished if folder is not chosen))
             if stopping.is_set() or time.monotonic() > end:
                 return False
+    if unavailable:
+        raise unavailable
     return True
 
 

@@ -74,6 +74,14 @@ def test_every_list_is_in_the_order_of_arrival(agent, monkeypatch, listed_hits):
     assert listed_subjects(agent, search="apple", limit=2) == apples
 
 
+@pytest.mark.parametrize("query", ["", "?q=hello", "?status=automated"])
+def test_the_admin_lists_mail_in_that_order_too(agent, admin, query):
+    for subject, days in (("Middle", 2), ("Newest", 1), ("Oldest", 3)):
+        old(agent, subject, days, **AUTOMATED)
+    page = admin.get(f"/admin/inboxes/message/{query}").text
+    assert page.index("Newest") < page.index("Middle") < page.index("Oldest")
+
+
 def test_backfill_is_never_from_the_future(agent):
     assert old(agent, "Early", -3, history=False).received_at <= timezone.now()
 

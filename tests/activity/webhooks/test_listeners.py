@@ -38,7 +38,7 @@ def test_a_webhook_is_signed_and_the_log_holds_no_body(new_agent, listen, endpoi
         ({"senders": ["BO@example.org"]}, ["Lunch"]),
         ({"subject_contains": "INVO"}, ["Invoice"]),
         ({"include_automated": True}, ["Away", "Invoice", "Lunch"]),
-        ({"include_backfill": True}, ["Invoice", "Lunch", "Old"]),
+        ({"include_backfill": True}, ["Invoice", "Lunch", "Old", "Older"]),
         ({"inbox": None}, ["Elsewhere", "Invoice", "Lunch"]),
         ({"event": "email.sent"}, ["Out"]),
         ({"event": "email.*"}, ["Out", "Out"]),
@@ -52,7 +52,7 @@ def test_filters(new_agent, listen, endpoint, keys, subjects):
     agent.receive(mail("Invoice"))
     agent.receive(mail("Lunch", sender=BO))
     agent.receive(mail("Away", Auto_Submitted="auto-replied"))
-    ingest(agent.inbox, [Incoming(mail("Old"), backfill=True)])
+    ingest(agent.inbox, [Incoming(mail("Old"), backfill=True), Incoming(mail("Older"), history=True)])
     other.receive(mail("Elsewhere"))
     agent.send(subject="Out")
     other.send(subject="Another agent's")

@@ -169,7 +169,7 @@ def test_what_a_person_does_while_a_batch_is_fetched_is_not_missed(new_agent, pe
     assert Location.objects.get(message__subject="b").flags == ["\\Flagged"]
 
 
-def test_it_resumes_after_a_crash_and_after_a_renumbering(new_agent, person, monkeypatch):
+def test_it_resumes_after_a_crash_and_after_a_renumbering(new_agent, person, monkeypatch, client, settings):
     fill(person, "abcdefghijkl")
     agent = polled(new_agent, person)
     set_backfill(agent, 11)
@@ -184,6 +184,9 @@ def test_it_resumes_after_a_crash_and_after_a_renumbering(new_agent, person, mon
         patch.setattr(Source, "save", die_in_the_second_batch)
         attempt(agent)
     assert str(history.progress(agent.inbox)) == "Importing older mail: 3 of at most 9."
+    settings.MAILWARD_METRICS_TOKEN = "token"
+    metrics = client.get("/metrics", headers={"Authorization": "Bearer token"}).text
+    assert f'mailward_history_remaining{{inbox="{agent.name}"}} 6.0' in metrics
     history_import.run(agent.inbox.pk)  # The dead worker still has the lease.
     assert listed(agent) == "hijkl"
 
@@ -211,6 +214,29 @@ def test_nothing_is_stored_while_another_worker_has_the_mailbox(new_agent, perso
     with poll_lease.acquire(agent.inbox.pk):
         assert attempt(agent) == history.Progress(0, None, finished=False, error="")
     assert attempt(agent).finished and listed(agent) == "abc"
+
+
+def test_the_position_of_another_folder_is_not_used(new_agent, person):
+    fill(person, "abcd")
+    fill(person, "wxyz", "Other")
+    agent = polled(new_agent, person)
+    set_backfill(agent, 50)
+    with person.open("Other") as client:
+        Cursor.objects.update(validity=client.folder_status("Other")[b"UIDVALIDITY"])
+    Inbox.objects.update(folder="Other")
+    assert not attempt(agent).finished and listed(agent) == "cd"
+
+
+def test_a_folder_that_cannot_be_opened_holds_up_no_other(new_agent, new_person):
+    person = new_person(proxy=True)
+    fill(person, "abc", "Invoices", end=int(time.time()) - 9 * DAY)
+    fill(person, "def")
+    agent = polled(new_agent, person, extra_folders=["Invoices"])
+    set_backfill(agent, 50)
+    person.proxy.refuse("EXAMINE .*Invoices", "NO Not now")
+    assert "'Invoices' could not be opened" in attempt(agent).error and listed(agent) == "bcdef"
+    person.proxy.behave()
+    assert attempt(agent).finished and listed(agent) == "abcdef"
 
 
 def test_throttling_pauses_the_import_but_no_poll(new_agent, new_person):
