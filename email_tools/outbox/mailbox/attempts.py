@@ -20,9 +20,9 @@ from inboxes import imap, smtp
 from inboxes.models import Inbox
 from inboxes.sync import access_tokens, logins
 from integrations.lib.db import release
-from integrations.lib.errors import UserFacingError
 from integrations.models import Integration
 from integrations.providers import Deferred, Outcome, OutgoingEmail
+from integrations.vault import VaultLocked
 
 
 def in_use(integration: Integration) -> bool:
@@ -42,29 +42,31 @@ def attempt(message: OutboundMessage, email: OutgoingEmail) -> Outcome:
     inbox = message.integration.inbox
     assert inbox is not None  # The claim has checked it.
     try:
-        outcome = _submit(inbox, message, envelope_of(email))
+        outcome = _submit(inbox, logins.smtp_login_for(inbox), message, envelope_of(email))
         if isinstance(outcome, Deferred) and outcome.login_refused and inbox.oauth_provider:
             access_tokens.forget(inbox)
         return outcome
+    # The rest are the ways in which there is no secret to log in with.
+    except imap.Throttled as error:
+        return Deferred(str(error), retry_after=error.retry_after or None, throttled=True)
+    except imap.MailboxError as error:
+        return Deferred(str(error), login_refused=error.refused)
+    except VaultLocked as error:
+        return Deferred(str(error))
     finally:
         connection.close()
 
 
-def _submit(inbox: Inbox, message: OutboundMessage, envelope: smtp.Envelope) -> Outcome:
+def _submit(inbox: Inbox, login: smtp.Login, message: OutboundMessage, envelope: smtp.Envelope) -> Outcome:
+    connections = pool.acquire(inbox)
+    if connections is None:
+        return Deferred("Another worker is using the account's SMTP connections.")
+    release()
     try:
-        login = logins.smtp_login_for(inbox)
-        connections = pool.acquire(inbox)
-        if connections is None:
-            return Deferred("Another worker is using the account's SMTP connections.")
-        release()
         with connections.connect(login) as lent:
             return smtp.submit(lent, envelope, seconds_for(envelope), partial(_mark_uncertain, message))
-    except imap.Throttled as error:
-        return Deferred(str(error), retry_after=error.retry_after or None, throttled=True)
-    except (smtp.SmtpError, imap.MailboxError) as error:
+    except smtp.SmtpError as error:
         return Deferred(str(error), login_refused=error.refused)
-    except UserFacingError as error:  # The vault is locked.
-        return Deferred(str(error))
 
 
 def _mark_uncertain(message: OutboundMessage, refused: Collection[str]) -> None:

@@ -73,8 +73,8 @@ def _read(messages: Sequence[Message]) -> tuple[set[UUID], list[tuple[UUID, Mess
             raw = Content.objects.values_list("raw", flat=True).get(pk=message.pk)
             if report := read_report(bytes(raw)):
                 reports.append((message, report))
-    # The ids of each answer, nearest first. Our own follow-up to a mail says nothing about that mail.
-    ancestors = [one.references[::-1] for one in messages if not one.copy_of]
+    # The ids in each answer, nearest first. A follow-up from our own side says nothing about the mail before.
+    ancestors = [one.references[::-1] for one in messages if not (one.copy_of or one.is_outbound)]
     names = [name for ids in [*ancestors, *(report.message_ids for _, report in reports)] for name in ids]
     ours = threads.sent_mail_uids(names)
 

@@ -1,7 +1,5 @@
 """The provider class, and the steps that a worker's attempt and an admin's test mail have in common."""
 
-from collections.abc import Iterator
-from contextlib import contextmanager
 from email.utils import parseaddr
 
 from django.conf import settings
@@ -46,17 +44,11 @@ class Mailbox(Provider[Inbox]):
             connection.log_out()
 
     def check_key(self, account: Inbox) -> str:
-        with _as_provider_error():
+        try:
             logins.check_smtp(account, {})
+        except UserFacingError as error:
+            raise ProviderError(str(error)) from None
         return f"{account.smtp_host} accepted the login of {account.username}. No mail was sent."
-
-
-@contextmanager
-def _as_provider_error() -> Iterator[None]:
-    try:
-        yield
-    except UserFacingError as error:
-        raise ProviderError(str(error)) from None
 
 
 def load_inbox(integration: Integration) -> None:

@@ -1,4 +1,5 @@
 from email_tools.models import OutboundMessage, Suppression
+from email_tools.outbox.worker import SendDispatcher
 from tests.support.calls import ADA
 from tests.support.inprocess import pass_time, work
 
@@ -6,7 +7,7 @@ from tests.support.inprocess import pass_time, work
 def send(desk, **arguments):
     """Send a mail, make one attempt, and return its id."""
     message_id = desk.send(**{"to": ADA, **arguments})["message_id"]
-    work()
+    SendDispatcher(row(message_id).integration_id).run()
     return message_id
 
 

@@ -48,7 +48,8 @@ def test_either_password_mechanism_takes_any_character(new_desk, new_submission,
 
 
 def test_a_fault_before_the_final_dot_is_retried_and_sends_one_mail(desk, submission):
-    cases = [(phase, fault) for phase in PHASES[:-1] for fault in (HANG_UP, "421 4.3.2 Later", "What?")]
+    cases = [(phase, fault) for phase in PHASES[:-1] for fault in (HANG_UP, "421 4.3.2 Later")]
+    cases += [("greeting", "* OK IMAP ready"), ("rcpt", "What?"), ("data", "250 OK")]
     cases += [(phase, "554 5.7.1 No") for phase in ("greeting", "ehlo", "starttls", "auth")]
     cases += [("mail", "530 5.7.57 Client not authenticated"), ("dot", "451 4.3.0 Later")]
     for number, (phase, fault) in enumerate(cases):
