@@ -89,10 +89,7 @@ def _named_by(inbox: Inbox, mail: Message) -> FolderDraft | None:
 
 def _in_thread(drafts: QuerySet[FolderDraft], mail: Message) -> QuerySet[FolderDraft]:
     """Return the drafts in the mail's thread that have no mail yet, and that Mailward has not removed."""
-    in_inbox = Q(message__inbox_id=mail.inbox_id) | Q(message__inbox_id=None)
-    return drafts.filter(in_inbox, message__thread_id=mail.thread_id, sent_mail=None).exclude(
-        state=State.REMOVED
-    )
+    return drafts.filter(message__thread_id=mail.thread_id, sent_mail=None).exclude(state=State.REMOVED)
 
 
 def _is_newer(mail: Message, draft: FolderDraft) -> bool:
