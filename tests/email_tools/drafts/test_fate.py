@@ -1,10 +1,13 @@
 """What becomes of a draft when a person edits, sends or deletes it."""
 
+import imaplib
 import time
+from unittest import mock
 
 import pytest
 
 from email_tools.drafts import fate
+from inboxes.imap.writing import WritableFolder
 from inboxes.models import Message
 from tests.email_tools.drafts.desk import (
     KEEPS_ID,
@@ -92,6 +95,13 @@ def test_sending_it_in_the_middle_of_a_poll_never_cancels_it(desk, monkeypatch):
     desk.poll()
     desk.poll()
     assert [event["type"] for event in desk.check(draft)["events"]] == ["draft", "sent"]
+
+
+def test_a_drafts_folder_that_cannot_be_read_holds_up_no_mail(desk):
+    draft = desk.draft()
+    with mock.patch.object(WritableFolder, "headers", side_effect=imaplib.IMAP4.error("Try later")):
+        desk.ask()
+    assert desk.status(draft) == "draft" and "Drafts folder could not be read" in desk.agent.inbox.last_error
 
 
 def test_older_and_automated_mail_does_not_stand_for_it(desk, person):
