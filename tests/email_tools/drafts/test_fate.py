@@ -17,8 +17,8 @@ from tests.email_tools.drafts.desk import (
     rewritten,
     row,
 )
-from tests.support.calls import ADA, FROM, mail
-from tests.support.inprocess import logged, work
+from tests.support.calls import ADA, FROM, OWNER, mail
+from tests.support.inprocess import logged, pass_time, work
 from tests.support.person import DRAFTS, SENT, TRASH
 
 QUESTION, PERSONS = (None, "Hello"), ("person", "My own words.")
@@ -140,6 +140,42 @@ def test_a_first_mail_without_a_trace_must_fit_exactly_one_draft(desk, person):
         client.delete_messages(client.search()[:3])
     desk.poll()
     assert [desk.status(draft) for draft in (*twins, other)] == ["cancelled"] * 3
+
+
+def test_a_first_mail_that_reaches_sent_late_is_still_recognised(desk, person):
+    draft, raw = desk.draft(), person.find(DRAFTS, "Offer").raw
+    person.delete(DRAFTS, "Offer")
+    desk.poll()
+    assert desk.status(draft) == "cancelled"
+    person.save(SENT, rewritten(raw, KEEPS_NOTHING, PERSONS[1]))
+    desk.poll()
+    assert (desk.status(draft), desk.thread(draft)) == ("sent", ("waiting", [PERSONS]))
+
+
+def test_a_follow_up_to_the_agents_words_is_cancelled(desk, provider):
+    draft = desk.draft(to=OWNER)
+    follow_up = desk.agent.call("reply_email", id=draft, body_text="Any news?", send_in="1h")["message_id"]
+    desk.send("Offer")
+    desk.poll()
+    pass_time(hours=2)
+    work()
+    assert (desk.status(draft), desk.status(follow_up), provider.sent) == ("sent", "cancelled", [])
+
+
+def test_a_delivery_report_leaves_a_sent_draft_alone(desk, person):
+    draft = desk.draft()
+    desk.send("Offer")
+    desk.poll()
+    person.deliver(
+        f"From: MAILER-DAEMON@example.com\nTo: {FROM}\nSubject: Undelivered\nMIME-Version: 1.0\n"
+        "Content-Type: multipart/report; report-type=delivery-status; boundary=b\n\n"
+        "--b\nContent-Type: message/delivery-status\n\nReporting-MTA: dns; mx.example.com\n\n"
+        f"Final-Recipient: rfc822; {ADA}\nAction: failed\nStatus: 5.1.1\n\n"
+        f"--b\nContent-Type: text/rfc822-headers\n\nMessage-ID: {row(draft).internet_message_id}\n\n"
+        "--b--\n".encode()
+    )
+    desk.poll()
+    assert Message.objects.filter(subject="Undelivered").exists() and desk.status(draft) == "sent"
 
 
 def test_an_answer_to_the_sent_draft_joins_its_thread(desk, person):

@@ -80,7 +80,7 @@ def test_a_time_is_dropped_and_the_result_says_so(desk):
     assert desk.drafts() == ["Later"] and desk.check(result["message_id"])["scheduled_at"] is None
 
 
-def test_urls_are_fetched_only_if_the_agent_could_have_sent_the_mail(files, certificates, desk, person, settings):
+def test_urls_are_fetched_only_if_the_mail_could_have_left(files, certificates, desk, person, settings):
     settings.MAILWARD_CA_FILE = str(certificates / "ca.pem")
     files.routes["/a"] = Reply(200, b"%PDF")
     given = {"draft": True, "attachments": [{"filename": "a.pdf", "path": files.url + "a"}]}
