@@ -18,7 +18,7 @@ GUIDE = "docs/shared-mailbox.md"
 
 
 @pytest.mark.parametrize("page", ["README.md", GUIDE])
-def test_the_example_gives_an_agent_whose_reply_a_person_sends(database, page, person, submission):
+def test_the_example_gives_an_agent_whose_reply_a_person_sends(database, page, submission, person):
     tables = tomllib.loads(re.search(r"```toml\n(.*?)```", (ROOT / page).read_text(), re.DOTALL)[1])
     key = tables["agents"][0]["keys"][0]["key_env"] = unique("key")
     apply(**tables)  # As it is written. Applying connects nowhere.
@@ -28,7 +28,7 @@ def test_the_example_gives_an_agent_whose_reply_a_person_sends(database, page, p
 
     polls.poll(polls.mailboxes(), Inbox.objects.get().pk)
     person.deliver(mail("Help"))
-    polls.poll(polls.mailboxes(), Inbox.objects.get().pk)
+    assert polls.poll(polls.mailboxes(), Inbox.objects.get().pk) == polls.Result(stored=1)
     [thread] = agent.call("list_threads")["threads"]
     reply = agent.call("reply_email", id=thread["thread_id"], body_text="We are looking into it.")
     work()
