@@ -30,7 +30,7 @@ def test_the_example_gives_an_agent_whose_reply_a_person_sends(database, page, s
     person.deliver(mail("Help"))
     assert polls.poll(polls.mailboxes(), Inbox.objects.get().pk) == polls.Result(stored=1)
     [thread] = agent.call("list_threads")["threads"]
-    reply = agent.call("reply_email", id=thread["thread_id"], body_text="We are looking into it.")
+    reply = agent.call("reply_email", id=thread["id"], body_text="We are looking into it.")
     work()
     [draft] = person.list(DRAFTS)
     assert (reply["status"], draft.mail["To"], submission.sent) == ("draft", ADA, [])

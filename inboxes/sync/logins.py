@@ -46,12 +46,6 @@ def _password_or_token(inbox: Inbox, typed: Mapping[str, str] | None, *, to_send
     return password, access_token
 
 
-def count_messages(inbox: Inbox, typed: Mapping[str, str]) -> int:
-    """Log in and count the folder's mails, for the admin's connection test. The inbox need not be saved."""
-    with imap.open_folder(login_for(inbox, typed), TEST_SECONDS) as folder:
-        return folder.count
-
-
 def check_smtp(inbox: Inbox, typed: Mapping[str, str]) -> None:
     """Log in to the SMTP service and send nothing. Raises UserFacingError. The inbox need not be saved."""
     smtp.log_in(smtp_login_for(inbox, typed), TEST_SECONDS).log_out()

@@ -7,7 +7,8 @@ from urllib.parse import parse_qsl
 import pytest
 from django.utils import timezone
 
-from inboxes.sync import logins, polls
+from inboxes.admin import connection_test
+from inboxes.sync import polls
 from integrations import vault
 from tests.inboxes.sync.test_polling import poll
 from tests.support.calls import mail, unique
@@ -107,7 +108,8 @@ def test_refused_logins_back_off_until_one_succeeds(new_agent, dovecot, mailbox,
 
 def test_a_connection_test_uses_what_was_typed_and_stores_nothing(new_agent, dovecot, mailbox):
     agent = new_agent(inbox=mailbox | {"password_env": "wrong"})
-    assert logins.count_messages(agent.inbox, {"password": dovecot.password}) == 1
+    [check] = connection_test.run(agent.inbox, {"password": dovecot.password})
+    assert check.text == "Connected. INBOX holds 1 message."
     assert not agent.messages() and agent.inbox.last_checked_at is None
 
 
