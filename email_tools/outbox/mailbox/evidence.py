@@ -53,11 +53,12 @@ def applied_afterwards(inbox: Inbox, messages: Sequence[Message]) -> Iterator[No
     affected = _mail_of(inbox, seen | reported).filter(
         _UNCONFIRMED | Q(uid__in=reported, sent_at__isnull=False)
     )
-    locked = list(affected.select_for_update(of=["self"]).order_by("pk").values_list("pk", flat=True))
+    locked = [message.pk for message in StatusUpdates.lock(affected)]
     yield
     if not locked:
         return
     with status_transaction() as updates:
+        # Read them again, because the block may have changed them.
         for message in updates.lock(OutboundMessage.objects.filter(pk__in=locked)):
             status.mark_sent(updates, message, "", at=message.left_at)
             for uid, stored, report in reports:
