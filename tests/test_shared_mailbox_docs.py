@@ -9,6 +9,7 @@ import pytest
 from inboxes.models import Inbox
 from inboxes.presets import PRESETS
 from inboxes.sync import polls
+from inboxes.writeback import dispatcher
 from tests.support.calls import ADA, mail, unique
 from tests.support.inprocess import ClientCalls, apply, work
 from tests.support.person import DRAFTS, SENT
@@ -31,6 +32,7 @@ def test_the_example_gives_an_agent_whose_reply_a_person_sends(database, page, s
     assert polls.poll(polls.mailboxes(), Inbox.objects.get().pk) == polls.Result(stored=1)
     [thread] = agent.call("list_threads")["threads"]
     reply = agent.call("reply_email", id=thread["id"], body_text="We are looking into it.")
+    dispatcher.run(Inbox.objects.get().pk)
     work()
     [draft] = person.list(DRAFTS)
     assert (reply["status"], draft.mail["To"], submission.sent) == ("draft", ADA, [])

@@ -115,6 +115,10 @@ def _inbox_alerts(request: HttpRequest) -> Iterator[tuple[str, str, str]]:
 def _system_alerts(request: HttpRequest) -> Iterator[tuple[str, str, str]]:
     if not scope.is_admin(request):
         return
+    mailboxes = Integration.objects.filter(active=True, provider=Integration.Provider.MAILBOX)
+    for integration in mailboxes.select_related("inbox__owner"):
+        if problem := integration.sending_problem():
+            yield "failing", f"{integration.name} cannot send. {problem}", page_of(integration)
     retried = Q(due_at__isnull=False, answered_at__isnull=False)
     given_up = Q(status=WebhookDelivery.Status.FAILED, created_at__gt=timezone.now() - timedelta(days=3))
     ids = {

@@ -3,7 +3,7 @@
 from inboxes.imap.connection import ListedFolder
 from inboxes.imap.errors import FolderUnavailable, MailboxError, Throttled
 from inboxes.imap.folder import Folder
-from inboxes.imap.session import Login, Session, connect, open_folder
+from inboxes.imap.session import Login, Session, connect
 
 __all__ = [
     "Folder",
@@ -14,5 +14,4 @@ __all__ = [
     "Session",
     "Throttled",
     "connect",
-    "open_folder",
 ]

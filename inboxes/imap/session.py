@@ -94,13 +94,6 @@ def connect(login: Login, seconds: float, *, keep_open: bool = False) -> Iterato
                     connection.shutdown()
 
 
-@contextmanager
-def open_folder(login: Login, seconds: float) -> Iterator[Folder]:
-    """Log in and open the login's folder read-only."""
-    with connect(login, seconds) as session:
-        yield session.open(login.folder)
-
-
 def _explain(error: Exception, login: Login, *, greeted: bool) -> str:
     """Describe a failure for the admin. `greeted` is true if the server had answered as an IMAP server."""
     if greeted and isinstance(error, imaplib.IMAP4.error) and not isinstance(error.__context__, OSError):

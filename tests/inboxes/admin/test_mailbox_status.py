@@ -141,3 +141,11 @@ def test_an_import_shows_its_progress_and_needs_a_person_once_it_keeps_failing(
     HistoryImport.objects.update(due_at=None, remaining=0, failures=0, error="")
     response = member.get(page_of(inbox))
     assert b"Imported 200 older mails." in response.content and b"<progress" not in response.content
+
+
+def test_an_integration_that_has_lost_its_smtp_host_needs_an_admin(admin, member, new_shared):
+    desk = new_shared()
+    assert "cannot send" not in admin.read("/admin/")
+    member.save(desk.inbox, smtp_host="")
+    assert f"{desk.name} cannot send. The inbox {desk.name} has no SMTP host" in admin.read("/admin/")
+    assert "cannot send" not in member.read("/admin/")
