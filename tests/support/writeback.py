@@ -1,16 +1,25 @@
 """An agent in a mailbox with two-way sync, and ways to interrupt its write-back jobs."""
 
 from contextlib import contextmanager, suppress
+from datetime import timedelta
 from unittest import mock
+
+from django.db.models import F
 
 from inboxes.imap.connection import Connection
 from inboxes.models import MailboxJob, Message
 from inboxes.sync import polls
 from inboxes.writeback import dispatcher
 from tests.support.calls import mail, unique
-from tests.support.inprocess import pass_time, work
+from tests.support.inprocess import work
 
 LABELS = ["billing", "To do", "Größe"]
+
+
+def age_jobs(**duration):
+    """Let time pass for the jobs alone. `pass_time` would also change the dates of sent mail."""
+    times = ("due_at", "created_at", "unavailable_at")
+    MailboxJob.objects.update(**{name: F(name) - timedelta(**duration) for name in times})
 
 
 class Killed(BaseException):
@@ -100,7 +109,7 @@ class Desk:
 
     def write_all(self):
         """Wait for every job to be due, and check that they all succeed."""
-        pass_time(hours=1)
+        age_jobs(hours=1)
         self.write()
         assert list(self.jobs.values_list("kind", "last_error")) == []
 

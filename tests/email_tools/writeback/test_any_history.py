@@ -21,9 +21,9 @@ from inboxes.models import Inbox, Message
 from inboxes.writeback import filing, jobs
 from tests.support import gmail as gmail_folders
 from tests.support.calls import mail, unique
-from tests.support.inprocess import pass_time, work
+from tests.support.inprocess import work
 from tests.support.person import ARCHIVE, INBOX, SENT, TRASH
-from tests.support.writeback import Desk, Killed, each_command, hang_up, kill
+from tests.support.writeback import Desk, Killed, age_jobs, each_command, hang_up, kill
 
 PROJECTS, LABEL = "Projects", "billing"
 SEEN, ANSWERED, FLAGGED, DELETED = "\\seen", "\\answered", "\\flagged", "\\deleted"
@@ -362,7 +362,7 @@ class History(RuleBasedStateMachine):
             return lambda job, mailbox: (run(job, mailbox), hook("the job's end", False))
 
         kinds = {name: jobs.Kind(kind.title, with_last_step(kind.run)) for name, kind in jobs.KINDS.items()}
-        pass_time(minutes=5)
+        age_jobs(minutes=5)
         with suppress(Killed), each_command(hook), mock.patch.dict(jobs.KINDS, kinds):
             self.desk.write()
         assert not self.desk.jobs.filter(last_error__contains="Mailward failed")
@@ -438,6 +438,6 @@ def test_no_mail_is_lost_doubled_or_wrongly_flagged(new_agent, provider, new_per
             max_examples=examples or 6,
             stateful_step_count=20,
             derandomize=not examples,
-            phases=[Phase.generate],
+            phases=[Phase.generate], report_multiple_bugs=False,
         ),
     )

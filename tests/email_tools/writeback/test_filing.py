@@ -4,9 +4,9 @@ import pytest
 
 from inboxes.models import Inbox, Location, Unread
 from tests.support.calls import mail
-from tests.support.inprocess import logged, pass_time
+from tests.support.inprocess import logged
 from tests.support.person import ARCHIVE, INBOX, SENT, TRASH
-from tests.support.writeback import hang_up
+from tests.support.writeback import age_jobs, hang_up
 
 PROJECTS = "Projects"
 
@@ -262,6 +262,6 @@ def test_a_copy_that_is_confirmed_but_not_made_deletes_nothing(desk_of, new_pers
     person.proxy.refuse("UID COPY", "OK Copied")
     desk.write()
     assert "does not list it" in desk.jobs.get().last_error
-    pass_time(minutes=1)
+    age_jobs(minutes=1)
     desk.write()
     assert (person.find(INBOX, "Help").flags, person.proxy.count("UID COPY")) == (set(), 1)

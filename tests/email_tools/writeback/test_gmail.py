@@ -114,7 +114,7 @@ def test_with_all_mail_hidden_the_mail_is_only_marked_as_seen(desk, gmail):
     assert gmail.find(INBOX, "Help").flags == {"\\seen"}
 
 
-def test_gmail_files_a_reply_itself(desk_of, gmail, submission):
+def test_gmail_files_a_reply_itself(desk_of, submission, gmail):
     submission.on_taken = gmail.file_sent
     desk = desk_of(gmail, {"provider": "mailbox"}, submission.inbox_keys)
     desk.receive("Help")

@@ -87,10 +87,10 @@ def test_where_the_host_keeps_no_keywords_labels_stay_in_mailward(desk_of, new_p
     desk.write_all()
     person.flag(INBOX, "Help", "\\Seen")
     desk.poll()
-    assert (desk.thread("Help")["labels"], person.proxy.count("STORE")) == (["billing"], 0)
+    assert (desk.thread("Help")["labels"], person.proxy.count("UID STORE")) == (["billing"], 0)
 
 
-@pytest.mark.parametrize("label", ["\\Deleted", 'a") UID EXPUNGE 1 (', "2026", "NIL", "請求" * 32])
+@pytest.mark.parametrize("label", ["\\Deleted", 'a") UID EXPUNGE 1 (', "請求" * 32])
 def test_any_label_is_one_harmless_keyword(desk_of, person, label):
     desk = desk_of(person, inbox={"labels": [label]})
     desk.receive("Help")

@@ -15,8 +15,9 @@ from inboxes.sync import poll_lease
 from inboxes.writeback import dispatcher, failures
 from integrations import vault
 from tests.config.ops.test_metrics import scrape  # noqa: F401
-from tests.support.inprocess import SIGNING_SECRET, apply, at_once, logged, pass_time
+from tests.support.inprocess import SIGNING_SECRET, apply, at_once, logged
 from tests.support.person import ARCHIVE, INBOX
+from tests.support.writeback import age_jobs
 
 
 @pytest.fixture
@@ -33,7 +34,7 @@ def desk(desk):
 
 def try_again(desk, times=1):
     for _ in range(times):
-        pass_time(hours=1)
+        age_jobs(hours=1)
         desk.write()
 
 
@@ -98,7 +99,7 @@ def test_a_refused_login_is_not_repeated_for_each_job(desk, person):
     for subject in ("Help", "Other"):
         desk.update(subject, status="done")
         desk.write()
-        pass_time(minutes=4)
+        age_jobs(minutes=4)
     assert person.proxy.count("LOGIN") == logins + 1
     # A poll that gets through ends the wait.
     person.proxy.behave()
@@ -115,10 +116,10 @@ def test_jobs_outlast_a_long_outage(desk, person):
     try_again(desk)
     assert desk.jobs.get().due_at is not None
     person.proxy.refuse("LOGIN", "BYE Down again")
-    pass_time(days=7)
+    age_jobs(days=7)
     desk.write()
     assert desk.jobs.get().due_at is None
-    pass_time(days=23)
+    age_jobs(days=23)
     housekeeping.clean_up()
     assert not desk.jobs.exists()
 
@@ -130,7 +131,7 @@ def test_throttling_makes_every_job_wait_as_long_as_the_server_asks(desk, person
     Inbox.objects.update(last_checked_at=None)
     for _ in range(2):
         desk.write()
-        pass_time(seconds=80)
+        age_jobs(seconds=80)
     assert person.proxy.count("MOVE") == 1
     person.proxy.behave()
     desk.write()

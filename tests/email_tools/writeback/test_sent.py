@@ -10,10 +10,10 @@ from inboxes.models import MailboxJob
 from inboxes.writeback import failures
 from tests.support.calls import ADA, BO, FROM, mail
 from tests.support.http import Reply
-from tests.support.inprocess import pass_time, work
+from tests.support.inprocess import work
 from tests.support.person import ARCHIVE, INBOX, SENT, TRASH
 from tests.support.smtp import HANG_UP, Submission
-from tests.support.writeback import hang_up, kill
+from tests.support.writeback import age_jobs, hang_up, kill
 
 NEW_ID = "<replaced@outlook.example>"
 
@@ -83,7 +83,7 @@ def test_a_follow_up_flags_nothing(desk, person):
 @pytest.mark.parametrize("old_id_in", [None, b"X-Microsoft-Original-Message-ID", b"X-Other"])
 def test_the_hosts_late_copy_is_the_only_one(smtp_desk, person, submission, old_id_in):
     send(smtp_desk)
-    pass_time(seconds=10)
+    age_jobs(seconds=10)
     smtp_desk.write()
     raw = submission.sent[0].raw
     person.save(SENT, with_new_id(raw, old_id_in) if old_id_in else raw, flags=[])
@@ -120,10 +120,10 @@ def test_a_persons_answer_or_forward_is_no_copy(desk, person):
 def test_a_host_that_is_known_to_file_gets_ten_minutes(smtp_desk, person):
     send(smtp_desk)
     type(smtp_desk.inbox).objects.update(smtp_host="smtp.office365.com")  # Nothing is sent there.
-    pass_time(minutes=9)
+    age_jobs(minutes=9)
     smtp_desk.write()
     assert (person.subjects(SENT), smtp_desk.jobs.get().attempts) == ([], 0)
-    pass_time(minutes=1)
+    age_jobs(minutes=1)
     smtp_desk.write()
     assert person.subjects(SENT) == ["News"]
 
@@ -186,7 +186,7 @@ def test_without_a_sent_folder_the_job_says_so_and_waits(desk, person):
         client.delete_folder(SENT)
     send(desk)
     for _ in range(3):
-        pass_time(minutes=1)
+        age_jobs(minutes=1)
         desk.write()
     assert "no folder for sent mail" in failures.failing().get().last_error
     person.create(SENT)
