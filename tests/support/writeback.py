@@ -18,7 +18,7 @@ LABELS = ["billing", "To do", "Größe"]
 
 def age_jobs(**duration):
     """Let time pass for the jobs alone. `pass_time` would also change the dates of sent mail."""
-    times = ("due_at", "created_at", "unavailable_at")
+    times = ("due_at", "created_at")
     MailboxJob.objects.update(**{name: F(name) - timedelta(**duration) for name in times})
 
 

@@ -438,6 +438,7 @@ def test_no_mail_is_lost_doubled_or_wrongly_flagged(new_agent, provider, new_per
             max_examples=examples or 6,
             stateful_step_count=20,
             derandomize=not examples,
-            phases=[Phase.generate], report_multiple_bugs=False,
+            phases=[Phase.generate],
+            report_multiple_bugs=False,
         ),
     )

@@ -59,9 +59,7 @@ def test_a_failing_job_holds_up_its_own_thread_only(desk, person):
 
 def test_a_job_that_keeps_failing_is_shown_given_up_and_can_be_retried(desk, person, scrape, endpoint):  # noqa: F811
     name = desk.inbox.name
-    apply(
-        listeners=[{"name": "all", "event": "*", "url": endpoint.url, "signing_secret_env": SIGNING_SECRET}]
-    )
+    apply(listeners=[{"name": "all", "event": "*", "url": endpoint.url, "secret_env": SIGNING_SECRET}])
     person.proxy.refuse("billing", "NO Too many keywords")
     desk.update("Help", add_labels=["billing"], status="done")
     try_again(desk, failures.FAILING_FROM - 1)
@@ -128,7 +126,6 @@ def test_throttling_makes_every_job_wait_as_long_as_the_server_asks(desk, person
     person.proxy.refuse("MOVE", "NO Request is throttled. Suggested Backoff Time: 90000 milliseconds")
     desk.update("Help", status="done")
     desk.update("Other", status="done")
-    Inbox.objects.update(last_checked_at=None)
     for _ in range(2):
         desk.write()
         age_jobs(seconds=80)
