@@ -197,6 +197,11 @@ def _with_detected_host(posted: QueryDict) -> QueryDict:
     preset = presets.PRESETS.get(data["preset"])
     if preset and data["oauth_provider"] not in preset.logins:
         data["oauth_provider"] = preset.logins[0]
+    # The page hides these fields, so an error about what is left in one could be neither seen nor corrected.
+    if preset:
+        data["port"] = data["smtp_port"] = ""
+    if data["oauth_provider"] != Inbox.OAuthProvider.MICROSOFT:
+        data["oauth_tenant"] = ""
     return data
 
 

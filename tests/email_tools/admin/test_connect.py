@@ -202,7 +202,7 @@ def test_an_address_and_a_password_are_enough_at_a_known_host(admin, local_prese
     admin.user.email = ""
     admin.user.save()
     address = mailbox["username"].replace("example.com", "fastmail.com")
-    key_on(admin.submit(CONNECT, address=address.title(), password=PASSWORD))
+    key_on(admin.submit(CONNECT, address=address.title(), password=PASSWORD, port="left over"))
     inbox = Inbox.objects.get()
     assert (inbox.username, inbox.trusted_authserv_id, inbox.sync) == (address, "fastmail", "two_way")
     assert Agent.objects.get().owner_email == address
