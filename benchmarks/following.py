@@ -1,7 +1,7 @@
 """Measures a poll of a large, synced mailbox in which nothing has happened, with and without CONDSTORE.
 
-Filling the mailbox by polls would take minutes. So the server holds copies of one mail, and the database gets
-a stored mail and a Location for each of them directly. A quiet poll reads the content of neither.
+Filling the mailbox by polls would take minutes. So the server holds copies of a few mails, and the database
+gets a stored mail and a Location for each of them directly. A quiet poll reads the content of neither.
 """
 
 import argparse
@@ -58,7 +58,9 @@ def _fill(dovecot: Any, count: int) -> None:
     with dovecot.client(USER) as client:
         for name in ("Sent", "Drafts", "Archive"):
             client.create_folder(name)
-        client.append("INBOX", mail(), ["\\Seen"])
+        # Dovecot allows about 32,000 copies of one mail.
+        for _ in range(count // 10_000 + 1):
+            client.append("INBOX", mail(), ["\\Seen"])
         while (there := client.select_folder("INBOX")[b"EXISTS"]) < count:
             client.copy(f"1:{min(there, count - there, 10_000)}", "INBOX")
 
