@@ -9,10 +9,12 @@ from email_tools.outbox import status as delivery
 from email_tools.outbox.status_updates import status_transaction
 from inboxes.ingest import Incoming
 from inboxes.models import Message, Recipient, Thread
+from inboxes.sync import polls
 from integrations.models import Integration
 from tests.support.calls import ADA, BO, FROM, mail, refused
 from tests.support.inprocess import logged
 from tests.support.people import FOLLOWED, ago, answer, change, poll, question, work_after_a_look
+from tests.support.person import ARCHIVE, INBOX, SENT
 from tests.support.threads import AUTOMATED, listed_subjects, send, status, summary
 
 CY = "cy@example.net"
@@ -267,3 +269,23 @@ def test_the_admin_says_who_sent_it(agent, asked, admin):
     pages = [reverse("admin:inboxes_message_change", args=[one.pk]) for one in (asked, theirs)]
     for url in (reverse("admin:inboxes_message_changelist"), *pages):
         assert "sent by a person" in admin.read(url)
+
+
+def test_a_real_mailbox_gives_the_same(new_agent, person):
+    agent = new_agent(inbox=person.mailbox | {"sync": "read"})
+
+    def states():
+        polls.poll(polls.mailboxes(), agent.inbox.pk)
+        return {one["subject"]: one["status"] for one in agent.call("list_threads")["threads"]}
+
+    person.save(INBOX, mail("Flagged"), flags=["\\Answered"])
+    for subject in ("Answered", "Asked again", "Filed"):
+        person.deliver(mail(subject, Message_ID=f"<{subject[:2]}@example.org>"))
+    assert states() == {"Flagged": "waiting", "Answered": "open", "Asked again": "open", "Filed": "open"}
+    for name in ("<An@example.org>", "<As@example.org>"):
+        person.save(SENT, mail("Re", sender=FROM, To=ADA, In_Reply_To=name))
+    person.deliver(mail("One more thing", In_Reply_To="<As@example.org>"))
+    person.move(INBOX, "Filed", ARCHIVE)
+    assert states() == {"Flagged": "waiting", "Answered": "waiting", "Asked again": "open", "Filed": "done"}
+    person.move(ARCHIVE, "Filed", INBOX)
+    assert states()["Filed"] == "open"
