@@ -12,9 +12,11 @@ from tests.support.product import installation
 
 
 @contextmanager
-def environment(stack: str = "production", **settings: str) -> Iterator[tuple[Any, Any]]:
+def environment(
+    stack: str = "production", dovecot_config: str = "", **settings: str
+) -> Iterator[tuple[Any, Any]]:
     """Yield a Mailward installation that is not started yet, and a Dovecot server that it may connect to."""
-    with tempfile.TemporaryDirectory() as folder, dovecot_server() as dovecot:
+    with tempfile.TemporaryDirectory() as folder, dovecot_server(more_config=dovecot_config) as dovecot:
         trust = {"MAILWARD_CA_FILE": dovecot.ca_file, "MAILWARD_PRIVATE_HOSTS": dovecot.host}
         with installation(folder, stack, durable=True, **trust, **settings) as product:
             yield product, dovecot

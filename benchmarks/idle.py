@@ -23,6 +23,14 @@ from tests.support.waiting import until
 TARGET_SECONDS, TARGET_MEGABYTES = 2, 300
 MAILS_PER_SECOND = 4
 QUIET_SECONDS = 10
+# By default each session has a process and an inotify instance of its own, and 1,000 is too many of both.
+_DOVECOT_CONFIG = """
+service imap {
+  client_limit = 50
+  service_count = 0
+  vsz_limit = 2G
+}
+"""
 _READY = """
     SELECT count(*) FROM inboxes_idleconnection JOIN inboxes_inbox ON id = inbox_id
     WHERE state = 'connected' AND next_poll_at > now()
@@ -64,7 +72,7 @@ def main() -> None:
     parser.add_argument("--mails", type=int, default=200)
     options = parser.parse_args()
     users = [f"box{number}@example.com" for number in range(options.mailboxes)]
-    with environment(MAILWARD_LEASE_SECONDS="120") as (product, dovecot):
+    with environment(dovecot_config=_DOVECOT_CONFIG, MAILWARD_LEASE_SECONDS="120") as (product, dovecot):
         worker = product.start("worker", "--only", "poll")
         until(lambda: query(product, "SELECT 1 FROM integrations_heartbeat"), "the worker")
         before = _megabytes(worker.pid)

@@ -4,7 +4,6 @@ A worker has the lease only while it connects or is connected. After a failure i
 stores when to try again, so that the backoff holds for every worker and across restarts.
 """
 
-import logging
 import random
 import uuid
 from collections.abc import Collection
@@ -15,15 +14,13 @@ from django.db import transaction
 from django.db.models import QuerySet
 from django.utils import timezone
 
-from activity import quota
-from activity.models import IDLE_FAILED, Activity
+from activity.log import record
+from activity.models import IDLE_FAILED
 from inboxes import imap
 from inboxes.idle.mailboxes import Mailbox
 from inboxes.imap.idle import NoIdle
 from inboxes.models import IdleConnection
 from inboxes.sync import polls
-
-logger = logging.getLogger("mailward.idle")
 
 State = IdleConnection.State
 
@@ -100,15 +97,7 @@ def record_failure(holder: uuid.UUID, mailbox: Mailbox, error: imap.MailboxError
     )
     is_news = failures == FAILURES_TO_LOG if state == State.FAILED else str(error) != mailbox.connection.error
     if stored and is_news:
-        _log(mailbox, error)
-
-
-def _log(mailbox: Mailbox, error: imap.MailboxError) -> None:
-    # It is saved directly, because `activity.log.record` would send it to the listeners of all events.
-    entry = Activity(type=IDLE_FAILED, inbox_id=mailbox.id, data={"inbox": mailbox.name, "error": str(error)})
-    if quota.admit(entry):
-        entry.save()
-        logger.warning(IDLE_FAILED, extra={"fields": {"inbox": mailbox.name}})
+        record(IDLE_FAILED, inbox_id=mailbox.id, data={"inbox": mailbox.name, "error": str(error)})
 
 
 def backoff(error: imap.MailboxError, failures: int) -> timedelta:
