@@ -1,6 +1,7 @@
 """Sends and receives mail while workers, Redis and PostgreSQL are killed, and counts what became of it.
 
-Run it as `make faults`. It exits with 1 if a mail was lost, duplicated or needlessly left `unknown`.
+Run it as `make faults`. It exits with 1 if a mail was lost, duplicated or needlessly left `unknown`, or
+if a shared mailbox does not show each reply exactly once.
 """
 
 import argparse
@@ -19,6 +20,7 @@ import redis
 import requests
 from celery import Celery
 
+from benchmarks import faults_mailbox
 from benchmarks.environment import environment, mailbox, query
 from benchmarks.table import print_table
 from tests.support.calls import mail, unique
@@ -30,17 +32,28 @@ CLIENTS = 4
 PROVIDER_SECONDS = 0.1
 # How long to wait, after the last send, for look-ups at the provider to resolve `unknown` mail.
 RECONCILE_SECONDS = 40
+# Each of the two shared mailboxes gets one mail for this many on the other paths, and at least 10.
+MAILS_PER_REPLY = 25
+# For this many `--kills`, there is one more kill at each moment of the mailbox path.
+KILLS_PER_ROUND = 4
+# Leaves out the mail of the mailbox path.
+_NUMBERED = "subject LIKE 'Mail %'"
 
 
 class FaultRun:
-    """One run. Half the mail is sent through each provider. Half is received by push, and half by IMAP."""
+    """One run. Half the mail is sent through each provider. Half is received by push, and half by IMAP.
 
-    def __init__(self, product: Any, provider: Any, dovecot: Any, count: int) -> None:
+    Meanwhile, the agents of the `desks` reply to the mail in their mailboxes.
+    """
+
+    def __init__(
+        self, product: Any, provider: Any, dovecot: Any, count: int, desks: dict[str, faults_mailbox.Desk]
+    ) -> None:
+        self.desks = desks
         self.product, self.provider, self.dovecot, self.count = product, provider, dovecot, count
         self.query = partial(query, product)
         self.done, self.finished = 0, threading.Event()
         self.accepted: dict[str, str] = {}
-        product.web()
         self.senders = [
             product.agent(provider, {"provider": kind}, hourly_limit=count) for kind in ("postmark", "resend")
         ]
@@ -52,18 +65,23 @@ class FaultRun:
             product.start("beat")
 
     def run(self, kills: int, seed: int) -> None:
-        with ThreadPoolExecutor(2) as background, ThreadPoolExecutor(CLIENTS) as clients:
+        with ThreadPoolExecutor(2 + len(self.desks)) as background, ThreadPoolExecutor(CLIENTS) as clients:
             polling, faults = (
                 background.submit(self.keep_polling),
                 background.submit(self.inject_faults, kills, seed),
             )
+            replying = [
+                background.submit(desk.work, lambda: self.done / self.count, _call, self.finished)
+                for desk in self.desks.values()
+            ]
             try:
                 list(clients.map(self.send_and_receive, range(self.count)))
                 faults.result()
                 self.wait_for_outcomes()
             finally:
                 self.finished.set()
-            polling.result()
+            for task in (polling, *replying):
+                task.result()
 
     def send_and_receive(self, number: int) -> None:
         subject, agent = f"Mail {number}", self.senders[number % 2]
@@ -119,16 +137,22 @@ class FaultRun:
         self.product.postgres.start()
 
     def statuses(self) -> dict[str, str]:
-        return dict(self.query("SELECT uid::text, status FROM email_tools_outboundmessage"))
+        return dict(
+            self.query(f"SELECT uid::text, status FROM email_tools_outboundmessage WHERE {_NUMBERED}")
+        )
 
     def wait_for_outcomes(self) -> None:
         def all_processed() -> bool:
-            stored = self.query("SELECT count(*) FROM inboxes_message")[0][0]
+            stored = self.query(f"SELECT count(*) FROM inboxes_message WHERE {_NUMBERED}")[0][0]
             return stored >= self.count and {"queued", "sending"}.isdisjoint(self.statuses().values())
 
         with suppress(AssertionError):  # What is still missing by then is counted as lost.
             until(all_processed, "all mail", 120 + self.count / 20, pause=1)
             until(lambda: "unknown" not in self.statuses().values(), "look-ups", RECONCILE_SECONDS, pause=1)
+        with suppress(AssertionError):
+            until(
+                lambda: all(desk.is_settled() for desk in self.desks.values()), "the mailboxes", 120, pause=1
+            )
 
     def report(self) -> bool:
         """Print the results. Return True if the faults interrupted some sends, and still did no harm."""
@@ -160,7 +184,7 @@ class FaultRun:
         ]
         print_table(headings, rows)
         cut_off = self.query(
-            "SELECT count(*) FROM email_tools_outboundmessage WHERE uncertain_since IS NOT NULL"
+            f"SELECT count(uncertain_since) FROM email_tools_outboundmessage WHERE {_NUMBERED}"
         )
         print(f"\nSends that a fault cut off before their answer was stored: {cut_off[0][0]}")
         postmark, resend = rows[:2]
@@ -168,6 +192,10 @@ class FaultRun:
         # at all, because its idempotency key makes a retry safe.
         needlessly_unknown = postmark[5] or resend[5] or resend[6]
         return cut_off[0][0] > 0 and not needlessly_unknown and not any(row[3] or row[4] for row in rows)
+
+
+def _call(agent: Any, tool: str, **arguments: Any) -> Any:
+    return _retry_until_accepted(lambda: agent.post(tool, **arguments)).json()
 
 
 def _retry_until_accepted(call: Callable[[], Any]) -> Any:
@@ -189,10 +217,13 @@ def main() -> None:
     parser.add_argument("--seed", type=int, default=1, help="for the order of the faults")
     options = parser.parse_args()
     with FakeProvider(PROVIDER_SECONDS) as provider, environment() as (product, dovecot):
-        fault_run = FaultRun(product, provider, dovecot, options.mails)
-        fault_run.run(options.kills, options.seed)
-        passed = fault_run.report()
-    sys.exit(0 if passed else 1)
+        product.web()
+        replies, rounds = max(options.mails // MAILS_PER_REPLY, 10), options.kills // KILLS_PER_ROUND
+        with faults_mailbox.desks(product, dovecot, replies, rounds) as desks:
+            fault_run = FaultRun(product, provider, dovecot, options.mails, desks)
+            fault_run.run(options.kills, options.seed)
+            passed = [fault_run.report(), faults_mailbox.report(desks)]
+    sys.exit(0 if all(passed) else 1)
 
 
 if __name__ == "__main__":
