@@ -15,9 +15,16 @@ from unittest import mock
 import pytest
 from hypothesis import Phase, note, settings
 from hypothesis import strategies as st
-from hypothesis.stateful import RuleBasedStateMachine, initialize, rule, run_state_machine_as_test
+from hypothesis.stateful import (
+    RuleBasedStateMachine,
+    initialize,
+    precondition,
+    rule,
+    run_state_machine_as_test,
+)
 
-from inboxes.models import Inbox, Message
+from email_tools.outbox.worker import SendDispatcher
+from inboxes.models import Inbox, Message, Thread
 from inboxes.writeback import filing, jobs
 from tests.support import gmail as gmail_folders
 from tests.support.calls import mail, unique
@@ -151,6 +158,14 @@ class History(RuleBasedStateMachine):
     def in_thread(self, one):
         return [other for other in self.mails if other.thread == one.thread]
 
+    def state(self, one):
+        """Return whether the mail's thread is done, and whether it has the label."""
+        thread = Thread.objects.get(inbox=self.desk.inbox_id, uid=one.thread)
+        return thread.status == "done", thread.labels.filter(key=LABEL).exists()
+
+    def has_jobs(self):
+        return self.desk.jobs.exists()
+
     def live(self, subject):
         return [copy for copy in self.copies if copy.subject == subject and DELETED not in copy.flags]
 
@@ -159,11 +174,13 @@ class History(RuleBasedStateMachine):
 
     # The person
 
-    @initialize(identified=st.booleans())
-    def first_mail(self, identified):
+    @initialize(identified=st.booleans(), then=THEN)
+    def first_thread_is_closed(self, identified, then):
         self.mail_arrives(None, True)
         self.mail_arrives(None, identified)
+        self.agent_closes_or_reopens(0, then)
 
+    @precondition(lambda self: len(self.mails) < 4)
     @rule(answers=st.none() | MAILS, identified=st.sampled_from([True, True, False]))
     def mail_arrives(self, answers, identified):
         earlier = self.pick(answers) if answers is not None else None
@@ -252,6 +269,7 @@ class History(RuleBasedStateMachine):
         self.labelled.pop(one.thread, None)
         self.copies = self.view.copies()
 
+    @precondition(has_jobs)
     @rule(folder=st.sampled_from([INBOX, ARCHIVE]))
     def server_renumbers(self, folder):
         self.view.renumber(folder)
@@ -265,7 +283,7 @@ class History(RuleBasedStateMachine):
     @rule(back=MAILS, then=THEN)
     def agent_closes_or_reopens(self, back, then):
         one = self.pick(back)
-        closing = self.desk.thread(one.subject)["status"] != "done"
+        closing = not self.state(one)[0]
         self.desk.update(one.subject, status="done" if closing else "open")
         source, target = (INBOX, ARCHIVE) if closing else (ARCHIVE, INBOX)
         unseen = any(other.moved or other.disturbed for other in self.in_thread(one))
@@ -280,7 +298,7 @@ class History(RuleBasedStateMachine):
     @rule(back=MAILS, then=THEN)
     def agent_toggles_the_label(self, back, then):
         one = self.pick(back)
-        add = LABEL not in self.desk.thread(one.subject)["labels"]
+        add = not self.state(one)[1]
         self.desk.update(one.subject, **{"add_labels" if add else "remove_labels": [LABEL]})
         thread = self.in_thread(one)
         undisputed = not any(other.relabelled or other.moved or other.disturbed for other in thread)
@@ -315,6 +333,7 @@ class History(RuleBasedStateMachine):
 
     # The worker
 
+    @precondition(has_jobs)
     @rule()
     def poll(self):
         self.desk.poll()
@@ -322,6 +341,7 @@ class History(RuleBasedStateMachine):
         for one in self.mails:
             one.moved = one.relabelled = False
 
+    @precondition(has_jobs)
     @rule(then=THEN)
     def run_jobs(self, then):
         if then is None:
@@ -329,6 +349,7 @@ class History(RuleBasedStateMachine):
         moment, interruption = ((1000, 0), None) if then == "all" else then
         self.run_with(moment, interruption)
 
+    @precondition(has_jobs)
     @rule(moment=MOMENTS, back=MAILS, which=st.integers(0, 1), to=st.integers(0, 3))
     def person_moves_while_jobs_run(self, moment, back, which, to):
         def act():
@@ -389,6 +410,7 @@ class History(RuleBasedStateMachine):
         filed = [copy.subject for copy in self.copies if copy.folder == SENT]
         assert len(filed) == len(set(filed)) and set(filed) <= set(self.replies)
 
+    @precondition(has_jobs)
     @rule()
     def everything_settles(self):
         for _ in range(3):
@@ -396,7 +418,7 @@ class History(RuleBasedStateMachine):
                 self.run_jobs("all")
         assert list(self.desk.jobs.values_list("kind", "last_error")) == []
         self.poll()
-        work()
+        SendDispatcher(self.desk.agent.row.integration_id).run()
         for one in self.mails:
             live = self.live(one.subject)
             if not (one.disturbed or one.deleted):
@@ -404,8 +426,7 @@ class History(RuleBasedStateMachine):
                 assert one.required <= live[0].flags and not one.forbidden & live[0].flags, (one, live)
                 one.folders = {live[0].folder}
         for one in {one.thread: one for one in self.mails}.values():
-            thread = self.desk.thread(one.subject)
-            is_done, has_label = thread["status"] == "done", LABEL in thread["labels"]
+            is_done, has_label = self.state(one)
             assert is_done == self.done.get(one.thread, is_done), one
             assert has_label == self.labelled.get(one.thread, has_label), one
         filed = [(copy.subject, SEEN in copy.flags) for copy in self.copies if copy.folder == SENT]
