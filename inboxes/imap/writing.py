@@ -19,6 +19,9 @@ _UIDS_AT_ONCE = 500
 _FLAG = re.compile(r"\\?[^\x00-\x20\x7f-\U0010ffff(){%*\"\\\]]+")
 # Servers search for a substring, so a part of a long value finds it too.
 _LONGEST_SEARCH = 200
+# Characters beyond ASCII would need a charset, which servers support unevenly. Quotes, backslashes and
+# comments may be dropped from a header when it is parsed.
+_SEARCHABLE = re.compile(r'[^\x00-\x20\x7f-\U0010ffff"\\()]+')
 
 
 def has_flag(flags: Collection[str], flag: str) -> bool:
@@ -70,8 +73,7 @@ class WritableFolder:
 
         The caller must compare the headers.
         """
-        # Other characters would need a charset, which servers support unevenly.
-        part = max(re.findall(r"[!-~]+", value), key=len, default="")[:_LONGEST_SEARCH]
+        part = max(_SEARCHABLE.findall(value), key=len, default="")[:_LONGEST_SEARCH]
         criteria = f"{also} HEADER {name} {quoted(part)}".strip() if part else also
         return self.search(criteria) if criteria and self.count else []
 

@@ -52,8 +52,10 @@ class Finder:
 
     def search(self, folder: WritableFolder) -> Copies:
         """Return the folder's copies of the mail, without those that are marked as deleted."""
-        if self.message.internet_message_id:
-            uids = folder.search_header("Message-ID", self.message.internet_message_id)
+        if message_id := self.message.internet_message_id:
+            # The stored id always has angle brackets, but the header may lack them.
+            uids = folder.search_header("Message-ID", message_id)
+            uids = uids or folder.search_header("Message-ID", message_id.strip("<>"))
         else:
             margin = int(self.message.size * _SIZE_MARGIN) + 1
             size = f"LARGER {max(self.message.size - margin, 0)} SMALLER {self.message.size + margin}"

@@ -139,11 +139,12 @@ def test_mail_that_a_person_has_marked_as_deleted_is_left_alone(closing):
     assert (person.subjects(), person.subjects(ARCHIVE)) == (["Help"], [])
 
 
-@pytest.mark.parametrize("headers", [{}, {"Message_ID": None}, {"Date": None}, {"Message_ID": '<a"b\\c@x>'}])
+@pytest.mark.parametrize("headers", [{}, {"Message_ID": None}, {"Date": None}, {"Message_ID": "<unclosed@x"}])
 def test_after_a_renumbering_the_mail_is_found_again(desk, person, headers):
     """The twin differs only in its text, and gets the UID that the mail had."""
     same = {"Date": "Mon, 1 Jun 2026 10:00:00 +0000", "Message_ID": "<help@example.org>"} | headers
-    desk.receive("Help", body="First", **same)
+    person.deliver(mail("Help", "First", **same).replace(b"<unclosed@x>", b"<unclosed@x"))
+    desk.poll()
     desk.update("Help", status="done")
     other_id = {"Message_ID": "<twin@example.org>"} if same["Message_ID"] and same["Date"] else {}
     person.move(INBOX, "Help", TRASH)

@@ -5,6 +5,7 @@ import re
 import pytest
 
 from email_tools.models import OutboundMessage
+from email_tools.outbox.mailbox import pool
 from email_tools.outbox.render import render_bytes
 from inboxes.models import MailboxJob
 from inboxes.writeback import failures
@@ -19,11 +20,12 @@ NEW_ID = "<replaced@outlook.example>"
 
 
 @pytest.fixture
-def submission(person, settings):
+def submission(database, person, settings):
     """An SMTP server with the same certificate as the person's IMAP server."""
     with Submission(person.server.certificates) as server:
         settings.MAILWARD_PRIVATE_HOSTS = [*settings.MAILWARD_PRIVATE_HOSTS, f"{server.host}:{server.port}"]
         yield server
+        pool.close_all()
 
 
 @pytest.fixture
