@@ -43,6 +43,7 @@ def compare(row: Folder, folder: imap.Folder) -> Comparison:
     status, comparison = folder.status, Comparison(row)
     located = row.locations.filter(validity=folder.validity)
     same_numbers = row.compared_validity == folder.validity
+    covered_up_to = 0
     if (
         same_numbers
         and 0 < row.compared_modseq <= status.modseq
@@ -50,8 +51,8 @@ def compare(row: Folder, folder: imap.Folder) -> Comparison:
     ):
         older = located.filter(uid__lt=row.compared_next_uid)
         comparison.differences += _changed_since_last_time(row, folder, older)
-        located = located.filter(uid__gte=row.compared_next_uid)
-    for known in _in_windows(located):
+        covered_up_to = row.compared_next_uid - 1
+    for known in _in_windows(located, after=covered_up_to):
         flags = folder.flags(list(known))
         comparison.differences += _changed(row, folder, known, flags)
         comparison.differences += _gone(folder, {uid: known[uid] for uid in known if uid not in flags})
@@ -90,8 +91,7 @@ def _known(located: QuerySet[Location]) -> _Known:
     }
 
 
-def _in_windows(located: QuerySet[Location]) -> Iterator[_Known]:
-    after = 0
+def _in_windows(located: QuerySet[Location], after: int = 0) -> Iterator[_Known]:
     while known := _known(located.filter(uid__gt=after).order_by("uid")[:UIDS_AT_ONCE]):
         yield known
         after = max(known)
