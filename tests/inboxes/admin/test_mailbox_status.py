@@ -128,7 +128,7 @@ def test_an_import_shows_its_progress_and_needs_a_person_once_it_keeps_failing(
     member, new_member, new_shared
 ):
     inbox = new_shared().inbox
-    assert "older mail" not in member.read(page_of(inbox))
+    assert b"<dt>History</dt>" not in member.get(page_of(inbox)).content
     HistoryImport.objects.create(inbox=inbox, due_at=timezone.now(), imported=200, remaining=1000)
     assert "Importing older mail: 200 of at most 1,200." in member.read(page_of(inbox))
     [bar] = document(member.get(page_of(inbox))).iter("progress")
