@@ -31,7 +31,7 @@ def join_look_alikes(inbox: Inbox, mails: Sequence[Message]) -> None:
     first_mails = [mail for mail in mails if mail.internet_message_id and not mail.references]
     if not first_mails:
         return
-    waiting = Q(state__in=[State.APPENDING, State.STORED, State.EDITED, State.LEFT])
+    waiting = Q(state__in=[State.APPENDING, State.STORED, State.EDITED, State.REMOVING, State.LEFT])
     just_deleted = Q(state=State.DELETED, message__events__at__gt=timezone.now() - _LOOK_ALIKE_FOR)
     unsent = records.drafts_of(inbox).filter(sent_mail=None, message__is_reply=False)
     drafts = list({draft.pk: draft for draft in unsent.filter(waiting | just_deleted)}.values())

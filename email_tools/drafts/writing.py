@@ -101,9 +101,8 @@ def _remove(draft: FolderDraft, mailbox: Mailbox) -> None:
             records.update(draft, state=State.REMOVING)
         drafts.folder.delete(version.uid)
         _record_removal(draft, mailbox)
-    elif version is None and draft.state == State.REMOVING:
-        _record_removal(draft, mailbox)
     else:
+        # Even if an earlier attempt has begun to remove it, a person may have been quicker and sent it.
         _record(draft, mailbox, drafts.folder, version)
 
 

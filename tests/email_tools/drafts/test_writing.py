@@ -58,14 +58,24 @@ def test_a_removal_that_is_cut_off_at_any_step_takes_only_the_draft(new_agent, n
         draft = desk.draft(f"Step {step}")
         assert "will be removed" in desk.cancel(draft)["note"]
         cut_off = desk.write_back_until(step)
-        desk.poll()
         desk.write_back()
+        desk.poll()
         assert desk.drafts() == [] and "note" not in desk.cancel(draft), step
         if not cut_off:
             break
     assert step >= 4
     assert person.subjects(DRAFTS)[0] == "Marked by the person"
     assert lacking or len(person.list(DRAFTS)) == 1
+
+
+def test_a_draft_that_is_sent_while_its_removal_is_cut_off_is_sent(desk):
+    draft = desk.draft()
+    desk.cancel(draft)
+    assert desk.write_back_until(2)  # Just before it is marked as deleted.
+    desk.send("Offer", KEEPS_NOTHING)
+    desk.write_back()
+    desk.poll()
+    assert desk.status(draft) == "sent"
 
 
 def test_a_draft_that_is_cancelled_in_time_is_never_appended(desk, person):
