@@ -27,14 +27,14 @@ def written_back(thread: Thread, status: str | None) -> Iterator[None]:
     if changed := had ^ _label_keys(thread):
         flags.queue_labels(inbox, mail, changed)
     if status == Thread.Status.DONE:
-        filing.queue_archive(inbox, mail)
+        filing.queue_archive(inbox, list(mail))
     elif status and was_done:
-        filing.queue_unarchive(inbox, mail)
+        filing.queue_unarchive(inbox, list(mail))
     elif status:
         # New mail has reopened the thread. Mail that a person has archived is not ours to bring back.
         archived = Location.objects.filter(message=OuterRef("pk"), archived_from__isnull=False)
         about_to_be = MailboxJob.objects.filter(message=OuterRef("pk"), kind=filing.ARCHIVE)
-        filing.queue_unarchive(inbox, mail.filter(Exists(archived) | Exists(about_to_be)))
+        filing.queue_unarchive(inbox, list(mail.filter(Exists(archived) | Exists(about_to_be))))
 
 
 def _label_keys(thread: Thread) -> set[str]:

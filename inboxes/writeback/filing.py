@@ -107,7 +107,8 @@ def unarchive(job: MailboxJob, mailbox: Mailbox) -> None:
 def _plan_archive(job: MailboxJob, mailbox: Mailbox, finder: Finder) -> list[Move]:
     """Return the moves to the archive. If there is no archive, mark the mail as seen instead."""
     mailbox.require_if_set(Folder.Role.ARCHIVE)
-    target, moves = mailbox.folder(Folder.Role.ARCHIVE), []
+    target = mailbox.folder(Folder.Role.ARCHIVE)
+    moves: list[Move] = []
     places: list[_Place] = job.arguments["places"]
     for source in _filing_folders(mailbox):
         last_seen = [(validity, uid) for name, validity, uid in places if name == source.name]
