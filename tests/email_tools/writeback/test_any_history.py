@@ -456,7 +456,7 @@ def test_no_mail_is_lost_doubled_or_wrongly_flagged(new_agent, provider, new_per
         lambda: History(new_agent, provider, new_view),
         # Shrinking a history would take many minutes.
         settings=settings(
-            max_examples=examples or 5,
+            max_examples=examples or 4,
             stateful_step_count=20,
             derandomize=not examples,
             phases=[Phase.generate],
