@@ -12,6 +12,7 @@ from datetime import datetime, timedelta
 
 from django.db.models import QuerySet
 
+from email_tools.models import MailboxLook
 from inboxes.models import Inbox, Message
 
 _FIELDS = (
@@ -26,11 +27,16 @@ def cover(inbox: Inbox, thread_mail: QuerySet[Message], new: Sequence[Message]) 
     mails = list(thread_mail.only(*_FIELDS).order_by("pk"))
     received = [mail for mail in mails if not mail.is_outbound and not mail.copy_of]
     uids = {mail.uid for mail in mails}
+    last_full_poll = MailboxLook.objects.filter(pk=inbox.pk).values_list("finished_at", flat=True).first()
     # A vacation reply is filed in Sent too, but answers nothing.
     for answer in [mail for mail in mails if mail.is_outbound and not mail.automated]:
         if answer not in new and not any(_may_be_before(mail, answer) for mail in new):
             continue
         before = _before(answer, received, inbox.last_checked_at)
+        if answer not in new and _stored_by(answer, last_full_poll):
+            # Mail that turns up only now was elsewhere, as in Junk, so the person may never have seen it.
+            seen = {mail for mail in new if mail.backfilled or mail.internet_message_id in answer.references}
+            before = [mail for mail in before if mail in seen or mail.covered_by in uids]
         newly_covered = [mail for mail in before if mail.covered_by not in uids]
         for mail in newly_covered:
             mail.covered_by = answer.uid

@@ -73,6 +73,9 @@ def _cover_answered(inbox: Inbox, thread: Thread, mail: Message) -> None:
         return
     in_thread = thread_state.received_in(thread)
     earlier = Q(received_at__lt=mail.received_at) | Q(received_at=mail.received_at, pk__lte=mail.pk)
+    if mail.arrived_at:
+        # Newer mail can have been stored first, if this mail was in Junk or in a folder that is read later.
+        earlier &= ~Q(arrived_at__gt=mail.arrived_at)
     not_by_person = in_thread.filter(RECEIVED, earlier).exclude(covered_by__in=in_thread.values("uid"))
     not_by_person.update(covered_by=mail.uid)
 

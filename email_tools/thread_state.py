@@ -265,6 +265,7 @@ def refresh(thread: Thread) -> None:
             "pk",
             filter=Q(automated=False, history=None) | Q(copy_of__isnull=False) | Q(covered_by__isnull=False),
         ),
+        from_outside=Count("pk", filter=access.RECEIVED),
         human_history=Count("pk", filter=Q(automated=False, history=True)),
         latest=Max("received_at", filter=Q(copy_of=None)),
         latest_copy=Max("received_at", filter=Q(copy_of__isnull=False)),
@@ -282,7 +283,8 @@ def refresh(thread: Thread) -> None:
     untouched = bool(received["latest"]) and not (received["conversation"] or sent["counted"])
     thread.automated = untouched and not received["human_history"]
     if thread.status != Thread.Status.DONE:
-        is_open = received["uncovered"] or untouched
+        # A person's invitation is automated too, but it is the other side's turn.
+        is_open = received["uncovered"] or (untouched and received["from_outside"])
         thread.status = Thread.Status.OPEN if is_open else Thread.Status.WAITING
     if thread.status == Thread.Status.OPEN and (oldest := received["oldest_claimable"]):
         # A thread that was closed and reopened has been open only since then.

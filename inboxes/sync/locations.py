@@ -33,8 +33,8 @@ class Sighting:
     flags: list[str]
     # False if it may have been in this folder all along, so that finding it does not mean that it returned.
     moved_here: bool = False
-    # True if the folder is Sent and the mail went to someone else.
-    sent_to_others: bool = False
+    # True if it was stored as received, and this copy in Sent shows that a colleague wrote it.
+    is_answer: bool = False
 
 
 @dataclass(frozen=True)
@@ -104,8 +104,7 @@ def record(inbox: Inbox, cursor: Cursor, row: Folder, validity: int, sightings: 
             if pk not in moved_here or pk <= (cursor.earlier_mail_up_to or 0):
                 before[pk].present = after.present
             _compare(inbox, changes, pk, before[pk], after)
-        # A colleague's mail with the mailbox in Cc can be stored as received before Sent has its copy.
-        changes.answered += [one.message_id for one in sightings if one.sent_to_others and one.moved_here]
+        changes.answered += [one.message_id for one in sightings if one.is_answer]
 
 
 def apply(inbox: Inbox, cursor: Cursor, differences: Sequence[Difference]) -> None:

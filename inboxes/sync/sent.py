@@ -26,16 +26,30 @@ def sort_out(inbox: Inbox, session: imap.Session, batch: Sequence[Parsed]) -> tu
             own_copies.append(uids[0])
         else:
             theirs.append(one)
+    if session.connection.is_gmail:
+        theirs = [one for one in theirs if not _was_delivered(one)]
     if not takes_all(inbox):
         theirs = _in_threads_of(inbox, theirs)
     return _without_received(inbox, session, theirs), list(dict.fromkeys(own_copies))
 
 
 def is_to_itself(inbox: Inbox, mail: mime.ParsedMail) -> bool:
-    """Return whether the mailbox is the only recipient, as it is for a contact form that uses its login."""
+    """Return whether the mail is written to the mailbox, as it is by a contact form that uses its login.
+
+    A form may put others in Cc. In a reply, they are more likely to be the people that it is meant for.
+    """
     own = {addresses.comparable(address) for address in (mail.from_address, inbox.username, inbox.address)}
-    recipients = {addresses.comparable(address) for address in (*mail.to, *mail.cc)}
-    return bool(recipients) and recipients <= own
+    named = mail.to if mail.to and not is_reply(mail) else [*mail.to, *mail.cc]
+    return bool(named) and {addresses.comparable(address) for address in named} <= own
+
+
+def is_reply(mail: mime.ParsedMail) -> bool:
+    return bool(mail.in_reply_to or mail.references)
+
+
+def _was_delivered(one: Parsed) -> bool:
+    """Gmail also shows received mail in Sent if its From is the mailbox's address, which anyone can forge."""
+    return bool(parts.read_headers(one.incoming.raw).header("delivered-to")) and not one.mail.sender_verified
 
 
 def _ids_if_ours(one: Parsed) -> list[str]:

@@ -12,7 +12,8 @@ from inboxes.ingest import Parsed, ingest
 from inboxes.models import Cursor, Folder, Inbox, Message
 from inboxes.models.cursor import Position
 from inboxes.signals import sent_copies_found
-from inboxes.sync import locations, poll_lease, sent
+from inboxes.sync import both_directions, locations, poll_lease, sent
+from integrations.lib.db import lock
 
 
 @dataclass
@@ -66,15 +67,20 @@ class Source:
         if self.is_sent:
             parsed, own_copies = sent.sort_out(self.inbox, self.session, parsed)
         with transaction.atomic():
+            lock(f"inbox:{self.inbox.pk}")
+            if own_copies:  # Outbound mail must be locked before the threads that `ingest` locks.
+                sent_copies_found.send(Inbox, inbox=self.inbox, mail_uids=own_copies)
+            if not self.is_sent:
+                both_directions.remove_sent_copies(self.inbox, parsed)
             messages = ingest(self.inbox, parsed, also=also)
             self._record(row, batch, parsed, {message.pk for message in messages})
-            if own_copies:
-                sent_copies_found.send(Inbox, inbox=self.inbox, mail_uids=own_copies)
         return messages
 
     def _record(self, row: Folder, batch: Sequence[Listed], parsed: Sequence[Parsed], new: set[int]) -> None:
         listed = {one.uid: one for one in batch}
         stored = identities.message_ids(self.inbox, [one.mail for one in parsed])
+        live = [one for one in parsed if not one.incoming.is_old]
+        by_colleagues = both_directions.stored_as_received(self.inbox, live) if self.is_sent else []
         sightings = []
         for one in parsed:
             if (message_id := stored.get(one.mail.identity)) is None:
@@ -89,7 +95,8 @@ class Source:
                     one.incoming.uid,
                     flags,
                     moved_here=message_id not in new and not one.incoming.is_old,
-                    sent_to_others=self.is_sent and not sent.is_to_itself(self.inbox, one.mail),
+                    is_answer=any(message.pk == message_id for message in by_colleagues),
                 )
             )
         locations.record(self.inbox, self.cursor, row, self.folder.validity, sightings)
+        both_directions.make_outbound(by_colleagues)

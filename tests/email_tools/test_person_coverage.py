@@ -6,7 +6,7 @@ import pytest
 
 from inboxes.models import Message, Thread
 from tests.support.calls import ADA, BO, refused
-from tests.support.people import FOLLOWED, ago, answer, poll, question
+from tests.support.people import FOLLOWED, ago, answer, change, poll, question, work_after_a_look
 from tests.support.threads import AUTOMATED, status
 
 
@@ -111,3 +111,24 @@ def test_older_mail_that_turns_up_late_blocks_no_reply(agent):
     assert uncovered(first) == ["Newer"]
     agent.call("reply_email", id=str(newer.uid), body_text="Yes")
     assert status(agent, first) == "waiting"
+
+
+def test_mail_that_was_elsewhere_at_a_full_poll_is_covered_only_if_the_answer_names_it(agent):
+    first = poll(agent, question("First", at=ago(50)))
+    names = f"{first.internet_message_id} <named@example.org>"
+    poll(agent, answer("Answer", first, at=ago(30), References=names))
+    work_after_a_look(agent)
+    poll(agent, question("Rescued from Junk", first, at=ago(45)))
+    poll(agent, question("Answered in Junk", first, at=ago(40), Message_ID="<named@example.org>"))
+    assert (uncovered(first), status(agent, first)) == (["Rescued from Junk"], "open")
+
+
+def test_the_flag_on_an_old_mail_covers_no_newer_mail_that_was_stored_before_it(agent):
+    first = poll(agent, question("First", at=ago(50)))
+    poll(agent, question("Newer", first, at=ago(20)))
+    change(agent, answered=[poll(agent, question("Moved here", first, at=ago(40)))])
+    assert (uncovered(first), status(agent, first)) == (["Newer"], "open")
+
+
+def test_automated_mail_in_sent_opens_no_thread(agent):
+    assert status(agent, poll(agent, answer("Invitation", **AUTOMATED))) == "waiting"
