@@ -67,7 +67,8 @@ class Looks:
         for look in outdated:
             if look.retry_at is None or look.retry_at <= now:
                 self._request_poll(look.inbox_id, after_running_poll=first_time and look.retry_at is None)
-        is_late = now > since + _USUAL_WAIT or any(look.retry_at for look in outdated)
+        unread = [look for look in outdated if not _was_read_since(look, since)]
+        is_late = any(look.retry_at or now > since + _USUAL_WAIT for look in unread)
         if is_late and reply.reason != WAITING:
             updates.event(reply, "deferred", WAITING)
             updates.change(reply, status=Status.QUEUED, reason=WAITING)
@@ -100,11 +101,15 @@ def _is_fresh(look: MailboxLook, held_since: datetime, now: datetime) -> bool:
     return look.started_at >= min(now - FRESH_FOR, held_since) and look.finished_at >= now - FRESH_FOR
 
 
+def _was_read_since(look: MailboxLook, held_since: datetime) -> bool:
+    """Return whether the mailbox's last poll succeeded, and began while the reply was held."""
+    return look.retry_at is None and look.started_at is not None and look.started_at >= held_since
+
+
 def _went_unused(look: MailboxLook, held_since: datetime, now: datetime) -> bool:
     """Return whether the reply had its poll, but something else then kept it, such as a provider's pause."""
-    if look.retry_at or look.started_at is None or look.finished_at is None:
-        return False
-    return look.started_at >= held_since and look.finished_at < now - timedelta(minutes=1)
+    is_old = look.finished_at is not None and look.finished_at < now - timedelta(minutes=1)
+    return is_old and _was_read_since(look, held_since)
 
 
 def record_look(inbox: Inbox, started_at: datetime) -> None:
@@ -133,7 +138,10 @@ def _save(inbox: Inbox, **times: datetime | None) -> None:
 
 
 def _make_due(inbox: Inbox) -> set[int]:
-    """Put the replies that may be held for this mailbox at their old place in the queue."""
+    """Put the replies that may be held for this mailbox ahead of the mail that was accepted after them.
+
+    Behind a backlog, the look would be out of date again each time that their turn came.
+    """
     held = OutboundMessage.objects.filter(
         Q(inbox_id=inbox.pk) | Q(inbox_id=None),
         held_since__isnull=False,
@@ -143,5 +151,5 @@ def _make_due(inbox: Inbox) -> set[int]:
         return set()
     with transaction.atomic():
         locked = dict(held.select_for_update(skip_locked=True).values_list("pk", "integration_id"))
-        OutboundMessage.objects.filter(pk__in=locked).update(due_at=F("held_since"))
+        OutboundMessage.objects.filter(pk__in=locked).update(due_at=F("created_at"))
     return set(locked.values())

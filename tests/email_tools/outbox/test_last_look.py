@@ -8,6 +8,7 @@ from django.utils import timezone
 
 from email_tools.models import MailboxLook
 from email_tools.outbox import last_look
+from email_tools.outbox.claim import claim_due_mail
 from inboxes import tasks
 from inboxes.models import Inbox
 from inboxes.sync import polls
@@ -136,5 +137,24 @@ def test_a_reply_that_was_kept_by_something_else_gets_a_new_look(agent):
     work()
     tasks.poll.run(agent.inbox.pk)
     wait(hours=1)
+    work()
+    assert (events(agent, ours), poll_is_requested(agent)) == (["queued"], True)
+
+
+def test_a_reply_keeps_its_place_ahead_of_a_backlog(agent):
+    wait(seconds=6)
+    ours, _ = reply(agent), agent.send()
+    integration = agent.row.integration
+    assert claim_due_mail(integration, 1, 1).messages == []
+    tasks.poll.run(agent.inbox.pk)
+    assert [str(one.uid) for one in claim_due_mail(integration, 1, 1).messages] == [ours]
+
+
+def test_a_reply_that_missed_its_turn_does_not_blame_the_mailbox(agent):
+    wait(seconds=6)
+    ours = reply(agent)
+    work()
+    tasks.poll.run(agent.inbox.pk)
+    wait(seconds=20)
     work()
     assert (events(agent, ours), poll_is_requested(agent)) == (["queued"], True)
