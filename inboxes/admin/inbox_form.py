@@ -133,6 +133,7 @@ class InboxForm(ProvisionedForm):
         values = self.cleaned_data
         self._apply_preset(values)
         self._keep_omitted_settings(values)
+        self._leave_consent_to_member(values)
         if "smtp_port" in values and "smtp_security" in values:
             changed = [name for name in SENDING if values.get(name) != getattr(self.instance, name)]
             values["smtp_port"], values["smtp_security"] = matching_smtp_settings(
@@ -149,6 +150,21 @@ class InboxForm(ProvisionedForm):
             unseen = self.instance.agents.exclude(pk__in=scope.visible_agents(self.request))
             values["agents"] = [*values["agents"], *unseen]
         return super().clean() or values
+
+    def _leave_consent_to_member(self, values: dict[str, Any]) -> None:
+        """Refuse to let an admin turn on the settings with which a member opens an inbox to integrations.
+
+        Asking for the password would not do. An admin could enter a wrong one, which the member corrects.
+        """
+        stored = self.instance
+        owners = (stored.owner, values.get("owner", stored.owner))
+        if not scope.is_admin(self.request) or not all(one and not one.is_superuser for one in owners):
+            return
+        message = "Only the member who owns this inbox can set this, because it lets integrations use it."
+        if values.get("smtp_host") and not stored.smtp_host:
+            self.add_error("smtp_host", message)
+        if values.get("sync") == Inbox.Sync.TWO_WAY and stored.sync != Inbox.Sync.TWO_WAY:
+            self.add_error("sync", message)
 
     def _apply_preset(self, values: dict[str, Any]) -> None:
         """Fill in the host, for a browser that runs no scripts."""

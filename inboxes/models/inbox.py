@@ -303,7 +303,8 @@ class Inbox(ProvisionedModel):
             # An admin may have entered a secret that also opens other people's mailboxes, as an OAuth
             # app's does. A member must not be able to point it at another account.
             return (*destinations, "username", "oauth_tenant")
-        if destinations and self.writes_back and self.owner and not self.owner.is_superuser:
+        # Not `writes_back`, because the kind could be changed for one save and changed back.
+        if destinations and self.sync == self.Sync.TWO_WAY and self.owner and not self.owner.is_superuser:
             # Two-way sync lets integrations name the inbox, which is for its member to decide.
             return (*destinations, "sync")
         return destinations

@@ -50,12 +50,25 @@ def test_only_its_member_can_open_an_inbox_to_integrations(admin, member):
         apply(integrations=[SANDBOX])
     typed = SANDBOX | {"inbox": inbox.pk}
     assert "belongs to a member" in errors(admin.submit(url_of(Integration, "add"), **typed))["inbox"]
-    assert "new_password" in errors(admin.submit(page_of(inbox), sync="two_way"))
+    for name, value in (("sync", "two_way"), ("smtp_host", "smtp.example.com")):
+        for more in ({"new_password": "a guess"}, {"kind": "raw"}):
+            assert "Only the member" in errors(admin.submit(page_of(inbox), **{name: value}, **more))[name]
+    with pytest.raises(BadConfig, match="password_env: Enter this again"):
+        apply(inboxes=[{"name": "box", "sync": "two_way"}])
     member.save(inbox, sync="two_way")
+    admin.save(inbox, poll_interval_minutes=7)
     integration = admin.add(Integration, **typed)
     assert integration.inbox == inbox and not integration.inbox_problem()
     member.save(inbox, sync="off")
     assert "belongs to a member" in admin.read(page_of(integration))
+
+
+def test_a_members_password_does_not_reach_two_way_sync_by_way_of_another_kind(admin, member):
+    apply(inboxes=[IMAP | {"owner": "maria"}])
+    inbox = Inbox.objects.get()
+    admin.save(inbox, owner="")
+    admin.save(inbox, owner=member.user.pk, kind="raw", sync="two_way")
+    assert "new_password" in errors(admin.submit(page_of(inbox), kind="imap"))
 
 
 @pytest.mark.parametrize(
