@@ -1,6 +1,7 @@
 """The send worker: claims one integration's due mail, calls the provider and records the outcomes."""
 
 import logging
+import time
 from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import datetime
@@ -8,6 +9,7 @@ from datetime import datetime
 from django.db import transaction
 from django.utils import timezone
 
+from email_tools import tasks
 from email_tools.models import OutboundMessage, Status
 from email_tools.outbox import pacing, retry, sandbox, status
 from email_tools.outbox.claim import claim_due_mail, has_mail_due
@@ -20,6 +22,7 @@ from integrations.models import Integration
 from integrations.providers import PROVIDERS, Accepted, Deferred, Outcome, OutgoingEmail, OverLimit, Refused
 from integrations.providers.accounts import account_of
 from integrations.queue.dispatcher import Claim, Dispatcher
+from integrations.queue.wakeups import wake
 from integrations.vault import VaultLocked
 
 logger = logging.getLogger("mailward.outbox")
@@ -45,6 +48,9 @@ class Send:
 
 
 class SendDispatcher(Dispatcher[Send, Outcome]):
+    # The time on the monotonic clock before which no other worker is woken again.
+    _next_wake_at = 0.0
+
     def claim(self, in_flight: Sequence[Send]) -> Claim[Send]:
         integration = Integration.objects.select_related("api_key", "signing_secret").get(pk=self.key)
         slots = PROVIDERS[integration.provider].concurrency - len(in_flight)
@@ -54,7 +60,7 @@ class SendDispatcher(Dispatcher[Send, Outcome]):
         if integration.paused_until and integration.paused_until > timezone.now():
             return self._wait_until(integration, integration.paused_until)
         if mailbox.in_use(integration) and mailbox.must_wait(integration):
-            return Claim(retry_in=ACCOUNT_BUSY_SECONDS)
+            return self._wait_for_account()
         # Build the mails inside the transaction. A failure after the commit would leave them
         # `sending`, and later uncertain, although the provider was never called.
         with transaction.atomic():
@@ -68,6 +74,14 @@ class SendDispatcher(Dispatcher[Send, Outcome]):
                 pacing.spend(window, len(batch.messages))
             jobs = [Send(message, build_email(message, files_of(message))) for message in batch.messages]
         return Claim(jobs, more_due=batch.found_due and not jobs)
+
+    def _wait_for_account(self) -> Claim[Send]:
+        """Claim nothing now, and pass the wake-up on until it reaches the worker that has the account."""
+        # It may also come back to this worker, which must not answer it with another at once.
+        if time.monotonic() >= self._next_wake_at:
+            self._next_wake_at = time.monotonic() + ACCOUNT_BUSY_SECONDS
+            wake(tasks.send, self.key)
+        return Claim(retry_in=ACCOUNT_BUSY_SECONDS)
 
     def _wait_until(self, integration: Integration, resume_at: datetime) -> Claim[Send]:
         """Claim nothing now. If the pause is short and mail is waiting, claim again when it ends."""
@@ -112,9 +126,8 @@ def _record_outcome(updates: StatusUpdates, message: OutboundMessage, job: Send,
         # Record this even if our lease has expired: the provider has the mail.
         newly_sent = message.sent_at is None
         status.record_accepted(updates, message, outcome)
-        if (
-            mailbox.in_use(job.integration) and outcome.provider_id
-        ):  # It is the Message-ID that the host gave.
+        if mailbox.in_use(job.integration) and outcome.provider_id:
+            # It is the Message-ID that the host gave.
             threads.remember([(outcome.provider_id, message)])
         if newly_sent and sandbox.in_use(job.integration):
             status.record_delivery_status(

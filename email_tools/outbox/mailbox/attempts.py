@@ -5,6 +5,7 @@ therefore marked as uncertain just before that dot, and is retried if its worker
 """
 
 from collections.abc import Collection
+from dataclasses import replace
 from datetime import timedelta
 from functools import partial
 
@@ -13,6 +14,7 @@ from django.db import Error, connection
 from django.utils import timezone
 
 from email_tools.models import OutboundMessage, Status
+from email_tools.outbox import pacing
 from email_tools.outbox.claim import has_mail_due
 from email_tools.outbox.mailbox import pool
 from email_tools.outbox.mailbox.provider import envelope_of, load_inbox, seconds_for
@@ -39,6 +41,16 @@ def must_wait(integration: Integration) -> bool:
 
 def attempt(message: OutboundMessage, email: OutgoingEmail) -> Outcome:
     """Send a leased mail. Unlike other work in a dispatcher's pool thread, this uses the database."""
+    outcome = _attempt(message, email)
+    if isinstance(outcome, Deferred) and outcome.login_refused:
+        # The integration pauses for this long. Otherwise a backlog would try a wrong password every few
+        # seconds all day, and the host would lock out the people who use the mailbox too.
+        pause = pacing.DEFAULT_PAUSE_SECONDS << min(message.attempts - 1, 10)
+        return replace(outcome, retry_after=min(pause, pacing.LONGEST_PAUSE_SECONDS))
+    return outcome
+
+
+def _attempt(message: OutboundMessage, email: OutgoingEmail) -> Outcome:
     inbox = message.integration.inbox
     assert inbox is not None  # The claim has checked it.
     try:

@@ -1,7 +1,8 @@
 from email_tools.models import OutboundMessage, Suppression
 from email_tools.outbox.worker import SendDispatcher
+from integrations.models import Integration
 from tests.support.calls import ADA
-from tests.support.inprocess import pass_time, work
+from tests.support.inprocess import pass_time
 
 
 def send(desk, **arguments):
@@ -13,7 +14,8 @@ def send(desk, **arguments):
 
 def retry():
     pass_time(minutes=10)
-    work()
+    for integration_id in list(Integration.objects.values_list("pk", flat=True)):
+        SendDispatcher(integration_id).run()
 
 
 def row(message_id):

@@ -4,10 +4,12 @@ import threading
 
 from django.utils import timezone
 
+from email_tools.outbox import worker
 from email_tools.outbox.mailbox import pool
 from email_tools.outbox.worker import SendDispatcher
 from inboxes.models import SmtpLease
 from integrations import vault
+from integrations.queue import wakeups
 from tests.email_tools.outbox.mailbox.helpers import events, send
 from tests.support.calls import ADA
 from tests.support.inprocess import at_once
@@ -55,6 +57,17 @@ def test_mail_waits_while_another_worker_has_the_account_and_not_after_it_has_di
     SmtpLease.objects.update(expires_at=timezone.now())
     dispatcher.run()
     assert desk.status(sent) == "sent"
+
+
+def test_a_worker_without_the_account_passes_its_wake_up_on_without_a_flood(desk, monkeypatch):
+    desk.send(to=ADA)
+    published, dispatcher = [], SendDispatcher(desk.row.integration_id)
+    monkeypatch.setattr(wakeups.publisher, "add", published.append)
+    monkeypatch.setattr(pool, "acquire", lambda inbox: None)
+    monkeypatch.setattr(worker, "ACCOUNT_BUSY_SECONDS", 600)
+    for _ in range(3):
+        dispatcher.claim([])
+    assert [(one.task_name, one.key) for one in published] == [("email_tools.send", dispatcher.key)]
 
 
 def test_an_idle_connection_is_closed_and_the_account_given_up(desk, submission, monkeypatch):

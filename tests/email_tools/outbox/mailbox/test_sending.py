@@ -55,11 +55,11 @@ def test_a_fault_before_the_final_dot_is_retried_and_sends_one_mail(desk, submis
     for number, (phase, fault) in enumerate(cases):
         submission.drop_connections()
         submission.fail(phase, fault)
-        sent = send(desk)
-        assert (desk.status(sent), len(submission.sent)) == ("queued", number), (phase, fault)
-        assert len(events(desk, sent, "deferred")) == 1 and row(sent).uncertain_since is None
+        deferred = row(sent := send(desk))
+        assert (deferred.status, len(submission.sent)) == ("queued", number), (phase, fault)
+        assert deferred.events.filter(type="deferred").count() == 1 and deferred.uncertain_since is None
         retry()
-        assert (desk.status(sent), len(submission.sent)) == ("sent", number + 1), (phase, fault)
+        assert (row(sent).status, len(submission.sent)) == ("sent", number + 1), (phase, fault)
 
 
 @pytest.mark.parametrize(
@@ -146,6 +146,15 @@ def test_a_refused_login_is_tried_once_pauses_the_account_and_shows_no_secret(de
     assert "*** is wrong" in row(first).reason and password not in row(first).reason
     retry()
     assert desk.status(first) == desk.status(second) == "sent"
+
+
+def test_the_pause_grows_while_the_login_is_refused(desk, submission):
+    submission.password = "another"
+    sent, pauses = desk.send(to=ADA)["message_id"], []
+    for _ in range(5):
+        retry()
+        pauses.append((desk.row.integration.paused_until - row(sent).events.latest("at").at).total_seconds())
+    assert all(least <= pause for least, pause in zip([5, 10, 20, 40, 60], pauses, strict=True))
 
 
 def claim(desk):
