@@ -46,8 +46,18 @@ ID_ARGUMENTS = {
     "list_threads": {"cursor": [], "inbox": []},  # test_thread_privacy.py tries the cursors of others.
     "wait_for_email": {"thread_id": MAILS, "inbox": []},
 }
-# These are only copied into the mail, so one value is enough. Each value would make another mail.
-ONLY_TEXT = ("subject", "body_text", "body_html")
+# An argument is tried with every private id and every one of these words, unless it is listed below.
+WORDS = [BO, "subscriber", "zebra", "key"]
+# These are only copied into the mail or read as a time, so one value is enough.
+ONLY_TEXT = (
+    *("subject", "body_text", "body_html", "filename", "content", "content_type", "content_id"),
+    *("since", "before", "scheduled_at", "send_in"),
+)
+# These take an address or a name, so one private id stands for all.
+ONLY_NAMES = (
+    *("to", "cc", "bcc", "reply_to", "from", "with"),
+    *("inbox", "label", "add_labels", "remove_labels", "idempotency_key", "path", "name", "value"),
+)
 # The other arguments that a tool needs for a valid call.
 OTHER_ARGUMENTS = {
     "send_email": send_arguments,
@@ -95,7 +105,7 @@ def candidates(schema, strings):
 def calls(schema, strings):
     """Yield a harmless call many times, with each argument in turn set to each of its candidates.
 
-    The first of the strings is the id of the token's own mail.
+    The first of the strings is the id of the token's own mail, and the second is a private id.
     """
     properties = schema["properties"]
     always = {"unread_only": False, "timeout_seconds": 0, "body_text": "Hello", "filename": "a.txt"}
@@ -107,7 +117,7 @@ def calls(schema, strings):
         if "enum" in inner and name != "rsvp"
     ]
     for name, inner in properties.items():
-        tried = strings[-1:] if name in ONLY_TEXT else strings
+        tried = WORDS[-1:] if name in ONLY_TEXT else [strings[1], *WORDS] if name in ONLY_NAMES else strings
         values = [0] if name == "timeout_seconds" else candidates(inner, tried)
         # An id is tried with every choice, such as each status. Other arguments take the choices in turn.
         combinations = list(itertools.product(*choices))
@@ -224,7 +234,7 @@ def test_a_private_id_is_refused_just_like_an_unknown_one(agent, private_ids, to
 def test_no_call_shows_private_mail_or_reaches_anyone_else(agent, private_ids, token, provider, kind):
     sent_before = len(provider.sent)
     own_id = agent.messages()[0]["id"]
-    strings = [own_id, *private_ids.values(), BO, "subscriber", "zebra", "key"]
+    strings = [own_id, *private_ids.values(), *WORDS]
     answers = [token.api("GET", f"/api/v1/attachments/{value}") for value in private_ids.values()]
     for tool in TOOLS.values():
         responses = []
