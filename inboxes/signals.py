@@ -26,7 +26,8 @@ class MailboxChanges:
 
 # Sent by `ingest` with the unsaved `messages` from Sent, before it puts them into threads.
 threading_sent_mail = Signal()
-# Sent by `ingest` with the new `messages`, oldest first.
+# Sent by `ingest` with the new `messages`, oldest first. It is sent again for received mail that turns out
+# to be a person's. See inboxes.sync.both_directions.
 mail_stored = Signal()
 # Sent by a poll with `changes`, a MailboxChanges.
 mailbox_changed = Signal()

@@ -11,6 +11,7 @@ from django.db.models import Q, QuerySet
 from inboxes import access, mime, unread
 from inboxes.ingest import Parsed
 from inboxes.models import Inbox, Message
+from inboxes.signals import mail_stored
 from inboxes.sync import sent
 from integrations.lib import addresses
 from integrations.models import Integration
@@ -50,12 +51,14 @@ def _copies_of(mails: Sequence[mime.ParsedMail], stored: QuerySet[Message]) -> l
     return copies
 
 
-def make_outbound(messages: Sequence[Message]) -> None:
+def make_outbound(inbox: Inbox, messages: Sequence[Message], *, just_sent: bool) -> None:
     """Turn received mail into a person's mail. It must already count as answered."""
     if not messages:
         return
     _rows(messages).update(direction=Message.Direction.OUTBOUND, covered_by=None)
     access.index_recipients(_rows(messages))
+    if just_sent:  # It may be an agent's draft, which is then sent.
+        mail_stored.send(Message, inbox=inbox, messages=list(_rows(messages).order_by("pk")))
     unread.mark_read_for_all(_rows(messages))
 
 

@@ -79,8 +79,8 @@ class Source:
     def _record(self, row: Folder, batch: Sequence[Listed], parsed: Sequence[Parsed], new: set[int]) -> None:
         listed = {one.uid: one for one in batch}
         stored = identities.message_ids(self.inbox, [one.mail for one in parsed])
-        live = [one for one in parsed if not one.incoming.is_old]
-        by_colleagues = both_directions.stored_as_received(self.inbox, live) if self.is_sent else []
+        recent = [one for one in parsed if not one.incoming.history]
+        by_colleagues = both_directions.stored_as_received(self.inbox, recent) if self.is_sent else []
         sightings = []
         for one in parsed:
             if (message_id := stored.get(one.mail.identity)) is None:
@@ -99,4 +99,5 @@ class Source:
                 )
             )
         locations.record(self.inbox, self.cursor, row, self.folder.validity, sightings)
-        both_directions.make_outbound(by_colleagues)
+        just_sent = not all(one.incoming.is_old for one in parsed)
+        both_directions.make_outbound(self.inbox, by_colleagues, just_sent=just_sent)

@@ -44,6 +44,17 @@ def test_a_sent_draft_is_shown_once_in_the_persons_words(desk, person, provider,
     assert (provider.sent, person.subjects(SENT)) == ([], ["Re: Help", "Offer"])
 
 
+def test_a_draft_is_sent_even_if_its_cc_copy_is_read_before_the_one_in_sent(desk, person):
+    reply = desk.draft(answers=desk.ask())
+    raw = f"Cc: {FROM}\r\n".encode() + rewritten(person.find(DRAFTS, "Re: Help").raw, KEEPS_ID, PERSONS[1])
+    person.deliver(raw)
+    desk.poll()
+    person.save(SENT, raw)
+    person.delete(DRAFTS, "Re: Help")
+    desk.poll()
+    assert (desk.status(reply), desk.thread(reply)) == ("sent", ("waiting", [QUESTION, PERSONS]))
+
+
 @pytest.mark.parametrize("program", PROGRAMS)
 def test_a_persons_versions_are_followed(desk, program):
     drafts = [desk.draft(answers=desk.ask()), desk.draft("Offer")]

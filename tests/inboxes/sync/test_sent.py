@@ -5,7 +5,7 @@ import pytest
 from email_tools.models import OutboundMessage
 from email_tools.outbox.render import render_bytes
 from inboxes import threads
-from inboxes.models import Message
+from inboxes.models import Inbox, Message
 from inboxes.signals import mailbox_changed, sent_copies_found
 from inboxes.sync import polls
 from tests.support.calls import ADA, BO, FROM, mail
@@ -115,6 +115,17 @@ def test_a_colleagues_answer_with_us_in_cc_becomes_theirs_once_sent_has_it(new_a
             "person",
         ]
     assert states(agent.token(subscriber=BO)) == {}
+
+
+def test_an_answer_with_us_in_cc_is_recognised_when_sync_is_switched_on(new_agent, person):
+    agent = new_agent(inbox=person.mailbox)
+    poll(agent)
+    person.deliver(mail("Help", Message_ID="<q@example.org>"))
+    person.deliver(raw := theirs("Answer", Cc=FROM, In_Reply_To="<q@example.org>"))
+    person.save(SENT, raw)
+    poll(agent)
+    Inbox.objects.update(sync="read")
+    assert poll(agent) == {"Help": "in", "Answer": "out"} and states(agent) == {"Help": "waiting"}
 
 
 def test_a_copy_in_sent_makes_no_strangers_mail_a_colleagues(new_agent, person):
