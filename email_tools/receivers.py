@@ -19,7 +19,7 @@ from inboxes.signals import (
     poll_failed,
     sent_copies_found,
 )
-from inboxes.sync import polls
+from inboxes.sync import reading
 
 
 @receiver(mail_stored)
@@ -41,12 +41,12 @@ def follow_people(inbox: Inbox, changes: MailboxChanges, **kwargs: Any) -> None:
 
 
 @receiver(folders_read)
-def release_held_replies(inbox: Inbox, result: polls.Result, **kwargs: Any) -> None:
+def release_held_replies(inbox: Inbox, result: reading.Result, **kwargs: Any) -> None:
     if inbox.follows_people:
         last_look.record_look(inbox, result.started_at)
 
 
 @receiver(poll_failed)
-def delay_next_look(inbox: Inbox, cursor: Cursor, result: polls.Result, **kwargs: Any) -> None:
+def delay_next_look(inbox: Inbox, cursor: Cursor, result: reading.Result, **kwargs: Any) -> None:
     if inbox.follows_people:
         last_look.record_failure(inbox, result, cursor.failures)

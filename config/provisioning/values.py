@@ -53,9 +53,9 @@ def for_field(field: Any, value: Any) -> Any:
         return int(float(value))
     if field.choices:
         choices = [choice for choice, _ in field.choices]
-        if (word := matching_choice("off" if value is False else str(value), choices)) is None:
+        if (choice := matching_choice("off" if value is False else str(value), choices)) is None:
             raise ValidationError(f"This must be one of: {', '.join(choices)}.")
-        return word
+        return choice
     return text(value)
 
 

@@ -193,8 +193,8 @@ def _with_detected_host(posted: QueryDict) -> QueryDict:
         with suppress(addresses.BadAddress):
             data["preset"] = presets.name_for(addresses.parse(data.get("address", "")))
     for name in ("preset", "oauth_provider"):
-        data[name] = ConnectForm.base_fields[name].to_python(data.get(name))
-    preset = presets.PRESETS.get(data["preset"])
+        data[name] = ConnectForm.base_fields[name].to_python(data.get(name)) or ""
+    preset = presets.PRESETS.get(data.get("preset", ""))
     if preset and data["oauth_provider"] not in preset.logins:
         data["oauth_provider"] = preset.logins[0]
     # The page hides these fields, so an error about what is left in one could be neither seen nor corrected.

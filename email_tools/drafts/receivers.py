@@ -9,12 +9,12 @@ from django.dispatch import receiver
 from email_tools.drafts import fate, sent_mail
 from inboxes import imap, signals
 from inboxes.models import Cursor, Inbox, Message
-from inboxes.sync import polls
+from inboxes.sync import reading
 
 
 @receiver(signals.folders_found)
 def look_at_drafts(
-    inbox: Inbox, cursor: Cursor, session: imap.Session, result: polls.Result, **kwargs: Any
+    inbox: Inbox, cursor: Cursor, session: imap.Session, result: reading.Result, **kwargs: Any
 ) -> None:
     """Look at the Drafts folder. A command that the server refuses there must not hold up new mail."""
     if not inbox.follows_people:

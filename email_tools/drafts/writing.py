@@ -22,10 +22,16 @@ from inboxes.writeback.mailbox import Mailbox
 State = FolderDraft.State
 
 
+def _draft_of(job: MailboxJob, mailbox: Mailbox) -> FolderDraft | None:
+    if job.mail_uid is None:
+        return None
+    return records.drafts_of(mailbox.inbox).filter(message__uid=job.mail_uid).first()
+
+
 @jobs.handler(placement.SAVE_JOB, "Save a draft")
 def save_draft(job: MailboxJob, mailbox: Mailbox) -> None:
     """Append the draft, unless an earlier attempt may have done so or it has been cancelled."""
-    draft = records.drafts_of(mailbox.inbox).filter(message__uid=job.mail_uid).first()
+    draft = _draft_of(job, mailbox)
     if draft is None:
         return
     if draft.state == State.APPENDING:
@@ -38,7 +44,7 @@ def save_draft(job: MailboxJob, mailbox: Mailbox) -> None:
 @jobs.handler(placement.REMOVE_JOB, "Remove a cancelled draft")
 def remove_draft(job: MailboxJob, mailbox: Mailbox) -> None:
     """Remove the draft if it is still as the agent wrote it."""
-    draft = records.drafts_of(mailbox.inbox).filter(message__uid=job.mail_uid).first()
+    draft = _draft_of(job, mailbox)
     if draft is None:
         return
     if draft.state == State.APPENDING:

@@ -18,7 +18,7 @@ from email_tools.models import MailboxLook, OutboundMessage, Status
 from email_tools.outbox.status_updates import StatusUpdates
 from email_tools.policy import answer_once
 from inboxes.models import Inbox
-from inboxes.sync import poll_lease, polls
+from inboxes.sync import poll_lease, polls, reading
 from integrations.queue.wakeups import wake
 
 FRESH_FOR = timedelta(seconds=5)
@@ -119,7 +119,7 @@ def record_look(inbox: Inbox, started_at: datetime) -> None:
         wake(tasks.send, integration_id)
 
 
-def record_failure(inbox: Inbox, result: polls.Result, failures: int) -> None:
+def record_failure(inbox: Inbox, result: reading.Result, failures: int) -> None:
     """Note that a poll has failed, so that waiting replies neither flood the host nor lock the account."""
     pause = _FIRST_RETRY * (1 << min(failures - 1, 12))
     if result.throttled:

@@ -204,7 +204,7 @@ def _is_unread(agent: Agent | None) -> Q:
     readers = UnreadMark.objects.filter(
         ~Exists(still_unread), inbox=OuterRef("inbox"), up_to__gte=OuterRef("pk")
     )
-    marked_unread = Exists(Unread.objects.filter(message=OuterRef("pk")))
+    marked_unread = Q(Exists(Unread.objects.filter(message=OuterRef("pk"))))
     return ~Q(Exists(readers)) & (Q(starts_read=None) | marked_unread)
 
 

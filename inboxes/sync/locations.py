@@ -140,7 +140,7 @@ def report_absent(inbox: Inbox, cursor: Cursor, message_ids: Sequence[int]) -> N
 def report_labels(inbox: Inbox, cursor: Cursor, keys: Collection[str]) -> None:
     """Report the mail that already has these labels, which have just been added to the inbox's list."""
     keys_by_flags: dict[tuple[str, ...], set[str]] = {}
-    found = set()
+    found: set[tuple[int, str]] = set()
     for pk, flags in Location.objects.filter(folder__inbox=inbox).values_list("message_id", "flags"):
         if tuple(flags) not in keys_by_flags:
             keys_by_flags[tuple(flags)] = keywords.label_keys(inbox, flags).intersection(keys)

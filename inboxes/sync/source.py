@@ -3,6 +3,7 @@
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Self
+from uuid import UUID
 
 from django.db import transaction
 
@@ -63,7 +64,7 @@ class Source:
         row = self.followed_row
         if row is None:
             return ingest(self.inbox, parsed, also=also)
-        own_copies = []
+        own_copies: list[UUID] = []
         if self.is_sent:
             parsed, own_copies = sent.sort_out(self.inbox, self.session, parsed)
         with transaction.atomic():

@@ -104,7 +104,8 @@ class Mover:
         source, original = self.original()
         if original is None:
             if self.move.step in (Step.COPYING, Step.COPIED) and self._person_has_a_copy(besides=copy):
-                return self._take_back(copy)
+                self._take_back(copy)
+                return None
             return copy
         if has_flag(original.flags, DELETED) and self.move.step in (Step.MOVING, Step.COPYING):
             return copy  # The mark is a person's, so it is not for us to expunge.
