@@ -5,7 +5,7 @@ import uuid
 from dataclasses import dataclass
 from datetime import datetime, timedelta
 
-from django.db.models import Exists, OuterRef, QuerySet
+from django.db.models import Exists, OuterRef, QuerySet, Subquery
 
 from inboxes.models import Cursor, IdleConnection, Inbox
 from inboxes.sync import polls
@@ -30,7 +30,8 @@ class Mailbox:
     settings_digest: str
     follows_people: bool
     last_polled_at: datetime | None
-    polls_fail: bool
+    # How many polls in a row have failed.
+    failed_polls: int
     # As it was stored when the mailbox was read.
     connection: IdleConnection
 
@@ -42,7 +43,7 @@ class Mailbox:
         """Whether a worker should open the connection now."""
         row = self.connection
         # Polls have their own backoff. More logins beside theirs could get the account locked.
-        if self.polls_fail:
+        if self.failed_polls:
             return False
         if row.due_at <= now:
             return True
@@ -74,8 +75,9 @@ def load() -> dict[int, Mailbox]:
         IdleConnection.objects.bulk_create([IdleConnection(pk=pk) for pk in missing], ignore_conflicts=True)
 
     stored = {name: f"idle_connection__{name}" for name in _CONNECTION_FIELDS}
-    columns = ("pk", "name", "sync", "last_checked_at", "failing", *_LOGIN_SETTINGS, *stored.values())
-    rows = inboxes().filter(idle_connection__isnull=False).annotate(failing=polls_fail())
+    columns = ("pk", "name", "sync", "last_checked_at", "failed_polls", *_LOGIN_SETTINGS, *stored.values())
+    failed_polls = Subquery(Cursor.objects.filter(pk=OuterRef("pk")).values("failures"))
+    rows = inboxes().filter(idle_connection__isnull=False).annotate(failed_polls=failed_polls)
     return {
         row["pk"]: Mailbox(
             id=row["pk"],
@@ -86,7 +88,7 @@ def load() -> dict[int, Mailbox]:
             ).hexdigest(),
             follows_people=row["sync"] != Inbox.Sync.OFF,
             last_polled_at=row["last_checked_at"],
-            polls_fail=row["failing"],
+            failed_polls=row["failed_polls"] or 0,
             connection=IdleConnection(pk=row["pk"], **{name: row[column] for name, column in stored.items()}),
         )
         for row in rows.order_by().values(*columns)

@@ -33,6 +33,8 @@ RELOAD_SECONDS = 1
 WAKE_OVERDUE_SECONDS = 5
 # A connection that has lasted this long ends a series of failures.
 STABLE_SECONDS = 20
+# After this many failed polls in a row the connection is closed, as it may be the last that the host allows.
+FAILED_POLLS_TO_CLOSE = 3
 
 
 @dataclass(frozen=True)
@@ -164,7 +166,10 @@ class IdleManager:
             current = self._mailboxes.get(inbox_id)
             if current is None or not current.is_held_by(self.holder):
                 self._close(inbox_id)
-            elif current.settings_digest != opened.mailbox.settings_digest:
+            elif (
+                current.settings_digest != opened.mailbox.settings_digest
+                or current.failed_polls >= FAILED_POLLS_TO_CLOSE
+            ):
                 self._close(inbox_id)
                 leases.release(self.holder, [inbox_id])
                 self._next_reload = self._clock()

@@ -182,6 +182,24 @@ def test_new_settings_or_secrets_reopen_the_connection(desk, worker, proxy, dove
     assert proxy.count("Other")
 
 
+def test_the_connection_makes_way_for_polls_that_keep_failing(desk, worker, proxy):
+    desk.connect(worker)
+    refusal = b"* BYE Too many simultaneous connections\r\n"
+    proxy.from_server = lambda line: refusal if line.startswith(b"* OK [CAPABILITY") else line
+    for _ in range(3):
+        assert desk.is_connected()
+        desk.change(next_poll_at=None)
+        assert desk.poll().throttled
+        worker.reload()
+    until(lambda: not proxy.clients, "the worker to hang up")
+    assert "once a poll succeeds" in desk.status.text
+
+    proxy.behave()
+    desk.change(next_poll_at=None)
+    assert not desk.poll().failed
+    desk.connect(worker)
+
+
 def test_a_rotated_refresh_token_does_not_reopen_the_connection(desk):
     inbox = desk.agent.inbox
     vault.write(inbox, "oauth_refresh_token", "first")
