@@ -157,8 +157,16 @@ class InboxForm(ProvisionedForm):
         Asking for the password would not do. An admin could enter a wrong one, which the member corrects.
         """
         stored = self.instance
-        owners = (stored.owner, values.get("owner", stored.owner))
-        if not scope.is_admin(self.request) or not all(one and not one.is_superuser for one in owners):
+        was_members, is_members = (
+            bool(one and not one.is_superuser) for one in (stored.owner, values.get("owner", stored.owner))
+        )
+        if not scope.is_admin(self.request) or not is_members:
+            return
+        if not was_members:
+            # Otherwise an admin could take the inbox over, turn two-way sync on, and hand it back.
+            if stored.sync == values.get("sync") == Inbox.Sync.TWO_WAY:
+                message = "Choose Read or Off to give this inbox to a member. They can turn it on again."
+                self.add_error("sync", message)
             return
         message = "Only the member who owns this inbox can set this, because it lets integrations use it."
         if values.get("smtp_host") and not stored.smtp_host:

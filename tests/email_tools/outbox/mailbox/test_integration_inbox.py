@@ -63,6 +63,16 @@ def test_only_its_member_can_open_an_inbox_to_integrations(admin, member):
     assert "belongs to a member" in admin.read(page_of(integration))
 
 
+def test_an_admin_cannot_borrow_an_inbox_to_turn_two_way_sync_on(admin, member):
+    apply(inboxes=[IMAP | {"owner": "maria"}])
+    inbox = Inbox.objects.get()
+    admin.save(inbox, owner=admin.user.pk)
+    admin.save(inbox, sync="two_way")
+    assert "Choose Read or Off" in errors(admin.submit(page_of(inbox), owner=member.user.pk))["sync"]
+    admin.save(inbox, owner=member.user.pk, sync="read")
+    member.save(inbox, sync="two_way")
+
+
 def test_a_members_password_does_not_reach_two_way_sync_by_way_of_another_kind(admin, member):
     apply(inboxes=[IMAP | {"owner": "maria"}])
     inbox = Inbox.objects.get()
