@@ -50,8 +50,10 @@ def page(request: HttpRequest) -> HttpResponse:
             # The config file and the other pages take this lock too.
             lock("apply")
             # During the test, someone may have taken the name, or the button was pressed twice.
-            form = _form(request)
+            tested, form = form, _form(request)
             if form.is_valid():
+                # The OAuth server may have replaced the typed refresh token during the test.
+                form.secrets = tested.secrets
                 return _connected_page(request, _connect(request, form), checks)
     return _form_page(request, form, checks)
 

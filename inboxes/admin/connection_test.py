@@ -1,6 +1,5 @@
 """Tries a mailbox's login for the admin's forms. It changes nothing in the mailbox, and sends no mail."""
 
-from collections.abc import Mapping
 from dataclasses import dataclass
 
 from inboxes import imap
@@ -19,10 +18,11 @@ class Check:
     text: str
 
 
-def run(inbox: Inbox, typed: Mapping[str, str]) -> list[Check]:
+def run(inbox: Inbox, typed: dict[str, str]) -> list[Check]:
     """Try IMAP, and SMTP if the inbox has a host for it. Call this outside any transaction.
 
     The inbox need not be saved. `typed` holds the secrets that are used in place of the stored ones.
+    Afterwards it has the newest refresh token, which is the one to store.
     """
     checks = [_check_imap(inbox, typed)]
     if inbox.smtp_host:
@@ -36,7 +36,7 @@ def summary(checks: list[Check]) -> tuple[bool, str]:
     return all(check.ok for check in checks), "\n".join(lines)
 
 
-def _check_imap(inbox: Inbox, typed: Mapping[str, str]) -> Check:
+def _check_imap(inbox: Inbox, typed: dict[str, str]) -> Check:
     try:
         with imap.connect(logins.login_for(inbox, typed), logins.TEST_SECONDS) as session:
             count = session.open(inbox.folder).count
@@ -55,7 +55,7 @@ def _check_imap(inbox: Inbox, typed: Mapping[str, str]) -> Check:
     return Check("IMAP", True, " ".join(sentences))
 
 
-def _check_smtp(inbox: Inbox, typed: Mapping[str, str]) -> Check:
+def _check_smtp(inbox: Inbox, typed: dict[str, str]) -> Check:
     try:
         logins.check_smtp(inbox, typed)
     except UserFacingError as error:

@@ -51,12 +51,18 @@ def access_token(inbox: Inbox, *, to_send: bool = False) -> str:
     return tokens.access_token
 
 
-def token_for_test(inbox: Inbox, typed: Mapping[str, str], *, to_send: bool = False) -> str:
-    """Fetch a token with the settings and `typed` secrets of an unsaved form. Nobody else gets it."""
+def token_for_test(inbox: Inbox, typed: dict[str, str], *, to_send: bool = False) -> str:
+    """Fetch a token with the settings and `typed` secrets of an unsaved form. Nobody else gets it.
+
+    If the server replaces a typed refresh token, the new one takes its place in `typed`.
+    """
     if typed.get("oauth_refresh_token") or inbox.pk is None:
         grant = _grant(inbox, typed)
         release()
-        return oauth.tokens(grant, with_smtp=to_send).access_token
+        tokens = oauth.tokens(grant, with_smtp=to_send)
+        if typed.get("oauth_refresh_token"):
+            typed["oauth_refresh_token"] = tokens.refresh_token
+        return tokens.access_token
     with _refresh_lease(inbox):
         if used := inbox.oauth_refresh_token:
             # It may have been rotated meanwhile. The page's settings may differ from the stored ones.

@@ -1,10 +1,9 @@
 """Builds the IMAP and SMTP logins from an inbox's settings and its encrypted secrets.
 
 `typed` holds secrets from an unsaved admin form, which are used in place of the stored ones. Pass it, even
-if it is empty, whenever the inbox has settings that are not saved.
+if it is empty, whenever the inbox has settings that are not saved. A refresh token in it is replaced if the
+OAuth server issues a new one.
 """
-
-from collections.abc import Mapping
 
 from inboxes import imap, smtp
 from inboxes.models import Inbox
@@ -15,7 +14,7 @@ from integrations.lib.db import release
 TEST_SECONDS = 11
 
 
-def login_for(inbox: Inbox, typed: Mapping[str, str] | None = None) -> imap.Login:
+def login_for(inbox: Inbox, typed: dict[str, str] | None = None) -> imap.Login:
     """Return the inbox's IMAP login, fetching an OAuth access token if it needs one."""
     starttls = inbox.security == Inbox.Security.STARTTLS
     password, access_token = _password_or_token(inbox, typed, to_send=False)
@@ -24,7 +23,7 @@ def login_for(inbox: Inbox, typed: Mapping[str, str] | None = None) -> imap.Logi
     )
 
 
-def smtp_login_for(inbox: Inbox, typed: Mapping[str, str] | None = None) -> smtp.Login:
+def smtp_login_for(inbox: Inbox, typed: dict[str, str] | None = None) -> smtp.Login:
     """Return the inbox's SMTP login, which has the same user name and secret as its IMAP login."""
     if not inbox.smtp_host:
         raise smtp.SmtpError("This inbox has no SMTP host.")
@@ -34,7 +33,7 @@ def smtp_login_for(inbox: Inbox, typed: Mapping[str, str] | None = None) -> smtp
     return smtp.Login(inbox.smtp_host, port, starttls, inbox.username, password, access_token)
 
 
-def _password_or_token(inbox: Inbox, typed: Mapping[str, str] | None, *, to_send: bool) -> tuple[str, str]:
+def _password_or_token(inbox: Inbox, typed: dict[str, str] | None, *, to_send: bool) -> tuple[str, str]:
     password, access_token = "", ""
     if not inbox.oauth_provider:
         password = (typed or {}).get("password") or vault.read(inbox.password)
@@ -46,6 +45,6 @@ def _password_or_token(inbox: Inbox, typed: Mapping[str, str] | None, *, to_send
     return password, access_token
 
 
-def check_smtp(inbox: Inbox, typed: Mapping[str, str]) -> None:
+def check_smtp(inbox: Inbox, typed: dict[str, str]) -> None:
     """Log in to the SMTP service and send nothing. Raises UserFacingError. The inbox need not be saved."""
     smtp.log_in(smtp_login_for(inbox, typed), TEST_SECONDS).log_out()

@@ -4,6 +4,7 @@ import json
 import socket
 from dataclasses import replace
 from unittest import mock
+from urllib.parse import parse_qs
 
 import pytest
 from django.contrib.admin.models import LogEntry
@@ -237,6 +238,14 @@ def test_microsoft_asks_for_oauth_and_logs_in_with_it(admin, local_presets, endp
     )
     assert {name: vault.read(getattr(inbox, name)) for name in secrets} == secrets
     assert submission.logins == [("XOAUTH2", address, ACCESS_TOKEN)]
+
+
+def test_a_refresh_token_that_the_test_replaces_is_not_used_again(admin, typed, endpoint):
+    endpoint.script += [Reply(200, {"access_token": ACCESS_TOKEN, "refresh_token": new}) for new in "bc"]
+    app = {"oauth_provider": "google", "oauth_client_id": "app", "oauth_token_url": endpoint.url + "token"}
+    key_on(admin.submit(CONNECT, **typed, **app, oauth_refresh_token="a"))
+    assert [parse_qs(one.body.decode())["refresh_token"] for one in endpoint.requests] == [["a"], ["b"]]
+    assert vault.read(Inbox.objects.get().oauth_refresh_token) == "c"
 
 
 def test_a_mailbox_is_connected_once_and_a_taken_name_is_not_reused(admin, typed):
