@@ -154,7 +154,6 @@ class Desk:
 @contextmanager
 def desks(product: Any, dovecot: Any, count: int, rounds: int) -> Iterator[dict[str, Desk]]:
     """Yield two desks by their titles, each with `count` mails, and with `rounds` kills of each kind."""
-    dovecot.certificates = Path(dovecot.ca_file).parent
     logging.getLogger("mail.log").disabled = True  # aiosmtpd prints a traceback for each killed client.
     with ExitStack() as servers:
         plain = Desk(product, dovecot, servers, count, host_files_copy=False)

@@ -2,7 +2,6 @@
 
 import re
 from contextlib import ExitStack
-from pathlib import Path
 
 import pytest
 
@@ -30,8 +29,7 @@ def dovecot_without(dovecot):
             if offered not in servers:
                 config = f"imap_capability = IMAP4rev1 SASL-IR ID ENABLE LIST-EXTENDED {' '.join(offered)}\n"
                 config += _MARKED_FOLDERS if "SPECIAL-USE" in offered else ""
-                server = servers[offered] = stack.enter_context(dovecot_server(more_config=config))
-                server.certificates = Path(server.ca_file).parent
+                servers[offered] = stack.enter_context(dovecot_server(more_config=config))
             return servers[offered]
 
         yield server_without

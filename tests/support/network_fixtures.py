@@ -1,7 +1,5 @@
 """Fixtures for the servers that Mailward connects to."""
 
-from pathlib import Path
-
 import pytest
 
 from tests.support.calls import unique
@@ -31,7 +29,6 @@ def dovecot():
     program("dovecot", "dovecot-imapd")
     program("openssl", "openssl")
     with dovecot_server() as server:
-        server.certificates = Path(server.ca_file).parent
         hosts = f"{server.host}:{server.port},{server.host}:{server.starttls_port}"
         server.settings = {"MAILWARD_CA_FILE": server.ca_file, "MAILWARD_PRIVATE_HOSTS": hosts}
         yield server
