@@ -97,8 +97,16 @@ class Desk:
 
     def reply(self, subject):
         sent = self.agent.call("reply_email", id=str(self.stored(subject).uid), body_text=unique("text"))
-        work()
-        assert self.agent.status(sent["message_id"]) == "sent"
+        self.send(sent["message_id"])
+
+    def send(self, reply_id):
+        """Let a reply leave. On a busy machine the last poll may be too old, and it waits for another."""
+        for _ in range(3):
+            work()
+            if self.agent.status(reply_id) == "sent":
+                return
+            self.poll()
+        raise AssertionError("the reply has not left")
 
     def write(self):
         """Run the jobs that are due, as the sweep and a worker would."""

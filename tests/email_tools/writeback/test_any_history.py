@@ -28,11 +28,12 @@ from inboxes.models import Inbox, Message, Thread
 from inboxes.writeback import filing, jobs
 from tests.support import gmail as gmail_folders
 from tests.support.calls import mail, unique
-from tests.support.inprocess import work
 from tests.support.person import ARCHIVE, INBOX, SENT, TRASH
 from tests.support.writeback import Desk, Killed, age_jobs, each_command, hang_up, kill
 
 PROJECTS, LABEL = "Projects", "billing"
+# The subject of mail that the person has marked as deleted and may still want back.
+MARKED = "Marked"
 SEEN, ANSWERED, FLAGGED, DELETED = "\\seen", "\\answered", "\\flagged", "\\deleted"
 WRITES = ("UID MOVE", "UID COPY", "UID STORE", "UID EXPUNGE", "APPEND")
 
@@ -60,6 +61,8 @@ class OnDovecot:
     def __init__(self, person, keeps_labels):
         self.person, self.keeps_labels = person, keeps_labels
         person.create(PROJECTS)
+        for folder in (INBOX, ARCHIVE):
+            person.save(folder, mail(MARKED), flags=["\\Deleted"])
 
     def copies(self):
         found = []
@@ -174,9 +177,12 @@ class History(RuleBasedStateMachine):
 
     # The person
 
-    @initialize(identified=st.booleans(), then=THEN)
-    def first_thread_is_closed(self, identified, then):
+    @initialize(identified=st.booleans(), then=THEN, cut_at=st.sampled_from([1, 0, 2, 3]))
+    def one_thread_is_answered_and_one_closed(self, identified, then, cut_at):
+        """Random steps alone seldom reach a reply whose jobs are cut off."""
         self.mail_arrives(None, True)
+        self.agent_replies(0, ((cut_at, 0), kill))
+        self.run_jobs("all")
         self.mail_arrives(None, identified)
         self.agent_closes_or_reopens(0, then)
 
@@ -322,8 +328,7 @@ class History(RuleBasedStateMachine):
         if response.status_code == 409:
             return
         self.poll()
-        work()
-        assert self.desk.agent.status(response.json()["message_id"]) == "sent"
+        self.desk.send(response.json()["message_id"])
         self.replies.append(f"Re: {one.subject}")
         one.allowed |= {ANSWERED, SEEN}
         one.forbidden.discard(SEEN)
@@ -394,6 +399,7 @@ class History(RuleBasedStateMachine):
     def check_server(self):
         """Check what holds at every moment, also halfway through a job."""
         before, self.copies = self.copies, self.view.copies()
+        assert all(copy in self.copies for copy in before if copy.subject == MARKED), "expunged"
         for one in self.mails:
             had = [copy for copy in before if copy.subject == one.subject]
             has = [copy for copy in self.copies if copy.subject == one.subject]
@@ -432,7 +438,8 @@ class History(RuleBasedStateMachine):
         filed = [(copy.subject, SEEN in copy.flags) for copy in self.copies if copy.folder == SENT]
         assert sorted(filed) == sorted((subject, True) for subject in self.replies)
         assert len(self.provider.sent) - self.sent_before == len(self.replies)
-        assert Message.objects.filter(inbox_id=self.desk.inbox_id).count() == len(self.mails)
+        stored = Message.objects.filter(inbox_id=self.desk.inbox_id).exclude(subject=MARKED)
+        assert stored.count() == len(self.mails)
 
     def teardown(self):
         if self.mails and not sys.exception():
