@@ -38,7 +38,9 @@ def save_draft(job: MailboxJob, mailbox: Mailbox) -> None:
         _find_out_if_appended(draft, mailbox)
     # Without a Drafts folder the job ends here. A poll queues it again when there is one.
     if draft.state == State.NEW and (folder := mailbox.folder(Folder.Role.DRAFTS)):
-        _append(draft, mailbox, mailbox.open(folder.name))
+        opened = mailbox.open(folder.name)
+        mailbox.confirm(job)
+        _append(draft, mailbox, opened)
 
 
 @jobs.handler(placement.REMOVE_JOB, "Remove a cancelled draft")
@@ -50,7 +52,7 @@ def remove_draft(job: MailboxJob, mailbox: Mailbox) -> None:
     if draft.state == State.APPENDING:
         _find_out_if_appended(draft, mailbox)
     if draft.state in (State.STORED, State.REMOVING):
-        _remove(draft, mailbox)
+        _remove(job, draft, mailbox)
     elif draft.state == State.NEW:
         _record_removal(draft, mailbox)
 
@@ -94,11 +96,12 @@ def _find_out_if_appended(draft: FolderDraft, mailbox: Mailbox) -> None:
         _record(draft, mailbox, drafts.folder, drafts.find(draft))
 
 
-def _remove(draft: FolderDraft, mailbox: Mailbox) -> None:
+def _remove(job: MailboxJob, draft: FolderDraft, mailbox: Mailbox) -> None:
     drafts = _open(draft, mailbox)
     version = drafts.find(draft)
     # A job that was cut off may have marked it as deleted without expunging it.
     marked = drafts.at_known_uid(draft) if draft.state == State.REMOVING else None
+    mailbox.confirm(job)
     if marked and marked.deleted:
         drafts.folder.expunge(marked.uid)
     if version and version.is_ours:

@@ -86,6 +86,7 @@ def file_sent(job: MailboxJob, mailbox: Mailbox) -> None:
     folder = mailbox.open(sent.name)
     if uid := find_copy(folder, message_ids, message.subject):
         if not has_flag(folder.flags([uid]).get(uid, [SEEN]), SEEN):
+            mailbox.confirm(job)
             folder.store(uid, [SEEN])
         return
     if job.progress.get("found"):

@@ -64,7 +64,7 @@ def _follow_labels(inbox: Inbox, thread: Thread, changes: MailboxChanges) -> Non
     present = _label_keys(thread)
     gained, lost = added - present, (removed - added) & present
     if lost:
-        # The flags of archived mail are not followed, so they may be outdated.
+        # The flags of archived mail may be outdated, as after the archive was renumbered.
         read = Location.objects.filter(folder__role__in=Folder.READ_ROLES)
         for location in read.filter(message__in=thread_state.received_in(thread)):
             lost -= keywords.label_keys(inbox, location.flags)

@@ -61,3 +61,19 @@ def detect_throttling() -> Iterator[None]:
     except imaplib.IMAP4.error as error:
         raise_if_throttled(str(error))
         raise
+
+
+@contextmanager
+def limit_as_refusal() -> Iterator[None]:
+    """Undo `detect_throttling` for a write whose answer has no other sign of throttling than [LIMIT].
+
+    That code also refuses a mail that is too large or one keyword too many, and waiting cures neither.
+    """
+    try:
+        yield
+    except Throttled as throttled:
+        answer = throttled.__context__
+        refused = isinstance(answer, imaplib.IMAP4.error) and not isinstance(answer, imaplib.IMAP4.abort)
+        if refused and not _THROTTLING.search(str(answer).upper().replace("[LIMIT]", "")):
+            raise imaplib.IMAP4.error(str(answer)) from None
+        raise

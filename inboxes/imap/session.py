@@ -97,7 +97,7 @@ def connect(login: Login, seconds: float, *, keep_open: bool = False) -> Iterato
 def _explain(error: Exception, login: Login, *, greeted: bool) -> str:
     """Describe a failure for the admin. `greeted` is true if the server had answered as an IMAP server."""
     if greeted and isinstance(error, imaplib.IMAP4.error) and not isinstance(error.__context__, OSError):
-        return f"The mail server broke off. The next poll tries again. It said: {_server_text(error, login)}"
+        return f"The mail server broke off. It said: {_server_text(error, login)}"
     sentence = network.explain(error, login.host, login.port)
     if greeted or isinstance(error, network.Unreachable) or "certificate" in sentence:
         return sentence

@@ -10,7 +10,7 @@ from collections.abc import Collection, Sequence
 from typing import Any
 
 from inboxes.imap.connection import Connection, decoded_name, quoted, quoted_folder
-from inboxes.imap.errors import FolderUnavailable, detect_throttling
+from inboxes.imap.errors import FolderUnavailable, detect_throttling, limit_as_refusal
 
 SEEN, ANSWERED, DELETED, DRAFT = "\\Seen", "\\Answered", "\\Deleted", "\\Draft"
 GMAIL_INBOX = "\\Inbox"
@@ -124,7 +124,7 @@ class WritableFolder:
 
     def append(self, raw: bytes, flags: Sequence[str]) -> int | None:
         """Add a mail to this folder. Return its UID, if the server tells it."""
-        with detect_throttling():
+        with limit_as_refusal(), detect_throttling():
             result, lines = self._connection.append(quoted_folder(self.name), _flag_list(flags), "", raw)
             status = b" ".join(filter(None, lines)).decode(errors="replace")
             if result != "OK":
@@ -156,7 +156,8 @@ class WritableFolder:
         self.expunge(uid)
 
     def _run(self, command: str, uid: int, *arguments: str) -> None:
-        self._connection.run("UID", command, str(uid), *arguments, answered_by="FETCH")
+        with limit_as_refusal():
+            self._connection.run("UID", command, str(uid), *arguments, answered_by="FETCH")
 
 
 def _flag_list(flags: Sequence[str]) -> str:

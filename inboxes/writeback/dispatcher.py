@@ -67,7 +67,10 @@ def wake_due() -> None:
 def _drop_forbidden(inbox: Inbox) -> None:
     """Drop the jobs that were queued before writing was switched off, or for another account."""
     its_jobs = MailboxJob.objects.filter(inbox=inbox)
-    jobs.drop(its_jobs.exclude(account=jobs.account_of(inbox)) if inbox.writes_back else its_jobs)
+    forbidden = its_jobs.exclude(account=jobs.account_of(inbox)) if inbox.writes_back else its_jobs
+    # The sweep comes here often, and on SQLite even a DELETE of nothing waits for the write lock.
+    if forbidden.exists():
+        forbidden.delete()
 
 
 def run(inbox_id: int) -> None:

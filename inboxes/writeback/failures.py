@@ -62,8 +62,6 @@ def record_failure(inbox: Inbox, job: MailboxJob, error: Exception, *, unavailab
         unavailable_at=now if unavailable else None,
     ):
         return
-    if given_up:
-        jobs.job_abandoned.send(MailboxJob, job=job)
     if given_up or attempts == FAILING_FROM:
         data = {"inbox": inbox.name, "job": jobs.title(job), "error": str(error), "given_up": given_up}
         record(WRITE_FAILED, inbox_id=inbox.pk, data=data)

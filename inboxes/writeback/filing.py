@@ -123,6 +123,7 @@ def _plan_archive(job: MailboxJob, mailbox: Mailbox, finder: Finder) -> list[Mov
             if target:
                 moves.append(Move(source.name, folder.validity, uid, target.name))
             else:
+                mailbox.confirm(job)
                 folder.store(uid, [SEEN])
                 flags.record(mailbox, finder.message, folder, uid, [SEEN])
     return moves
@@ -182,6 +183,7 @@ def _carry_out(
         mailbox.save_progress(job, moves=[asdict(move) for move in moves])
 
     while moves:
+        mailbox.confirm(job)
         move = moves[0]
         by_label = mailbox.all_mail in (move.source, move.target)
         copy = (LabelMover if by_label else Mover)(mailbox, finder, move, save).run()

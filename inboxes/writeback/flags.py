@@ -43,6 +43,7 @@ def labels_to_write(inbox: Inbox, thread_id: UUID) -> set[tuple[int | None, str]
 def mark_answered(job: MailboxJob, mailbox: Mailbox) -> None:
     message = jobs.message_of(job)
     for folder, uid in _copies(mailbox, message):
+        mailbox.confirm(job)
         folder.store(uid, [ANSWERED, SEEN])
         record(mailbox, message, folder, uid, [ANSWERED, SEEN])
 
@@ -58,6 +59,7 @@ def set_labels(job: MailboxJob, mailbox: Mailbox) -> None:
     if not wanted:
         return
     for folder, uid in _copies(mailbox, message):
+        mailbox.confirm(job)
         for name, add in wanted.items():
             if mailbox.is_gmail:
                 folder.store_gmail_labels(uid, [name], add=add)

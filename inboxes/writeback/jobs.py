@@ -10,9 +10,6 @@ from datetime import timedelta
 from typing import TYPE_CHECKING, Any
 from uuid import UUID
 
-from django.db import transaction
-from django.db.models import QuerySet
-from django.dispatch import Signal
 from django.utils import timezone
 
 from inboxes import tasks
@@ -23,9 +20,6 @@ if TYPE_CHECKING:
     from inboxes.writeback.mailbox import Mailbox
 
 Handler = Callable[[MailboxJob, "Mailbox"], None]
-
-# Sent with `job`, in the transaction that gives it up or drops it before it is done.
-job_abandoned = Signal()
 
 
 class NotYet(Exception):
@@ -85,11 +79,3 @@ def queue_all(inbox: Inbox, unsaved: Sequence[MailboxJob], *, delay: float = 0) 
     MailboxJob.objects.bulk_create(unsaved, batch_size=500)
     if not delay:
         wake(tasks.write_back, inbox.pk)
-
-
-def drop(unwanted: QuerySet[MailboxJob]) -> None:
-    """Delete jobs that are not done and must no longer run."""
-    for job in list(unwanted.defer(None).order_by("pk")):
-        with transaction.atomic():
-            job_abandoned.send(MailboxJob, job=job)
-            job.delete()

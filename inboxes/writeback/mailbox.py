@@ -13,7 +13,13 @@ from integrations.lib.db import release
 
 # Folders whose mail is soon deleted, or that only show mail which is kept elsewhere.
 _NOT_KEEPING_MARKS = {"\\trash", "\\junk", "\\all", "\\flagged", "\\important", "\\sent", "\\drafts"}
-_NOT_KEEPING_NAMES = ("trash", "bin", "deleted", "junk", "spam", "papierkorb", "corbeille", "papelera")
+# Parts of their names, for hosts that set no marks. One too many only means that both copies of a mail stay.
+_NOT_KEEPING_NAMES = (
+    "trash", "bin", "deleted", "junk", "spam", "all mail", "virtual", "papierkorb", "gelöscht", "corbeille",
+    "supprimé", "papelera", "elimina", "cestino", "lixeira", "excluíd", "prullen", "verwijderd",
+    "papperskorg", "borttag", "papirkurv", "slette", "kosz", "usunięte", "корзина", "удал",
+    "ゴミ箱", "削除", "删除", "휴지통",
+)  # fmt: skip
 
 
 class JobWithdrawn(Exception):
@@ -71,7 +77,9 @@ class Mailbox:
         poll_lease.confirm(self._cursor)
 
     def confirm(self, job: MailboxJob) -> None:
-        """Make sure that the job is still ours and wanted, before a command that is not safe to repeat."""
+        """Make sure, just before a write, that the job is still ours and that writing is still allowed."""
+        if not Inbox.objects.filter(pk=self.inbox.pk, sync=Inbox.Sync.TWO_WAY).exists():
+            raise JobWithdrawn
         self._update(job, lease=job.lease)
 
     def save_progress(self, job: MailboxJob, **values: Any) -> None:

@@ -13,6 +13,7 @@ from integrations.admin.markup import page_of
 from tests.email_tools.drafts.desk import KEEPS_NOTHING, KEEPS_REFERENCES, PROGRAMS, Desk, row
 from tests.support.calls import mail, refused
 from tests.support.person import DRAFTS
+from tests.support.writeback import each_command
 
 ALERT = "1 draft is held up"
 
@@ -144,6 +145,16 @@ def test_writes_wait_while_sync_is_off(desk, admin):
     desk.poll()
     desk.write_back()
     assert desk.drafts() == ["Waiting"]
+
+
+@pytest.mark.parametrize("cancelled", [False, True])
+def test_a_job_writes_nothing_if_sync_is_switched_off_while_it_logs_in(desk, cancelled):
+    draft = desk.draft(append=cancelled)
+    if cancelled:
+        desk.cancel(draft)
+    with each_command(lambda command, answered: command.startswith("LIST") and desk.set_inbox(sync="read")):
+        desk.write_back()
+    assert desk.drafts() == ["Offer"] * cancelled
 
 
 def test_a_folder_that_is_away_for_a_while_loses_no_draft(desk, person):

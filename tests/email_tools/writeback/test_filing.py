@@ -222,6 +222,15 @@ def test_a_person_acts_on_a_half_made_move(closing, command, source, target, exp
     assert places(person) == expected
 
 
+def test_a_copy_in_a_bin_without_its_mark_does_not_replace_the_original(closing):
+    desk, person = closing("MOVE")
+    person.create("Gelöschte Elemente")
+    desk.write_until("UID STORE", answered=False)
+    person.move(ARCHIVE, "Help", "Gelöschte Elemente")
+    desk.write_all()
+    assert places(person) == [INBOX]
+
+
 def test_a_flag_set_during_a_half_made_move_is_kept(closing):
     desk, person = closing("MOVE")
     person.flag(INBOX, "Help", "\\Seen")

@@ -216,3 +216,44 @@ def test_jobs_hold_no_mail_text_and_go_with_their_mail(desk):
     assert not any(word in dump.getvalue() for word in ("Help", "Other", "Hello", "ada@"))
     empty_inbox(desk.inbox)
     assert [job.kind for job in MailboxJob.objects.all()] == ["file_sent"]
+
+
+def test_a_limit_on_one_change_is_not_taken_for_throttling(desk, person):
+    person.proxy.refuse("billing", "NO [LIMIT] At most 32 flags in one mailbox supported")
+    desk.update("Help", add_labels=["billing"])
+    desk.update("Other", status="done")
+    desk.write()
+    assert person.subjects(ARCHIVE) == ["Other"] and "At most 32 flags" in desk.jobs.get().last_error
+
+
+def test_a_copy_that_is_too_large_holds_up_no_other_job(desk, person):
+    person.proxy.refuse("APPEND", "NO [LIMIT] Mail size is larger than the maximum size")
+    desk.reply("Help")
+    desk.write()
+    assert "\\answered" in person.find(INBOX, "Help").flags and "Mail size" in desk.jobs.get().last_error
+
+
+def test_a_rate_limit_on_a_change_is_throttling(desk, person):
+    person.proxy.refuse("MOVE", "NO [LIMIT] UID MOVE Rate limit hit.")
+    desk.update("Help", status="done")
+    desk.write()
+    assert desk.jobs.get().unavailable_at
+
+
+def test_a_jobs_error_promises_no_poll(desk, person):
+    person.proxy.refuse("MOVE", "BYE Internal error")
+    desk.update("Help", status="done")
+    desk.write()
+    assert "broke off" in (error := desk.jobs.get().last_error) and "poll" not in error
+
+
+@pytest.mark.parametrize("kind", ["file_sent", "mark_answered", "set_labels", "archive", "seen"])
+def test_a_job_writes_nothing_if_sync_is_switched_off_while_it_logs_in(desk, person, kind):
+    desk.reply("Help")
+    desk.update("Other", status="done", add_labels=["billing"])
+    if kind == "seen":
+        with person.open() as client:
+            client.delete_folder(ARCHIVE)
+    desk.jobs.exclude(kind="archive" if kind == "seen" else kind).delete()
+    desk.write_until("LIST", then=lambda: Inbox.objects.update(sync="read"))
+    assert ([one.flags for one in person.list()], person.subjects("Sent")) == ([set(), set()], [])
