@@ -177,9 +177,11 @@ class History(RuleBasedStateMachine):
 
     # The person
 
-    @initialize(identified=st.booleans(), then=THEN, cut_at=st.sampled_from([1, 0, 2, 3]))
+    @initialize(
+        identified=st.booleans(), then=st.just(((1, 0), kill)) | THEN, cut_at=st.sampled_from([1, 0, 2, 3])
+    )
     def one_thread_is_answered_and_one_closed(self, identified, then, cut_at):
-        """Random steps alone seldom reach a reply whose jobs are cut off."""
+        """The simplest history is cut off after APPEND and after the move, which few random ones are."""
         self.mail_arrives(None, True)
         self.agent_replies(0, ((cut_at, 0), kill))
         self.run_jobs("all")
