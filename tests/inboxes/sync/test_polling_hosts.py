@@ -169,7 +169,7 @@ HELP_PAGE = "https://support.google.com/accounts/answer/185833"
         ("LOGIN", "NO User is authenticated but not connected.", "given access", True),
         ("EXAMINE", "BAD User is authenticated but not connected.", "given access", True),
         ("LOGIN", "NO [ALERT] Too many simultaneous connections. (Failure)", "throttling", False),
-        ("LOGIN", "NO [UNAVAILABLE] Temporary authentication failure.", "tries again", False),
+        ("LOGIN", "NO [UNAVAILABLE] Temporary authentication failure.", "broke off", False),
     ],
 )
 def test_a_refused_login_names_its_cause(agent, host, command, answer, advice, refused):
