@@ -9,7 +9,7 @@ from typing import Any
 from django.db import transaction
 
 from activity import quota
-from activity.models import IDLE_FAILED, SETTINGS_CHANGED, WRITE_FAILED, Activity
+from activity.models import LOG_ONLY_TYPES, SETTINGS_CHANGED, Activity
 from activity.webhooks import delivery, matching
 from activity.webhooks.inbox_access import InboxAccess
 from activity.webhooks.matching import Received
@@ -59,8 +59,7 @@ def record_all(entries: Sequence[Entry]) -> None:
 
 
 def _queue_webhooks(entries: Sequence[Entry]) -> None:
-    # These types are only for the log, also where a listener subscribes to `*`.
-    entries = [entry for entry in entries if entry.activity.type not in (IDLE_FAILED, WRITE_FAILED)]
+    entries = [entry for entry in entries if entry.activity.type not in LOG_ONLY_TYPES]
     listeners = matching.listeners_for({entry.activity.type for entry in entries})
     if not listeners:
         return

@@ -37,6 +37,15 @@ WRITE_FAILED = "inbox.write_failed"
 # Logged when an import of older mail ends, and when it fails with a new error. No webhook is sent for these.
 HISTORY_IMPORTED = "inbox.history_imported"
 HISTORY_FAILED = "inbox.history_failed"
+# No webhook is sent for these, not even to a listener that subscribes to `*`.
+LOG_ONLY_TYPES = {
+    SETTINGS_CHANGED,
+    THREAD_CLAIMED,
+    IDLE_FAILED,
+    WRITE_FAILED,
+    HISTORY_IMPORTED,
+    HISTORY_FAILED,
+}
 
 
 class Activity(models.Model):
