@@ -83,6 +83,11 @@ class HostsField(AllowlistField):
         return hosts
 
 
+def validate_not_everyone(entries: list[str]) -> None:
+    if addresses.ANYONE in entries:
+        raise ValidationError("This list cannot hold *. Name each address or @domain.")
+
+
 def validate_url(value: str) -> None:
     """Accept any HTTP or HTTPS URL without a login in it.
 

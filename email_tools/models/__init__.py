@@ -1,3 +1,4 @@
+from email_tools.models.audience import Audience
 from email_tools.models.draft import FolderDraft
 from email_tools.models.look import MailboxLook
 from email_tools.models.outbound import (
@@ -18,6 +19,7 @@ __all__ = [
     "NOT_SHOWN",
     "WAITING_STATUSES",
     "Action",
+    "Audience",
     "DeliveryEvent",
     "FolderDraft",
     "MailboxLook",

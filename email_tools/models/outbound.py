@@ -76,6 +76,10 @@ class OutboundMessage(Leased):
     notice = models.BooleanField(default=False)
     # The recipients outside the agent's allowlist, who may be mailed only with a person's approval.
     outside = models.JSONField(default=list)
+    # The people on the answered mail whom a confined caller may copy. See policy.guard.reply_all.
+    reply_all = models.JSONField(null=True)
+    # What the guard found when the mail was accepted, or null if it was off. See policy.guard.verdict.
+    guard = models.JSONField(null=True)
     # The user name of the person who approved or rejected it.
     decided_by = models.CharField(max_length=150, blank=True)
     # The earlier mail of which this is a copy, if a person chose to send that one again.

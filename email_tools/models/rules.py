@@ -44,6 +44,8 @@ class Action(models.Model):
     tool = models.CharField(max_length=64)
     # A hash of the arguments as they were given, before attachment URLs were replaced by their content.
     fingerprint = models.CharField(max_length=64, blank=True)
+    # What the guard found when the call was confirmed, or null if it was off.
+    guard = models.JSONField(null=True)
     expires_at = models.DateTimeField(db_index=True)
     # Null until the action is committed. A repeated commit returns it again.
     result = models.JSONField(null=True)

@@ -46,7 +46,9 @@ class Message(models.Model):
     # `from_address`, normalised for comparing with other addresses.
     sender = models.CharField(max_length=320, blank=True)
     from_name = models.TextField(blank=True)
+    # The first Reply-To address, and the others if there are any.
     reply_to = models.TextField(blank=True)
+    more_reply_to = models.JSONField(null=True)
     to = models.JSONField(default=list)
     cc = models.JSONField(default=list)
     subject = models.TextField(blank=True)

@@ -1,4 +1,4 @@
-from integrations.models.accounts import Agent, Approval, Integration
+from integrations.models.accounts import Agent, Approval, Guard, Integration
 from integrations.models.base import Heartbeat, Leased, ProvisionedModel, Secret, SecretRule
 from integrations.models.credentials import ApiKey, Context, Endpoint, Run, RunToken
 
@@ -8,6 +8,7 @@ __all__ = [
     "Approval",
     "Context",
     "Endpoint",
+    "Guard",
     "Heartbeat",
     "Integration",
     "Leased",

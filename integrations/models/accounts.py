@@ -137,6 +137,14 @@ class Approval(models.TextChoices):
     DRAFT = "draft", "Every mail is a draft, which a person sends"
 
 
+class Guard(models.TextChoices):
+    """What happens to an agent's mail that could pass on other mail. See email_tools.policy.guard."""
+
+    OFF = "off", "Off"
+    HOLD = "hold", "Hold such mail for approval"
+    REFUSE = "refuse", "Refuse such mail"
+
+
 class Agent(ProvisionedModel):
     """An AI agent that sends and reads mail, with the limits that an admin has set for it."""
 
@@ -149,6 +157,11 @@ class Agent(ProvisionedModel):
         "replies_to_automated",
         "duplicate_window_seconds",
         "timezone",
+        "from_address",
+        "guard",
+        "trusted_recipients",
+        "trusted_hosts",
+        "guard_idle_hours",
         "owner_id",
         "integration_id",
     )
@@ -187,10 +200,43 @@ class Agent(ProvisionedModel):
         validators=[validate_zone],
         help_text="The zone of the dates by which it looks for mail, such as Europe/Berlin.",
     )
+    from_address = fields.NamedAddressField(
+        "From",
+        blank=True,
+        default="",
+        db_default="",
+        help_text="Leave it empty to send from the integration's address.",
+    )
+    guard = models.CharField(
+        max_length=10,
+        choices=Guard,
+        default=Guard.OFF,
+        db_default=Guard.OFF,
+        help_text="Stops mail that could pass what the agent has read to someone who was not on that mail.",
+    )
+    trusted_recipients = fields.AllowlistField(
+        db_default=[],
+        validators=[fields.validate_not_everyone],
+        help_text="Addresses or @domains that may get anything that it reads, as its owner may. "
+        "They must also be on the allowlist.",
+    )
+    trusted_hosts = fields.HostsField(
+        db_default=[], help_text="Hosts that its links and pictures may point at, such as docs.example.com."
+    )
+    guard_idle_hours = models.PositiveIntegerField(
+        default=8,
+        db_default=8,
+        validators=[MaxValueValidator(24 * 3650)],
+        help_text="A key forgets what it has read after this many hours without a call. 0 means never.",
+    )
 
     class Meta:
         ordering = ["name"]
         constraints = [unique_name("agent")]
+
+    @property
+    def is_guarded(self) -> bool:
+        return self.guard != Guard.OFF
 
     @property
     def zone(self) -> ZoneInfo:
