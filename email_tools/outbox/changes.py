@@ -4,10 +4,11 @@ from email_tools.drafts import placement
 from email_tools.models import WAITING_STATUSES, OutboundMessage, Status
 from email_tools.outbox.claim import active_grants, rejection_reason
 from email_tools.outbox.enqueue import enqueue
-from email_tools.outbox.render import attachments_of
+from email_tools.outbox.render import attachments_of, build_email
 from email_tools.outbox.status_updates import status_transaction
-from email_tools.policy import recipients
+from email_tools.policy import answer_once, recipients
 from integrations.lib.errors import Refusal, UserFacingError
+from integrations.providers import PROVIDERS, OverLimit
 
 _COPIED_FIELDS = (
     *("agent", "tool", "context", "subscriber", "confined", "owner_only", "notice", "outside"),
@@ -46,6 +47,18 @@ def cancel(message: OutboundMessage, *, actor: str = "") -> None:
                     placement.withdraw(current)
 
 
+def why_not_sendable(message: OutboundMessage) -> str:
+    """Return why a worker would not send this mail if it were due now, or "" if it would.
+
+    Ask before telling a person that a mail is on its way. The worker still checks again.
+    """
+    if answer_once.can_be_outdated(message) and (conflict := answer_once.find_conflict(message)):
+        return conflict.reason
+    suppressions = recipients.suppressed(message.recipients)
+    rejection = rejection_reason(message, suppressions, active_grants([message.agent_id]))
+    return rejection.reason if rejection else ""
+
+
 def send_again(message: OutboundMessage, *, actor: str) -> OutboundMessage:
     """Queue a copy of a failed or unknown mail, at most once, and return it.
 
@@ -72,8 +85,13 @@ def send_again(message: OutboundMessage, *, actor: str) -> OutboundMessage:
             decided_by=actor,
             **{name: getattr(old, name) for name in _COPIED_FIELDS},
         )
-        grants = active_grants([new.agent_id])
-        if rejection := rejection_reason(new, recipients.suppressed(new.recipients), grants):
-            raise UserFacingError(rejection.reason)
-        enqueue(new, attachments_of(old), actor=actor)
+        if reason := why_not_sendable(new):
+            raise UserFacingError(f"Not sent again. {reason}")
+        files = attachments_of(old)
+        try:
+            # The agent may have moved to a provider with lower limits.
+            PROVIDERS[integration.provider].check_limits(build_email(new, [given.file for given in files]))
+        except OverLimit as error:
+            raise UserFacingError(f"Not sent again. {error}") from None
+        enqueue(new, files, actor=actor)
     return new

@@ -1,5 +1,6 @@
 """Approval of mail by a person: notifying the agent's owner, approving and rejecting."""
 
+import copy
 import hashlib
 import json
 
@@ -8,6 +9,7 @@ from django.utils import timezone
 
 from email_tools import thread_coverage
 from email_tools.models import OutboundMessage, Status
+from email_tools.outbox.changes import why_not_sendable
 from email_tools.outbox.enqueue import enqueue, wake_worker
 from email_tools.outbox.status_updates import StatusUpdates, status_transaction
 from email_tools.policy import answer_once
@@ -82,6 +84,13 @@ def require_pending(message: OutboundMessage) -> None:
         raise UserFacingError(f"This mail no longer waits for approval: it is {message.status}.")
 
 
+def obstacle(message: OutboundMessage) -> str:
+    """Return why a waiting mail would not be sent even if a person approved it now, or "" if it would."""
+    approved = copy.copy(message)
+    approved.decided_by = message.decided_by or "a person"
+    return why_not_sendable(approved)
+
+
 def _lock_for_decision(updates: StatusUpdates, message: OutboundMessage, actor: str) -> OutboundMessage:
     """Lock the mail and record who decides. Raise UserFacingError if it is no longer pending."""
     # The agent may cancel, or a colleague decide, while a reviewer has the page open.
@@ -95,6 +104,7 @@ def approve(message: OutboundMessage, *, actor: str, seen: str | None = None) ->
     """Release a pending mail, to be sent now or at its scheduled time.
 
     `seen` is the `review_version` that the person was shown. If that is outdated, nothing is approved.
+    Neither is a mail that the rules now forbid. It keeps waiting, so that the cause can be put right.
     """
     with status_transaction() as updates:
         current, now = _lock_for_decision(updates, message, actor), timezone.now()
@@ -102,6 +112,8 @@ def approve(message: OutboundMessage, *, actor: str, seen: str | None = None) ->
             raise UserFacingError(
                 "Not approved: this mail or its thread changed after you opened the page. Read it again."
             )
+        if reason := obstacle(current):
+            raise UserFacingError(f"Not approved, because it could not be sent. {reason}")
         send_at = max(current.scheduled_at or now, now)
         status = Status.SCHEDULED if send_at > now else Status.QUEUED
         # Attachment URLs are fetched at once, so that scheduled mail is ready when its time comes.
@@ -117,4 +129,4 @@ def reject(message: OutboundMessage, *, actor: str) -> None:
         current, reason = _lock_for_decision(updates, message, actor), "Rejected by a person."
         updates.change(current, status=Status.CANCELLED, reason=reason, due_at=None)
         updates.event(current, Status.CANCELLED, reason)
-        updates.log(current, "rejected", actor=actor)
+        updates.log(current, "rejected", actor=actor, detail=reason)

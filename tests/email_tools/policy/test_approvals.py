@@ -1,6 +1,6 @@
 import pytest
 
-from email_tools.models import OutboundMessage
+from email_tools.models import OutboundMessage, Suppression, Tool
 from email_tools.policy import approvals
 from integrations.lib.errors import UserFacingError
 from integrations.models import Agent, Integration
@@ -93,11 +93,33 @@ def test_an_approval_waives_only_the_agents_allowlist(new_agent):
     assert agent.send()["status"] == "queued"
     refused(agent.try_send(to="x@example.edu"), 403, "recipient_not_allowed")
     to_ada, to_bo = agent.send(to=ADA, send_in="1h"), agent.send(to=BO)
-    Integration.objects.update(allowlist=[ADA, OWNER])
     for result in (to_ada, to_bo):
         approvals.approve(row(result), actor="pat")
+    Integration.objects.update(allowlist=[ADA, OWNER])
     work()
     assert (agent.status(to_ada["message_id"]), agent.status(to_bo["message_id"])) == ("scheduled", "failed")
     pass_time(hours=1)
     work()
     assert agent.status(to_ada["message_id"]) == "sent"
+
+
+@pytest.mark.parametrize(
+    ("forbid", "reason"),
+    [
+        (lambda: Agent.objects.update(active=False), "agent is switched off"),
+        (lambda: Agent.objects.update(allowlist=[]), "may not mail"),
+        (lambda: Integration.objects.update(active=False), "integration is switched off"),
+        (lambda: Integration.objects.update(allowlist=[OWNER]), "may not mail"),
+        (lambda: Tool.objects.update(active=False), "no longer has the send_email tool"),
+        (lambda: Suppression.objects.create(address=ADA), "suppressed"),
+    ],
+)
+def test_a_mail_that_the_rules_now_forbid_is_not_approved_and_keeps_waiting(new_agent, forbid, reason):
+    result = new_agent(approval="human", allowlist=[ADA]).send(to=ADA)
+    assert approvals.obstacle(row(result)) == ""
+    forbid()
+    assert reason in approvals.obstacle(row(result))
+    with pytest.raises(UserFacingError, match=f"Not approved.*{reason}"):
+        approvals.approve(row(result), actor="pat")
+    assert (row(result).status, row(result).decided_by) == ("pending_approval", "")
+    assert not logged("email.approved")

@@ -47,9 +47,9 @@ def test_a_draft_lifts_only_the_agents_own_allowlist(new_agent):
 def test_the_rules_are_checked_again_when_mail_leaves(new_agent, provider):
     agent = new_agent()
     draft, direct = agent.send(to=ADA, draft=True), agent.send(send_in="1h")
+    approve(draft)
     Suppression.objects.create(address=ADA)
     Agent.objects.update(approval="draft")
-    approve(draft)
     pass_time(hours=1)
     work()
     assert [agent.status(result["message_id"]) for result in (draft, direct)] == ["failed", "failed"]
