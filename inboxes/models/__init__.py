@@ -17,12 +17,15 @@ from inboxes.models.message import (
     UnreadMark,
     Words,
 )
+from inboxes.models.oauth import ConsentLink, OAuthApp
 from inboxes.models.recipient import Recipient
+from inboxes.models.routing import RoutedDelivery
 from inboxes.models.thread import InboxThreadKey, SentThreadKey, Thread, ThreadAddress, ThreadLabel
 from inboxes.models.waiting import WaiterCount
 
 __all__ = [
     "AccessToken",
+    "ConsentLink",
     "Content",
     "Conversion",
     "ConversionCount",
@@ -36,9 +39,11 @@ __all__ = [
     "MailboxJob",
     "Message",
     "Notice",
+    "OAuthApp",
     "PendingFetch",
     "Pruned",
     "Recipient",
+    "RoutedDelivery",
     "SentThreadKey",
     "SmtpLease",
     "Thread",

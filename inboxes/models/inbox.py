@@ -11,6 +11,7 @@ from django.core.validators import MaxValueValidator, MinValueValidator, RegexVa
 from django.db import models, transaction
 
 from inboxes.fields import FoldersField, LabelsField
+from inboxes.models.oauth import OAuthApp
 from integrations import fields
 from integrations.models import Agent, Integration, ProvisionedModel, RunToken, Secret, SecretRule
 from integrations.models.base import unique_name
@@ -18,7 +19,7 @@ from integrations.models.base import unique_name
 # Where a password is sent, and where OAuth secrets are sent.
 _SMTP_SERVER = ("smtp_host", "smtp_port")
 _SERVER = ("host", "port", *_SMTP_SERVER)
-_OAUTH_SERVERS = (*_SERVER, "oauth_provider", "oauth_token_url")
+_OAUTH_SERVERS = (*_SERVER, "oauth_app_id", "oauth_provider", "oauth_token_url")
 
 # The fields that only some kinds of inbox use.
 _IMAP_SETTINGS = (
@@ -28,8 +29,10 @@ _IMAP_SETTINGS = (
 )
 _OAUTH_SETTINGS = ("oauth_tenant", "oauth_client_id", "oauth_token_url")
 _OAUTH_FIELDS = {*_OAUTH_SETTINGS, "oauth_client_secret", "oauth_refresh_token"}
-_IMAP_FIELDS = {*_IMAP_SETTINGS, *_OAUTH_FIELDS, "oauth_provider", "password"}
+_IMAP_FIELDS = {*_IMAP_SETTINGS, *_OAUTH_FIELDS, "oauth_app_id", "oauth_provider", "password"}
 _RESEND_FIELDS = {"integration_id", "signing_secret"}
+# A routed inbox has no URL, and the inbox that its mail comes through verifies the senders.
+_NOT_FOR_ROUTED = {*_IMAP_FIELDS, *_RESEND_FIELDS, "token", "trusted_authserv_id", "verify_dkim"}
 
 # The settings that each name one folder, with what a message calls that folder.
 _FOLDER_ROLES = {
@@ -78,10 +81,12 @@ def _folder_key(name: str) -> str:
 
 
 class Inbox(ProvisionedModel):
-    """A source of received mail: an IMAP mailbox that is polled, or a URL that mail is posted to."""
+    """A source of received mail: an IMAP mailbox, a URL that mail is posted to, or one address of either."""
 
     SETTINGS = (
         "kind",
+        "via_id",
+        "oauth_app_id",
         "oauth_provider",
         "address",
         "trusted_authserv_id",
@@ -108,6 +113,7 @@ class Inbox(ProvisionedModel):
         POSTMARK = "postmark", "Postmark inbound"
         RESEND = "resend", "Resend inbound"
         RAW = "raw", "Raw mail or JSON, posted to a URL"
+        ROUTED = "routed", "Routed: one address of another inbox"
 
     class Security(models.TextChoices):
         TLS = "tls", "TLS"
@@ -123,7 +129,19 @@ class Inbox(ProvisionedModel):
         MICROSOFT = "microsoft"
 
     kind = models.CharField(max_length=20, choices=Kind, default=Kind.RAW)
-    address = fields.AddressField(blank=True, help_text="The sandbox hands mail for this address to it.")
+    address = fields.AddressField(
+        blank=True,
+        help_text="A routed inbox gets the mail for this address. So does any inbox from the sandbox.",
+    )
+    via = models.ForeignKey(
+        "self",
+        models.PROTECT,
+        null=True,
+        blank=True,
+        db_index=False,
+        related_name="routed_inboxes",
+        help_text="Mail that arrives at that inbox for this one's address is stored here instead.",
+    )
     owner = models.ForeignKey(
         settings.AUTH_USER_MODEL, models.SET_NULL, null=True, blank=True, related_name="inboxes"
     )
@@ -192,6 +210,15 @@ class Inbox(ProvisionedModel):
         default=10,
         help_text="How many of the newest messages the first poll takes. Raise it to import older mail.",
     )
+    oauth_app = models.ForeignKey(
+        OAuthApp,
+        models.PROTECT,
+        null=True,
+        blank=True,
+        related_name="inboxes",
+        verbose_name="OAuth app",
+        help_text="With an app, the mailbox is connected by signing in at Google or Microsoft after saving.",
+    )
     oauth_provider = models.CharField("OAuth provider", max_length=20, choices=OAuthProvider, blank=True)
     oauth_tenant = models.CharField(
         "OAuth tenant",
@@ -250,11 +277,14 @@ class Inbox(ProvisionedModel):
     # Null means that a poll is due now.
     next_poll_at = models.DateTimeField(null=True, editable=False)
     last_error = models.TextField(blank=True, editable=False)
+    # Set when the grant that was given through `oauth_app` has been revoked or has expired.
+    sign_in_again = models.BooleanField(default=False, db_default=False, editable=False)
 
     class Meta:
         ordering = ["name"]
         verbose_name_plural = "inboxes"
         constraints = [unique_name("inbox")]
+        indexes = [models.Index(fields=["via", "address"], name="inbox_route")]
 
     def save(self, **options: Any) -> None:
         with transaction.atomic(savepoint=False):
@@ -275,17 +305,29 @@ class Inbox(ProvisionedModel):
         """Whether Mailward may change the mailbox."""
         return self.kind == self.Kind.IMAP and self.sync == self.Sync.TWO_WAY
 
+    @property
+    def uses_oauth(self) -> bool:
+        return bool(self.oauth_app_id or self.oauth_provider)
+
+    @property
+    def awaits_consent(self) -> bool:
+        """Whether the mailbox has no grant yet, so that nothing can log in to it until someone signs in."""
+        return self.oauth_app_id is not None and not self.has_secret("oauth_refresh_token")
+
     def unused_fields(self) -> set[str]:
+        if self.kind == self.Kind.ROUTED:
+            return set(_NOT_FOR_ROUTED)
         if self.kind == self.Kind.RESEND:
-            return set(_IMAP_FIELDS)
+            return _IMAP_FIELDS | {"via_id"}
         if self.kind != self.Kind.IMAP:
-            return _IMAP_FIELDS | _RESEND_FIELDS
-        if self.oauth_provider:
-            return _RESEND_FIELDS | {"token", "password"}
-        return _RESEND_FIELDS | _OAUTH_FIELDS | {"token"}
+            return _IMAP_FIELDS | _RESEND_FIELDS | {"via_id"}
+        unused = _RESEND_FIELDS | {"via_id", "token"}
+        if self.oauth_app_id:
+            return unused | {"password", "oauth_provider", "oauth_client_secret", *_OAUTH_SETTINGS}
+        return unused | ({"password"} if self.oauth_provider else _OAUTH_FIELDS)
 
     def required_secrets(self, available: set[str]) -> set[str]:
-        if self.kind != self.Kind.IMAP:
+        if self.kind != self.Kind.IMAP or self.oauth_app_id:
             return set()
         if not self.oauth_provider:
             return {"password"}
@@ -296,7 +338,9 @@ class Inbox(ProvisionedModel):
 
     def secret_destinations(self, name: str, *, by_admin: bool) -> tuple[str, ...]:
         destinations = super().secret_destinations(name, by_admin=by_admin)
-        if not self.smtp_host:
+        if self.is_dropped_when_redirected(name):
+            destinations = (*destinations, "username")
+        elif not self.smtp_host:
             # Clearing the SMTP host sends the secret nowhere new.
             destinations = tuple(one for one in destinations if one not in _SMTP_SERVER)
         if destinations and not by_admin:
@@ -309,14 +353,36 @@ class Inbox(ProvisionedModel):
             return (*destinations, "sync")
         return destinations
 
+    def is_dropped_when_redirected(self, name: str) -> bool:
+        # Nobody has seen the token that a sign-in stored, so nobody could enter it again.
+        return name == "oauth_refresh_token" and self.oauth_app_id is not None
+
     def clean(self) -> None:
+        # A reference that is left over from another kind would keep its row from being deleted.
+        if self.kind != self.Kind.ROUTED:
+            self.via = None
+        if self.kind != self.Kind.IMAP:
+            self.oauth_app = None
         if self.kind == self.Kind.IMAP:
             self._clean_mailbox()
+        elif self.kind == self.Kind.ROUTED:
+            self._clean_route()
         elif self.kind == self.Kind.RESEND:
             fields.require(self, "integration", why="for a Resend inbox")
             if self.integration and self.integration.provider != Integration.Provider.RESEND:
                 raise ValidationError({"integration": "A Resend inbox needs a Resend integration."})
         self._clean_trusted_authserv_id()
+
+    def _clean_route(self) -> None:
+        fields.require(self, "via", "address", why="for a routed inbox")
+        if self.via_id == self.pk:
+            raise ValidationError({"via": "An inbox cannot be routed through itself."})
+        if self.via and self.via.kind == self.Kind.ROUTED:
+            message = f"{self.via} is routed itself. Name the inbox that the mail arrives at: {self.via.via}."
+            raise ValidationError({"via": message})
+        if self.pk and (other := self.routed_inboxes.first()):
+            message = f"This inbox cannot be routed, because the inbox {other} gets its mail through it."
+            raise ValidationError({"kind": message})
 
     def _clean_trusted_authserv_id(self) -> None:
         value = self.trusted_authserv_id.strip().lower()
@@ -330,7 +396,7 @@ class Inbox(ProvisionedModel):
 
     def _clean_mailbox(self) -> None:
         fields.require(self, "host", "username", why="for an IMAP mailbox")
-        if self.oauth_provider:
+        if self.oauth_provider and not self.oauth_app_id:
             fields.require(self, "oauth_client_id", why="for OAuth")
         self.host = self.host.strip().lower()
         self.port = self.port or (143 if self.security == self.Security.STARTTLS else 993)

@@ -215,6 +215,8 @@ class Notice(Leased):
     inbox = models.ForeignKey(Inbox, models.CASCADE, db_index=False, related_name="notices")
     # Resend's id for the mail.
     email_id = models.CharField(max_length=255)
+    # Whom Resend received it for, which decides how it is routed. Emptied when the fetch ends.
+    envelope_to = models.JSONField(default=list, db_default=[])
     created_at = models.DateTimeField(default=timezone.now)
     last_error = models.TextField(blank=True)
 

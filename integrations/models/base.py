@@ -98,6 +98,10 @@ class ProvisionedModel(models.Model):
         """Return the fields that cannot change unless this secret is given again."""
         return self.SECRETS[name].destinations
 
+    def is_dropped_when_redirected(self, name: str) -> bool:
+        """Whether a change of this secret's destinations removes it, instead of requiring it again."""
+        return False
+
     def uses_hook_token(self) -> bool:
         return bool(self.HOOK_TOKEN) and self.HOOK_TOKEN not in self.unused_fields()
 

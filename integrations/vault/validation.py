@@ -57,7 +57,7 @@ def clean_secrets(
                 changes.to_store[name] = value
             except ValidationError as error:
                 errors[name] = error
-        elif moved and row.has_secret(name):
+        elif moved and row.has_secret(name) and not row.is_dropped_when_redirected(name):
             label = getattr(row._meta.get_field(moved[0]), "verbose_name", moved[0])
             errors[name] = ValidationError(
                 f"Enter this again, since the {label} changed. "
