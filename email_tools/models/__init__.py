@@ -13,6 +13,7 @@ from email_tools.models.outbound import (
     Status,
 )
 from email_tools.models.rules import Action, Suppression, Tool
+from email_tools.models.search import SentWords
 
 __all__ = [
     "NOT_SENT_STATUSES",
@@ -27,6 +28,7 @@ __all__ = [
     "OutboundMessage",
     "RateWindow",
     "ReadScope",
+    "SentWords",
     "Status",
     "Suppression",
     "Tool",

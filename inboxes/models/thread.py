@@ -6,6 +6,10 @@ from inboxes.models.inbox import Inbox
 from integrations.lib.address_filter import Domain
 from integrations.models import Agent
 
+# All threads pass this condition, but only a query that states it can use the indexes that have it. That
+# keeps the database from choosing them for their order when it is asked about one inbox.
+ACROSS_INBOXES = ~models.Q(status="")
+
 
 def _partial_index(name: str, *columns: str, **condition: object) -> models.Index:
     return models.Index(fields=[*columns, "id"], condition=models.Q(**condition), name=f"thread_{name}")
@@ -60,6 +64,13 @@ class Thread(models.Model):
             ),
             _partial_index("agent_latest", "agent", "last_activity_at", agent__isnull=False),
             _partial_index("agent_status", "agent", "status", "last_activity_at", agent__isnull=False),
+            # For the admin's list.
+            models.Index(fields=["last_activity_at", "id"], condition=ACROSS_INBOXES, name="thread_all"),
+            models.Index(
+                fields=["status", "last_activity_at", "id"],
+                condition=ACROSS_INBOXES,
+                name="thread_all_status",
+            ),
             # For email_tools.claims.queue.
             _partial_index("queue", "inbox", "open_since", open_since__isnull=False, given_up_mail_id=None),
             _partial_index(
@@ -96,7 +107,10 @@ class ThreadLabel(models.Model):
     class Meta:
         constraints = [models.UniqueConstraint(fields=["thread", "key"], name="thread_label_once")]
         indexes = [
-            models.Index(fields=["key", "inbox_id", "last_activity_at", "thread"], name="thread_label_latest")
+            models.Index(
+                fields=["key", "inbox_id", "last_activity_at", "thread"], name="thread_label_latest"
+            ),
+            models.Index(fields=["key", "last_activity_at", "thread"], name="thread_label_all"),
         ]
 
     def __str__(self) -> str:
