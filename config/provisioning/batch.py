@@ -1,7 +1,8 @@
 """Reads and writes the rows for one table of the config file in a few queries.
 
 On SQLite nothing else can write while a file is applied, so a file with thousands of agents must
-not take several queries for each.
+not take several queries for each. A request to the management API changes one row, and must not
+load all the others.
 """
 
 from collections import defaultdict
@@ -15,20 +16,33 @@ from config.provisioning import values
 from config.provisioning.tables import Table
 from integrations.models import Agent, ApiKey, ProvisionedModel
 
+# Who the activity log says made a change that came from the file.
+ACTOR = "config file"
 _ROWS_PER_INSERT = 500
 
 
 class Grants:
-    """Which rows of one model, such as inboxes, are granted to each agent."""
+    """Which rows of one model, such as inboxes, are granted to each agent, or `only` to one."""
 
-    def __init__(self, model: Any) -> None:
-        self.names: dict[int, str] = {row.pk: str(row) for row in model.objects.all()}
+    def __init__(self, model: Any, only: ProvisionedModel | None = None) -> None:
+        self._model, self._only = model, only
         self._links = model.agents.through
         self._column = f"{model._meta.model_name}_id"
         self._held: dict[int, set[int]] = defaultdict(set)
-        for agent_id, granted_id in self._links.objects.values_list("agent_id", self._column):
+        links = self._links.objects.filter(agent_id=only.pk) if only else self._links.objects.all()
+        for agent_id, granted_id in links.values_list("agent_id", self._column):
             self._held[agent_id].add(granted_id)
         self._changes: list[tuple[ProvisionedModel, set[int]]] = []
+
+    @cached_property
+    def names(self) -> dict[int, str]:
+        """The name of every row that can be granted, by its id."""
+        return {row.pk: str(row) for row in self._model.objects.all()}
+
+    def names_of(self, ids: set[int]) -> list[str]:
+        if self._only:
+            return [str(row) for row in self._model.objects.filter(pk__in=ids)]
+        return [name for pk, name in self.names.items() if pk in ids]
 
     def granted_to(self, agent: ProvisionedModel) -> set[int]:
         return self._held.get(agent.pk, set())
@@ -58,6 +72,10 @@ class Grants:
 
 class Batch:
     """The stored rows and pending writes for one table. Changes may be held back until `write`."""
+
+    # The file names its secrets' variables, and never undoes what an admin has changed since it was applied.
+    from_file = True
+    actor = ACTOR
 
     def __init__(self, table: Table) -> None:
         self.table = table
@@ -106,3 +124,20 @@ class Batch:
         for grants in self.grants.values():
             grants.write()
         Activity.objects.bulk_create(self.log_entries, _ROWS_PER_INSERT)
+
+
+class SingleRow(Batch):
+    """The one row that a request to the management API changes. The request acts as an admin."""
+
+    from_file = False
+
+    def __init__(self, table: Table, row: ProvisionedModel, actor: str) -> None:
+        super().__init__(table)
+        self.row, self.actor = row, actor
+
+    @cached_property
+    def grants(self) -> dict[str, Grants]:
+        return {key: Grants(model, only=self.row) for key, model in self.table.grants.items()}
+
+    def save(self, row: ProvisionedModel) -> None:
+        row.save()

@@ -10,10 +10,11 @@ from django.core.exceptions import ValidationError
 from django.db import IntegrityError, transaction
 
 from config.provisioning import integration_inboxes, values
-from config.provisioning.batch import Batch
-from config.provisioning.rows import ACTOR, apply_row
+from config.provisioning.batch import ACTOR, Batch
+from config.provisioning.rows import apply_row
 from config.provisioning.tables import KEYS, TABLES, Table
 from inboxes import grants, integration_links
+from integrations.auth import management_keys
 from integrations.lib.db import lock
 from integrations.lib.errors import UserFacingError
 from integrations.models import Integration, ProvisionedModel
@@ -77,6 +78,11 @@ def _apply_tables(tables: dict[str, Any]) -> list[str]:
     applied = [
         one for name, table in TABLES.items() for one in _apply_table(table, name, tables.get(name, []))
     ]
+    if shared := management_keys.shared_with_an_agent():
+        raise BadConfig(
+            f"[[management_keys]] ({shared.name!r}): key_env: An agent's key has the same value. "
+            "Each needs one of its own."
+        )
     lines = [_set_late_references(one, links).line for one in applied]
     named = [one.row.pk for one in applied if isinstance(one.row, Integration) and "inbox" in one.entry]
     lines += integration_links.revoke_outdated(owners, actor=ACTOR, named_again=named)

@@ -10,7 +10,7 @@ from django.core.exceptions import ValidationError
 
 from activity.log import record_change
 from config.provisioning import values
-from config.provisioning.rows import ACTOR
+from config.provisioning.batch import ACTOR
 from inboxes.models import Inbox
 from integrations.models import Integration
 
@@ -27,13 +27,13 @@ class Link(NamedTuple):
 Snapshot = dict[int, Link]
 
 
-def _link(row: Integration) -> Link:
+def link_of(row: Integration) -> Link:
     return Link(row.provider, row.inbox_id, row.inbox_problem())
 
 
 def snapshot() -> Snapshot:
     """Read the links before the file changes anything."""
-    return {row.pk: _link(row) for row in Integration.objects.select_related("inbox__owner")}
+    return {row.pk: link_of(row) for row in Integration.objects.select_related("inbox__owner")}
 
 
 def apply(integration_id: int, entry: dict[str, Any], before: Snapshot) -> bool:
@@ -48,7 +48,7 @@ def apply(integration_id: int, entry: dict[str, Any], before: Snapshot) -> bool:
         row.applied["inbox"] = inbox.pk if inbox else None
         if not taken_away:
             row.inbox = inbox
-    link = _link(row)
+    link = link_of(row)
     # A problem that was there before is not the file's, and must not keep Mailward from starting.
     if link.problem and link != old:
         raise ValidationError(link.problem)

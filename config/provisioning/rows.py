@@ -1,7 +1,7 @@
-"""Creates or updates one row from its entry in the config file."""
+"""Creates or updates one row from its entry in the config file, or from a management API request."""
 
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from typing import Any
 
 from django.core.exceptions import NON_FIELD_ERRORS, ValidationError
@@ -13,11 +13,9 @@ from config.provisioning.tables import Table
 from inboxes.models import Inbox
 from inboxes.models.inbox import matching_smtp_settings
 from integrations import vault
-from integrations.models import Agent, ApiKey, ProvisionedModel
+from integrations.models import Agent, ApiKey, ManagementKey, ProvisionedModel
 from integrations.vault.validation import clean_secrets
 
-# Who the activity log says made the change.
-ACTOR = "config file"
 # On/off settings that an admin may switch off. The file switches one back on only when its own value
 # changes from false to true, so that applying the same file at every start undoes nothing.
 _SWITCHES = ("active", "allow_tools", "issues_tokens", "replies_to_automated")
@@ -35,8 +33,9 @@ def _errors_for(key: str) -> Iterator[None]:
 def apply_row(batch: Batch, row: ProvisionedModel, entry: dict[str, Any]) -> str:
     """Apply the entry and return "created", "updated" or "unchanged". Raises ValidationError, by key."""
     table = batch.table
-    if unknown_keys := [key for key in entry if key not in table.keys]:
-        raise ValidationError({key: _unknown_key(key, table) for key in unknown_keys})
+    known = table.keys if batch.from_file else table.request_keys
+    if unknown_keys := [key for key in entry if key not in known]:
+        raise ValidationError({key: _unknown_key(key, table, known) for key in unknown_keys})
     new, before, applied = row.pk is None, row.setting_values(), dict(row.applied)
     if new and isinstance(row, Inbox) and "host" in entry:
         row.kind = Inbox.Kind.IMAP  # A default: the entry's own `kind` is set next.
@@ -55,21 +54,26 @@ def apply_row(batch: Batch, row: ProvisionedModel, entry: dict[str, Any]) -> str
         batch.save(row)
     if not changes:
         return "unchanged"
-    batch.log_entries.append(change_entry(ACTOR, str(row._meta.verbose_name), row.name, changes))
+    if isinstance(row, ApiKey):
+        changes = {"agent": row.agent.name, **changes}  # A key's name is unique only within its agent.
+    batch.log_entries.append(change_entry(batch.actor, str(row._meta.verbose_name), row.name, changes))
     return "created" if new else "updated"
 
 
-def _unknown_key(key: str, table: Table) -> str:
+def _unknown_key(key: str, table: Table, known: list[str]) -> str:
     if key in table.model.SECRETS:
         return f"Secrets are never in the file. Name an environment variable with {key}_env."
-    return values.unknown("key", key, table.keys)
+    if (name := key.removesuffix("_env")) in table.model.SECRETS:
+        return f"Only the config file reads environment variables. Give the secret itself, as {name}."
+    return values.unknown("key", key, known)
 
 
 def _set_fields(batch: Batch, row: ProvisionedModel, entry: dict[str, Any]) -> None:
     table = batch.table
+    late = table.late_references if batch.from_file else ()
     # In the model's order, so that the provider or kind is set before `unused_fields` depends on it.
     for key, field_name in table.fields_by_key.items():
-        if key not in entry or key in table.late_references or field_name in row.unused_fields():
+        if key not in entry or key in late or field_name in row.unused_fields():
             continue
         with _errors_for(key):
             if key in table.references:
@@ -77,7 +81,7 @@ def _set_fields(batch: Batch, row: ProvisionedModel, entry: dict[str, Any]) -> N
                 value = batch.row_named(table.references[key], name).pk if name else None
             else:
                 value = values.for_field(row._meta.get_field(key), entry[key])
-        if key in _SWITCHES:
+        if key in _SWITCHES and batch.from_file:
             was_on_in_file = row.applied.get(key, key == "active")
             row.applied[key] = value
             if value and was_on_in_file:
@@ -117,14 +121,26 @@ def _read_secrets(row: ProvisionedModel, entry: dict[str, Any]) -> dict[str, str
     return given
 
 
+def _secrets_by_value(row: ProvisionedModel, entry: dict[str, Any]) -> dict[str, str]:
+    given = {}
+    for name in row.SECRETS:
+        if name in entry:
+            with _errors_for(name):
+                text = values.text(entry[name])
+            # As in the admin, a password keeps its outer spaces.
+            given[name] = str(entry[name]) if name == "password" and text else text
+    return given
+
+
 def _set_secrets(batch: Batch, row: ProvisionedModel, entry: dict[str, Any], changed: set[str]) -> list[str]:
     """Validate and store the entry's secrets. Return the names of those that changed."""
-    given = _read_secrets(row, entry)
-    rows_by_digest = batch.keys_by_digest if isinstance(row, ApiKey) else None
+    given = _read_secrets(row, entry) if batch.from_file else _secrets_by_value(row, entry)
+    rows_by_digest = batch.keys_by_digest if batch.from_file and isinstance(row, ApiKey) else None
     try:
         secrets = clean_secrets(row, given, changed=changed, rows_by_digest=rows_by_digest)
     except ValidationError as error:
-        raise ValidationError({f"{name}_env": texts for name, texts in error.message_dict.items()}) from None
+        suffix = "_env" if batch.from_file else ""
+        raise ValidationError({name + suffix: texts for name, texts in error.message_dict.items()}) from None
     secrets.drop_redirected(row)
     written = []
     for name, value in secrets.to_store.items():
@@ -137,13 +153,21 @@ def _set_secrets(batch: Batch, row: ProvisionedModel, entry: dict[str, Any], cha
 
 
 def _write_secret(batch: Batch, row: ProvisionedModel, name: str, value: str, *, force: bool) -> bool:
-    """Store a secret, and return whether it changed. An API key is stored only as a hash."""
-    if not isinstance(row, ApiKey):
+    """Store a secret, and return whether it changed. A key is stored only as a hash."""
+    if isinstance(row, ApiKey | ManagementKey):
+        old, row.digest = row.digest, vault.digest(value)
+        if batch.from_file and isinstance(row, ApiKey):
+            batch.keys_by_digest.pop(old, None)
+            batch.keys_by_digest[row.digest] = row
+        return old != row.digest
+    if batch.from_file:
         return vault.write_provisioned(row, name, value, force=force)
-    old, row.digest = row.digest, vault.digest(value)
-    batch.keys_by_digest.pop(old, None)
-    batch.keys_by_digest[row.digest] = row
-    return old != row.digest
+    # Writing the same value again would end the mailbox's open connections and its access token.
+    with suppress(vault.VaultLocked):
+        if not force and vault.read(getattr(row, name)) == value:
+            return False
+    vault.write(row, name, value)
+    return True
 
 
 def _set_grants(
@@ -158,17 +182,20 @@ def _set_grants(
     if new and isinstance(row, Agent) and "tools" not in entry:
         tools = batch.grants["tools"]
         tools.change(row, set(tools.names))
-        row.applied["tools"] = sorted(tools.names)
+        if batch.from_file:
+            row.applied["tools"] = sorted(tools.names)
     for key, model in batch.table.grants.items():
         if key in entry:
             with _errors_for(key):
                 wanted = {batch.row_named(model, name).pk for name in values.names(entry[key])}
             grants = batch.grants[key]
             held = grants.granted_to(row)
-            taken_away = set(row.applied.get(key, ())) - held
-            row.applied[key] = sorted(wanted)
-            granted = wanted - taken_away
+            granted = wanted
+            if batch.from_file:
+                taken_away = set(row.applied.get(key, ())) - held
+                row.applied[key] = sorted(wanted)
+                granted = wanted - taken_away
             if granted != held:
                 grants.change(row, granted)
-                changes[key] = [name for pk, name in grants.names.items() if pk in granted]
+                changes[key] = grants.names_of(granted)
     return changes

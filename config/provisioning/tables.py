@@ -12,7 +12,7 @@ from django.db.models import Model
 from activity.models import Listener, Schedule
 from email_tools.models import Tool
 from inboxes.models import Inbox
-from integrations.models import Agent, ApiKey, Integration, ProvisionedModel
+from integrations.models import Agent, ApiKey, Integration, ManagementKey, ProvisionedModel
 
 
 @dataclass(frozen=True)
@@ -41,6 +41,11 @@ class Table:
         nested = ["keys"] if self.model is Agent else []
         return ["name", *self.fields_by_key, *self.grants, *secrets, *nested]
 
+    @cached_property
+    def request_keys(self) -> list[str]:
+        """Every key that a request to the management API may have. It gives a secret by value."""
+        return ["name", *self.fields_by_key, *self.grants, *self.model.SECRETS]
+
 
 # `[[agents.keys]]`, which is nested in an agent's entry.
 KEYS = Table(ApiKey)
@@ -56,4 +61,5 @@ TABLES = {
     ),
     "listeners": Table(Listener, references={"inbox": Inbox, "agent": Agent}),
     "schedules": Table(Schedule, references={"agent": Agent}),
+    "management_keys": Table(ManagementKey),
 }

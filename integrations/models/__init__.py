@@ -1,6 +1,7 @@
 from integrations.models.accounts import Agent, Approval, Guard, Integration
 from integrations.models.base import Heartbeat, Leased, ProvisionedModel, Secret, SecretRule
 from integrations.models.credentials import ApiKey, Context, Endpoint, Run, RunToken
+from integrations.models.management import ManagementKey
 
 __all__ = [
     "Agent",
@@ -12,6 +13,7 @@ __all__ = [
     "Heartbeat",
     "Integration",
     "Leased",
+    "ManagementKey",
     "ProvisionedModel",
     "Run",
     "RunToken",
