@@ -12,6 +12,7 @@ from config.postgresql.connection import PreparingConnection
 from config.settings import environment as env
 from config.settings import keys
 from config.settings.admin import *  # noqa: F403
+from config.settings.mcp_oauth import *  # noqa: F403
 from integrations.lib.sqlite import QueuedConnection
 
 django_stubs_ext.monkeypatch()
@@ -113,6 +114,7 @@ INSTALLED_APPS = [
     "django.contrib.messages",
     "django.contrib.staticfiles",
     "drf_spectacular_sidecar",
+    "oauth2_provider",
     "integrations",
     "activity",
     "inboxes",
@@ -166,6 +168,8 @@ LOGGING: dict[str, Any] = {
         # A 4xx response is not a fault, and refusals are already in the activity log.
         "django.request": {"level": "ERROR"},
         "gunicorn.error": {"handlers": [], "level": "WARNING", "propagate": True},
+        # Says why an MCP client's metadata document was refused.
+        "oauth2_provider.cimd": {"level": "INFO"},
         # Other commands log only warnings, so that their own output stays readable.
         "mailward": {"level": "INFO" if env.text("MAILWARD_COMMAND") in ("web", "worker") else "WARNING"},
     },

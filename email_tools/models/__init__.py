@@ -1,6 +1,7 @@
 from email_tools.models.audience import Audience
 from email_tools.models.draft import FolderDraft
 from email_tools.models.look import MailboxLook
+from email_tools.models.mcp_grant import McpGrant
 from email_tools.models.outbound import (
     NOT_SENT_STATUSES,
     NOT_SHOWN,
@@ -24,6 +25,7 @@ __all__ = [
     "DeliveryEvent",
     "FolderDraft",
     "MailboxLook",
+    "McpGrant",
     "OutboundFile",
     "OutboundMessage",
     "RateWindow",
