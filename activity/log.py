@@ -1,7 +1,7 @@
 """Writes the activity log, and queues each entry for its listeners in the same transaction."""
 
 import logging
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import partial
 from typing import Any
@@ -37,14 +37,38 @@ def record(type: str, *, agent: Agent | None = None, **columns: Any) -> None:
             record_all([Entry(activity)])
 
 
-def record_change(actor: str, kind: str, name: str, changes: dict[str, Any]) -> None:
-    """Log who changed which settings of a row. For a secret, say only that it changed."""
-    change_entry(actor, kind, name, changes).save()
+def record_change(
+    actor: str,
+    kind: str,
+    name: str,
+    changes: dict[str, Any],
+    *,
+    before: Mapping[str, Any] | None = None,
+    reason: str = "",
+) -> None:
+    """Log who changed which settings of a row. For a secret, say only that it changed.
+
+    `changes` has the new values. Of `before`, only the old values of those settings are logged.
+    """
+    change_entry(actor, kind, name, changes, before=before, reason=reason).save()
 
 
-def change_entry(actor: str, kind: str, name: str, changes: dict[str, Any]) -> Activity:
+def change_entry(
+    actor: str,
+    kind: str,
+    name: str,
+    changes: dict[str, Any],
+    *,
+    before: Mapping[str, Any] | None = None,
+    reason: str = "",
+) -> Activity:
     """Build the entry of `record_change` without saving it, for callers that store many at once."""
-    return Activity(type=SETTINGS_CHANGED, actor=actor, data={"kind": kind, "name": name, "changes": changes})
+    data: dict[str, Any] = {"kind": kind, "name": name, "changes": changes}
+    if old := {setting: value for setting, value in (before or {}).items() if setting in changes}:
+        data["before"] = old
+    if reason:
+        data["reason"] = reason
+    return Activity(type=SETTINGS_CHANGED, actor=actor, data=data)
 
 
 def record_all(entries: Sequence[Entry]) -> None:

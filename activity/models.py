@@ -37,6 +37,10 @@ WRITE_FAILED = "inbox.write_failed"
 # Logged when an import of older mail ends, and when it fails with a new error. No webhook is sent for these.
 HISTORY_IMPORTED = "inbox.history_imported"
 HISTORY_FAILED = "inbox.history_failed"
+# Logged for a refused call that would have sent no mail, such as one that reads mail or asks for a token.
+CALL_REFUSED = "call.refused"
+# Logged for a call with a key or run token that is revoked or has expired.
+CREDENTIAL_REFUSED = "credential.refused"
 # No webhook is sent for these, not even to a listener that subscribes to `*`.
 LOG_ONLY_TYPES = {
     SETTINGS_CHANGED,
@@ -45,6 +49,8 @@ LOG_ONLY_TYPES = {
     WRITE_FAILED,
     HISTORY_IMPORTED,
     HISTORY_FAILED,
+    CALL_REFUSED,
+    CREDENTIAL_REFUSED,
 }
 
 
@@ -123,6 +129,24 @@ class LogQuota(models.Model):
 
     def __str__(self) -> str:
         return f"{self.type} {self.name} {self.code}"
+
+
+class MailCount(models.Model):
+    """How many log entries of one type there are in a quarter of an hour. See activity.mail_counts."""
+
+    # Whose entries: "all", "agent:<id>" or "inbox:<id>".
+    scope = models.CharField(max_length=30)
+    quarter = models.DateTimeField(db_index=True)
+    type = models.CharField(max_length=40)
+    count = models.PositiveBigIntegerField()
+    # The highest of these is the id up to which the log has been counted.
+    last_entry_id = models.BigIntegerField(db_index=True)
+
+    class Meta:
+        constraints = [models.UniqueConstraint(fields=["scope", "quarter", "type"], name="mailcount_unique")]
+
+    def __str__(self) -> str:
+        return f"{self.count} {self.type}"
 
 
 class EndpointHealth(models.Model):

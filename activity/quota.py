@@ -4,12 +4,13 @@ from datetime import timedelta
 
 from django.utils import timezone
 
-from activity.models import HISTORY_FAILED, IDLE_FAILED, WRITE_FAILED, Activity, LogQuota
+from activity.models import CALL_REFUSED, HISTORY_FAILED, IDLE_FAILED, WRITE_FAILED, Activity, LogQuota
 from integrations.lib.text import one_line
 
 # For each limited type, two keys of `data`: the name of the agent or inbox, and the error message.
 LIMITED_TYPES = {
     "email.refused": ("agent", "detail"),
+    CALL_REFUSED: ("agent", "detail"),
     "inbox.poll_failed": ("inbox", "error"),
     HISTORY_FAILED: ("inbox", "error"),
     IDLE_FAILED: ("inbox", "error"),
@@ -48,3 +49,17 @@ def admit(activity: Activity) -> bool:
         note = f"More than {ENTRIES_PER_HOUR} like this within an hour: the rest are counted, but not logged."
         data[message_key] = f"{note} {data[message_key]}"
     return quota.count_this_hour <= ENTRIES_PER_HOUR + 1
+
+
+def logged_within_hour(type: str, name: str, code: str) -> bool:
+    """For an entry that is logged only once an hour: return whether it has been. This writes nothing."""
+    recent = LogQuota.objects.filter(hour_started_at__gt=timezone.now() - timedelta(hours=1))
+    return recent.filter(type=type, name=name, code=code).exists()
+
+
+def start_hour(type: str, name: str, code: str) -> bool:
+    """Note that such an entry is being logged now. Return False if another process was quicker."""
+    now = timezone.now()
+    quota, created = LogQuota.objects.get_or_create(type=type, name=name, code=code)
+    over = LogQuota.objects.filter(pk=quota.pk, hour_started_at__lte=now - timedelta(hours=1))
+    return created or bool(over.update(hour_started_at=now))

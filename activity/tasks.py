@@ -22,3 +22,11 @@ def deliver(endpoint_id: int) -> None:
     from activity.webhooks.delivery import DeliveryDispatcher
 
     DeliveryDispatcher(endpoint_id).run()
+
+
+@task("activity.count_mail")
+def count_mail() -> None:
+    """Bring the counts behind the front page's chart up to date."""
+    from activity import mail_counts
+
+    mail_counts.update()

@@ -105,8 +105,11 @@ def is_outdated(before: Owners, now: Owners) -> bool:
 
 def _revoke(agent_id: int, inbox_id: int, actor: str) -> str:
     agent, inbox = Agent.objects.get(pk=agent_id), Inbox.objects.get(pk=inbox_id)
+    held = [one.name for one in agent.inboxes.all()]
     inbox.agents.remove(agent)
-    record_change(actor, "agent", agent.name, {"inboxes": [one.name for one in agent.inboxes.all()]})
+    reason = f"The agent's owner may not read the inbox {inbox.name}."
+    kept = [name for name in held if name != inbox.name]
+    record_change(actor, "agent", agent.name, {"inboxes": kept}, before={"inboxes": held}, reason=reason)
     sentences = [
         f"The agent {agent.name} no longer reads the inbox {inbox.name}, because its owner may not.",
         "An admin can grant it again on the agent's page.",
@@ -115,6 +118,8 @@ def _revoke(agent_id: int, inbox_id: int, actor: str) -> str:
     for listener in Listener.objects.filter(agent=agent, inbox_id=inbox_id, active=True):
         listener.active = False
         listener.save(update_fields=["active"])
-        record_change(actor, "listener", listener.name, {"active": False})
+        record_change(
+            actor, "listener", listener.name, {"active": False}, before={"active": True}, reason=reason
+        )
         sentences.append(f"Its listener {listener.name} was switched off.")
     return " ".join(sentences)

@@ -43,5 +43,12 @@ def revoke_outdated(before: Snapshot, *, actor: str, named_again: Collection[int
                 "that has a new owner. An admin can name it again on the integration's page."
             )
             Integration.objects.filter(pk=pk).update(inbox=None)
-            record_change(actor, "integration", integration.name, {"inbox_id": None})
+            record_change(
+                actor,
+                "integration",
+                integration.name,
+                {"inbox_id": None},
+                before={"inbox_id": now.inbox_id},
+                reason="Its inbox has a new owner.",
+            )
     return sentences

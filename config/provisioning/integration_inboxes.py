@@ -56,5 +56,7 @@ def apply(integration_id: int, entry: dict[str, Any], before: Snapshot) -> bool:
     if changed or row.applied != applied:
         row.save(update_fields=["inbox", "applied"])
     if changed:
-        record_change(ACTOR, "integration", row.name, {"inbox_id": row.inbox_id})
+        record_change(
+            ACTOR, "integration", row.name, {"inbox_id": row.inbox_id}, before={"inbox_id": stored_id}
+        )
     return changed

@@ -32,4 +32,10 @@ class ToolAdmin(EditableAdmin):
     def save_model(self, request: HttpRequest, obj: Tool, form: Any, change: bool) -> None:
         obj.save()
         if form.has_changed():
-            record_change(scope.actor(request), "tool", obj.name, {"active": obj.active})
+            record_change(
+                scope.actor(request),
+                "tool",
+                obj.name,
+                {"active": obj.active},
+                before={"active": form.initial["active"]},
+            )

@@ -28,6 +28,8 @@ def activity_entry(message: OutboundMessage, event_name: str, *, actor: str = ""
         "from": message.sender,
         "to": message.to_header,
         "subject": message.subject,
+        **({"cc": ", ".join(message.cc)} if message.cc else {}),
+        **({"bcc": ", ".join(message.bcc)} if message.bcc else {}),
         **({"notice": True} if message.is_system else {}),
         **{name: value for name, value in extra.items() if value},
     }

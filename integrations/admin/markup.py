@@ -1,7 +1,10 @@
 """URLs of admin pages, and small pieces of HTML. All arguments are HTML-escaped."""
 
+from datetime import datetime
+
 from django.db.models import Model
 from django.urls import reverse
+from django.utils import formats, timezone
 from django.utils.html import format_html
 from django.utils.safestring import SafeString
 from django.utils.text import Truncator
@@ -9,8 +12,9 @@ from django.utils.text import Truncator
 _TONES = {
     "good": "on delivered approved verified ok",
     "info": "sent received queued scheduled sending fired draft drafted",
-    "warn": "pending_approval approval_requested unknown deferred pending refused flagged waiting unanswered",
-    "bad": "failed bounced complained rejected failing revoked "
+    "warn": "pending_approval approval_requested unknown deferred pending refused flagged waiting unanswered "
+    "retrying held_back sandbox checking overdue paused",
+    "bad": "failed bounced complained rejected failing revoked stopped dropped "
     "poll_failed idle_failed write_failed history_failed",
 }
 _TONE_OF = {word: tone for tone, words in _TONES.items() for word in words.split()}
@@ -22,6 +26,11 @@ def badge(word: str) -> SafeString:
     return format_html(
         '<span class="mw-badge mw-{}">{}</span>', _TONE_OF.get(word.split(".")[-1], "plain"), text
     )
+
+
+def when(time: datetime) -> str:
+    """Write a time as templates do: in the viewer's zone, with the zone named."""
+    return formats.date_format(timezone.localtime(time), "DATETIME_FORMAT")
 
 
 def short(text: str, limit: int = 70) -> str:

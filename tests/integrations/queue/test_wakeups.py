@@ -140,6 +140,7 @@ def test_every_task_keeps_its_released_name_and_goes_to_a_queue_that_a_worker_se
         "email_tools.fetch": "send",
         "email_tools.follow_up": "send",
         "activity.sweep": "notify",
+        "activity.count_mail": "notify",
         "activity.deliver": "notify",
         "integrations.heartbeat": "notify",
         "inboxes.poll_due": "poll",
