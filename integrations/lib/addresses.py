@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterable
 from contextlib import suppress
 from functools import lru_cache
+from itertools import pairwise
 
 from email_validator import EmailNotValidError, validate_email
 
@@ -16,7 +17,13 @@ _CONTROL = re.compile(r"[\x00-\x08\x0a-\x1f\x7f\x85\u2028\u2029\ud800-\udfff]")
 # Servers may read these as a route to another host (`a%b.example@c`), or decode them into one.
 _ROUTE = re.compile(r"[%!]|=\?")
 # A bullet or number in a pasted list. One that could also start an address must be followed by a space.
-_BULLET = re.compile(r"(?<!\S)(?:(?:[*+-]|\d{1,3}[.)])\s+|[•◦▪‣·–—]\s*)(?=\S)")
+_BULLET = re.compile(r"(?<!\S)(?:(?:[*+-]|\d{1,3}[.)])\s+|[•◦▪▫‣·–—●○■□◆►➢➤→\uf0b7\uf0a7]\s*)(?=\S)")
+# What word processors and web pages put into copied text: curly quotes, wide commas, invisible characters.
+_PASTED = str.maketrans("“”„，；、\u2028\u2029", '""",;,\n\n', "\u200b\u200e\u200f\u202a\u202c\u2060\ufeff")
+# Outlook leaves out the quotes in `Doe, Jane <jane@example.com>`. A surname has no dot, unlike a domain.
+_SURNAME = re.compile(r"[^\W\d_][\w'’ -]*")
+_GIVEN_NAME = re.compile(r'[^@<>"]*\w[^@<>"]*<')
+_QUOTED = re.compile(r"""(["'`])(\S+)\1""")
 
 
 class BadAddress(ValueError):
@@ -85,7 +92,7 @@ def parse_allowlist(entries: str | Iterable[str]) -> list[str]:
 
 
 def _entries(text: str) -> list[str]:
-    items = split(text)
+    items = _without_surnames(text.translate(_PASTED))
     # In a list whose bullets are stars, a lone star is most likely an empty last line.
     star_bullets = any(re.match(r"\*\s", item) for item in items)
     found = []
@@ -93,13 +100,27 @@ def _entries(text: str) -> list[str]:
         if item == ANYONE and not star_bullets:
             found.append(ANYONE)
         elif "<" in item:
-            found.append(_entry(strip_bullets(item)))
+            # Several of `Name <a@b>` may have only spaces between them.
+            found += [_entry(named) for named in re.split(r"(?<=>)\s+", strip_bullets(item))]
         else:
             found += [_entry(word) for word in strip_bullets(item).split()]
     return found
 
 
+def _without_surnames(text: str) -> list[str]:
+    """Split a list, and drop each item that is only the first half of the next item's name."""
+    items = split(text)
+    return [
+        item
+        for item, following in pairwise([*items, ""])
+        if not (_SURNAME.fullmatch(strip_bullets(item)) and _GIVEN_NAME.match(following[:MAX_LENGTH]))
+        or f"{item}," not in text
+    ]
+
+
 def _entry(text: str) -> str:
+    if quoted := _QUOTED.fullmatch(text):
+        text = quoted[2]
     if text == ANYONE:
         raise BadAddress(
             "A * here could be a bullet or could mean anyone. Remove it, or, to allow anyone, write only *."
@@ -113,8 +134,12 @@ def _entry(text: str) -> str:
                 f"{text[:100]!r} is not a domain. Write it as @example.com; a subdomain needs its own entry."
             ) from None
     if "@" not in text:
+        if "." not in text.strip("."):
+            raise BadAddress(f"{text[:100]!r} has no @. Write a name as in Jane Doe <jane@example.com>.")
         domain = text[:100].lower().removeprefix("*.")
         raise BadAddress(f"{text[:100]!r} has no @. For everyone at that domain, write @{domain}")
+    if len(text) > MAX_LENGTH or _CONTROL.search(text):
+        raise BadAddress(f"{text[:100]!r} is too long for an email address, or holds a control character.")
     return parse(text)
 
 
