@@ -4,9 +4,11 @@ from typing import Any
 
 from django.http import HttpRequest
 from django.urls import reverse
+from django.utils.functional import lazy
 
 from integrations.admin import scope
 
+_APPROVALS = "Approvals"
 _CONNECT = "Connect a mailbox"
 # Title, icon, model, and whether members have it too.
 _GROUPS = {
@@ -40,6 +42,8 @@ def section_of(request: HttpRequest) -> dict[str, str] | None:
     """Return the sidebar entry that the requested page belongs to."""
     if request.path == reverse("admin:inboxes_inbox_connect"):
         return {"group": _CONNECT, "title": _CONNECT, "link": request.path}
+    if request.path.startswith(queue := reverse("admin:approvals")):
+        return {"group": _APPROVALS, "title": _APPROVALS, "link": queue}
     for group, entries in _GROUPS.items():
         for name, _icon, model, _for_members in entries:
             if request.path.startswith(_link(model)):
@@ -52,6 +56,8 @@ def sidebar(request: HttpRequest) -> list[dict[str, Any]]:
     groups: list[dict[str, Any]] = [
         {"items": [{"title": "Overview", "icon": "dashboard", "link": home, "active": request.path == home}]}
     ]
+    if request.user.has_perm("email_tools.view_outboundmessage"):
+        groups[0]["items"].append(_approvals_item(request))
     for title, entries in _GROUPS.items():
         items = [
             {"title": name, "icon": icon, "link": _link(model)}
@@ -63,6 +69,16 @@ def sidebar(request: HttpRequest) -> list[dict[str, Any]]:
     if scope.is_admin(request):
         _add_connect_page(request, groups)
     return groups
+
+
+def _approvals_item(request: HttpRequest) -> dict[str, Any]:
+    # Imported late, because importing an admin page needs the site, which needs this module.
+    from email_tools.admin import approval_queue
+
+    # Unfold would take a string for the path of a function.
+    badge = lazy(str, str)(count) if (count := approval_queue.count(request)) else None
+    item = {"title": _APPROVALS, "icon": "approval", "link": reverse("admin:approvals")}
+    return item | {"badge": badge, "badge_variant": "primary"}
 
 
 def _add_connect_page(request: HttpRequest, groups: list[dict[str, Any]]) -> None:

@@ -9,11 +9,13 @@ from django.core.exceptions import BadRequest
 from django.core.paginator import InvalidPage
 from django.http import Http404, HttpRequest, HttpResponse
 from django.shortcuts import redirect
+from django.urls import reverse
 from unfold.forms import AuthenticationForm
 from unfold.sites import UnfoldAdminSite
 
 from config.admin import navigation
 from config.provisioning.members import GROUP
+from integrations.admin import double_clicks, interrupted
 
 
 def _may_enter(user: Any) -> bool:
@@ -41,11 +43,26 @@ class Site(UnfoldAdminSite):
             if "%00" in request.get_full_path():  # PostgreSQL rejects a NUL in any query.
                 raise BadRequest("A URL cannot hold a NUL character.")
             try:
-                return view(request, *args, **kwargs)
+                return double_clicks.run_once(request, lambda: view(request, *args, **kwargs))
             except OverflowError:  # SQLite raises this for an id beyond 64 bits.
                 raise BadRequest("No row has so large an id.") from None
 
-        return super().admin_view(guarded, cacheable)
+        protected = super().admin_view(guarded, cacheable)
+
+        @wraps(protected)
+        def with_login(request: HttpRequest, *args: Any, **kwargs: Any) -> HttpResponse:
+            is_logout = request.path == reverse("admin:logout")
+            if request.method == "POST" and not is_logout and not self.has_permission(request):
+                return interrupted.login_expired(request)
+            return protected(request, *args, **kwargs)
+
+        return with_login
+
+    def get_urls(self) -> list[Any]:
+        # Imported late, because importing an admin page needs this site.
+        from email_tools.admin import approval_queue
+
+        return [*approval_queue.urls(), *super().get_urls()]
 
     def each_context(self, request: HttpRequest) -> Any:
         # Unfold renders the heading with the request alone.

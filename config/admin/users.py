@@ -14,6 +14,7 @@ from activity.log import record_change
 from config.provisioning import members
 from inboxes.admin.ownership import OwnershipAdmin
 from integrations.admin import markup, scope
+from integrations.admin.typed_secrets import KeepsTypedSecrets
 
 _HELP = {
     "is_superuser": (
@@ -33,9 +34,22 @@ class UserForm(UserChangeForm):  # type: ignore[type-arg]
     password = None  # type: ignore[assignment]
 
 
+class NewUserForm(KeepsTypedSecrets, forms.UserCreationForm):  # type: ignore[misc]
+    request: HttpRequest
+
+    def typed_by(self) -> object:
+        return self.request.user.pk
+
+    def validate(self) -> None:
+        super().validate()
+        # Django reports a weak or mistyped password on the second field only, but both need typing again.
+        if "password2" in self.errors and "password1" not in self.errors:
+            self.add_error("password1", "Enter the password again.")
+
+
 class UserAdmin(OwnershipAdmin, auth_admin.UserAdmin):  # type: ignore[type-arg, misc]
     form = UserForm
-    add_form = forms.UserCreationForm
+    add_form = NewUserForm
     change_password_form = forms.AdminPasswordChangeForm
     add_form_template = "mailward/form.html"
     list_display = ["username", "email", "role", "last_login"]
@@ -58,6 +72,11 @@ class UserAdmin(OwnershipAdmin, auth_admin.UserAdmin):  # type: ignore[type-arg,
         if not User.objects.filter(pk=user.pk, password=user.password).exists():
             record_change(scope.actor(request), "user", user.username, {"password": "changed"})
         return response
+
+    def get_form(self, request: HttpRequest, obj: Any = None, change: bool = False, **options: Any) -> Any:
+        form = super().get_form(request, obj, change, **options)  # This is a new class each time.
+        form.request = request
+        return form
 
     def formfield_for_dbfield(self, db_field: Any, request: HttpRequest, **options: Any) -> Any:
         field: Any = super().formfield_for_dbfield(db_field, request, **options)

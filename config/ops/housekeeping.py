@@ -12,7 +12,7 @@ from config.ops import retention
 from email_tools.deletion import delete_in_batches
 from email_tools.models import Action
 from inboxes.writeback import failures as write_failures
-from integrations.models import Run, RunToken, Secret
+from integrations.models import FormSubmission, Run, RunToken, Secret
 
 
 def clean_up() -> None:
@@ -22,6 +22,7 @@ def clean_up() -> None:
     delete_in_batches(RunToken.objects.filter(expires_at__lt=yesterday))
     delete_in_batches(Action.objects.filter(expires_at__lt=yesterday))
     delete_in_batches(Session.objects.filter(expire_date__lt=now))
+    delete_in_batches(FormSubmission.objects.filter(expires_at__lt=now))
     delete_in_batches(write_failures.expired())
     if settings.MAILWARD_RETENTION_DAYS:
         retention.prune(settings.MAILWARD_RETENTION_DAYS)

@@ -14,7 +14,11 @@ UNFOLD = {
     "SHOW_HISTORY": False,
     "SHOW_VIEW_ON_SITE": False,
     "STYLES": ["/static/mailward/admin.css"],
-    "SCRIPTS": ["/static/mailward/admin.js"],
+    "SCRIPTS": [
+        "/static/mailward/admin.js",
+        "/static/mailward/forms.js",
+        "/static/mailward/accessibility.js",
+    ],
     "SIDEBAR": {"navigation": "config.admin.navigation.sidebar"},
     "DASHBOARD_CALLBACK": "config.admin.dashboard.context",
     "COLORS": {
@@ -35,6 +39,7 @@ UNFOLD = {
 }
 LOGIN_URL = "/admin/login/"
 LOGIN_REDIRECT_URL = "/admin/"
+CSRF_FAILURE_VIEW = "integrations.admin.interrupted.csrf_failure"
 FORMAT_MODULE_PATH = "config.formats"
 
 AUTHENTICATION_BACKENDS = ["axes.backends.AxesStandaloneBackend", "django.contrib.auth.backends.ModelBackend"]

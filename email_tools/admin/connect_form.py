@@ -15,6 +15,7 @@ from inboxes.admin.inbox_form import LOGIN_CHOICES
 from inboxes.models import Inbox
 from inboxes.models.inbox import matching_smtp_settings
 from integrations.admin.forms import ForgivingChoiceField
+from integrations.admin.typed_secrets import KeepsTypedSecrets
 from integrations.lib import addresses
 from integrations.models import Agent, Integration
 from integrations.vault.validation import clean_secrets
@@ -51,7 +52,7 @@ def _port(label: str, help_text: str) -> forms.IntegerField:
     return forms.IntegerField(label=label, help_text=help_text, required=False, min_value=1, max_value=65535)
 
 
-class ConnectForm(forms.Form):
+class ConnectForm(KeepsTypedSecrets, forms.Form):
     """When it is valid, it has the unsaved `inbox` and its `secrets`."""
 
     address = _text(
@@ -106,13 +107,14 @@ class ConnectForm(forms.Form):
         super().__init__(data, initial={"owner_email": user.email})
         self.inbox = Inbox(kind=Inbox.Kind.IMAP, owner=user, idle=True)
         self.secrets: dict[str, str] = {}
-        for name, field in self.fields.items():
+        for field in self.fields.values():
             field.widget.attrs["class"] = "mw-input"
-            if name in _SECRETS and self.data.get(name):
-                field.widget.attrs["placeholder"] = "Enter it again: it is never sent back."
         self.fields["preset"].widget.attrs["data-hosts"] = json.dumps(
             {name: {"domains": one.domains, "logins": one.logins} for name, one in presets.PRESETS.items()}
         )
+
+    def typed_by(self) -> object:
+        return self.inbox.owner_id
 
     def rows(self, *names: str) -> list[tuple[forms.BoundField, str]]:
         """Return these fields for the template, each with the condition on which it is shown."""

@@ -8,10 +8,10 @@ from django.core.exceptions import PermissionDenied
 from django.db.models import Max, Q, QuerySet
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import get_object_or_404, redirect
-from django.urls import URLPattern
+from django.urls import URLPattern, reverse
 from django.utils.html import format_html
 
-from email_tools.admin import preview, review
+from email_tools.admin import preview, review, waiting
 from email_tools.admin.edit_form import EditForm
 from email_tools.admin.filters import by_agent
 from email_tools.admin.mail import MailAdmin
@@ -62,6 +62,7 @@ class OutboundMessageAdmin(MailAdmin):
     list_filter = [filter_by("status", "status", lambda request: Status.choices), by_agent]
     search_help_text = "Words, a recipient or an id"
     when_empty = "No agent has sent a mail yet."
+    panel_template = "mailward/sent_mail.html"
     operations = ("approve", "reject", "cancel", "send_again")
 
     def get_queryset(self, request: HttpRequest) -> QuerySet[OutboundMessage]:
@@ -110,7 +111,7 @@ class OutboundMessageAdmin(MailAdmin):
     def buttons(self, request: HttpRequest, row: OutboundMessage) -> Iterable[Button]:
         if row.status == Status.PENDING_APPROVAL:
             approve = Button("approve", "Approve", "primary", seen=approvals.review_version(row))
-            return [approve, Button("reject", "Reject", "bad")]
+            return [approve, Button("reject", "Reject", "bad", "Reject this mail? It will never be sent.")]
         if _can_send_again(row):
             question = "This mail may have been delivered already. Send a second copy?"
             return [
@@ -118,7 +119,8 @@ class OutboundMessageAdmin(MailAdmin):
                     "send_again", "Send again", "primary", question if row.status == Status.UNKNOWN else ""
                 )
             ]
-        return [Button("cancel", "Cancel", "bad")] if changes.cancellable(row) else []
+        question = "Cancel this mail? This cannot be undone."
+        return [Button("cancel", "Cancel", "bad", question)] if changes.cancellable(row) else []
 
     def approve(self, request: HttpRequest, row: OutboundMessage) -> str:
         approvals.approve(row, actor=scope.actor(request), seen=request.GET.get("seen", ""))
@@ -140,7 +142,8 @@ class OutboundMessageAdmin(MailAdmin):
     def edit_view(self, request: HttpRequest, row: OutboundMessage) -> HttpResponse:
         if not self.may_operate(request):
             raise PermissionDenied
-        mail_url = markup.page_of(row)
+        from_queue = request.GET.get("from") == "queue"
+        mail_url = reverse("admin:approval", args=[row.pk]) if from_queue else markup.page_of(row)
         if request.method != "POST" and row.status != Status.PENDING_APPROVAL:
             messages.error(request, "Only mail that waits for approval can be edited.")
             return redirect(mail_url)
@@ -172,9 +175,12 @@ class OutboundMessageAdmin(MailAdmin):
         outcomes = tracking.recipient_statuses(row).items() if len(row.outcomes) > 1 else ()
         headers = [f"{name}: {value}" for name, value in row.headers.items()]
         may_yet_leave = changes.cancellable(row) or _can_send_again(row)
-        editable = row.status == Status.PENDING_APPROVAL and self.may_operate(request)
+        waits = row.status == Status.PENDING_APPROVAL
+        editable = waits and self.may_operate(request)
         return self.common(request, row, row.text, bool(row.html)) | {
             "edit_url": markup.page_of(row, "edit") if editable else "",
+            "reasons": waiting.reasons(row) if waits else [],
+            "obstacle": approvals.obstacle(row) if waits else "",
             "thread_changes": approvals.thread_changes(row) if may_yet_leave else None,
             "heading": review.reveal(row.subject),
             # Whole, however long: the approver must see all that will leave.

@@ -7,7 +7,7 @@ from urllib.parse import urlencode
 
 from django.contrib import admin, messages
 from django.core.exceptions import PermissionDenied
-from django.http import Http404, HttpRequest, HttpResponse, HttpResponseNotAllowed
+from django.http import Http404, HttpRequest, HttpResponse
 from django.shortcuts import redirect
 from django.template.response import TemplateResponse
 from django.urls import URLPattern, path
@@ -109,7 +109,9 @@ class BaseAdmin(ModelAdmin):
 
     def _operate(self, request: HttpRequest, row: Any, name: str) -> HttpResponse:
         if request.method != "POST":
-            return HttpResponseNotAllowed(["POST"])
+            # The address was opened from the browser's history, or after a login.
+            messages.warning(request, "Nothing was done. Press the button on this page.")
+            return redirect(self.after_operation(row))
         if name not in self.operations:
             raise Http404
         if not self.may_operate(request):

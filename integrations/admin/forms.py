@@ -9,6 +9,7 @@ from unfold import widgets
 
 from integrations import vault
 from integrations.admin import scope
+from integrations.admin.typed_secrets import KeepsTypedSecrets
 from integrations.lib.text import matching_choice
 from integrations.vault.validation import SecretChanges, clean_secrets
 
@@ -53,7 +54,7 @@ def checkboxes(queryset: Any, **options: Any) -> forms.ModelMultipleChoiceField[
     return forms.ModelMultipleChoiceField(queryset, required=False, widget=widget, **options)
 
 
-class ProvisionedForm(forms.ModelForm[Any]):
+class ProvisionedForm(KeepsTypedSecrets, forms.ModelForm[Any]):
     request: HttpRequest
     # For each field that is not always needed: when the page shows it, as `other=this|that&...`.
     shown_when: ClassVar[dict[str, str]] = {}
@@ -68,16 +69,17 @@ class ProvisionedForm(forms.ModelForm[Any]):
                 field.widget.attrs["data-when"] = self.shown_when[name]
             if isinstance(field, SecretField) and getattr(self.instance, name.removeprefix(_NEW)):
                 field.widget.attrs["placeholder"] = "Stored. Leave it empty to keep it."
-            if isinstance(field, SecretField) and self.data.get(name):
-                field.widget.attrs["placeholder"] = "Not saved yet. Enter it again: it is never sent back."
             if name in self.instance.GRANTS and self.instance.pk:
                 self.initial[name] = list(getattr(self.instance, name).all())
 
     def settings(self) -> dict[str, Any]:
         return {"name": self.instance.name, **self.instance.setting_values()}
 
-    def full_clean(self) -> None:
-        super().full_clean()
+    def typed_by(self) -> object:
+        return self.request.user.pk
+
+    def validate(self) -> None:
+        super().validate()
         # Last, because the rules for secrets read the instance, which now has the posted values.
         if self.is_bound and any(isinstance(field, SecretField) for field in self.fields.values()):
             self._clean_secrets()

@@ -2,6 +2,7 @@ from integrations.models.accounts import Agent, Approval, Guard, Integration
 from integrations.models.base import Heartbeat, Leased, ProvisionedModel, Secret, SecretRule
 from integrations.models.credentials import ApiKey, Context, Endpoint, Run, RunToken
 from integrations.models.management import ManagementKey
+from integrations.models.submissions import FormSubmission
 
 __all__ = [
     "Agent",
@@ -9,6 +10,7 @@ __all__ = [
     "Approval",
     "Context",
     "Endpoint",
+    "FormSubmission",
     "Guard",
     "Heartbeat",
     "Integration",

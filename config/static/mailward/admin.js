@@ -10,7 +10,9 @@ document.addEventListener("DOMContentLoaded", () => {
         const [name, values] = condition.split("=");
         return !field(name) || values.split("|").includes(field(name).value);
       });
-      (element.closest(".form-row") ?? element).classList.toggle("mw-hidden", !needed);
+      const row = element.closest(".form-row") ?? element;
+      // An error that is hidden could be neither read nor corrected.
+      row.classList.toggle("mw-hidden", !needed && !row.querySelector("[aria-invalid=true], .errorlist"));
     }
     for (const group of all("fieldset.module")) {
       const rows = all(".form-row", group);
@@ -20,7 +22,14 @@ document.addEventListener("DOMContentLoaded", () => {
   document.addEventListener("change", showWhatIsNeeded);
   showWhatIsNeeded();
 
-  const fill = (values) => Object.entries(values).forEach(([name, value]) => (field(name).value = value ?? ""));
+  // Setting a value from a script fires no event, but the connection test needs to hear of it.
+  const announce = (input) => input.form.dispatchEvent(new Event("input"));
+  function fill(values) {
+    for (const [name, value] of Object.entries(values)) {
+      field(name).value = value ?? "";
+      announce(field(name));
+    }
+  }
 
   for (const select of all("[data-presets]")) {
     const presets = JSON.parse(select.dataset.presets);
@@ -67,22 +76,39 @@ document.addEventListener("DOMContentLoaded", () => {
 
   // In the background, so that the password stays in its field and is never sent back.
   for (const button of all("[name=_test_connection]")) {
+    const result = document.getElementById("connection-result");
+    const show = (text, style) => Object.assign(result, { textContent: text, className: style });
+    // A result is true only of the values that were tested, also if they change while the test runs.
+    let edits = 0;
+    let tested = false;
+    button.form.addEventListener("input", () => {
+      edits += 1;
+      for (const outdated of all("[data-test-result]")) outdated.remove();
+      if (tested) show("The form has changed since the last test.", "mw-quiet");
+    });
     button.addEventListener("click", async (event) => {
       event.preventDefault();
-      const result = document.getElementById("connection-result");
-      const show = (text, style) => Object.assign(result, { textContent: text, className: style });
-      const body = new FormData(button.form, button);
+      // Not `disabled`, which would take the keyboard's focus off the button.
+      if (button.ariaDisabled) return;
+      button.ariaDisabled = "true";
+      tested = true;
+      const editsBefore = edits;
+      for (const outdated of all("[data-test-result]")) outdated.remove();
       show("Connecting…", "mw-quiet");
-      button.disabled = true;
-      try {
-        const response = await fetch(location.pathname, { method: "POST", body, headers: { Accept: "application/json" } });
-        const answer = await response.json();
-        show(answer.text, answer.ok ? "mw-note mw-good" : "mw-note mw-bad");
-      } catch {
-        show("Mailward did not answer. Check that you are still signed in.", "mw-note mw-bad");
-      }
-      button.disabled = false;
+      const answer = await testConnection(button);
+      if (edits === editsBefore) show(answer.text, answer.ok ? "mw-note mw-good" : "mw-note mw-bad");
+      button.ariaDisabled = null;
     });
+  }
+
+  async function testConnection(button) {
+    const body = new FormData(button.form, button);
+    try {
+      const response = await fetch(location.pathname, { method: "POST", body, headers: { Accept: "application/json" } });
+      return await response.json();
+    } catch {
+      return { ok: false, text: "Mailward did not answer. Check that you are still signed in." };
+    }
   }
 
   for (const input of all("[data-generate]")) {
@@ -93,6 +119,7 @@ document.addEventListener("DOMContentLoaded", () => {
       input.value = input.dataset.generate + btoa(String.fromCharCode(...crypto.getRandomValues(new Uint8Array(32))));
       input.type = "text";
       input.select();
+      announce(input);
     });
     input.after(button);
   }
@@ -105,9 +132,5 @@ document.addEventListener("DOMContentLoaded", () => {
       const copied = await navigator.clipboard?.writeText(code.textContent).then(() => true, () => false);
       button.textContent = copied ? "Copied" : "Press Ctrl-C";
     });
-  }
-
-  for (const form of all("form[data-confirm]")) {
-    form.addEventListener("submit", (event) => confirm(form.dataset.confirm) || event.preventDefault());
   }
 });

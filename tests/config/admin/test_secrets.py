@@ -40,10 +40,10 @@ def test_no_page_or_record_shows_a_secret(admin, integration, give_agent, endpoi
             assert secret not in text, url
 
 
-def test_a_refused_form_asks_for_the_secret_again_instead_of_showing_it(admin, integration):
+def test_a_refused_form_keeps_the_typed_secret_without_showing_it(admin, integration):
     response = admin.submit(page_of(integration), from_address="nobody", new_api_key="the-next-key")
     assert "from_address" in errors(response) and b"the-next-key" not in response.content
-    assert "Enter it again" in document(response).get_element_by_id("id_new_api_key").get("placeholder")
+    assert "Kept as you typed" in document(response).get_element_by_id("id_new_api_key").get("placeholder")
     assert vault.read(Integration.objects.get().api_key) == SECRET
 
 

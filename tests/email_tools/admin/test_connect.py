@@ -123,7 +123,7 @@ def test_testing_saves_nothing_and_sends_nothing(admin, typed, submission):
     assert_nothing_was_made()
 
 
-def test_a_failed_login_is_explained_makes_nothing_and_keeps_all_but_the_secret(
+def test_a_failed_login_is_explained_makes_nothing_and_keeps_what_was_typed(
     admin, typed, submission, settings
 ):
     def failure(**change):
@@ -133,7 +133,7 @@ def test_a_failed_login_is_explained_makes_nothing_and_keeps_all_but_the_secret(
         page = document(response)
         for name, value in posted.items():
             assert page.get_element_by_id(f"id_{name}").value == str(value)
-        assert "Enter it again" in page.get_element_by_id("id_password").get("placeholder")
+        assert "Kept as you typed" in page.get_element_by_id("id_password").get("placeholder")
         assert_nothing_was_made()
         return {check.protocol: check.text for check in response.context["checks"] if not check.ok}
 

@@ -34,7 +34,7 @@ def subjects(provider):
 def test_approved_mail_leaves_once(admin, give_agent, provider):
     waiting = give_agent(admin, "apricot").waiting
     approve = admin.buttons(waiting)["Approve"]
-    assert admin.get(approve).status_code == 405
+    assert "Nothing was done" in page_text(admin.client.get(approve, follow=True))
     admin.client.post(approve)
     assert "no longer waits" in page_text(admin.client.post(approve, follow=True))
     work()
