@@ -13,6 +13,7 @@ pytest_plugins = [
     "tests.support.mailbox_fixtures",
     "tests.support.fixtures",
     "tests.support.admin_fixtures",
+    "tests.support.browser",
     "tests.support.listener_fixtures",
 ]
 
