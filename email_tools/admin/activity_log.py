@@ -1,6 +1,5 @@
 """The admin page for the activity log. It is in this app because entries link to sent mail."""
 
-import json
 from functools import reduce
 from operator import or_
 from typing import Any
@@ -9,16 +8,8 @@ from django.contrib import admin
 from django.db.models import OuterRef, Q, QuerySet, Subquery
 from django.http import HttpRequest
 
-from activity.models import (
-    HISTORY_FAILED,
-    HISTORY_IMPORTED,
-    IDLE_FAILED,
-    SETTINGS_CHANGED,
-    THREAD_CLAIMED,
-    TYPES,
-    WRITE_FAILED,
-    Activity,
-)
+from activity.models import LOG_ONLY_TYPES, SETTINGS_CHANGED, THREAD_CLAIMED, TYPES, Activity
+from email_tools.admin import activity_search, activity_text
 from email_tools.admin.filters import by_agent, by_inbox
 from email_tools.admin.scope import activity_conditions, visible_activity
 from email_tools.models import OutboundMessage
@@ -30,7 +21,7 @@ from integrations.models import Context
 
 
 def _types(request: HttpRequest) -> list[tuple[str, str]]:
-    names = [*TYPES, THREAD_CLAIMED, IDLE_FAILED, WRITE_FAILED, HISTORY_IMPORTED, HISTORY_FAILED]
+    names = [*TYPES, *sorted(LOG_ONLY_TYPES - {SETTINGS_CHANGED})]
     names += [SETTINGS_CHANGED] * scope.is_admin(request)
     return [(name, name) for name in names]
 
@@ -40,6 +31,13 @@ def _with_mail(entries: QuerySet[Activity]) -> QuerySet[Activity]:
         sent_pk=Subquery(OutboundMessage.objects.filter(uid=OuterRef("mail_id")).values("pk")),
         received_pk=Subquery(Message.objects.filter(uid=OuterRef("mail_id")).values("pk")),
     )
+
+
+def _mail_url(entry: Any) -> str:
+    """Return the page of the mail that an entry from `_with_mail` is about, or "" if there is none."""
+    if entry.sent_pk:
+        return markup.url_of(OutboundMessage, "change", entry.sent_pk)
+    return markup.url_of(Message, "change", entry.received_pk) if entry.received_pk else ""
 
 
 class MemberChangeList(RestrictedChangeList):
@@ -77,6 +75,8 @@ class ActivityAdmin(ReadOnlyAdmin):
         by_inbox,
         filter_by("context", "context", lambda request: Context.choices),
     ]
+    search_fields = ["data"]  # This shows the search box. `get_search_results` does the searching.
+    search_help_text = "An address, an agent, words or a mail's id"
     when_empty = "Whatever an agent sends, receives or is refused will be listed here."
     panel_template = "mailward/facts.html"
 
@@ -85,6 +85,9 @@ class ActivityAdmin(ReadOnlyAdmin):
 
     def get_changelist(self, request: HttpRequest, **options: Any) -> type[RestrictedChangeList]:
         return RestrictedChangeList if scope.is_admin(request) else MemberChangeList
+
+    def get_search_results(self, request: HttpRequest, queryset: Any, search_term: str) -> tuple[Any, bool]:
+        return (activity_search.search(queryset, search_term) if search_term.strip() else queryset), False
 
     def get_ordering(self, request: HttpRequest) -> list[str]:
         return ["-at", "-pk"] if "type" in request.GET else ["-pk"]  # An index serves either order.
@@ -99,37 +102,20 @@ class ActivityAdmin(ReadOnlyAdmin):
 
     @admin.display(description="What")
     def what(self, row: Any) -> str:
-        data = row.data
-        if row.type == SETTINGS_CHANGED:
-            return markup.short(f"{data['kind']} {data['name']}: {', '.join(data['changes'])}", 90)
-        if data.get("erased"):
-            return "(deleted)"
-        words = next(
-            (data[name] for name in ("subject", "detail", "error", "schedule") if data.get(name)), "-"
-        )
-        for model, pk in ((OutboundMessage, row.sent_pk), (Message, row.received_pk)):
-            if pk:
-                return markup.link(markup.url_of(model, "change", pk), markup.short(words, 90))
-        return markup.short(words, 90)
+        words = markup.short(activity_text.summary(row).strip(), 240)
+        url = _mail_url(row)
+        return markup.link(url, words) if url and not row.data.get("erased") else words
 
     def panel(self, request: HttpRequest, row: Activity) -> dict[str, Any]:
-        data = {name: value for name, value in row.data.items() if name != "changes"} | row.data.get(
-            "changes", {}
-        )
+        url = _mail_url(row)
         return {
             "facts": [
                 ("Type", self.kind(row)),
                 ("Time", row.at),
-                ("What", "" if row.type == SETTINGS_CHANGED else self.what(row)),
+                ("Mail", url and markup.link(url, row.data.get("subject") or "(no subject)")),
                 ("By", row.actor),
                 ("Context", row.context),
                 ("Subscriber", row.subscriber),
-                *(
-                    (
-                        name.replace("_", " ").capitalize(),
-                        value if isinstance(value, str) else json.dumps(value),
-                    )
-                    for name, value in data.items()
-                ),
+                *activity_text.facts(row),
             ]
         }

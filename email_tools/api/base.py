@@ -10,9 +10,11 @@ from rest_framework.renderers import JSONRenderer
 from rest_framework.request import Request
 from rest_framework.views import APIView
 
+from activity import refusals
 from email_tools.tools.registry import TOOLS
 from integrations.auth import credentials
 from integrations.auth.credentials import Caller
+from integrations.lib.errors import Refusal
 from integrations.lib.http import MIB, as_refusal, bearer, read_body, refusal_response, wrong_method
 
 MAX_BODY_BYTES = 60 * MIB
@@ -22,7 +24,11 @@ class BearerAuthentication(BaseAuthentication):
     """Turns an API key or run token into a `Caller`, in `request.auth`. There is no Django user."""
 
     def authenticate(self, request: Request) -> tuple[None, Caller]:
-        return None, credentials.authenticate(bearer(request))
+        try:
+            return None, credentials.authenticate(bearer(request))
+        except Refusal:
+            refusals.record_unauthenticated(bearer(request))
+            raise
 
 
 class AlwaysJson(BaseContentNegotiation):
@@ -49,6 +55,8 @@ class AgentView(APIView):
     renderer_classes = [JSONRenderer]
     content_negotiation_class = AlwaysJson
     http_method_names = ["get", "post"]
+    # The route's name in the log entry of a refusal. Empty where the tools log their own refusals.
+    logged_as = ""
 
     @property
     def caller(self) -> Caller:
@@ -61,4 +69,6 @@ class AgentView(APIView):
     def handle_exception(self, exc: Exception) -> HttpResponseBase:  # type: ignore[override]
         if isinstance(exc, MethodNotAllowed):
             return wrong_method(", ".join(self.allowed_methods))
+        if self.logged_as and isinstance(exc, Refusal) and exc.code != "unauthenticated":
+            refusals.record_refusal(self.caller, self.logged_as, exc)
         return refusal_response(as_refusal(exc))

@@ -28,6 +28,8 @@ def _json_response(result: Any) -> JsonResponse:
 class Tools(AgentView):
     """Lists the tools that the caller can use."""
 
+    logged_as = "tools"
+
     def get(self, request: Request) -> JsonResponse:
         style = request.query_params.get("style", "").strip().lower()
         if style not in definitions.STYLES:
@@ -51,6 +53,8 @@ class Call(AgentView):
 class Tokens(AgentView):
     """Issues a run token."""
 
+    logged_as = "tokens"
+
     def post(self, request: Request) -> JsonResponse:
         credentials.require_issuer(self.caller)
         value, token = credentials.issue_token(
@@ -64,6 +68,8 @@ class Tokens(AgentView):
 
 class Claims(AgentView):
     """Claims the thread that has waited longest for an answer, and issues a run token for it."""
+
+    logged_as = "claims"
 
     def post(self, request: Request) -> JsonResponse:
         credentials.require_issuer(self.caller)
@@ -81,6 +87,8 @@ class Claims(AgentView):
 
 class Attachment(AgentView):
     """Downloads a received file. It needs the same grant as reading the file's text."""
+
+    logged_as = "attachments"
 
     def get(self, request: Request, id: str) -> HttpResponse:
         permissions.require(self.caller, ReadAttachment())

@@ -87,7 +87,7 @@ def _refusal(message: OutboundMessage, rejected: list[str], suppressions: Collec
         hint += " The provider account has an allowlist of its own, which narrows that."
     return Refusal(
         "recipient_not_allowed",
-        f"This agent may not mail {', '.join(rejected)}. Nothing was sent.",
+        f"This agent may not mail {', '.join(rejected)}. Nothing was sent. {_which_rule(message, rejected)}",
         hint=f"{_advice(message, rejected)} {hint} Only an admin can allow more.",
         rejected_to=[address for address in message.to_addresses if address in rejected],
         rejected_cc=[address for address in message.cc if address in rejected],
@@ -96,6 +96,24 @@ def _refusal(message: OutboundMessage, rejected: list[str], suppressions: Collec
         power_user_email_allowed=subscriber,
         extra_allowlist_entries=entries,
     )
+
+
+def _which_rule(message: OutboundMessage, rejected: list[str]) -> str:
+    """Say which allowlist refused which addresses. One address can fail both."""
+    by_agent = [to for to in rejected if not (agent_allows(message, to) or to in message.outside)]
+    by_account = [to for to in rejected if not account_allows(message.integration, to)]
+    if message.owner_only or message.is_system:
+        agents_rule = "Only the owner may be mailed here, not"
+    elif message.confined:
+        agents_rule = "A confined token may mail only the owner and its subscriber, not"
+    else:
+        agents_rule = "The agent's allowlist does not include"
+    sentences = []
+    if by_agent:
+        sentences.append(f"{agents_rule} {', '.join(by_agent)}.")
+    if by_account:
+        sentences.append(f"The integration's allowlist does not include {', '.join(by_account)}.")
+    return " ".join(sentences)
 
 
 def _advice(message: OutboundMessage, rejected: list[str]) -> str:

@@ -37,7 +37,7 @@ class Tool(ABC):
     position: int
     arguments: type[Arguments]
     requires: Requirement
-    # Whether a refused call is written to the activity log as `email.refused`.
+    # Whether a refused call is logged as `email.refused`, which listeners hear, and not as `call.refused`.
     logs_refusals = False
 
     # MCP's tool annotations. `open_world` means that it reaches people outside, or returns what they wrote.

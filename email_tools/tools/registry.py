@@ -7,7 +7,7 @@ from typing import Any, TypeVar
 
 from django.core.exceptions import ImproperlyConfigured
 
-from activity.log import record
+from activity.refusals import record_refusal
 from email_tools import tools
 from email_tools.policy import permissions
 from email_tools.tools.arguments.base import validate
@@ -59,7 +59,9 @@ def call(caller: Caller, name: str, get_arguments: Callable[[], Any]) -> Mapping
     tool = TOOLS.get(name)
     if tool is None:
         names = ", ".join(usable.name for usable in tools_for(caller))
-        raise not_found("tool", f"Use one of: {names or 'none'}.")
+        unknown = not_found("tool", f"Use one of: {names or 'none'}.")
+        record_refusal(caller, "", unknown)  # Without the name, which may be any text.
+        raise unknown
     try:
         permissions.require(caller, tool)
         if isinstance(tool, ConfirmableTool) and caller.agent.approval == Approval.CONFIRM:
@@ -70,20 +72,5 @@ def call(caller: Caller, name: str, get_arguments: Callable[[], Any]) -> Mapping
             )
         return tool.run(caller, validate(tool.arguments, get_arguments(), caller.agent.zone))
     except Refusal as refusal:
-        if tool.logs_refusals:
-            _log_refusal(caller, name, refusal)
+        record_refusal(caller, name, refusal, sending=tool.logs_refusals)
         raise
-
-
-def _log_refusal(caller: Caller, name: str, refusal: Refusal) -> None:
-    if "fields" in refusal.details:
-        # The error message may quote a bad argument, and the log must never hold a mail's text.
-        # So only the names of the arguments are logged.
-        fields = [field for field in refusal.details["fields"] if field.isidentifier()]
-        detail = f"Invalid arguments: {', '.join(fields)}."
-    else:
-        detail = refusal.error
-    data = {"agent": caller.agent.name, "tool": name, "code": refusal.code, "detail": detail}
-    record(
-        "email.refused", agent=caller.agent, context=caller.context, subscriber=caller.subscriber, data=data
-    )
