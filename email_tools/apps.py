@@ -9,6 +9,7 @@ class EmailToolsConfig(AppConfig):
         from email_tools import receivers  # noqa: F401
         from email_tools.drafts import receivers as draft_receivers  # noqa: F401
         from email_tools.drafts import writing  # noqa: F401
+        from email_tools.mcp_oauth import receivers as oauth_receivers  # noqa: F401
         from email_tools.outbox.mailbox.provider import Mailbox
         from email_tools.tools import registry
         from email_tools.writeback import sent, threads  # noqa: F401

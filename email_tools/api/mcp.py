@@ -9,17 +9,18 @@ from typing import Any
 from urllib.parse import urlsplit
 
 from django.conf import settings
-from django.http import HttpResponse, JsonResponse
+from django.http import HttpResponse, HttpResponseBase, JsonResponse
 from rest_framework.request import Request
 
 from email_tools.api import jsonrpc
-from email_tools.api.base import AgentView, with_idempotency_key
+from email_tools.api.base import AgentView, BearerAuthentication, with_idempotency_key
 from email_tools.api.jsonrpc import Rpc, RpcError
+from email_tools.mcp_oauth import discovery, grants
 from email_tools.tools import definitions, registry
 from inboxes import waiting
 from integrations.auth.credentials import Caller
 from integrations.lib.errors import Refusal
-from integrations.lib.http import as_refusal
+from integrations.lib.http import as_refusal, bearer
 
 _SERVER = {"name": "mailward", "title": "Mailward", "version": version("mailward")}
 _CAPABILITIES_AND_INSTRUCTIONS = {
@@ -38,7 +39,24 @@ class Reply:
     body: dict[str, Any] | None
 
 
+class McpAuthentication(BearerAuthentication):
+    """Also accepts an OAuth access token, which no other route does."""
+
+    def authenticate(self, request: Request) -> tuple[None, Caller]:
+        if caller := grants.authenticate(bearer(request)):
+            return None, caller
+        return super().authenticate(request)
+
+
 class Mcp(AgentView):
+    authentication_classes = [McpAuthentication]
+
+    def handle_exception(self, exc: Exception) -> HttpResponseBase:  # type: ignore[override]
+        response = super().handle_exception(exc)
+        if response.status_code == 401:
+            response["WWW-Authenticate"] = discovery.challenge(had_token=bool(bearer(self.request)))
+        return response
+
     def post(self, request: Request) -> HttpResponse:
         try:
             _check_origin(request.headers.get("Origin"))
