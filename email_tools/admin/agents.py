@@ -6,9 +6,11 @@ from typing import Any
 from django.contrib import admin
 from django.db.models import Count, OuterRef, QuerySet, Subquery
 from django.http import HttpRequest
+from django.urls import URLPattern
 from django.utils import timezone
 
 from activity.admin.provisioned import ProvisionedAdmin
+from email_tools.admin import mcp_grants
 from email_tools.models import OutboundMessage, Tool
 from inboxes.admin.ownership import OwnershipAdmin
 from inboxes.models import Inbox
@@ -49,6 +51,10 @@ class AgentAdmin(OwnershipAdmin, ProvisionedAdmin):
         mail = OutboundMessage.objects.filter(agent=OuterRef("pk"), notice=False, created_at__gt=since)
         used = Subquery(mail.values("agent").annotate(count=Count("pk")).values("count"))
         return scope.visible_agents(request).select_related("integration").annotate(used=used)
+
+    def get_urls(self) -> list[URLPattern]:
+        disconnect = self.route("disconnect/<int:grant_id>/", mcp_grants.disconnect, "disconnect")
+        return [disconnect, *super().get_urls()]
 
     # Members can only view agents, because only an admin may decide whom an agent can mail.
     def has_add_permission(self, request: HttpRequest) -> bool:
@@ -94,4 +100,4 @@ class AgentAdmin(OwnershipAdmin, ProvisionedAdmin):
 
     def panel(self, request: HttpRequest, row: Any) -> dict[str, Any]:
         keys = row.keys.order_by("-active", "-pk")[:50] if scope.is_admin(request) else None
-        return {"agent": row, "keys": keys}
+        return {"agent": row, "keys": keys, **mcp_grants.panel(row)}

@@ -62,6 +62,8 @@ class ApiKeyAdmin(ProvisionedAdmin):
         return "Yes" if row.issues_tokens else "No"
 
     def get_readonly_fields(self, request: HttpRequest, obj: Any = None) -> list[str]:
+        if hasattr(obj, "mcp_grant"):  # It has only the rights that its person consented to.
+            return ["agent", *ApiKey.SETTINGS]
         return ["agent"] if obj else []
 
     def has_delete_permission(self, request: HttpRequest, obj: Any = None) -> bool:

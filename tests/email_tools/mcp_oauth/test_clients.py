@@ -41,7 +41,8 @@ def test_faulty_registrations_are_refused_with_a_reason(database):
     bad_uris = [
         "http://assistant.example/cb", "javascript:alert(1)", "https://a.example/#x", "https://u@a.example/",
         "https://a.example\\.b.example/", "https://а.example/", "https://a.example/ http://b.example/",
-        "https://[", "https://a.example:x/", "https://%61.example/", "https://a.example/" + "x" * 500, 5, None,
+        "https://[", "https://a.example:x/", "https://%61.example/", "https://a.example/" + "x" * 500,
+        5, None,
     ]  # fmt: skip
     for uris in [*([uri] for uri in bad_uris), [], None, CALLBACK]:
         assert register(redirect_uris=uris).json()["error"] == "invalid_redirect_uri", uris

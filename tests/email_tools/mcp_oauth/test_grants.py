@@ -14,12 +14,14 @@ from oauth2_provider.models import AccessToken, Application, Grant, RefreshToken
 from config.ops.housekeeping import clean_up
 from email_tools.mcp_oauth import grants
 from email_tools.models import McpGrant
+from integrations.admin.markup import page_of
 from integrations.auth import credentials
 from integrations.lib.errors import Refusal
 from integrations.models import Agent
 from tests.email_tools.mcp_oauth.assistant import Assistant
 from tests.support.calls import ADA, send_arguments
 from tests.support.inprocess import apply, at_once, logged
+from tests.support.visitor import document, page_text
 
 
 def assert_ended(assistant):
@@ -145,6 +147,25 @@ def test_revoking_the_key_ends_the_tokens_and_waiting_calls(connected, admin):
     assert_ended(connected)
     with pytest.raises(Refusal):
         credentials.reload(caller)
+
+
+def test_an_admin_can_rename_its_key_but_give_it_no_more_rights(connected, admin, agent):
+    admin.save(connected.key, name="Laptop", context="webhook", issues_tokens="on")
+    assert (connected.key.name, connected.key.context, connected.key.issues_tokens) == (
+        "Laptop",
+        "chat",
+        False,
+    )
+    assert connected.works and "Laptop" in admin.read(page_of(agent.row))
+
+
+def test_a_member_disconnects_only_the_assistants_of_their_own_agents(connected, member, agent, new_member):
+    [url] = document(member.get(page_of(agent.row))).xpath("//section[@id='assistants']//form/@action")
+    assert new_member("other").client.post(url).status_code == 404
+    assert member.get(url).status_code == 302 and connected.works
+    assert "is disconnected" in page_text(member.client.post(url, follow=True))
+    assert_ended(connected)
+    assert logged("settings.changed")[-1].actor == "maria"
 
 
 def test_switching_the_person_off_and_on_revives_nothing(connected, admin, member):
