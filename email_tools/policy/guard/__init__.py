@@ -1,0 +1,1 @@
+"""The guard, which keeps mail among the people who were on it."""
