@@ -1,7 +1,7 @@
 """Stores received mail.
 
 All mail enters through `ingest`, whether it was polled, posted to a webhook, delivered by the sandbox or
-made as a test.
+made as a test. `inboxes.routing` first decides which inboxes get a mail that was polled or posted.
 """
 
 from collections.abc import Callable, Sequence
@@ -46,6 +46,8 @@ class Incoming:
     seen: bool = False
     # True for older mail that is imported because `backfill` was raised. Such mail is backfill too.
     history: bool = False
+    # The envelope recipients, if whoever posted the mail has named them.
+    envelope_to: tuple[str, ...] = ()
 
     @property
     def is_old(self) -> bool:
@@ -90,18 +92,23 @@ def parse(inbox: Inbox, incoming: Incoming, keys: DkimKeys | None = None) -> Par
     It may wait for DNS, so never call it in a transaction. Give the mails of a batch the same `keys`, so
     that each DKIM key is looked up once.
     """
+    verifier = inbox.via or inbox
     # Postmark adds no Authentication-Results, so any such header could be the sender's own.
-    trusted = "" if inbox.kind == Inbox.Kind.POSTMARK else inbox.trusted_authserv_id
+    trusted = "" if verifier.kind == Inbox.Kind.POSTMARK else verifier.trusted_authserv_id
     if incoming.problem:
         mail = mime.parse_headers(incoming.raw, problem=incoming.problem, trusted_authserv_id=trusted)
     else:
         mail = mime.parse(incoming.raw, trusted_authserv_id=trusted)
-        if inbox.verify_dkim and not mail.sender_verified:
+        if verifier.verify_dkim and not mail.sender_verified:
             signed = mime.signed_by_sender(incoming.raw, (keys or DkimKeys()).find)
             mail = replace(mail, sender_verified=signed)
-    if mail.only_list_headers and relays.is_relay(inbox, mail.from_address):
-        mail = replace(mail, automated=False)
-    mail = replace(mail, identity=identities.identity_of(mail, incoming.size))
+    return prepare_for(inbox, incoming, replace(mail, identity=identities.identity_of(mail, incoming.size)))
+
+
+def prepare_for(inbox: Inbox, incoming: Incoming, mail: mime.ParsedMail) -> Parsed:
+    """Apply the relays and the language of the inbox that will store a parsed mail."""
+    if mail.only_list_headers:
+        mail = replace(mail, automated=not relays.is_relay(inbox, mail.from_address))
     document = index.Document(
         subject=mail.subject,
         body=mail.text,
@@ -197,7 +204,8 @@ def _entry(inbox: Inbox, message: Message, incoming: Incoming) -> Entry:
         mail=facts_for_run(message),
         new_text=message.new_text,
         automated=message.automated,
-        backfill=incoming.is_old,
+        # A routed inbox still gets its mail while it is switched off, but that should start no agent.
+        backfill=incoming.is_old or (inbox.kind == Inbox.Kind.ROUTED and not inbox.active),
     )
     return Entry(
         Activity(type="message.received", inbox_id=inbox.pk, mail_id=message.uid, data=data), received

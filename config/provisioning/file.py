@@ -123,7 +123,8 @@ def _apply_entries(
     if not isinstance(entries, list) or not all(isinstance(entry, dict) for entry in entries):
         raise BadConfig(f"{prefix}{title}: Begin each entry with [[{title}]], in double brackets.")
     seen = set()
-    for number, entry in enumerate(entries, 1):
+    # Routed inboxes go last, so that `via` can name an inbox further down in the file.
+    for number, entry in sorted(enumerate(entries, 1), key=lambda pair: bool(pair[1].get("via"))):
         name = entry.get("name")
         name = str(name).strip() if isinstance(name, str | int) else ""
         location = f"{prefix}[[{title}]] number {number}" + (f" ({name!r})" if name else "")

@@ -39,6 +39,8 @@ def apply_row(batch: Batch, row: ProvisionedModel, entry: dict[str, Any]) -> str
     new, before, applied = row.pk is None, row.setting_values(), dict(row.applied)
     if new and isinstance(row, Inbox) and "host" in entry:
         row.kind = Inbox.Kind.IMAP  # A default: the entry's own `kind` is set next.
+    elif new and isinstance(row, Inbox) and entry.get("via"):
+        row.kind = Inbox.Kind.ROUTED
     _set_fields(batch, row, entry)
     if isinstance(row, Inbox):
         given = [key for key, value in entry.items() if value != ""]

@@ -11,7 +11,7 @@ from django.db.models import Model
 
 from activity.models import Listener, Schedule
 from email_tools.models import Tool
-from inboxes.models import Inbox
+from inboxes.models import Inbox, OAuthApp
 from integrations.models import Agent, ApiKey, Integration, ManagementKey, ProvisionedModel
 
 
@@ -53,7 +53,10 @@ KEYS = Table(ApiKey)
 # In the order in which they are applied. Only a late reference can name a row of a table further down.
 TABLES = {
     "integrations": Table(Integration, references={"inbox": Inbox}, late_references=("inbox",)),
-    "inboxes": Table(Inbox, references={"owner": User, "integration": Integration}),
+    "oauth_apps": Table(OAuthApp),
+    "inboxes": Table(
+        Inbox, references={"owner": User, "integration": Integration, "via": Inbox, "oauth_app": OAuthApp}
+    ),
     "agents": Table(
         Agent,
         references={"owner": User, "integration": Integration},

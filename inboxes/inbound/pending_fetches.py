@@ -9,12 +9,13 @@ from dataclasses import dataclass
 from datetime import timedelta
 
 from django.db import transaction
+from django.db.models import Exists, OuterRef
 from django.utils import timezone
 
 from activity.log import record
-from inboxes import tasks
+from inboxes import routing, tasks
 from inboxes.inbound import payloads
-from inboxes.ingest import MAX_MAIL_BYTES, Incoming, ingest
+from inboxes.ingest import MAX_MAIL_BYTES, Incoming
 from inboxes.models import Inbox, PendingFetch
 from integrations.models import Integration
 from integrations.providers import ProviderError, resend_inbound
@@ -35,15 +36,23 @@ class FetchFailed:
     reason: str
 
 
-def store(inbox: Inbox, email_id: str, recipients: list[str]) -> None:
+def store(inbox: Inbox, email_id: str, recipients: list[str], envelope_to: list[str]) -> None:
     """Queue a fetch of the mail, unless it is addressed to another inbox of the same Resend account."""
     # Resend tells every webhook of an account about all its mail. Mail for none of the addresses is kept.
     siblings = Inbox.objects.filter(kind=inbox.kind, integration=inbox.integration, active=True)
-    if inbox.address and inbox.address not in recipients and siblings.filter(address__in=recipients).exists():
-        return
-    pending = PendingFetch(inbox=inbox, email_id=email_id, due_at=timezone.now())
+    if inbox.address and not _is_for(inbox, recipients):
+        routers = siblings.filter(Exists(Inbox.objects.filter(via=OuterRef("pk"))))
+        if siblings.filter(address__in=recipients).exists() or any(
+            _is_for(one, recipients) for one in routers
+        ):
+            return
+    pending = PendingFetch(inbox=inbox, email_id=email_id, envelope_to=envelope_to, due_at=timezone.now())
     PendingFetch.objects.bulk_create([pending], ignore_conflicts=True)
     wake(tasks.fetch_pending, inbox.pk)
+
+
+def _is_for(inbox: Inbox, recipients: list[str]) -> bool:
+    return inbox.address in recipients or bool(routing.routes_for(inbox, recipients))
 
 
 def wake_due() -> None:
@@ -70,7 +79,8 @@ class PendingFetchDispatcher(Dispatcher[PendingFetch, Incoming | FetchFailed]):
                 account_of(integration), job.email_id, max_bytes=MAX_MAIL_BYTES
             )
             raw = found.raw or payloads.from_resend(found.parts, found.files)
-            return Incoming(raw, problem=_TOO_LARGE if found.too_large else "")
+            problem = _TOO_LARGE if found.too_large else ""
+            return Incoming(raw, problem=problem, envelope_to=tuple(job.envelope_to))
         except (ProviderError, VaultLocked, payloads.BadPayload) as error:
             return FetchFailed(f"A mail could not be fetched from Resend. {error}")
 
@@ -79,8 +89,8 @@ class PendingFetchDispatcher(Dispatcher[PendingFetch, Incoming | FetchFailed]):
             if isinstance(result, FetchFailed):
                 _record_failure(pending, result.reason)
             else:
-                ingest(pending.inbox, [result])  # A repeat after a crash here is a duplicate.
-                leases.finish(pending, due_at=None, last_error="")
+                routing.receive(pending.inbox, [result])  # A repeat after a crash here is a duplicate.
+                leases.finish(pending, due_at=None, last_error="", envelope_to=[])
                 if not PendingFetch.objects.filter(
                     inbox=pending.inbox, due_at__isnull=False, last_error__gt=""
                 ).exists():
@@ -96,6 +106,7 @@ def _record_failure(pending: PendingFetch, reason: str) -> None:
         pending,
         due_at=leases.backoff(pending.attempts, max_seconds=900) if retry else None,
         last_error=reason,
+        envelope_to=pending.envelope_to if retry else [],
     ):
         Inbox.objects.filter(pk=pending.inbox_id).update(last_error=reason, last_checked_at=timezone.now())
         if reason != pending.last_error:

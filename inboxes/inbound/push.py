@@ -1,14 +1,18 @@
 """Receives mail that is posted to a webhook inbox's URL."""
 
-from collections.abc import Mapping
+import re
+from collections.abc import Mapping, Sequence
 from email.utils import formatdate, make_msgid, quote
 
+from inboxes import routing
 from inboxes.inbound import detection, payloads, pending_fetches
 from inboxes.ingest import MAX_MAIL_BYTES, Incoming, ingest
+from inboxes.mime import addresses
 from inboxes.models import Inbox, Message
 from integrations import vault
 from integrations.lib.errors import Refusal, invalid, not_found, too_large
 from integrations.lib.http import MIB, parse_json
+from integrations.lib.text import one_line
 from integrations.providers import resend_inbound
 from integrations.providers.webhook_errors import provider_faults
 
@@ -33,33 +37,53 @@ def post_limit(inbox: Inbox, content_type: str) -> int:
     return MAX_MAIL_BYTES if content_type == "message/rfc822" else MAX_POST_BYTES
 
 
-def receive(inbox: Inbox, content_type: str, headers: Mapping[str, str], body: bytes) -> None:
-    """Store the posted mail. For Resend, which posts only the mail's id, queue a fetch."""
+def receive(
+    inbox: Inbox, content_type: str, headers: Mapping[str, str], body: bytes, *, to: Sequence[str] = ()
+) -> None:
+    """Store the posted mail. For Resend, which posts only the mail's id, queue a fetch.
+
+    `to` holds the values of `?to=`, with which a post to a raw inbox can name its envelope recipients.
+    """
     if inbox.kind == Inbox.Kind.RESEND:
         with provider_faults():
             received = resend_inbound.parse_received(vault.read(inbox.signing_secret), headers, body)
         if received:
             pending_fetches.store(inbox, *received)
         return
-    raw = _raw_mail(inbox, content_type, body)
-    if len(raw) > MAX_MAIL_BYTES:
-        raise too_large(f"The mail is larger than {MAX_MAIL_BYTES // MIB} MiB.", MAX_MAIL_BYTES)
-    ingest(inbox, [Incoming(raw)])
-
-
-def _raw_mail(inbox: Inbox, content_type: str, body: bytes) -> bytes:
-    """Turn the post into a raw mail. Refuse it if any of its text would be lost."""
     if not body or body.isspace():
         raise invalid({"body": ["The post is empty."]})
     try:
         if inbox.kind == Inbox.Kind.POSTMARK:
-            return payloads.from_postmark(parse_json(body))
-        if detection.is_mail(body, content_type):
-            return body
-        if content_type.endswith("json") or detection.is_json(body):
-            return payloads.from_plain_json(parse_json(body))
+            post = parse_json(body)
+            raw, to = payloads.from_postmark(post), [one_line(post.get("OriginalRecipient"), 1000)]
+            del post  # It can be large, and the mail is about to be parsed.
+        else:
+            raw = _raw_mail(content_type, body)
     except payloads.BadPayload as error:
         raise invalid({error.field or "body": [str(error)]}) from None
+    if len(raw) > MAX_MAIL_BYTES:
+        raise too_large(f"The mail is larger than {MAX_MAIL_BYTES // MIB} MiB.", MAX_MAIL_BYTES)
+    routing.receive(inbox, [Incoming(raw, envelope_to=_envelope(to))])
+
+
+def _envelope(values: Sequence[str]) -> tuple[str, ...]:
+    """Read the envelope recipients. Text that is no address is kept, so that To and Cc do not decide."""
+    found = []
+    for value in filter(None, map(str.strip, values)):
+        if re.fullmatch(r"[^@<>,;]+@[^@<>,;\s]+", value):
+            value = value.replace(
+                " ", "+"
+            )  # In a URL, the + of name+tag@ means a space unless it is escaped.
+        found += addresses.addresses(value) or [value]
+    return tuple(found)
+
+
+def _raw_mail(content_type: str, body: bytes) -> bytes:
+    """Turn the post into a raw mail. Refuse it if any of its text would be lost."""
+    if detection.is_mail(body, content_type):
+        return body
+    if content_type.endswith("json") or detection.is_json(body):
+        return payloads.from_plain_json(parse_json(body))
     advice = "Post a whole mail, or JSON with from, to, subject and text."
     if detection.is_form(body, content_type):
         raise invalid({"body": [f"Form fields are not read. {advice}"]})

@@ -14,4 +14,4 @@ def inbound(request: HttpRequest, token: str) -> None:
     content_type = request.content_type or ""
     release()
     body = read_body(request, push.post_limit(inbox, content_type))
-    push.receive(inbox, content_type, request.headers, body)
+    push.receive(inbox, content_type, request.headers, body, to=request.GET.getlist("to"))

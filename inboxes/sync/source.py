@@ -7,7 +7,7 @@ from uuid import UUID
 
 from django.db import transaction
 
-from inboxes import identities, imap
+from inboxes import identities, imap, routing
 from inboxes.imap.folder import Listed
 from inboxes.ingest import Parsed, ingest
 from inboxes.models import Cursor, Folder, Inbox, Message
@@ -62,8 +62,9 @@ class Source:
         `also` runs in the same transaction. For Sent, this may use the connection.
         """
         row = self.followed_row
+        store = ingest if self.is_sent else routing.receive
         if row is None:
-            return ingest(self.inbox, parsed, also=also)
+            return store(self.inbox, parsed, also=also)
         own_copies: list[UUID] = []
         if self.is_sent:
             parsed, own_copies = sent.sort_out(self.inbox, self.session, parsed)
@@ -73,7 +74,7 @@ class Source:
                 sent_copies_found.send(Inbox, inbox=self.inbox, mail_uids=own_copies)
             if not self.is_sent:
                 both_directions.remove_sent_copies(self.inbox, parsed)
-            messages = ingest(self.inbox, parsed, also=also)
+            messages = store(self.inbox, parsed, also=also)
             self._record(row, batch, parsed, {message.pk for message in messages})
         return messages
 
@@ -85,7 +86,7 @@ class Source:
         sightings = []
         for one in parsed:
             if (message_id := stored.get(one.mail.identity)) is None:
-                continue  # Retention has deleted it.
+                continue  # It is in a routed inbox, or retention has deleted it.
             flags = locations.flags_of(row, self.folder, listed[one.incoming.uid].flags)
             if message_id in new and not one.incoming.history:
                 # It may be on its way to another folder. The comparison that follows will see the flag.

@@ -33,6 +33,8 @@ class ReceivedEvent(NamedTuple):
 
     email_id: str
     recipients: list[str]
+    # Those of the recipients that Resend received this copy for. Empty if the webhook does not say.
+    envelope_to: list[str]
 
 
 def parse_received(secret: str, headers: Mapping[str, str], body: bytes) -> ReceivedEvent | None:
@@ -42,7 +44,8 @@ def parse_received(secret: str, headers: Mapping[str, str], body: bytes) -> Rece
         return None
     data = webhooks.nested_object(payload, "data")
     if email_id := one_line(data.get("email_id"), 255):
-        return ReceivedEvent(email_id, webhooks.addresses(data, "received_for", "to", "cc", "bcc"))
+        recipients = webhooks.addresses(data, "received_for", "to", "cc", "bcc")
+        return ReceivedEvent(email_id, recipients, webhooks.addresses(data, "received_for"))
     raise Malformed("The webhook has no data.email_id.")
 
 

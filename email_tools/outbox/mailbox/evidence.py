@@ -25,9 +25,14 @@ from integrations.models import Agent, Integration
 _UNCONFIRMED = Q(sent_at=None, uncertain_since__isnull=False)
 
 
+def _with_via(inbox: Inbox) -> list[int]:
+    """Reports on mail from an agent's own address are routed out of the integration's inbox."""
+    return [inbox.pk, inbox.via_id] if inbox.via_id else [inbox.pk]
+
+
 def _mail_of(inbox: Inbox, uids: Collection[UUID]) -> QuerySet[OutboundMessage]:
     """Return those of the mails that Mailward itself sent, or may have sent, as this inbox."""
-    rows = OutboundMessage.objects.filter(uid__in=uids, integration__inbox=inbox)
+    rows = OutboundMessage.objects.filter(uid__in=uids, integration__inbox__in=_with_via(inbox))
     return rows.exclude(first_status=Status.DRAFT)
 
 
@@ -45,7 +50,7 @@ def applied_afterwards(inbox: Inbox, messages: Sequence[Message]) -> Iterator[No
     The sent mail is locked first, because that is the order of locks in `email_tools.thread_state`.
     """
     telling = [one for one in messages if one.references or one.automated or one.copy_of]
-    if not telling or not Integration.objects.filter(inbox=inbox).exists():
+    if not telling or not Integration.objects.filter(inbox__in=_with_via(inbox)).exists():
         yield
         return
     seen, reports = _read(telling)
