@@ -10,9 +10,11 @@ from django.contrib.auth.models import Group, Permission
 GROUP = "Members"
 _PERMISSIONS = [
     *(f"{verb}_inbox" for verb in ("view", "add", "change", "delete")),
-    *(f"view_{model}" for model in ("message", "outboundmessage", "agent", "activity")),
+    *(f"view_{model}" for model in ("message", "outboundmessage", "thread", "agent", "activity")),
     # Allows approving, rejecting, cancelling and sending again. No page can edit a mail.
     "change_outboundmessage",
+    # Allows closing, reopening and labelling.
+    "change_thread",
 ]
 
 

@@ -7,15 +7,15 @@ from django.contrib import admin
 from django.http import HttpRequest, HttpResponse
 from django.urls import URLPattern
 
-from email_tools import conversation, threads
-from email_tools.admin.scope import visible_sent_mail
-from inboxes.admin.scope import visible_received_mail
+from email_tools import conversation
+from email_tools.admin import thread_mail
 from inboxes.models import Message
 from integrations.admin import markup
 from integrations.admin.base import ReadOnlyAdmin
 from integrations.lib.http import download
 
 SHOWN_CHARACTERS = 100_000
+MAX_THREAD_ENTRIES = 200
 
 
 def _status_of(mail: conversation.Mail) -> str:
@@ -64,10 +64,11 @@ class MailAdmin(ReadOnlyAdmin):
         self, request: HttpRequest, row: conversation.Mail, text: str, has_html: bool
     ) -> dict[str, Any]:
         """Return the template context that both pages need: the text, download links and thread."""
-        limit = conversation.MAX_ENTRIES
-        all_received, all_sent = threads.mail_around(row)
-        received = (visible_received_mail(request) & all_received).order_by("-received_at")[:limit]
-        sent = (visible_sent_mail(request) & all_sent).order_by("-created_at")[:limit]
+        thread = thread_mail.around(request, row)
+        # A long thread is cut before and after this mail, and never in between.
+        start = max(min(thread.index(row) - MAX_THREAD_ENTRIES // 2, len(thread) - MAX_THREAD_ENTRIES), 0)
+        shown = thread[start : start + MAX_THREAD_ENTRIES]
+        whole = thread_mail.thread_of(request, row)
         return {
             "text": text[:SHOWN_CHARACTERS],
             "text_cut": len(text) > SHOWN_CHARACTERS,
@@ -79,8 +80,11 @@ class MailAdmin(ReadOnlyAdmin):
                     "subject": str(mail),
                     "badge": markup.badge(_status_of(mail)),
                     "who": _other_side(mail),
-                    "at": conversation.date_of(mail),
+                    "at": thread_mail.time_of(mail),
                 }
-                for mail in conversation.in_order({row, *received, *sent})
+                for mail in shown
             ],
+            "earlier_in_thread": start,
+            "later_in_thread": len(thread) - start - len(shown),
+            "conversation_url": markup.page_of(whole) if whole else "",
         }

@@ -4,6 +4,7 @@ import re
 from base64 import b64encode
 from collections.abc import Mapping
 from html import escape
+from urllib.parse import unquote
 
 import nh3
 from django.http import HttpResponse
@@ -12,7 +13,18 @@ from email_tools.admin import review
 
 # Parsing deeply nested tags takes quadratic time.
 _MAX_TAGS = 20_000
-_MAX_IMAGE_BYTES = 8 << 20
+# A picture counts each time that it is shown. One that no longer fits is left out.
+_MAX_IMAGE_BYTES = 25 << 20
+# How the files of each type of picture begin.
+_SIGNATURES = {
+    "image/png": rb"\x89PNG",
+    "image/jpeg": rb"\xff\xd8\xff",
+    "image/gif": rb"GIF8",
+    "image/webp": rb"RIFF....WEBP",
+    "image/avif": rb"....ftypavi[fs]",
+    "image/bmp": rb"BM",
+    "image/x-icon": rb"\x00\x00\x01\x00",
+}
 _POLICY = (
     "sandbox allow-popups allow-popups-to-escape-sandbox; "
     "default-src 'none'; img-src data:; style-src 'unsafe-inline'; frame-ancestors 'self'"
@@ -28,6 +40,7 @@ _LAYOUT = {
     "width",
     "height",
     "bgcolor",
+    "background",
     "color",
     "colspan",
     "rowspan",
@@ -51,6 +64,24 @@ _STYLES = {
 _PLAIN_LAYOUT = {"align", "valign", "colspan", "rowspan", "alt"}
 
 
+def _file_at(url: str, files: Mapping[str, tuple[str, bytes]]) -> tuple[str, bytes]:
+    """Return the mail's own file that a URL means. A `cid:` URL is percent-encoded (RFC 2392)."""
+    name = re.sub(r"(?i)\Acid:", "", url.strip())
+    for spelling in (name, unquote(name).strip("<> ")):
+        if spelling in files:
+            return files[spelling]
+    # Mail programs do not mind the case, so senders get it wrong.
+    return next((file for key, file in files.items() if key.lower() == spelling.lower()), ("", b""))
+
+
+def _picture_type(declared: str, content: bytes) -> str:
+    """Return the type to show a file as, or '' if it is no picture. Many are sent as `octet-stream`."""
+    for kind, signature in _SIGNATURES.items():
+        if re.match(signature, content, re.DOTALL):
+            return kind
+    return declared if declared in _SIGNATURES else ""
+
+
 def response(html: str, images: Mapping[str, tuple[str, bytes]], *, styled: bool = True) -> HttpResponse:
     """Build the iframe's response. `images` maps each Content-ID to the file's content type and bytes."""
     bytes_left = _MAX_IMAGE_BYTES
@@ -60,12 +91,11 @@ def response(html: str, images: Mapping[str, tuple[str, bytes]], *, styled: bool
         nonlocal bytes_left
         if name == "href":
             return value if re.match(r"(?i)https?://|mailto:|tel:", value) else None
-        if name != "src":
+        if name not in ("src", "background"):
             return value
-        kind, content = images.get(value.removeprefix("cid:"), ("", b""))
-        if (bytes_left := bytes_left - len(content)) >= 0 and re.fullmatch(
-            r"image/(png|jpe?g|gif|webp)", kind
-        ):
+        declared, content = _file_at(value, images)
+        if (kind := _picture_type(declared, content)) and len(content) <= bytes_left:
+            bytes_left -= len(content)
             return f"data:{kind};base64,{b64encode(content).decode()}"
         return value if re.match(r"data:image/(png|jpeg|gif|webp);", value) else None
 

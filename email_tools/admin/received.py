@@ -1,10 +1,8 @@
 """The admin page for received mail."""
 
-import re
 from typing import Any
 
 from django.contrib import admin
-from django.contrib.admin.views.main import PAGE_VAR
 from django.db.models import Q, QuerySet
 from django.db.models.functions import Substr
 from django.http import Http404, HttpRequest, HttpResponse
@@ -12,23 +10,19 @@ from django.shortcuts import redirect
 from django.template.defaultfilters import filesizeformat
 from django.utils.html import format_html_join
 
-from email_tools.admin import preview
+from email_tools.admin import preview, searching
 from email_tools.admin.filters import by_inbox
 from email_tools.admin.mail import SHOWN_CHARACTERS, MailAdmin
 from email_tools.claims import queue as claim_queue
-from inboxes import access, mime, order, search
+from inboxes import access, mime
 from inboxes.admin.scope import visible_received_mail
 from inboxes.models import Content, Inbox, Message
 from inboxes.models.message import IN_LISTS
 from integrations.admin import markup
 from integrations.admin.lists import filter_among
-from integrations.lib import addresses
-from integrations.lib.errors import Refusal, UserFacingError
+from integrations.lib.errors import UserFacingError
 from integrations.lib.http import download
 
-# An address alone, with no operator, quotes or minus sign before it.
-_ADDRESS = re.compile(r'[^\s:"(@-][^\s:@]*@\S+')
-_MAX_SEARCH_PAGES = 100
 # Each has a partial index, which begins with the inbox.
 _ANY_INBOX = Q(inbox__in=Inbox.objects.all())
 _STATUS_FILTERS = {
@@ -45,7 +39,7 @@ class MessageAdmin(MailAdmin):
     list_filter = [by_inbox, filter_among("status", _STATUS_FILTERS)]
     ordering = ["-received_at", "-pk"]
     when_empty = "No mail has arrived yet. To try an inbox, press Test message on its page."
-    search_help_text = "Words, from:, a sender or an id"
+    search_help_text = "Words, a name, an address or @domain"
 
     def get_queryset(self, request: HttpRequest) -> QuerySet[Message]:
         return visible_received_mail(request).filter(IN_LISTS).prefetch_related("inbox")
@@ -54,28 +48,12 @@ class MessageAdmin(MailAdmin):
         term = search_term.strip()
         if (uid := access.parse_id(term)) != access.NO_ID:
             return queryset.filter(uid=uid), False
-        if _ADDRESS.fullmatch(term):
-            return queryset.filter(sender=addresses.comparable(term)), False
-        return self._search(request, queryset, term) if term else queryset, False
-
-    def _search(self, request: HttpRequest, messages: QuerySet[Message], text: str) -> QuerySet[Message]:
-        """Find only the matches up to the page that is shown, because finding all of them can be slow."""
-        page = request.GET.get(PAGE_VAR, "1")
-        if not page.isdecimal() or len(page) > 9:
-            page = "1"
-        if int(page) > _MAX_SEARCH_PAGES:
-            advice = f"A search shows at most {_MAX_SEARCH_PAGES} pages. Add `before:` to see older mail."
-            self.message_user(request, advice, level="error")
-            return messages.none()
-        newest_first = order.newest_first(messages.prefetch_related(None).only("pk"))
-        try:
-            found = search.newest_matches(newest_first, text, None, count=int(page) * self.list_per_page + 1)
-        except Refusal as refusal:
-            self.message_user(request, f"{refusal.error} {refusal.details['hint']}", level="error")
-            return messages.none()
+        if not term:
+            return queryset, False
+        found = searching.run(request, searching.received, queryset, term, self.list_per_page)
         # The matches have passed the page's filters, with which the database might read a whole inbox.
-        matches = Message.objects.filter(pk__in=[message.pk for message in found])
-        return matches.prefetch_related("inbox").order_by(*self.ordering)
+        matches = Message.objects.filter(pk__in=found)
+        return matches.prefetch_related("inbox").order_by(*self.ordering), False
 
     @admin.display(description="Inbox")
     def inbox_name(self, row: Message) -> str:

@@ -7,7 +7,7 @@ from django.db import transaction
 from rest_framework import serializers
 
 from activity.log import record
-from email_tools import conversation, thread_access, thread_coverage, thread_state
+from email_tools import conversation, thread_access, thread_coverage, thread_state, thread_updates
 from email_tools.policy.answer_once import Conflict, thread_changed
 from email_tools.thread_access import Resolved
 from email_tools.tools.arguments.base import Arguments, Choice, Items, Line, identifier
@@ -15,7 +15,6 @@ from email_tools.tools.base import Requirement, Tool
 from email_tools.tools.reading import UNTRUSTED_WARNING, UntrustedResult
 from email_tools.tools.registry import register
 from email_tools.tools.thread_summaries import ThreadSummary, summaries
-from email_tools.writeback.threads import written_back
 from inboxes import access, labels, order, unread
 from inboxes.fields import MAX_LABEL_LENGTH, MAX_LABELS, label_key, split_labels
 from inboxes.models import Inbox, Message, Thread
@@ -84,11 +83,12 @@ class UpdateThread(Tool):
             _check_labels(caller, found.thread, arguments)
             _check_nothing_unseen(caller, found, closing=arguments.get("status") == Thread.Status.DONE)
 
-            with written_back(found.thread, arguments.get("status")):
-                if "status" in arguments:
-                    thread_state.set_done(found.thread, arguments["status"] == Thread.Status.DONE)
-                labels.remove(found.thread, arguments.get("remove_labels", []))
-                labels.add(found.thread, arguments.get("add_labels", []))
+            thread_updates.apply(
+                found.thread,
+                status=arguments.get("status"),
+                add_labels=arguments.get("add_labels", []),
+                remove_labels=arguments.get("remove_labels", []),
+            )
             if "unread" in arguments:
                 _set_unread(caller, found, arguments["unread"])
 

@@ -101,14 +101,26 @@ def parse_headers(raw: bytes, *, problem: str = "", trusted_authserv_id: str = "
 
 
 def html_body(raw: bytes) -> tuple[str, dict[str, tuple[str, bytes]]]:
-    """Return the sender's HTML, not sanitised, and the type and bytes of each inline image by Content-ID."""
+    """Return the sender's HTML, not sanitised, and the type and bytes of each file that it can refer to.
+
+    A file's key is its Content-ID and also, for mail programs that refer to those, its location or its name.
+    """
     try:
         mail_body = body.select_body(parts.read_parts(raw))
     except parts.TooComplex:
         return "", {}
-    inline = [part for part in mail_body.attachments if part.header("content-id")]
-    images = {part.header("content-id").strip("<>"): (part.type, part.content) for part in inline}
-    return storable("".join(part.text for part in mail_body.html)), images
+    by_id: dict[str, tuple[str, bytes]] = {}
+    by_name: dict[str, tuple[str, bytes]] = {}
+    html = storable("".join(part.text for part in mail_body.html))
+    for part in mail_body.attachments if html else ():
+        # A comment may stand beside the id in its brackets.
+        content_id = part.header("content-id").split("<", 1)[-1].partition(">")[0].strip()
+        location = part.header("content-location").strip()
+        if content_id or location or part.type.startswith("image/"):
+            file = (part.type, part.content)
+            by_id.setdefault(content_id, file)
+            by_name.setdefault(location or part.filename, file)
+    return html, {name: file for name, file in (by_name | by_id).items() if name}
 
 
 def reply_addresses(raw: bytes) -> list[str]:

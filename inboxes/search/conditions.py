@@ -2,7 +2,7 @@
 
 import operator
 import re
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass, replace
 from functools import reduce
 from itertools import chain, islice, product
@@ -208,12 +208,15 @@ def _is_unread(agent: Agent | None) -> Q:
     return ~Q(Exists(readers)) & (Q(starts_read=None) | marked_unread)
 
 
-def _has_label(name: str, scope: Scope) -> Q:
-    """As in Gmail, hyphens may stand for the spaces and slashes in a label's name."""
+def label_keys(name: str, inboxes: Iterable[Inbox]) -> list[str]:
+    """Return the keys that `label:` means. As in Gmail, hyphens may stand for spaces and slashes."""
     key = label_key(name)
-    known = {label_key(label) for inbox in scope.inboxes for label in inbox.labels}
-    keys = [key] if key in known else [key, *(one for one in known if re.sub("[ /]", "-", one) == key)]
-    labelled = ThreadLabel.objects.filter(key__in=keys)
+    known = {label_key(label) for inbox in inboxes for label in inbox.labels}
+    return [key] if key in known else [key, *(one for one in known if re.sub("[ /]", "-", one) == key)]
+
+
+def _has_label(name: str, scope: Scope) -> Q:
+    labelled = ThreadLabel.objects.filter(key__in=label_keys(name, scope.inboxes))
     # The first condition is quick, but a thread's uid is unique only within its inbox.
     same_thread = labelled.filter(thread__inbox=OuterRef("inbox"), thread__uid=OuterRef("thread_id"))
     if scope.label_threads is not None:

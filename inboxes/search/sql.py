@@ -4,18 +4,19 @@ This is the only part of search that differs between the databases.
 """
 
 from collections.abc import Collection, Sequence
-from typing import Any
+from typing import Any, TypeVar
 
 from django.db import connection
-from django.db.models import F, Lookup, Q, QuerySet
+from django.db.models import F, Lookup, Model, Q, QuerySet
 from django.db.models.expressions import RawSQL
 
 from inboxes import order
-from inboxes.models import Message
+from inboxes.models import Message, Words
 from inboxes.search.words import exact_words
 
 # A mail must have at least one token of every set.
 TokenSets = Sequence[Collection[str]]
+_Mail = TypeVar("_Mail", bound=Model)
 
 # With up to this many hits, their ids are fetched first and the messages are looked up by id. With more, it
 # is faster to scan from the newest mail, because a match comes soon.
@@ -36,11 +37,17 @@ def has_tokens(token_sets: TokenSets) -> Q:
     return Q(pk__in=_hits(token_sets))
 
 
-def with_tokens(messages: QuerySet[Message], token_sets: TokenSets) -> QuerySet[Message]:
-    """Like filtering by `has_tokens`, but the database starts from the hits and not from the messages."""
+def with_tokens(
+    messages: QuerySet[_Mail], token_sets: TokenSets, entries: type[Model] = Words
+) -> QuerySet[_Mail]:
+    """Like filtering by `has_tokens`, but the database starts from the hits and not from the messages.
+
+    `entries` is the model that holds the tokens of these messages.
+    """
+    hits = _hits(token_sets, entries)
     if connection.vendor == "sqlite":
-        return messages.filter(has_tokens(token_sets))
-    return messages.filter(_InArray(F("pk"), _hits(token_sets)))
+        return messages.filter(pk__in=hits)
+    return messages.filter(_InArray(F("pk"), hits))
 
 
 def few_hits(token_sets: TokenSets) -> list[int] | None:
@@ -56,17 +63,16 @@ def _listed(hits: str, arguments: Sequence[Any]) -> list[int] | None:
     return ids if len(ids) <= _MAX_LISTED_HITS else None
 
 
-def _hits(token_sets: TokenSets) -> RawSQL:
+def _hits(token_sets: TokenSets, entries: type[Model] = Words) -> RawSQL:
     if connection.vendor == "sqlite":
         # Tokens have no quotes in them, so none can be read as FTS5 syntax.
         groups = (" OR ".join(f'"{token}"' for token in sorted(tokens)) for tokens in token_sets)
         expression = " AND ".join(f"({group})" for group in groups)
-        return RawSQL(
-            "SELECT rowid FROM inboxes_words_index WHERE inboxes_words_index MATCH %s", [expression]
-        )
-    # The migration `search_entries` defines this function.
+        table = f"{entries._meta.db_table}_index"
+        return RawSQL(f"SELECT rowid FROM {table} WHERE {table} MATCH %s", [expression])
+    # The migrations `search_entries` and `sent_search_index` define these functions.
     lines = "\n".join(" ".join(sorted(tokens)) for tokens in token_sets)
-    return RawSQL("SELECT inboxes_search(%s)", [lines])
+    return RawSQL(f"SELECT {entries._meta.app_label}_search(%s)", [lines])
 
 
 def with_exact_words(messages: QuerySet[Message], query: str) -> QuerySet[Message]:

@@ -1,4 +1,4 @@
-"""Filters for list pages, and limits on what a list's query string may ask for."""
+"""Filters and paging for list pages, and limits on what a list's query string may ask for."""
 
 import re
 from collections.abc import Callable, Iterable, Mapping
@@ -7,9 +7,25 @@ from typing import Any
 from django.contrib import admin
 from django.contrib.admin.options import IncorrectLookupParameters
 from django.contrib.admin.views.main import ORDER_VAR
+from django.core.paginator import Page
 from django.db.models import Q, QuerySet
 from django.http import HttpRequest
+from unfold.paginator import InfinitePaginator
 from unfold.views import ChangeList
+
+
+class UncountedPaginator(InfinitePaginator):
+    """Pages a table that is too large to count. It loads one row more, to see whether a next page exists."""
+
+    template_name = "mailward/pagination.html"
+    has_more = False
+
+    def page(self, number: int | str) -> Page[Any]:
+        number = self.validate_number(number)
+        start = (int(number) - 1) * self.per_page
+        rows = list(self.object_list[start : start + self.per_page + 1])
+        self.has_more = len(rows) > self.per_page
+        return Page(rows[: self.per_page], int(number), self)
 
 
 class RestrictedChangeList(ChangeList):
