@@ -60,6 +60,7 @@ app.conf.update(
         **_periodic(inbox_tasks.sweep_history, 5, expires=5),
         **_periodic(inbox_tasks.rebuild_search_entries, 10, expires=10),
         **_periodic(activity_tasks.count_mail, 30, expires=30),
+        **_periodic(config_tasks.index_sent_mail, 10, expires=10),
         **_periodic(config_tasks.clean_up, crontab(minute="*/10"), expires=600),
     },
 )

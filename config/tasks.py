@@ -1,4 +1,4 @@
-"""The Celery task for periodic clean-up."""
+"""The Celery tasks for periodic upkeep."""
 
 from integrations.queue.wakeups import task
 
@@ -10,3 +10,11 @@ def clean_up() -> None:
     from config.ops import housekeeping
 
     housekeeping.clean_up()
+
+
+@task("config.index_sent_mail")
+def index_sent_mail() -> None:
+    """Add older sent mail to the search index. The task is in this app so that it delays no send."""
+    from email_tools import sent_index
+
+    sent_index.fill()

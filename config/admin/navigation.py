@@ -13,6 +13,7 @@ _CONNECT = "Connect a mailbox"
 # Title, icon, model, and whether members have it too.
 _GROUPS = {
     "Emails": [
+        ("Threads", "forum", "inboxes.thread", True),
         ("Sent", "send", "email_tools.outboundmessage", True),
         ("Received", "inbox", "inboxes.message", True),
         ("Activity", "history", "activity.activity", True),

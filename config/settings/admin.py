@@ -13,7 +13,7 @@ UNFOLD = {
     "SITE_FAVICONS": [{"rel": "icon", "type": "image/svg+xml", "href": "/static/mailward/icon.svg"}],
     "SHOW_HISTORY": False,
     "SHOW_VIEW_ON_SITE": False,
-    "STYLES": ["/static/mailward/admin.css"],
+    "STYLES": ["/static/mailward/admin.css", "/static/mailward/mail.css"],
     "SCRIPTS": [
         "/static/mailward/admin.js",
         "/static/mailward/forms.js",

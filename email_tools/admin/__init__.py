@@ -9,6 +9,7 @@ from email_tools.admin import (
     received,
     sent,
     suppressions,
+    threads,
     tools,
 )
 
@@ -21,5 +22,6 @@ __all__ = [
     "received",
     "sent",
     "suppressions",
+    "threads",
     "tools",
 ]

@@ -60,7 +60,7 @@ def with_address_operators(text: str) -> str:
 
 
 def rows_to_page(request: HttpRequest, per_page: int) -> int:
-    """Return how many rows come up to the end of the requested page, and one more to see if it is the last."""
+    """Count the rows up to the end of the requested page, and one more to see if it is the last."""
     page = request.GET.get(PAGE_VAR, "1").strip()
     return (int(page) if page.isdecimal() and len(page) <= 9 else 1) * per_page + 1
 

@@ -5,13 +5,13 @@ from typing import Any
 
 from django.contrib import admin, messages
 from django.core.exceptions import PermissionDenied
-from django.db.models import Max, Q, QuerySet
+from django.db.models import QuerySet
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import get_object_or_404, redirect
 from django.urls import URLPattern, reverse
 from django.utils.html import format_html
 
-from email_tools.admin import preview, review, waiting
+from email_tools.admin import preview, review, searching, waiting
 from email_tools.admin.edit_form import EditForm
 from email_tools.admin.filters import by_agent
 from email_tools.admin.mail import MailAdmin
@@ -24,14 +24,10 @@ from email_tools.policy import approvals, edits
 from inboxes.access import NO_ID, parse_id
 from inboxes.admin.scope import visible_received_mail
 from integrations.admin import markup, scope
-from integrations.admin.base import MAX_SEARCH_WORDS, Button
+from integrations.admin.base import Button
 from integrations.admin.lists import filter_by
-from integrations.lib import addresses
 from integrations.lib.errors import UserFacingError
 from integrations.lib.http import download
-
-# Sent mail has no full-text index, so a search for words covers only this many of the newest mails.
-MAX_SEARCHED_MAILS = 20_000
 
 
 def _can_send_again(row: OutboundMessage) -> bool:
@@ -58,9 +54,9 @@ def _label(file: OutboundFile) -> str:
 
 @admin.register(OutboundMessage)
 class OutboundMessageAdmin(MailAdmin):
-    list_display = ["title", "addressed_to", "agent_name", "state", "created_at"]
+    list_display = ["title", "addressed_to", "agent_name", "state", "time"]
     list_filter = [filter_by("status", "status", lambda request: Status.choices), by_agent]
-    search_help_text = "Words, a recipient or an id"
+    search_help_text = "Words, an address or @domain"
     when_empty = "No agent has sent a mail yet."
     panel_template = "mailward/sent_mail.html"
     operations = ("approve", "reject", "cancel", "send_again")
@@ -72,27 +68,28 @@ class OutboundMessageAdmin(MailAdmin):
         return [self.route("edit/", self.edit_view, "edit"), *super().get_urls()]
 
     def get_ordering(self, request: HttpRequest) -> list[str]:
-        # An agent's index is by time, and those of status and recipient are by id.
-        by_id = "status" in request.GET or request.GET.get("q")
-        return ["-pk"] if by_id else ["-created_at", "-pk"]
+        # An agent's index is by time, and that of the status is by id.
+        return ["-pk"] if "status" in request.GET else ["-created_at", "-pk"]
 
     def get_search_results(self, request: HttpRequest, queryset: Any, search_term: str) -> tuple[Any, bool]:
         term = search_term.strip()
         if (uid := parse_id(term)) != NO_ID:
             return queryset.filter(uid=uid), False
-        if "@" in term[1:] and " " not in term:
-            address = addresses.comparable(term)
-            # The quotation marks make it match a whole item of the JSON list.
-            among_several = Q(more_to__isnull=False, more_to__icontains=f'"{address}"')
-            return queryset.filter(Q(to=address) | among_several), False
-        if term:
-            newest = OutboundMessage.objects.aggregate(newest=Max("pk"))["newest"] or 0
-            found = [
-                Q(subject__icontains=w) | Q(text__icontains=w) | Q(to__icontains=w) | Q(more_to__icontains=w)
-                for w in term.split()[:MAX_SEARCH_WORDS]
-            ]
-            queryset = queryset.filter(*found, pk__gt=newest - MAX_SEARCHED_MAILS)
-        return queryset, False
+        if not term:
+            return queryset, False
+        found = searching.run(request, searching.sent, queryset, term, self.list_per_page)
+        # The matches have passed the page's filters, with which the database might read all an agent's mail.
+        matches = OutboundMessage.objects.filter(pk__in=found).defer("text", "html")
+        return matches.prefetch_related("agent").order_by("-created_at", "-pk"), False
+
+    @admin.display(description="Time")
+    def time(self, row: OutboundMessage) -> str:
+        written = markup.when(row.created_at)
+        if not row.scheduled_at or row.status not in (Status.SCHEDULED, Status.PENDING_APPROVAL):
+            return written
+        verb = "Leaves" if row.status == Status.SCHEDULED else "Scheduled for"
+        leaves = f"{verb} {markup.when(row.scheduled_at)}"
+        return format_html('<span>{}<span class="mw-leaves">{}</span></span>', written, leaves)
 
     @admin.display(description="To")
     def addressed_to(self, row: OutboundMessage) -> str:

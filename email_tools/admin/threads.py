@@ -169,6 +169,9 @@ class ThreadAdmin(ReadOnlyAdmin):
         inboxes = _label_inboxes(request, row)
         has = labels.of_threads([row], inboxes)[row.pk]
         context |= {
+            # The trail in the header would name the thread by its id.
+            "original": None,
+            "thread": row,
             "subject": subject,
             "page": page,
             "earlier": len(mail) - page.end_index(),

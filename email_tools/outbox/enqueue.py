@@ -6,7 +6,7 @@ from datetime import timedelta
 from django.utils import timezone
 
 from activity.log import record_all
-from email_tools import tasks, thread_state
+from email_tools import sent_index, tasks, thread_state
 from email_tools.drafts import placement
 from email_tools.models import OutboundFile, OutboundMessage, Status
 from email_tools.outbox.attachments import Given
@@ -39,6 +39,7 @@ def enqueue(message: OutboundMessage, files: Sequence[Given] = (), *, actor: str
             content=file.content,
             pending_url=file.path or None,
         )
+    sent_index.add(message, [file.filename for file in files])
     thread_state.add_sent(message)
     events = ["drafted"] if message.draft else []
     if message.is_folder_draft:

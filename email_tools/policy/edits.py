@@ -6,7 +6,7 @@ The mail keeps its fingerprint, so the agent's repeat of its call is still recog
 from collections.abc import Collection
 from dataclasses import dataclass
 
-from email_tools import thread_state
+from email_tools import sent_index, thread_state
 from email_tools.models import OutboundMessage
 from email_tools.outbox.render import build_email, files_of
 from email_tools.outbox.status_updates import status_transaction
@@ -60,6 +60,7 @@ def apply(message: OutboundMessage, edit: Edit, *, seen: str, actor: str) -> boo
 
         _check_provider_limits(current)
         current.save(update_fields=["subject", "text", "html", "to", "more_to", "cc", "bcc", "outside"])
+        sent_index.update(current)
         if removed:
             thread_state.update_recipients(current)
         detail = f"A person {', '.join(changes)}."

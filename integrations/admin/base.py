@@ -12,10 +12,9 @@ from django.shortcuts import redirect
 from django.template.response import TemplateResponse
 from django.urls import URLPattern, path
 from unfold.admin import ModelAdmin
-from unfold.paginator import InfinitePaginator
 
 from integrations.admin import markup, scope
-from integrations.admin.lists import RestrictedChangeList
+from integrations.admin.lists import RestrictedChangeList, UncountedPaginator
 from integrations.lib.errors import Refusal, UserFacingError
 
 MAX_SEARCH_WORDS = 10
@@ -148,7 +147,7 @@ class BaseAdmin(ModelAdmin):
 class ReadOnlyAdmin(BaseAdmin):
     """A page that nobody edits. Its table can be huge, so it is never counted or re-sorted."""
 
-    paginator = InfinitePaginator
+    paginator = UncountedPaginator
     show_full_result_count = False
     sortable_by = ()
     ordering = ["-pk"]

@@ -7,7 +7,7 @@ from django.test.utils import CaptureQueriesContext
 
 from activity.models import Activity, WebhookDelivery
 from email_tools.models import OutboundMessage, Suppression
-from inboxes.models import Inbox, Message
+from inboxes.models import Inbox, Message, Thread
 from integrations.admin.markup import url_of
 from integrations.models import Agent
 from tests.support.visitor import admin_pages
@@ -29,7 +29,7 @@ def test_more_rows_cost_no_more_queries(admin, member, give_agent):
 
     def counts():
         pages = [(admin, model) for model in admin_pages()]
-        pages += [(member, model) for model in (Message, OutboundMessage, Activity, Agent, Inbox)]
+        pages += [(member, model) for model in (Thread, Message, OutboundMessage, Activity, Agent, Inbox)]
         urls = [(admin, "/admin/"), (member, "/admin/"), *((who, url_of(model)) for who, model in pages)]
         return {(who.user.username, url): len(queries(who, url)) for who, url in urls}
 
@@ -48,7 +48,7 @@ def test_a_huge_table_is_neither_counted_nor_sorted_at_will(admin, give_agent, m
         return [sql for sql in queries(admin, url_of(model), **query) if model._meta.db_table in sql]
 
     [sql] = asked()
-    assert sql.endswith("LIMIT 50") and "COUNT(" not in sql
+    assert sql.endswith("LIMIT 51") and "COUNT(" not in sql
     for query in ({"o": "1.2.5"}, {"all": ""}, {"_facets": "1"}):
         assert asked(**query) == [sql]
 

@@ -153,5 +153,6 @@ def test_every_task_keeps_its_released_name_and_goes_to_a_queue_that_a_worker_se
         "inboxes.fetch_notices": "poll",
         "inboxes.rebuild_search_entries": "poll",
         "config.tidy": "poll",
+        "config.index_sent_mail": "poll",
     }
     assert set(queues.values()) == {queue for group in WORKER_GROUPS.values() for queue in group}
