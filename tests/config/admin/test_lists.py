@@ -45,7 +45,8 @@ def test_a_huge_table_is_neither_counted_nor_sorted_at_will(admin, give_agent, m
     give_agent(admin, "apricot")
 
     def asked(**query):
-        return [sql for sql in queries(admin, url_of(model), **query) if model._meta.db_table in sql]
+        of_table = [sql for sql in queries(admin, url_of(model), **query) if model._meta.db_table in sql]
+        return [sql for sql in of_table if "'pending_approval'" not in sql]  # The sidebar counts those.
 
     [sql] = asked()
     assert sql.endswith("LIMIT 51") and "COUNT(" not in sql
