@@ -3,7 +3,7 @@
 import { createInterface } from "node:readline";
 import { inspect } from "node:util";
 
-import { Mailward, verifyWebhook } from "../../clients/javascript/src/index.js";
+import { Mailward, Management, verifyWebhook } from "../../clients/javascript/src/index.js";
 
 const clients = [];
 const pauses = [];
@@ -11,9 +11,14 @@ const show = (value) => inspect(value, { depth: null, showHidden: true });
 
 const commands = {
   connect: (...args) => clients.push(new Mailward(...args)) - 1,
+  manage: (...args) => clients.push(new Management(...args)) - 1,
   async run(number, [name, tool], args) {
     // Awaiting `tools` would hang, or call a tool named `then`, if it looked like a promise.
-    return tool ? (await clients[number][name])[tool](...args) : clients[number][name](...args);
+    const result = tool ? (await clients[number][name])[tool](...args) : clients[number][name](...args);
+    if (!result[Symbol.asyncIterator]) return result;
+    const items = [];
+    for await (const item of result) items.push(item);
+    return items;
   },
   /** The twin of `Sync.work` in drivers.py. */
   async work(url, key, calls, options) {

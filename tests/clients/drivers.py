@@ -151,14 +151,16 @@ class Node:
                 raise library().Unreachable(answer["shown"], answer["maybeDone"])
             case "ClaimRefused":
                 raise library().ClaimRefused(answer["refusal"])
+            case "ManagementRefused":
+                raise library().ManagementRefused(answer["refusal"])
             case "InvalidWebhook":
                 raise library().InvalidWebhook(answer["shown"])
             case "TypeError":
                 raise ValueError(answer["shown"])
         raise AssertionError(answer)
 
-    def connect(self, url, key, **options):
-        number = self.ask("connect", url, key, options)
+    def connect(self, url, key, command="connect", **options):
+        number = self.ask(command, url, key, options)
 
         def run(path, *arguments, **keywords):
             first, *rest = path[0].split("_")

@@ -1,3 +1,5 @@
+export * from "./management.js";
+
 /** A call that was not carried out. `hint` tells a model what to do next. */
 export interface Refusal {
   ok?: undefined;
@@ -6,7 +8,7 @@ export interface Refusal {
     | "invalid_arguments" | "reserved_headers" | "attachment_unavailable" | "unauthenticated"
     | "tool_not_allowed" | "confirmation_required" | "recipient_not_allowed" | "recipient_suppressed"
     | "loop_suspected" | "token_exhausted" | "not_found" | "idempotency_conflict" | "not_cancellable"
-    | "thread_changed"
+    | "read_only" | "in_use" | "conflict" | "thread_changed"
     | "action_expired" | "too_large" | "rate_limited" | "internal_error" | "unavailable" | (string & {});
   details: { hint: string; retry_after?: number; fields?: Record<string, string[]>; [more: string]: unknown };
 }

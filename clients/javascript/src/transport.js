@@ -48,16 +48,17 @@ export class Transport {
   }
 
   /**
-   * Sends a GET, or a POST if there is a body. Unless `repeatable`, it is retried only if it never connected.
+   * Sends a request, which by default is a GET, or a POST if there is a body.
+   * Unless `repeatable`, it is retried only if it never connected.
    * `waitSeconds` is how long the server may hold its answer back, and is added to the timeout.
    */
-  async request(path, { body, repeatable, waitSeconds = 0 }) {
+  async request(path, { body, repeatable, waitSeconds = 0, method = body === undefined ? "GET" : "POST" }) {
     const data = JSON.stringify(body);
     let maybeDone = false;
     for (let attempt = 0; ; attempt++) {
       const last = attempt >= this.#retries;
       try {
-        const answer = await this.#once(path, data, waitSeconds);
+        const answer = await this.#once(method, path, data, waitSeconds);
         // Mailward answers 408 when an upload stalls.
         const temporary = answer.status === 408 || answer.status >= 500;
         if (!temporary || last || !repeatable) return answer;
@@ -70,10 +71,10 @@ export class Transport {
     }
   }
 
-  async #once(path, data, waitSeconds) {
+  async #once(method, path, data, waitSeconds) {
     try {
       const response = await fetch(`${this.url}/api/v1/${path}`, {
-        method: data === undefined ? "GET" : "POST",
+        method,
         headers: { Authorization: `Bearer ${this.#key}`, "Content-Type": "application/json" },
         body: data,
         redirect: "manual",

@@ -60,19 +60,26 @@ class Transport:
         self.url = f"{parts.scheme}://{parts.netloc}{self._prefix}"
 
     def request(
-        self, path: str, body: dict[str, Any] | None = None, *, repeatable: bool, wait_seconds: float = 0
+        self,
+        path: str,
+        body: dict[str, Any] | None = None,
+        *,
+        repeatable: bool,
+        wait_seconds: float = 0,
+        method: str = "",
     ) -> Answer:
-        """Send a GET, or a POST if there is a body.
+        """Send a request. Without a `method` it is a GET, or a POST if there is a body.
 
         A request that is not `repeatable` is retried only if it never connected. `wait_seconds` is how
         long the server may hold its answer back, and is added to the timeout.
         """
         data = None if body is None else json.dumps(body).encode()
+        method = method or ("GET" if data is None else "POST")
         attempt, maybe_done = 0, False
         while True:
             last = attempt >= self._retries
             try:
-                answer = self._once(path, data, wait_seconds)
+                answer = self._once(method, path, data, wait_seconds)
             except Unreachable as error:
                 maybe_done = error.maybe_done = maybe_done or error.maybe_done
                 if last or (maybe_done and not repeatable):
@@ -86,7 +93,7 @@ class Transport:
             sleep(min(0.5 * 2**attempt, 8))
             attempt += 1
 
-    def _once(self, path: str, data: bytes | None, wait_seconds: float) -> Answer:
+    def _once(self, method: str, path: str, data: bytes | None, wait_seconds: float) -> Answer:
         headers = {
             "Authorization": f"Bearer {self._key}",
             "Content-Type": "application/json",
@@ -100,7 +107,6 @@ class Transport:
             try:
                 # The server may refuse and close before the upload ends. Its response can still be read.
                 with suppress(ConnectionError, ssl.SSLEOFError):
-                    method = "GET" if data is None else "POST"
                     connection.request(method, f"{self._prefix}/api/v1/{path}", data, headers)
                 if wait_seconds and connection.sock:
                     connection.sock.settimeout(self._timeout + wait_seconds)
