@@ -1,7 +1,7 @@
-"""Removes what the log and the webhook deliveries hold of mail that has been deleted.
+"""Removes addresses, subjects and other text from the log. email_tools.erasure decides from which entries.
 
-A delivery is deleted whole, since the receiver's answer may echo its payload. A log entry stays as
-the record that something happened, but loses its subject, sender and error text.
+An entry stays as the record that something happened, so that usage can still be counted. A webhook delivery
+is deleted whole instead, since the receiver's answer may echo its payload.
 """
 
 from collections.abc import Collection
@@ -10,38 +10,38 @@ from uuid import UUID
 
 from django.db.models import QuerySet
 
-from activity.models import THREAD_CLAIMED, Activity, WebhookDelivery
-from activity.webhooks.inbox_access import replies_in
+from activity.models import SETTINGS_CHANGED, Activity, WebhookDelivery
 
-_TEXT_KEYS = ("subject", "from", "detail", "error")
-_BATCH_SIZE = 500
+ERASED = "(erased)"
+# All other keys of `data` are removed, so that a new one cannot be forgotten.
+_KEPT_KEYS = {
+    *("id", "message_id", "thread_id", "sent_as"),
+    *("agent", "inbox", "schedule", "credential", "tool", "job", "kind", "name"),
+    *("code", "status", "by", "attempt", "given_up", "earlier_not_logged", "more_not_logged"),
+    *("notice", "test", "automated", "sender_verified"),
+}
+_BATCH_SIZE = 200
 
 
 def erase_mail(mail_ids: Collection[UUID]) -> None:
     """Delete the webhook deliveries about these mails, and redact their log entries."""
     WebhookDelivery.objects.filter(mail_id__in=mail_ids).delete()
-    _redact(Activity.objects.filter(mail_id__in=mail_ids))
+    redact(Activity.objects.filter(mail_id__in=mail_ids))
 
 
-def erase_deleted_inbox(instance: Any, **_: Any) -> None:
-    """Handle an inbox's `post_delete` signal, since these tables have no foreign key to cascade along.
+def redact(entries: QuerySet[Activity]) -> None:
+    """Leave nothing in these entries but ids, names, codes and counts."""
+    entries.exclude(subscriber="").update(subscriber="")
+    changed = []
+    for entry in entries.only("type", "data"):
+        data = {key: value for key, value in entry.data.items() if key in _KEPT_KEYS} | {"erased": True}
+        if entry.type == SETTINGS_CHANGED:
+            data["changes"] = _without_text(entry.data.get("changes", {}))
+        if data != entry.data:
+            entry.data = data
+            changed.append(entry)
+    Activity.objects.bulk_update(changed, ["data"], _BATCH_SIZE)
 
-    Replies written in the inbox stay in the sent mail, and so in the log. Their deliveries are deleted,
-    or they could be replayed.
-    """
-    WebhookDelivery.objects.filter(mail_id__in=replies_in(instance.pk).values("uid")).delete()
-    WebhookDelivery.objects.filter(inbox_id=instance.pk).delete()
-    _redact(Activity.objects.filter(inbox_id=instance.pk))
 
-
-def _redact(entries: QuerySet[Activity]) -> None:
-    # A claim's subscriber is the mail's sender.
-    entries.filter(type=THREAD_CLAIMED).update(subscriber="")
-    remaining = entries.exclude(data__has_key="erased").only("data").order_by("pk")
-    last_id = 0
-    while batch := list(remaining.filter(pk__gt=last_id)[:_BATCH_SIZE]):
-        for entry in batch:
-            kept = {key: value for key, value in entry.data.items() if key not in _TEXT_KEYS}
-            entry.data = {**kept, "erased": True}
-        Activity.objects.bulk_update(batch, ["data"])
-        last_id = batch[-1].pk
+def _without_text(changes: dict[str, Any]) -> dict[str, Any]:
+    return {name: value if isinstance(value, int | None) else ERASED for name, value in changes.items()}

@@ -27,6 +27,8 @@ def _route(name: str, args: Any, *_: Any, **__: Any) -> dict[str, str]:
     if name == heartbeat.name:
         component = args[0]
         return {"queue": component if component in WORKER_GROUPS else "notify"}
+    if name == outbox_tasks.erase.name:  # It can keep a process busy for minutes.
+        return {"queue": "poll"}
     app_label = name.partition(".")[0]
     return {"queue": QUEUE_OF_APP[app_label]}
 

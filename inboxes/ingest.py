@@ -6,7 +6,7 @@ made as a test. `inboxes.routing` first decides which inboxes get a mail that wa
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
-from datetime import datetime
+from datetime import datetime, timedelta
 
 from django.db import transaction
 from django.utils import timezone
@@ -14,7 +14,7 @@ from django.utils import timezone
 from activity.log import Entry, record_all
 from activity.models import Activity
 from activity.webhooks.matching import Received
-from inboxes import identities, mime, order, relays, threads
+from inboxes import erased, identities, mime, order, relays, threads
 from inboxes.access import facts_for_run, index_recipients
 from inboxes.dkim_keys import DkimKeys
 from inboxes.models import Content, Inbox, Message, Words
@@ -48,6 +48,8 @@ class Incoming:
     history: bool = False
     # The envelope recipients, if whoever posted the mail has named them.
     envelope_to: tuple[str, ...] = ()
+    # For mail that is fetched from a provider: when its webhook said that the mail had arrived.
+    announced_at: datetime | None = None
 
     @property
     def is_old(self) -> bool:
@@ -80,7 +82,10 @@ def ingest(
         # order.
         lock(f"inbox:{inbox.pk}")
         known = identities.known_identities(inbox, list(parsed)) | stored_earlier
-        messages = _store(inbox, [one for identity, one in parsed.items() if identity not in known])
+        known |= erased.from_before_erasure(_earlier_mail(parsed))
+        new = [one for identity, one in parsed.items() if identity not in known]
+        # The inbox may have been deleted while the mail was on its way.
+        messages = _store(inbox, new) if new and Inbox.objects.filter(pk=inbox.pk).exists() else []
         if also:
             also()
     return messages
@@ -120,9 +125,26 @@ def prepare_for(inbox: Inbox, incoming: Incoming, mail: mime.ParsedMail) -> Pars
     return Parsed(incoming, mail, index.build(document, inbox.language))
 
 
+def _earlier_mail(parsed: dict[str, Parsed]) -> dict[str, tuple[bytes, datetime]]:
+    """Return the bytes and the time of each mail that may be from before a person's erasure.
+
+    New mail in a mailbox is not among them, or a server whose clock is behind could make us drop it.
+    """
+    found = {}
+    for identity, one in parsed.items():
+        incoming = one.incoming
+        times = [incoming.announced_at]
+        if incoming.is_old or incoming.outbound:
+            # Both times below are rounded down to the second.
+            times.append(incoming.arrived and incoming.arrived + timedelta(seconds=1))
+        if incoming.outbound:
+            times.append(one.mail.date and one.mail.date + timedelta(seconds=1))
+        if time := min(filter(None, times), default=None):
+            found[identity] = incoming.raw, time
+    return found
+
+
 def _store(inbox: Inbox, batch: list[Parsed]) -> list[Message]:
-    if not batch:
-        return []
     messages = [_message(inbox, one) for one in batch]
     if from_sent := [message for message in messages if message.is_outbound]:
         threading_sent_mail.send(Message, inbox=inbox, messages=from_sent)

@@ -9,7 +9,8 @@ from django.db.models import Exists, Model, OuterRef, QuerySet
 from django.utils import timezone
 
 from config.ops import retention
-from email_tools.deletion import delete_in_batches
+from email_tools.erasure.batches import delete_in_batches
+from email_tools.erasure.deleted_rows import unused_integrations
 from email_tools.models import Action
 from inboxes.writeback import failures as write_failures
 from integrations.models import FormSubmission, Run, RunToken, Secret
@@ -26,6 +27,9 @@ def clean_up() -> None:
     delete_in_batches(write_failures.expired())
     if settings.MAILWARD_RETENTION_DAYS:
         retention.prune(settings.MAILWARD_RETENTION_DAYS)
+    if settings.MAILWARD_LOG_RETENTION_DAYS:
+        retention.prune_log(settings.MAILWARD_LOG_RETENTION_DAYS)
+    delete_in_batches(unused_integrations())
     # A run is kept for as long as any of its tokens, mail or webhook deliveries is.
     delete_in_batches(_unused(Run).filter(created_at__lt=yesterday))
     delete_in_batches(_unused(Secret).filter(changed_at__lt=now - timedelta(minutes=10)))

@@ -20,7 +20,7 @@ from prometheus_client.registry import Collector
 
 from activity.models import TYPES, Activity, LogQuota, WebhookDelivery
 from email_tools.claims import queue as claim_queue
-from email_tools.models import OutboundMessage, Status
+from email_tools.models import Erasure, OutboundMessage, Status
 from email_tools.outbox.claim import OUTGOING_STATUSES
 from inboxes.idle import status as idle_status
 from inboxes.models import ConversionCount, Inbox, PendingFetch
@@ -64,6 +64,7 @@ class _DatabaseCollector(Collector):
         yield from _webhooks()
         yield _refusals()
         yield _conversions()
+        yield from _erasures()
 
 
 def _gauge(name: str, description: str, label: str, values: Iterable[tuple[str, float]]) -> GaugeMetricFamily:
@@ -179,3 +180,12 @@ def _conversions() -> CounterMetricFamily:
     for outcome in ConversionCount.Outcome.values:
         family.add_metric([outcome], totals.get(outcome, 0))
     return family
+
+
+def _erasures() -> Iterator[GaugeMetricFamily]:
+    counts = _counts(Erasure.objects.all(), "kind")
+    waiting = ((kind, counts.get(kind, 0)) for kind in Erasure.Kind.values)
+    yield _gauge("erasures_waiting", "Deletions and erasures that are not finished.", "kind", waiting)
+    oldest = Erasure.objects.aggregate(at=Min("created_at"))["at"]
+    description = "How long ago the oldest of them was asked for."
+    yield GaugeMetricFamily("mailward_erasure_age_seconds", description, value=_age(oldest))

@@ -1,15 +1,15 @@
-"""Removes old mail in small batches, so that no other work waits for long."""
+"""Removes old mail and log entries in small batches, so that no other work waits for long."""
 
 from datetime import timedelta
 
-from django.db.models import Exists, OuterRef, QuerySet
+from django.db.models import Exists, OuterRef
 from django.utils import timezone
 
-from activity.models import WebhookDelivery
-from email_tools.deletion import delete_in_batches, delete_mail
+from activity.models import Activity, WebhookDelivery
+from email_tools.erasure.batches import delete_in_batches
+from email_tools.erasure.mail import delete_and_remember, delete_mail
 from email_tools.models import DeliveryEvent, OutboundMessage, Status
-from inboxes import identities
-from inboxes.models import Message, PendingFetch, Pruned
+from inboxes.models import Message, PendingFetch
 
 _UNFINISHED = [Status.DRAFT, Status.PENDING_APPROVAL, Status.SCHEDULED, Status.QUEUED, Status.SENDING]
 
@@ -33,13 +33,12 @@ def prune(days: int) -> int:
         .exclude(status__in=_UNFINISHED)
         .order_by("created_at")
     )
-    return delete_in_batches(received, _remove_received) + delete_in_batches(sent, delete_mail)
+    return delete_in_batches(received, delete_and_remember) + delete_in_batches(sent, delete_mail)
 
 
-def _remove_received(messages: QuerySet[Message]) -> None:
-    """Delete the messages but keep their identities, so that the same mail is not stored again."""
-    pairs = identities.present_identities(messages)
-    delete_mail(messages)
-    Pruned.objects.bulk_create(
-        [Pruned(inbox_id=pk, identity=identity) for pk, identity in pairs], ignore_conflicts=True
-    )
+def prune_log(days: int) -> int:
+    """Delete the log entries that are older than `days`, and return their number."""
+    before = timezone.now() - timedelta(days=days)
+    # The log's index is by type and time.
+    types = list(Activity.objects.order_by().values_list("type", flat=True).distinct())
+    return sum(delete_in_batches(Activity.objects.filter(type=type, at__lt=before)) for type in types)

@@ -32,6 +32,7 @@ MAILWARD_CA_FILE = env.ca_file()
 MAILWARD_PROVIDER_TIMEOUT = env.number("MAILWARD_PROVIDER_TIMEOUT", 30)
 MAILWARD_LEASE_SECONDS = env.number("MAILWARD_LEASE_SECONDS", 120)
 MAILWARD_RETENTION_DAYS = env.number("MAILWARD_RETENTION_DAYS", 0, minimum=0)
+MAILWARD_LOG_RETENTION_DAYS = env.number("MAILWARD_LOG_RETENTION_DAYS", 0, minimum=0)
 # SQLite has one writer at a time, so more processes would only wait for each other.
 WEB_CONCURRENCY = env.number("WEB_CONCURRENCY", min(os.cpu_count() or 1, 4) if _postgres else 1)
 if MAILWARD_LEASE_SECONDS <= MAILWARD_PROVIDER_TIMEOUT:
@@ -94,7 +95,8 @@ else:
                 "factory": QueuedConnection,
                 # Each thread has a connection with caches of its own, so they are small: 256 KiB of pages.
                 # The operating system caches the file for all of them.
-                "init_command": "PRAGMA journal_mode=WAL; PRAGMA cache_size=-256",
+                # `secure_delete` overwrites what is deleted.
+                "init_command": "PRAGMA journal_mode=WAL; PRAGMA cache_size=-256; PRAGMA secure_delete=ON",
                 "cached_statements": 32,
             },
         }

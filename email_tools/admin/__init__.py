@@ -3,6 +3,7 @@
 from email_tools.admin import (
     activity_log,
     agents,
+    erasures,
     inboxes,
     integrations,
     keys,
@@ -16,6 +17,7 @@ from email_tools.admin import (
 __all__ = [
     "activity_log",
     "agents",
+    "erasures",
     "inboxes",
     "integrations",
     "keys",

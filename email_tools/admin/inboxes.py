@@ -11,7 +11,7 @@ from django.urls import URLPattern, path
 
 from activity.admin.provisioned import ProvisionedAdmin, hook_url
 from email_tools.admin import connect
-from email_tools.deletion import empty_inbox
+from email_tools.admin.deleting import DeletingAdmin
 from inboxes.admin import connection_test, mailbox_status
 from inboxes.admin.inbox_form import LOGIN, OAUTH, POLLING, SENDING, SHARING, TEST_BUTTON, InboxForm
 from inboxes.admin.ownership import OwnershipAdmin
@@ -31,7 +31,7 @@ _ADMINS_ONLY = ("owner", "address", "integration", "oauth_token_url", "relays")
 
 
 @admin.register(Inbox)
-class InboxAdmin(OwnershipAdmin, ProvisionedAdmin):
+class InboxAdmin(DeletingAdmin, OwnershipAdmin, ProvisionedAdmin):
     for_members = True
     form = InboxForm
     change_form_template = "mailward/inbox_form.html"
@@ -97,13 +97,6 @@ class InboxAdmin(OwnershipAdmin, ProvisionedAdmin):
         super().save_model(request, obj, form, change)
         if obj.kind == Inbox.Kind.IMAP and form.changes():
             polls.request_poll(obj)
-
-    def delete_view(self, request: HttpRequest, object_id: str, extra_context: Any = None) -> Any:
-        # Before Django opens its transaction, which on SQLite would hold up all other work.
-        row = self.get_object(request, object_id)
-        if request.POST and row and self.has_delete_permission(request, row):
-            empty_inbox(row)
-        return super().delete_view(request, object_id, extra_context)
 
     def changeform_view(
         self, request: HttpRequest, object_id: str | None = None, *args: Any, **options: Any

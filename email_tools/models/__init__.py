@@ -1,5 +1,6 @@
 from email_tools.models.audience import Audience
 from email_tools.models.draft import FolderDraft
+from email_tools.models.erasure import Erasure
 from email_tools.models.look import MailboxLook
 from email_tools.models.mcp_grant import McpGrant
 from email_tools.models.outbound import (
@@ -23,6 +24,7 @@ __all__ = [
     "Action",
     "Audience",
     "DeliveryEvent",
+    "Erasure",
     "FolderDraft",
     "MailboxLook",
     "McpGrant",

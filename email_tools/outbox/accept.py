@@ -10,7 +10,9 @@ from email_tools.outbox import compose
 from email_tools.outbox.enqueue import enqueue
 from email_tools.policy import answer_once, approvals, rate_limits
 from inboxes import unread
-from integrations.lib.errors import Refusal
+from inboxes.models import Message
+from integrations.auth import credentials
+from integrations.lib.errors import Refusal, not_found
 from integrations.models import Run
 
 
@@ -64,6 +66,7 @@ def commit(request: compose.SendRequest) -> AcceptResult:
         # An identical call may have been stored meanwhile, taking the dedupe key or using up the limit.
         if earlier := request.earlier():
             return AcceptResult(earlier, duplicate=True)
+        credentials.reload(request.caller)  # This refuses if the agent has been deleted meanwhile.
         raise
     return AcceptResult(request.message, duplicate=False)
 
@@ -72,6 +75,9 @@ def _store(request: compose.SendRequest) -> None:
     """Enqueue the mail, count it against its run, mark the mail it answers as read, and ask for approval."""
     message = request.message
     enqueue(message, request.files)
+    if request.original and not Message.objects.filter(pk=request.original.pk).exists():
+        # An erasure has removed it since the call began, and would miss a reply that quotes it.
+        raise not_found("mail", "The mail that this answers has just been deleted.")
     if message.is_reply:
         # `enqueue` has locked the thread, so this check is final. A refusal rolls the mail back.
         answer_once.check(request.caller, message)

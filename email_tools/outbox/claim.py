@@ -60,7 +60,7 @@ def claim_due_mail(integration: Integration, count: int, byte_budget: float) -> 
     with status_transaction() as updates:
         if not (due := leases.lock_due(_ready_to_send(integration), count)):
             return Batch([], found_due=False)
-        agents = Agent.objects.order_by().in_bulk({message.agent_id for message in due})
+        agents = Agent.with_deleted.order_by().in_bulk({message.agent_id for message in due})
         grants = active_grants(agents.keys())
         suppressions = recipients.suppressed(address for message in due for address in message.recipients)
         quota = SendQuota(integration, list(agents.values()))

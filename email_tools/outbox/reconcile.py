@@ -50,7 +50,8 @@ class ReconcileDispatcher(Dispatcher[OutboundMessage, LookUpResult]):
             "text", "html"
         )
         slots = LOOK_UPS_AT_ONCE - len(in_flight)
-        integration = Integration.objects.get(pk=self.key)
+        if (integration := Integration.objects.filter(pk=self.key).first()) is None:
+            return Claim()
         with transaction.atomic():
             window = pacing.lock_window(integration)
             if window is None:

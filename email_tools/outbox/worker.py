@@ -52,7 +52,10 @@ class SendDispatcher(Dispatcher[Send, Outcome]):
     _next_wake_at = 0.0
 
     def claim(self, in_flight: Sequence[Send]) -> Claim[Send]:
-        integration = Integration.objects.select_related("api_key", "signing_secret").get(pk=self.key)
+        # A deleted integration is switched off, so that any mail that it still has fails.
+        rows = Integration.with_deleted.select_related("api_key", "signing_secret")
+        if (integration := rows.filter(pk=self.key).first()) is None:
+            return Claim()
         slots = PROVIDERS[integration.provider].concurrency - len(in_flight)
         byte_budget = FILE_BYTES_AT_ONCE - sum(job.message.file_bytes for job in in_flight)
         if slots <= 0 or byte_budget <= 0:

@@ -80,7 +80,9 @@ class PendingFetchDispatcher(Dispatcher[PendingFetch, Incoming | FetchFailed]):
             )
             raw = found.raw or payloads.from_resend(found.parts, found.files)
             problem = _TOO_LARGE if found.too_large else ""
-            return Incoming(raw, problem=problem, envelope_to=tuple(job.envelope_to))
+            return Incoming(
+                raw, problem=problem, envelope_to=tuple(job.envelope_to), announced_at=job.created_at
+            )
         except (ProviderError, VaultLocked, payloads.BadPayload) as error:
             return FetchFailed(f"A mail could not be fetched from Resend. {error}")
 

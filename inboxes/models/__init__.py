@@ -1,6 +1,7 @@
 from inboxes.models.account import AccessToken, SmtpLease
 from inboxes.models.conversion import Conversion, ConversionCount
 from inboxes.models.cursor import Cursor
+from inboxes.models.erased import ErasedAddress
 from inboxes.models.folder import Folder, Location
 from inboxes.models.history import HistoryImport
 from inboxes.models.idle import IdleConnection
@@ -30,6 +31,7 @@ __all__ = [
     "Conversion",
     "ConversionCount",
     "Cursor",
+    "ErasedAddress",
     "Folder",
     "HistoryImport",
     "IdleConnection",

@@ -15,6 +15,7 @@ from inboxes.models.oauth import OAuthApp
 from integrations import fields
 from integrations.models import Agent, Integration, ProvisionedModel, RunToken, Secret, SecretRule
 from integrations.models.base import unique_name
+from integrations.models.deletable import Deletable
 
 # Where a password is sent, and where OAuth secrets are sent.
 _SMTP_SERVER = ("smtp_host", "smtp_port")
@@ -80,7 +81,7 @@ def _folder_key(name: str) -> str:
     return unicodedata.normalize("NFC", name.casefold())
 
 
-class Inbox(ProvisionedModel):
+class Inbox(Deletable, ProvisionedModel):
     """A source of received mail: an IMAP mailbox, a URL that mail is posted to, or one address of either."""
 
     SETTINGS = (

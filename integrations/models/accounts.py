@@ -11,9 +11,10 @@ from django.db import models
 from integrations import fields
 from integrations.lib.times import get_zone, validate_zone
 from integrations.models.base import ProvisionedModel, Secret, SecretRule, unique_name
+from integrations.models.deletable import Deletable
 
 
-class Integration(ProvisionedModel):
+class Integration(Deletable, ProvisionedModel):
     """An account at an email provider, through which agents send mail."""
 
     SETTINGS = ("provider", "from_address", "api_url", "allowlist", "hourly_limit", "inbox_id")
@@ -145,7 +146,7 @@ class Guard(models.TextChoices):
     REFUSE = "refuse", "Refuse such mail"
 
 
-class Agent(ProvisionedModel):
+class Agent(Deletable, ProvisionedModel):
     """An AI agent that sends and reads mail, with the limits that an admin has set for it."""
 
     SETTINGS = (

@@ -9,6 +9,7 @@ from django.db import models, transaction
 from integrations import fields
 from integrations.models.accounts import Agent
 from integrations.models.base import ProvisionedModel, Secret, SecretRule, unique_name
+from integrations.models.deletable import Deletable
 
 
 class Context(models.TextChoices):
@@ -50,7 +51,7 @@ class TokenIssuer(ProvisionedModel):
         RunToken.objects.filter(**{f"run__{self.RUN_FIELD}": self.pk}).delete()
 
 
-class ApiKey(TokenIssuer):
+class ApiKey(Deletable, TokenIssuer):
     """A long-lived credential of an agent. Switching `active` off revokes it."""
 
     SETTINGS = ("context", "allow_tools", "issues_tokens")
@@ -87,7 +88,7 @@ class ApiKey(TokenIssuer):
         return bool(self.digest)
 
 
-class Endpoint(TokenIssuer):
+class Endpoint(Deletable, TokenIssuer):
     """A URL in the operator's application that Mailward sends webhooks to: a listener or a schedule.
 
     Those two models are in the `activity` app, which this app cannot import. They inherit from this

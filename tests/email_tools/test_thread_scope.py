@@ -6,12 +6,12 @@ import pytest
 from django.utils import timezone
 
 from config.ops import retention
-from email_tools.deletion import empty_inbox
 from email_tools.models import DeliveryEvent, OutboundMessage, Status
 from inboxes.models import InboxThreadKey, Message, SentThreadKey, Thread
 from integrations.admin.markup import page_of
 from tests.inboxes.test_threads import thread
 from tests.support.calls import ADA, OWNER, mail, refused
+from tests.support.erasure import erase_inbox
 from tests.support.inprocess import pass_time, work
 
 KNOWN = "<known@example.org>"
@@ -55,8 +55,7 @@ def test_a_token_reads_nothing_of_another_inbox(main, side, both, listen, endpoi
     work()
     private = stored("Private")
     if first_inbox == "deleted":
-        empty_inbox(main.inbox)
-        main.inbox.delete()
+        erase_inbox(main.inbox)
     listen(both, inbox=side.name)
     side.receive(PASS + mail("Earlier", In_Reply_To=KNOWN))
     side.receive(PASS + mail("Forged", In_Reply_To=KNOWN))
@@ -183,13 +182,12 @@ def test_a_thread_and_its_keys_go_with_its_last_mail(main, side):
     assert [model.objects.count() for model in (Thread, InboxThreadKey, SentThreadKey)] == [0, 0, 0]
 
 
-def test_deleting_an_inbox_leaves_other_threads_and_waiting_replies_alone(main, side, both):
+def test_deleting_an_inbox_takes_its_replies_and_leaves_other_threads_alone(main, side, both):
     reply = both.send(subject="Reply", **answering("Private"))["message_id"]
     side.receive(mail("Joining", Message_ID="<joining@example.org>", References=KNOWN))
-    empty_inbox(main.inbox)
-    main.inbox.delete()
+    erase_inbox(main.inbox)
     work()
-    assert both.status(reply) == "sent"
+    refused(both.post("check_email_status", message_id=reply), 404, "not_found")
     assert [row.inbox for row in Thread.objects.all()] == [side.inbox]
     side.receive(mail("Next", In_Reply_To="<joining@example.org>"))
     assert thread(both, "Next") == ["Joining", "Next"]

@@ -14,6 +14,7 @@ from activity import schedules
 from activity.models import Activity, WebhookDelivery
 from activity.webhooks import delivery
 from config.provisioning.file import apply_tables
+from email_tools.erasure import worker as erasures
 from email_tools.models import Action, OutboundMessage, RateWindow
 from email_tools.outbox import sweep
 from email_tools.outbox.fetching import FetchDispatcher
@@ -79,6 +80,7 @@ def make_agent(provider, integration=None, inbox=None, key=None, **agent):
 
 def work():
     """Run all background work that is due, as beat and the workers would."""
+    erasures.run_due()
     sweep.sweep()
     schedules.fire_due()
     for dispatcher, model in (

@@ -8,6 +8,7 @@ from activity.webhooks import delivery
 from inboxes.models import Inbox
 from integrations.lib.errors import UserFacingError
 from tests.support.calls import ADA, mail
+from tests.support.erasure import erase_inbox
 from tests.support.inprocess import work
 
 
@@ -72,8 +73,8 @@ def test_deleting_an_inbox_deletes_the_webhooks_about_its_replies(agent, listen,
     listen(agent, event="email.*", inbox=None, agent=None, allow_tools=False)
     reply_and_send_another(agent)
     assert WebhookDelivery.objects.count() == 2
-    agent.inbox.delete()
-    work()  # The reply is still sent, and that must not bring its subject back.
+    erase_inbox(agent.inbox)
+    work()
     assert "Private" not in str(list(WebhookDelivery.objects.values("payload")))
     assert subjects(endpoint.requests) == {"Unrelated"}
-    assert Activity.objects.filter(type="email.sent").count() == 2
+    assert Activity.objects.filter(type="email.sent").count() == 1

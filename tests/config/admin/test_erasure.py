@@ -36,6 +36,7 @@ def rows_with(word):
 def test_deleting_an_inbox(admin, agents):
     assert rows_with("doomed") == 4
     admin.client.post(page_of(agents[0].inbox, "delete"), {"post": "yes"})
+    work()
     assert (rows_with("doomed"), rows_with("kept")) == (0, 4)
     erased, _ = logged("message.received")
     assert "(deleted)" in admin.read(page_of(erased))
@@ -56,9 +57,7 @@ def test_retention_also_when_the_listener_is_switched_off(agents):
 def test_the_upgrade_erases_what_an_earlier_release_left(agents, monkeypatch):
     agents[1].send(subject="sent and still here")
     WebhookDelivery.objects.update(inbox_id=None)
-    with monkeypatch.context() as earlier_release:
-        earlier_release.setattr("activity.erasure._redact", lambda entries: None)
-        agents[0].inbox.delete()
+    agents[0].inbox.delete()
     assert rows_with("doomed") == 4
 
     migration = import_module("activity.migrations.0004_erase_deleted_mail")

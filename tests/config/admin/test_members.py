@@ -2,6 +2,7 @@ import pytest
 from django.contrib.auth.models import Permission, User
 
 from activity.models import Activity, Listener, Schedule, WebhookDelivery
+from email_tools.erasure import worker as erasures
 from email_tools.models import OutboundMessage, Suppression, Tool
 from inboxes.models import Inbox, Message
 from integrations.admin.markup import page_of, url_of
@@ -164,6 +165,7 @@ def test_they_grant_only_to_their_own_agents_and_undo_no_admins_grant(member, ow
 def test_they_can_delete_their_inbox_with_its_mail(member, own, other):
     assert "Received mail: 1" in member.read(page_of(own.agent.inbox, "delete"))
     member.client.post(page_of(own.agent.inbox, "delete"), {"post": "yes"})
+    erasures.run_due()
     assert (list(Inbox.objects.all()), list(Message.objects.all())) == ([other.agent.inbox], [other.received])
 
 

@@ -76,14 +76,6 @@ def test_switching_off_an_agent_or_a_tool_takes_effect_at_once(admin, new_agent)
     assert OutboundMessage.objects.count() == 1
 
 
-def test_an_agent_with_mail_cannot_be_deleted(admin, new_agent):
-    agent = new_agent()
-    agent.send()
-    assert "Switch it off instead" in admin.read(page_of(agent.row, "delete"))
-    admin.client.post(page_of(agent.row, "delete"), {"post": "yes"})
-    assert Agent.objects.count() == 1
-
-
 @pytest.mark.parametrize(
     ("model", "page", "text"),
     [(Integration, "add", "Acme <support@acme.example>"), (ApiKey, "changelist", "Issue a key")],

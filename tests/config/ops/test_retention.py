@@ -17,7 +17,7 @@ from tests.support.inprocess import at_once, logged, pass_time, work
 @pytest.fixture
 def aged(new_agent, monkeypatch):
     """An agent whose mail is 40 days old, but for one, and the raw old mails."""
-    monkeypatch.setattr("email_tools.deletion.BATCH", 2)
+    monkeypatch.setattr("email_tools.erasure.batches.BATCH", 2)
     agent, old = new_agent(), [mail(f"Old {number}") for number in range(5)]
     for raw in old:
         agent.receive(raw)

@@ -11,7 +11,8 @@ from django.utils import timezone
 
 from email_tools import thread_state
 from email_tools.claims import queue
-from email_tools.deletion import delete_in_batches, delete_mail
+from email_tools.erasure.batches import delete_in_batches
+from email_tools.erasure.mail import delete_mail
 from email_tools.outbox import changes
 from inboxes.ingest import Incoming, ingest
 from inboxes.models import Message, Thread

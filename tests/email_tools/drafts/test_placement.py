@@ -5,7 +5,7 @@ from django.db import transaction
 from django.test import Client
 
 from config.ops import retention
-from email_tools.deletion import delete_mail
+from email_tools.erasure.mail import delete_mail
 from email_tools.models import OutboundMessage
 from email_tools.outbox import changes
 from email_tools.policy import approvals

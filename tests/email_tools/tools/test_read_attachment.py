@@ -10,12 +10,12 @@ import docx
 import pytest
 from django.utils import timezone
 
-from email_tools.deletion import empty_inbox
 from inboxes import conversions
 from inboxes.mime import documents
 from inboxes.models import Conversion, Message
 from tests.support.calls import refused
 from tests.support.documents import PNG, receive_file, saved
+from tests.support.erasure import empty_inbox
 from tests.support.inprocess import at_once
 
 PDF = b"%PDF-1.7"

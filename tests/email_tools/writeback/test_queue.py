@@ -9,12 +9,12 @@ from django.core.management import call_command
 
 from activity.models import WebhookDelivery
 from config.ops import housekeeping
-from email_tools.deletion import empty_inbox
 from inboxes.models import Cursor, Inbox, MailboxJob
 from inboxes.sync import poll_lease
 from inboxes.writeback import dispatcher, failures
 from integrations import vault
 from tests.config.ops.test_metrics import scrape  # noqa: F401
+from tests.support.erasure import empty_inbox
 from tests.support.inprocess import SIGNING_SECRET, apply, at_once, logged
 from tests.support.person import ARCHIVE, INBOX
 from tests.support.writeback import age_jobs

@@ -5,13 +5,13 @@ import Stemmer
 from django.core.exceptions import ValidationError
 from django.db import connection
 
-from email_tools.deletion import empty_inbox
 from inboxes import tasks
 from inboxes.models import Inbox, Message, Words
 from inboxes.models.inbox import LANGUAGES
 from inboxes.search import reindex, words
 from tests.inboxes.search.test_language import assert_finds
 from tests.support.calls import mail
+from tests.support.erasure import empty_inbox
 
 
 def make_entries_old():

@@ -137,6 +137,7 @@ def test_every_task_keeps_its_released_name_and_goes_to_a_queue_that_a_worker_se
     assert queues == {
         "email_tools.sweep": "send",
         "email_tools.send": "send",
+        "email_tools.erase": "poll",
         "email_tools.fetch": "send",
         "email_tools.follow_up": "send",
         "activity.sweep": "notify",

@@ -85,7 +85,6 @@ def test_a_members_password_does_not_reach_two_way_sync_by_way_of_another_kind(a
     ("change", "reason"),
     [
         ("switched off", "is switched off"),
-        ("deleted", "was deleted"),
         ("no SMTP host", "SMTP host"),
         ("member switched off", "member who is switched off"),
         ("handed over", "new owner"),
@@ -97,8 +96,6 @@ def test_waiting_mail_fails_with_the_reason(new_desk, admin, member, new_member,
     sent, inbox = desk.send(to=ADA)["message_id"], desk.inbox
     if change == "switched off":
         member.save(inbox, active=False)
-    elif change == "deleted":
-        assert member.client.post(url_of(Inbox, "delete", inbox.pk), {"post": "yes"}).status_code == 302
     elif change == "no SMTP host":
         member.save(inbox, smtp_host="")
     elif change == "member switched off":
@@ -106,8 +103,7 @@ def test_waiting_mail_fails_with_the_reason(new_desk, admin, member, new_member,
     else:
         response = admin.submit(page_of(inbox), owner=new_member("rupert").user.pk)
         assert "no longer uses the inbox" in page_text(admin.get(response.url))
-    if change != "deleted":
-        apply(**tables)  # As at the next start, which must neither fail nor undo the change.
+    apply(**tables)  # As at the next start, which must neither fail nor undo the change.
     integration = desk.row.integration
     SendDispatcher(integration.pk).run()
     assert desk.status(sent) == "failed" and reason in row(sent).reason

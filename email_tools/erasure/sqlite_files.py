@@ -1,0 +1,78 @@
+"""Clears what deleted rows leave behind in SQLite's files.
+
+`PRAGMA secure_delete`, which the settings switch on, overwrites deleted rows. A full-text index keeps their
+words until all its segments are merged, and the write-ahead log keeps old pages until it is emptied.
+"""
+
+import logging
+from collections.abc import Iterator
+
+from email_tools.erasure.batches import NotYet, short_transaction
+from integrations.lib.db import column, rows
+
+logger = logging.getLogger("mailward.erasure")
+
+_PAGES_PER_MERGE = 200
+# In SQLite 3.40, each full merge adds levels to the index, and at 2,000 it counts as corrupt.
+# Only a rebuild removes them, and that cannot be done in batches.
+MAX_LEVELS = 1500
+MAX_ENTRIES_TO_REBUILD = 10_000
+# Writers wait while the log is being emptied, so that waits only this long for readers.
+_CHECKPOINT_WAIT_MS = 250
+
+
+def full_text_indexes() -> list[str]:
+    return column("SELECT name FROM sqlite_master WHERE sql LIKE %s ORDER BY name", "CREATE VIRTUAL % fts5(%")
+
+
+def merge(index: str, position: str) -> Iterator[str]:
+    """Merge an index into one segment, a few pages at a time. `position` is empty unless that has begun."""
+    if not position and _levels(index) >= MAX_LEVELS:
+        _rebuild(index)
+        return
+    # A negative number starts a merge of all segments, and a positive one goes on with it.
+    pages = _PAGES_PER_MERGE if position else -_PAGES_PER_MERGE
+    while True:
+        with short_transaction():
+            [before] = column("SELECT total_changes()")
+            rows(f"INSERT INTO {index} ({index}, rank) VALUES ('merge', %s)", pages)
+            [after] = column("SELECT total_changes()")
+        if after - before < 2:  # This is how FTS5 says that there was nothing to do.
+            return
+        pages = _PAGES_PER_MERGE
+        yield "merging"
+
+
+def _levels(index: str) -> int:
+    """Read the index's structure record: a cookie of four bytes, then the number of levels as a varint."""
+    [record] = column(f"SELECT block FROM {index}_data WHERE id = 10")
+    first, second = record[4:6]
+    if first == 0xFF:  # A newer format, from versions that limit the levels themselves.
+        return 0
+    return int(first if first < 0x80 else (first & 0x7F) << 7 | second)
+
+
+def _rebuild(index: str) -> None:
+    [entries] = column(
+        f"SELECT count(*) FROM (SELECT rowid FROM {index} LIMIT %s)", MAX_ENTRIES_TO_REBUILD + 1
+    )
+    if entries > MAX_ENTRIES_TO_REBUILD:
+        logger.error(
+            "The search index %s keeps deleted words until it is rebuilt. See docs/deleting.md.", index
+        )
+        return
+    with short_transaction():
+        rows(f"INSERT INTO {index} ({index}) VALUES ('rebuild')")
+
+
+def empty_write_ahead_log() -> None:
+    """Raise NotYet if a reader, such as a backup, still needs the log."""
+    rows("PRAGMA wal_checkpoint(PASSIVE)")  # This does most of the copying, and holds up nobody.
+    [usual] = column("PRAGMA busy_timeout")
+    rows(f"PRAGMA busy_timeout = {_CHECKPOINT_WAIT_MS}")
+    try:
+        [busy] = column("PRAGMA wal_checkpoint(TRUNCATE)")
+    finally:
+        rows(f"PRAGMA busy_timeout = {usual}")
+    if busy:
+        raise NotYet
