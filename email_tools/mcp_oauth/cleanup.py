@@ -23,7 +23,8 @@ def clean_up() -> None:
     grants.end(grants.active().filter(~Exists(in_use)), f"It was not used for {idle.days} days.")
 
     has_grant = Exists(grants.active().filter(token_family=OuterRef("token_family")))
-    delete_in_batches(RefreshToken.objects.filter(~has_grant))
+    # Until its access token expires, a call with it is still recognised, and logged as that of a revoked key.
+    delete_in_batches(RefreshToken.objects.filter(~has_grant).exclude(access_token__expires__gt=now))
     # A replaced refresh token is kept for a while, to notice if somebody uses it again.
     delete_in_batches(RefreshToken.objects.filter(revoked__lt=now - idle))
     delete_in_batches(AccessToken.objects.filter(refresh_token__isnull=True))

@@ -11,9 +11,10 @@ from django import forms
 from django.conf import settings
 from django.contrib import admin
 from django.contrib.auth.models import User
-from django.http import HttpRequest, HttpResponse, HttpResponseRedirect
+from django.http import HttpRequest, HttpResponse
 from django.shortcuts import render
 from django.views.decorators.http import require_http_methods
+from oauth2_provider.http import OAuth2ResponseRedirect
 from oauthlib import oauth2
 from oauthlib.common import add_params_to_uri
 from oauthlib.oauth2.rfc6749.errors import CustomOAuth2Error
@@ -106,7 +107,10 @@ def _explain(error: oauth2.FatalClientError, client_id: str) -> str:
 
 def _back_to_client(url: str) -> HttpResponse:
     """Redirect, and say which server answers (RFC 9207). Errors say so too."""
-    return HttpResponseRedirect(add_params_to_uri(url, [("iss", settings.MAILWARD_PUBLIC_URL)]))
+    url = add_params_to_uri(url, [("iss", settings.MAILWARD_PUBLIC_URL)])
+    # Not Django's redirect, which integrations.admin.double_clicks would store with the code in it.
+    response: HttpResponse = OAuth2ResponseRedirect(url, ["http", "https"])
+    return response
 
 
 def _page(request: HttpRequest, context: dict[str, Any], status: int = 200) -> HttpResponse:

@@ -14,6 +14,7 @@ from django.utils import timezone
 from oauth2_provider.models import AccessToken, Application
 
 from activity.log import record_change
+from activity.refusals import record_revoked
 from email_tools.mcp_oauth.discovery import resource_url
 from email_tools.models import McpGrant
 from integrations.auth.credentials import Caller, generate_key
@@ -72,8 +73,8 @@ def end(grants: QuerySet[McpGrant], reason: str, actor: str = ACTOR) -> None:
     for grant in grants:
         with transaction.atomic():
             if ApiKey.objects.filter(pk=grant.key_id, active=True).update(active=False):
-                changes = {"agent": grant.key.agent.name, "revoked": True, "reason": reason}
-                record_change(actor, "API key", grant.key.name, changes)
+                changes = {"agent": grant.key.agent.name, "revoked": True}
+                record_change(actor, "API key", grant.key.name, changes, reason=reason)
 
 
 def end_unowned(grants: QuerySet[McpGrant]) -> None:
@@ -95,6 +96,9 @@ def authenticate(bearer: str) -> Caller | None:
     token = tokens.values("resource", "refresh_token__token_family").first()
     if token is None or token["resource"] != [resource_url()]:
         return None
-    grants = usable().select_related("key__agent__integration")
-    grant = grants.filter(token_family=token["refresh_token__token_family"]).first()
-    return Caller(grant.key.agent, Context.CHAT, grant.key) if grant else None
+    family = token["refresh_token__token_family"]
+    if grant := usable().select_related("key__agent__integration").filter(token_family=family).first():
+        return Caller(grant.key.agent, Context.CHAT, grant.key)
+    if ended := McpGrant.objects.filter(token_family=family, key__active=False).first():
+        record_revoked(ended.key.name, kind="API key", agent=ended.key.agent)
+    return None

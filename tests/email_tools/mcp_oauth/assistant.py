@@ -47,7 +47,8 @@ class Assistant:
         return f"/oauth/authorize?{_encode(usual | changes)}"
 
     def code(self, visitor, agent, **changes):
-        return answer_in(visitor.client.post(self.consent_url(**changes), {"agent": agent.row.pk}))["code"]
+        form = {"agent": agent.row.pk, "csrfmiddlewaretoken": "as a browser sends one"}
+        return answer_in(visitor.client.post(self.consent_url(**changes), form))["code"]
 
     def post(self, path, headers=None, **form):
         body = _encode({"client_id": self.client_id, **form})

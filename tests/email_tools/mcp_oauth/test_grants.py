@@ -11,6 +11,7 @@ from django.test import Client
 from django.utils import timezone
 from oauth2_provider.models import AccessToken, Application, Grant, RefreshToken
 
+from activity.models import CREDENTIAL_REFUSED
 from config.ops.housekeeping import clean_up
 from email_tools.mcp_oauth import grants
 from email_tools.models import McpGrant
@@ -145,6 +146,8 @@ def test_revoking_the_key_ends_the_tokens_and_waiting_calls(connected, admin):
     assert credentials.reload(caller).identity == f"key:{connected.key.pk}"
     admin.press(connected.key, "Revoke")
     assert_ended(connected)
+    [refused] = logged(CREDENTIAL_REFUSED)
+    assert connected.key.name in refused.data["detail"]
     with pytest.raises(Refusal):
         credentials.reload(caller)
 
