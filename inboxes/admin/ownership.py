@@ -2,12 +2,13 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager
+from typing import Any
 
 from django.contrib import messages
 from django.http import HttpRequest
 
 from inboxes import grants, integration_links
-from integrations.admin import scope
+from integrations.admin import scope, shared_addresses
 from integrations.admin.editable import EditableAdmin
 
 
@@ -23,3 +24,8 @@ class OwnershipAdmin(EditableAdmin):
             revoked = grants.revoke_outdated(before, actor=actor)
             for sentence in revoked + integration_links.revoke_outdated(links, actor=actor):
                 messages.warning(request, sentence)
+
+    def save_related(self, request: HttpRequest, form: Any, formsets: Any, change: bool) -> None:
+        super().save_related(request, form, formsets, change)
+        if warning := shared_addresses.warning_for(form.instance):
+            messages.warning(request, warning)

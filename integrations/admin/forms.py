@@ -11,6 +11,7 @@ from integrations import vault
 from integrations.admin import scope
 from integrations.admin.typed_secrets import KeepsTypedSecrets
 from integrations.lib.text import matching_choice
+from integrations.models import ApiKey
 from integrations.vault.validation import SecretChanges, clean_secrets
 
 _NEW = "new_"
@@ -74,6 +75,24 @@ class ProvisionedForm(KeepsTypedSecrets, forms.ModelForm[Any]):
 
     def settings(self) -> dict[str, Any]:
         return {"name": self.instance.name, **self.instance.setting_values()}
+
+    def clean_name(self) -> str:
+        """Say at the field which row has the name. The model's constraint could name neither."""
+        name: str = self.cleaned_data["name"]
+        row = self.instance
+        others = type(row)._default_manager.filter(name__iexact=name).exclude(pk=row.pk)
+        if isinstance(row, ApiKey):
+            others = others.filter(agent=self.cleaned_data.get("agent", row.agent_id))
+        other = others.first()
+        if other is None:
+            return name
+        holder = f"another {row._meta.verbose_name}"
+        if isinstance(other, ApiKey):
+            holder = f"{'another' if other.active else 'a revoked'} API key of this agent"
+        raise ValidationError(
+            f"This name is taken: {holder} is called “{other.name}”. "
+            "Upper and lower case count as the same. Choose another name."
+        )
 
     def typed_by(self) -> object:
         return self.request.user.pk

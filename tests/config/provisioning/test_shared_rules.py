@@ -89,7 +89,7 @@ def test_a_key_cannot_be_renamed_to_another_key_of_its_agent(admin):
     keys = [{"name": name, "key_env": unique()} for name in ("one", "two")]
     apply(agents=[{"name": "helper", "owner_email": OWNER, "keys": keys}])
     response = admin.submit(page_of(ApiKey.objects.get(name="two")), name="ONE")
-    assert errors(response) == {"name": "This name is taken."}
+    assert errors(response)["name"].startswith("This name is taken: another API key of this agent")
 
 
 def test_a_rule_about_a_field_that_a_member_cannot_see_is_still_shown(member):
