@@ -50,6 +50,7 @@ def own_message(caller: Caller, public_id: str) -> OutboundMessage:
     message = found.first()
     if message is None:
         raise not_found("sent mail", "Use a `message_id` that send_email gave you.")
+    caller.show([message])
     return message
 
 

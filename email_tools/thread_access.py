@@ -25,6 +25,7 @@ from integrations.lib.errors import Refusal, not_found
 OUTLINE_FIELDS = (
     *("uid", "inbox_id", "thread_id", "received_at", "from_address", "to", "cc", "subject"),
     *("internet_message_id", "references", "automated", "copy_of", "direction", "backfilled"),
+    *("sender", "reply_to", "more_reply_to"),
 )
 
 

@@ -1,7 +1,8 @@
 """Access checks for received mail, and for the mail that people sent from a mailbox.
 
 Every message or attachment that is fetched for a caller goes through this module, so that the rules on who
-may read what are in one place.
+may read what are in one place. A function that returns one mail or file also declares it as shown, for the
+guard. Whoever takes mail from a queryset must call `Caller.show` itself.
 """
 
 from collections.abc import Iterable
@@ -114,18 +115,19 @@ def parse_id(text: str) -> UUID:
 
 def message(caller: Caller, public_id: str) -> Message:
     """Return the received mail with this id. One that the caller may not read is reported as not found."""
-    return _with_id(messages(caller), public_id)
+    return _with_id(caller, messages(caller), public_id)
 
 
 def mail_in_thread(caller: Caller, public_id: str) -> Message:
     """Like `message`, but the id may also be that of a person's mail."""
-    return _with_id(thread_mail(caller), public_id)
+    return _with_id(caller, thread_mail(caller), public_id)
 
 
-def _with_id(readable: QuerySet[Message], public_id: str) -> Message:
+def _with_id(caller: Caller, readable: QuerySet[Message], public_id: str) -> Message:
     found = readable.filter(uid=parse_id(public_id)).select_related("inbox").first()
     if found is None:
         raise not_found("received mail", "Use the `id` of a received mail. For a thread, use read_thread.")
+    caller.show([found])
     return found
 
 
@@ -139,6 +141,7 @@ def stored_file(caller: Caller, public_id: str) -> StoredFile:
     for owner in thread_mail(caller).filter(uid=uid):
         for index, file in enumerate(owner.attachments):
             if attachment_id(owner, index) == public_id.lower():
+                caller.show([owner])
                 return StoredFile(owner.pk, index, mime.Attachment(**file))
     raise no_such_attachment()
 

@@ -182,6 +182,7 @@ def _message(inbox: Inbox, one: Parsed) -> Message:
         sender=addresses.comparable(mail.from_address),
         from_name=mail.from_name,
         reply_to=mail.reply_to,
+        more_reply_to=mail.more_reply_to or None,
         to=mail.to,
         cc=mail.cc,
         subject=mail.subject,

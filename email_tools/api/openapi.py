@@ -8,10 +8,12 @@ from django.shortcuts import render
 from django.views.decorators.http import require_safe
 
 from email_tools.api.claims import ClaimArguments, ClaimResult
+from email_tools.api.forget import ForgetArguments
 from email_tools.api.tokens import IssuedToken, IssueToken
 from email_tools.tools import definitions
 from email_tools.tools.base import Tool
 from email_tools.tools.registry import all_tools
+from email_tools.tools.results import Result
 from email_tools.tools.schemas import REFUSAL, Schema, input_schema, result_schema, type_schema
 from integrations.lib.errors import STATUS
 
@@ -76,6 +78,12 @@ def document() -> dict[str, Any]:
         _json(type_schema(IssuedToken)),
         requestBody={"content": _json(input_schema(IssueToken))},
     )
+    forget = _operation(
+        "forget",
+        "Make one of the agent's keys forget the mail that it has been shown",
+        _json(type_schema(Result)),
+        requestBody={"required": True, "content": _json(input_schema(ForgetArguments))},
+    )
     claim_thread = _operation(
         "claim_thread",
         "Claim the oldest open thread, and get a run token for answering it",
@@ -93,6 +101,7 @@ def document() -> dict[str, Any]:
             **{f"/api/v1/tools/{tool.name}": {"post": _tool_operation(tool)} for tool in all_tools()},
             "/api/v1/tools": {"get": list_tools},
             "/api/v1/tokens": {"post": issue_token},
+            "/api/v1/forget": {"post": forget},
             "/api/v1/claims": {"post": claim_thread},
             "/api/v1/attachments/{id}": {"get": download},
         },

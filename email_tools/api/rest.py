@@ -7,9 +7,11 @@ from rest_framework.request import Request
 
 from email_tools.api.base import AgentView, with_idempotency_key
 from email_tools.api.claims import ClaimArguments, claim_result, wanted_threads
+from email_tools.api.forget import ForgetArguments, key_named
 from email_tools.api.tokens import IssuedToken, IssueToken
 from email_tools.claims import leases
 from email_tools.policy import permissions
+from email_tools.policy.guard import audiences, forgetting
 from email_tools.tools import definitions, registry
 from email_tools.tools.arguments.base import validate
 from email_tools.tools.read_attachment import ReadAttachment
@@ -66,6 +68,16 @@ class Tokens(AgentView):
         return response
 
 
+class Forget(AgentView):
+    """Makes one of the agent's keys forget what it has been shown."""
+
+    def post(self, request: Request) -> JsonResponse:
+        credentials.require_issuer(self.caller)
+        arguments = validate(ForgetArguments, parse_json(self.body() or b"{}"))
+        forgetting.forget_key(key_named(self.caller, arguments["key"]), actor=f"key {self.caller.key}")
+        return _json_response({"ok": True})
+
+
 class Claims(AgentView):
     """Claims the thread that has waited longest for an answer, and issues a run token for it."""
 
@@ -92,7 +104,8 @@ class Attachment(AgentView):
 
     def get(self, request: Request, id: str) -> HttpResponse:
         permissions.require(self.caller, ReadAttachment())
-        raw, file = access.attachment(self.caller, id)
+        with audiences.recording(self.caller) as caller:
+            raw, file = access.attachment(caller, id)
         try:
             content = mime.attachment_content(raw, file.part)
         except UserFacingError as error:

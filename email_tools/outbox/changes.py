@@ -14,7 +14,7 @@ _COPIED_FIELDS = (
     *("agent", "tool", "context", "subscriber", "confined", "owner_only", "notice", "outside"),
     *("thread_id", "inbox_id", "is_reply", "covers_up_to", "follows_pk", "read_scope", "answer_once"),
     *("to", "more_to", "cc", "bcc", "reply_to", "subject", "headers", "references"),
-    *("file_bytes", "text", "html"),
+    *("file_bytes", "text", "html", "guard", "reply_all"),
 )
 
 

@@ -12,6 +12,7 @@ from email_tools.models import WAITING_STATUSES, OutboundMessage, Status, Tool
 from email_tools.outbox import last_look, retry
 from email_tools.outbox.status_updates import StatusUpdates, status_transaction
 from email_tools.policy import answer_once, recipients
+from email_tools.policy.guard import leaving
 from email_tools.policy.rate_limits import SendQuota
 from inboxes import threads
 from integrations.lib.errors import Refusal
@@ -114,6 +115,8 @@ def rejection_reason(
         recipients.check(message, suppressions)
     except Refusal as refusal:
         return Rejection(refusal.error)
+    if problem := leaving.problem(message):
+        return Rejection(problem)
     return None
 
 

@@ -7,9 +7,10 @@ from typing import Any
 from email_tools import thread_coverage
 from email_tools.drafts import placement
 from email_tools.models import OutboundMessage, Status
-from email_tools.outbox import attachments, delays, duplicates, headers, stored_files
+from email_tools.outbox import attachments, delays, duplicates, guard_check, headers, stored_files
 from email_tools.outbox.render import build_email
 from email_tools.policy import answer_once, loops, rate_limits, recipients
+from email_tools.policy.guard.verdict import Verdict
 from inboxes import access, threads
 from inboxes.models import Message
 from integrations.auth.credentials import Caller
@@ -19,6 +20,12 @@ from integrations.models import Approval
 from integrations.providers import PROVIDERS, OverLimit
 
 ALIASES = ("owner", "subscriber")
+
+
+@dataclass(frozen=True)
+class Bodies:
+    text: str
+    html: str
 
 
 @dataclass
@@ -41,6 +48,10 @@ class SendRequest:
     files: list[attachments.Given] = field(default_factory=list)
     # Values that replace the tool's own arguments in a confirmed call, so that it keeps its meaning.
     pinned: dict[str, Any] = field(default_factory=dict)
+    # What the model wrote, if the tool has copied the subject, the added files and the rest from other mail.
+    own_words: Bodies | None = None
+    # What the guard found when this call was confirmed.
+    confirmed_verdict: Verdict | None = None
 
     def earlier(self) -> OutboundMessage | None:
         """Return the mail of an earlier call that this one repeats, if there is one."""
@@ -126,24 +137,36 @@ def check(request: SendRequest, *, confirming: bool = False) -> None:
     attachments.check(request.caller, message, request.files)
     _check_provider_limits(request)
 
-    if _goes_to_drafts_folder(request):
-        message.status, message.scheduled_at = Status.DRAFT, None
-    elif message.draft or message.outside or message.agent.approval == Approval.HUMAN:
-        message.status = Status.PENDING_APPROVAL
-    else:
-        message.status = Status.SCHEDULED if message.scheduled_at else Status.QUEUED
+    broken = guard_check.judge_request(request)
+    message.status = _first_status(request, broken)
 
     # A URL carries data out just as a mail does, so it waits for the same consent. Hosts that an admin has
     # listed are trusted, and where there is a list, attachments.check has refused every other host.
-    # For a draft that waits in the admin nothing at all leaves, not even a request to a listed host.
+    # For a draft that waits in the admin, or mail that the guard holds, not even a request to those leaves.
     awaits_consent = confirming or message.status == Status.PENDING_APPROVAL
-    may_fetch = not awaits_consent or (bool(message.agent.attachment_hosts) and not message.draft)
+    may_fetch = not awaits_consent or (bool(message.agent.attachment_hosts) and not (message.draft or broken))
     if may_fetch and any(given.path for given in request.files):
         _fetch_files(request)
+        if broken := guard_check.judge_request(request):  # A fetched file can break a rule too.
+            message.status = _first_status(request, broken)
+    if message.status == Status.DRAFT:
+        message.scheduled_at = None
     message.file_bytes = sum(len(given.content) for given in request.files)
 
 
-def _goes_to_drafts_folder(request: SendRequest) -> bool:
+def _first_status(request: SendRequest, broken: Verdict | None) -> Status:
+    """Return the status with which the mail is stored. `broken` is the guard's verdict, if it failed."""
+    message = request.message
+    if _goes_to_drafts_folder(request, broken):
+        return Status.DRAFT
+    if broken:
+        guard_check.refuse_unless_held(request, broken)
+    if broken or message.draft or message.outside or message.agent.approval == Approval.HUMAN:
+        return Status.PENDING_APPROVAL
+    return Status.SCHEDULED if message.scheduled_at else Status.QUEUED
+
+
+def _goes_to_drafts_folder(request: SendRequest, broken: Verdict | None) -> bool:
     """Return whether the mail is a draft that a person finishes in their own mail program.
 
     Such a draft must be whole, so its attachment URLs are fetched first. If that needs a person's consent,
@@ -152,7 +175,9 @@ def _goes_to_drafts_folder(request: SendRequest) -> bool:
     message = request.message
     if not message.draft or not placement.takes_drafts(message.integration):
         return False
-    needs_consent = message.outside or message.agent.approval in (Approval.HUMAN, Approval.DRAFT)
+    if broken and not guard_check.allows_drafts_folder(request, broken):
+        return False
+    needs_consent = broken or message.outside or message.agent.approval in (Approval.HUMAN, Approval.DRAFT)
     return not (needs_consent and any(given.path for given in request.files))
 
 
@@ -214,6 +239,7 @@ def _join_thread_by_headers(caller: Caller, message: OutboundMessage) -> None:
             loops.check_reply_to_automated(message)
         in_thread = [mail for mail in answered if mail.inbox_id == thread.inbox_id]
         if named := max(in_thread, key=attrgetter("pk"), default=None):
+            caller.show([named])
             thread_coverage.set_answered_mail(message, caller, named)
 
 

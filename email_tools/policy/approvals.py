@@ -13,6 +13,7 @@ from email_tools.outbox.changes import why_not_sendable
 from email_tools.outbox.enqueue import enqueue, wake_worker
 from email_tools.outbox.status_updates import StatusUpdates, status_transaction
 from email_tools.policy import answer_once
+from email_tools.policy.guard.verdict import violations_of
 from inboxes import order
 from integrations.lib.errors import UserFacingError
 
@@ -22,8 +23,11 @@ def notify_owner(message: OutboundMessage) -> None:
     # A hijacked agent may have written the mail, so the notification quotes no subject or body.
     link = f"{settings.MAILWARD_PUBLIC_URL}/admin/email_tools/outboundmessage/{message.pk}/change/"
     action, kind = ("has drafted", "draft") if message.draft else ("wants to send", "mail")
+    # Nor, with the guard on, an address: a scanner of links might look up its domain.
+    to = "" if message.guard else f" to {', '.join(message.recipients)}"
+    held = "The guard has held it, because it could pass on mail or a credential.\n\n"
     text = (
-        f"The agent {message.agent.name} {action} a mail to {', '.join(message.recipients)}.\n\n"
+        f"The agent {message.agent.name} {action} a mail{to}.\n\n{held if violations_of(message) else ''}"
         f"Read it, change it if you like, and approve or reject it:\n{link}\n\n"
         f"If nobody decides within 7 days, it is cancelled.\nMail id: {message.uid}\n"
     )

@@ -15,15 +15,18 @@ from integrations.models import Approval, Integration
 def agent_allows(message: OutboundMessage, address: str) -> bool:
     """Return whether the address is the owner's, the subscriber's, or on the agent's allowlist (rule 1).
 
-    System mail and owner-only runs may reach only the owner. A confined caller cannot use the allowlist.
+    System mail and owner-only runs may reach only the owner. A confined caller can use the allowlist only
+    for the others on the mail that it answers, and only while the guard is on.
     """
     if address == message.agent.owner_email:
         return True
     if message.owner_only or message.is_system:
         return False
-    return address == message.subscriber or (
-        not message.confined and matches(address, message.agent.allowlist)
-    )
+    if address == message.subscriber:
+        return True
+    if message.confined and not (message.agent.is_guarded and address in (message.reply_all or [])):
+        return False
+    return matches(address, message.agent.allowlist)
 
 
 def account_allows(integration: Integration, address: str) -> bool:

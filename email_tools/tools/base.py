@@ -12,6 +12,7 @@ from enum import Enum
 from functools import partial
 from typing import Any, get_type_hints
 
+from email_tools.models import Action
 from email_tools.tools.arguments.base import Arguments, serializer_for, single
 from integrations.auth.credentials import Caller
 from integrations.lib.errors import invalid
@@ -48,7 +49,10 @@ class Tool(ABC):
 
     @abstractmethod
     def run(self, caller: Caller, arguments: dict[str, Any]) -> Mapping[str, Any]:
-        """Do the work with validated arguments, or raise a `Refusal`. Annotate the result as a TypedDict."""
+        """Do the work with validated arguments, or raise a `Refusal`. Annotate the result as a TypedDict.
+
+        Pass every mail of which the result shows any part to `caller.show`. The guard depends on that.
+        """
 
     def get_description(self) -> str:
         return self.description
@@ -84,6 +88,8 @@ class FrozenCall:
     preview: dict[str, Any]
     # Identifies the call as it was first given, so that a repeated send is still recognised.
     fingerprint: str = ""
+    # What the guard found, for a call that sends mail.
+    guard: dict[str, Any] | None = None
 
 
 class ConfirmableTool(Tool):
@@ -97,7 +103,7 @@ class ConfirmableTool(Tool):
         """Check the call as `run` would, but do not carry it out."""
 
     def prepare_commit(
-        self, caller: Caller, arguments: dict[str, Any], fingerprint: str
+        self, caller: Caller, arguments: dict[str, Any], action: Action
     ) -> Callable[[], Mapping[str, Any]]:
         """Return the function that commit_action runs in a transaction, while it holds the action's lock.
 

@@ -84,6 +84,9 @@ class CheckEmail(Tool):
                 unread.mark_read(caller.agent, found[:limit])
         else:
             found = _newest(messages, caller, arguments)
+        # In a search, even the fact that there is one more match tells something about that mail.
+        is_search = "search" in arguments or "query" in arguments or "from" in arguments
+        caller.show(found if is_search else found[:limit])
         prefetch_related_objects(found, "inbox")
         page: MessagePage = {
             "ok": True,

@@ -8,7 +8,7 @@ from typing import Any, cast
 from django.db import transaction
 from django.utils import timezone
 
-from email_tools.models import Action
+from email_tools.models import Action, OutboundMessage
 from email_tools.policy import permissions
 from email_tools.tools.arguments.base import Arguments, identifier, validate
 from email_tools.tools.base import Requirement, Tool
@@ -57,7 +57,11 @@ class CommitAction(Tool):
                 if not own_actions.filter(pk=action.pk, result__isnull=False).exists():
                     raise
             action.refresh_from_db(fields=["result"])
-        return cast("Mapping[str, Any]", action.result)
+        result = cast("Mapping[str, Any]", action.result)
+        if caller.agent.is_guarded and "message_id" in result:
+            # A repeated commit shows the mail again, perhaps to a key that has forgotten it since.
+            caller.show(OutboundMessage.objects.filter(uid=result["message_id"]).defer("text", "html"))
+        return result
 
 
 def _run_once(caller: Caller, action: Action) -> None:
@@ -70,7 +74,7 @@ def _run_once(caller: Caller, action: Action) -> None:
         )
     tool = confirmable_tools()[action.tool]
     permissions.require(caller, tool)
-    commit = tool.prepare_commit(caller, validate(tool.arguments, action.arguments), action.fingerprint)
+    commit = tool.prepare_commit(caller, validate(tool.arguments, action.arguments), action)
     with transaction.atomic():
         uncommitted = Action.objects.filter(pk=action.pk, result__isnull=True)
         if uncommitted.select_for_update().exists():

@@ -73,6 +73,7 @@ class ConfirmAction(Tool):
             tool=tool.name,
             arguments=frozen.arguments,
             fingerprint=frozen.fingerprint,
+            guard=frozen.guard,
             expires_at=expires_at,
         )
         return {

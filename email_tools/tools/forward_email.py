@@ -11,7 +11,7 @@ from email_tools.tools.arguments import sending
 from email_tools.tools.arguments.base import Arguments, Body, identifier
 from email_tools.tools.arguments.sending import Recipients, ToRecipients
 from email_tools.tools.registry import register
-from email_tools.tools.sending import SendingTool, latest_mail
+from email_tools.tools.sending import SendingTool, latest_mail, own_words
 from inboxes.models import Message
 from integrations.auth.credentials import Caller
 from integrations.lib.errors import invalid
@@ -48,6 +48,7 @@ class ForwardEmail(SendingTool):
         found = thread_access.resolve(caller, arguments["id"])
         fingerprint = fingerprint or duplicates.fingerprint_in_thread(caller, self.name, arguments, found)
         mail = found.mail or latest_mail(caller, found)
+        caller.show([mail])
         text = wording.text_of(mail)
         if isinstance(mail, Message) and mail.problem and not text and not mail.attachments:
             raise invalid({"id": [f"There is nothing to forward. {mail.problem}"]})
@@ -62,5 +63,6 @@ class ForwardEmail(SendingTool):
         fields["body_text"] = wording.forward_text(arguments.get("body_text", ""), mail, text)
         request = compose.build_request(caller, fields, fingerprint)
         request.added_files = [file for file in files if file.content]
+        request.own_words = own_words(arguments, mail)
         request.pinned = {"id": str(mail.uid)}
         return request

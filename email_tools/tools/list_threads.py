@@ -4,8 +4,9 @@ from typing import Any, NotRequired
 
 from rest_framework import serializers
 
-from email_tools import thread_list
+from email_tools import thread_access, thread_list
 from email_tools.thread_list import cursors
+from email_tools.thread_outline import Outline
 from email_tools.tools import thread_sizes
 from email_tools.tools.arguments.base import Arguments, Choice, Line, identifier
 from email_tools.tools.arguments.filters import AddressOrDomain, Limit, Time
@@ -79,6 +80,8 @@ class ListThreads(Tool):
         limit, preview_chars = arguments["limit"], arguments["preview_chars"]
         # One thread more than the limit tells whether there is another page.
         found = thread_list.latest(caller, _filters(caller, arguments), limit + 1)
+        if "search" in arguments or "with" in arguments:
+            _show_matches(caller, [one.outline for one in found])
         whole = describe(caller, [one.outline for one in found[:limit]], preview_chars)
         page: ThreadPage = {
             "ok": True,
@@ -89,6 +92,18 @@ class ListThreads(Tool):
         if page["threads"] != whole:
             page["hint"] = SHORTENED_HINT
         return page
+
+
+def _show_matches(caller: Caller, outlines: list[Outline]) -> None:
+    """Declare every mail that may have matched a search, also in the thread that only sets `next_cursor`."""
+    if not caller.agent.is_guarded:
+        return
+    for outline in outlines:
+        caller.show(outline.mails)
+    # The match may be in the middle of a long thread, which its outline leaves out.
+    if long := [outline.thread for outline in outlines if not outline.is_whole]:
+        for mails in thread_access.readable_mail(caller, long).values():
+            caller.show(mails)
 
 
 def _filters(caller: Caller, arguments: dict[str, Any]) -> thread_list.Filters:

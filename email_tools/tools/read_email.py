@@ -63,6 +63,8 @@ class ReadEmail(Tool):
         text = Content.objects.values_list(page, flat=True).get(pk=message.pk)
         if arguments["mark_read"]:
             unread.mark_read(caller.agent, [message])
+        thread = conversation.readable_thread(caller, message)
+        caller.show(thread)
         return {
             "ok": True,
             "notice": UNTRUSTED_WARNING,
@@ -74,8 +76,5 @@ class ReadEmail(Tool):
                 "text": text[:PAGE_SIZE],
                 "next_offset": offset + PAGE_SIZE if len(text) > PAGE_SIZE else None,
             },
-            "thread": [
-                thread_entry(mail, new_text_of(mail)[0])
-                for mail in conversation.readable_thread(caller, message)
-            ],
+            "thread": [thread_entry(mail, new_text_of(mail)[0]) for mail in thread],
         }

@@ -65,6 +65,7 @@ class ReadThread(Tool):
 
     def run(self, caller: Caller, arguments: dict[str, Any]) -> WholeThread:
         outline, page = _find(caller, arguments["id"], arguments.get("cursor"))
+        caller.show(page.mails)
         messages = _messages(page.mails)
         if arguments["mark_read"]:
             _mark_read(caller, outline, page)

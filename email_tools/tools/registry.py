@@ -10,6 +10,7 @@ from django.core.exceptions import ImproperlyConfigured
 from activity.refusals import record_refusal
 from email_tools import tools
 from email_tools.policy import permissions
+from email_tools.policy.guard import audiences
 from email_tools.tools.arguments.base import validate
 from email_tools.tools.base import ConfirmableTool, Tool
 from integrations.auth.credentials import Caller
@@ -63,14 +64,19 @@ def call(caller: Caller, name: str, get_arguments: Callable[[], Any]) -> Mapping
         record_refusal(caller, "", unknown)  # Without the name, which may be any text.
         raise unknown
     try:
-        permissions.require(caller, tool)
-        if isinstance(tool, ConfirmableTool) and caller.agent.approval == Approval.CONFIRM:
-            raise Refusal(
-                "confirmation_required",
-                f"This agent cannot call {name} directly.",
-                hint=f'Call confirm_action with tool "{name}" and these arguments, and then commit_action.',
-            )
-        return tool.run(caller, validate(tool.arguments, get_arguments(), caller.agent.zone))
+        with audiences.recording(caller) as caller:
+            _require_direct_use(caller, tool)
+            return tool.run(caller, validate(tool.arguments, get_arguments(), caller.agent.zone))
     except Refusal as refusal:
         record_refusal(caller, name, refusal, sending=tool.logs_refusals)
         raise
+
+
+def _require_direct_use(caller: Caller, tool: Tool) -> None:
+    permissions.require(caller, tool)
+    if isinstance(tool, ConfirmableTool) and caller.agent.approval == Approval.CONFIRM:
+        raise Refusal(
+            "confirmation_required",
+            f"This agent cannot call {tool.name} directly.",
+            hint=f'Call confirm_action with tool "{tool.name}" and these arguments, and then commit_action.',
+        )

@@ -10,11 +10,12 @@ from email_tools.conversation import Mail
 from email_tools.models import OutboundMessage
 from email_tools.outbox import compose, duplicates, reply_recipients, rsvp, wording
 from email_tools.outbox.reply_recipients import MAX_ADDRESSES
+from email_tools.policy.guard import reply_all
 from email_tools.tools.arguments import sending
 from email_tools.tools.arguments.base import Body, Choice, identifier
 from email_tools.tools.arguments.sending import Recipients, SchedulableArguments
 from email_tools.tools.registry import register
-from email_tools.tools.sending import SendingTool, latest_mail
+from email_tools.tools.sending import SendingTool, latest_mail, own_words
 from inboxes import access
 from inboxes.models import Message
 from integrations.auth.credentials import Caller
@@ -64,6 +65,7 @@ class ReplyEmail(SendingTool):
         found = thread_access.resolve(caller, arguments["id"])
         fingerprint = fingerprint or duplicates.fingerprint_in_thread(caller, self.name, arguments, found)
         mail = found.mail or _mail_for_thread_id(caller, found, arguments, fingerprint)
+        caller.show([mail])
         ours = _our_mail(mail)
         fields = {name: arguments[name] for name in _PASSED_ON if name in arguments}
         fields |= {"subject": wording.reply_subject(mail.subject), "body_text": arguments.get("body_text")}
@@ -91,13 +93,19 @@ class ReplyEmail(SendingTool):
         request = compose.build_request(caller, fields, fingerprint)
         request.message.answer_once = True
         request.added_files, request.is_rsvp = files, "rsvp" in arguments
+        request.own_words = own_words(arguments, mail)
         if ours:
+            caller.show([ours])
             request.follows = ours
             request.followed_copy = mail if isinstance(mail, Message) else None
         elif isinstance(mail, Message):
             request.original = mail
+            if conversation.is_received(mail):
+                request.message.reply_all = reply_all.reachable(caller, mail, copied)
         # A thread's id, or `all`, could come to mean something else before the call is committed.
-        request.pinned = {"id": str(mail.uid), "all": False, "cc": request.message.cc}
+        # But it is only through `all` that a confined token may reach the others.
+        keeps_all = bool(request.message.reply_all)
+        request.pinned = {"id": str(mail.uid), "all": keeps_all, "cc": request.message.cc}
         return request
 
 

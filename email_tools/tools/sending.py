@@ -8,10 +8,12 @@ from datetime import datetime, timedelta
 from typing import Any, NotRequired
 
 from email_tools.conversation import Mail
-from email_tools.models import OutboundMessage
+from email_tools.models import Action, OutboundMessage
 from email_tools.outbox import accept, compose
 from email_tools.outbox.attachments import Given
 from email_tools.outbox.stored_files import FileId
+from email_tools.policy.guard import judge
+from email_tools.policy.guard.verdict import Verdict, Violations, has_unchecked_urls, violations_of
 from email_tools.thread_access import Resolved
 from email_tools.tools.base import ConfirmableTool, FrozenCall, Requirement
 from email_tools.tools.results import HasFrom, Result
@@ -37,6 +39,8 @@ class Sent(Result, HasFrom):
     draft: NotRequired[bool]
     note: NotRequired[str]
     duplicate: NotRequired[bool]
+    guard: NotRequired[Violations]
+    hint: NotRequired[str]
 
 
 class SendingTool(ConfirmableTool):
@@ -58,7 +62,7 @@ class SendingTool(ConfirmableTool):
 
     def run(self, caller: Caller, arguments: dict[str, Any]) -> Sent:
         message, duplicate = accept.accept(self._request(caller, arguments))
-        return _result(message, arguments, duplicate=duplicate)
+        return _result(caller, message, arguments, duplicate=duplicate)
 
     def freeze(self, caller: Caller, arguments: dict[str, Any]) -> FrozenCall:
         request = self._request(caller, arguments)
@@ -91,17 +95,18 @@ class SendingTool(ConfirmableTool):
         }
         if earlier:
             preview["duplicate"] = True
-        return FrozenCall(frozen, preview, request.message.fingerprint)
+        if violations := violations_of(request.message):
+            preview["guard"] = violations
+        return FrozenCall(frozen, preview, request.message.fingerprint, request.message.guard)
 
-    def prepare_commit(
-        self, caller: Caller, arguments: dict[str, Any], fingerprint: str
-    ) -> Callable[[], Sent]:
-        request = self._request(caller, arguments, fingerprint)
+    def prepare_commit(self, caller: Caller, arguments: dict[str, Any], action: Action) -> Callable[[], Sent]:
+        request = self._request(caller, arguments, action.fingerprint)
+        request.confirmed_verdict = Verdict.from_json(action.guard)
         earlier = accept.prepare(request)  # This may fetch URLs.
 
         def commit() -> Sent:
             message, duplicate = (earlier, True) if earlier else accept.commit(request)
-            return _result(message, arguments, duplicate=duplicate)
+            return _result(caller, message, arguments, duplicate=duplicate)
 
         return commit
 
@@ -121,7 +126,17 @@ def latest_mail(caller: Caller, found: Resolved) -> Mail:
     return access.mail_in_thread(caller, str(mail.uid)) if isinstance(mail, Message) else mail
 
 
-def _result(message: OutboundMessage, arguments: dict[str, Any], *, duplicate: bool) -> Sent:
+def own_words(arguments: dict[str, Any], copied: Mail) -> compose.Bodies | None:
+    """Return what the model wrote in a reply or a forward, or None if all of the mail counts as that.
+
+    An agent could otherwise put a URL into a mail that is held, and have the server copy it into another.
+    """
+    if isinstance(copied, OutboundMessage) and has_unchecked_urls(copied):
+        return None
+    return compose.Bodies(arguments.get("body_text", ""), arguments.get("body_html", ""))
+
+
+def _result(caller: Caller, message: OutboundMessage, arguments: dict[str, Any], *, duplicate: bool) -> Sent:
     result: Sent = {
         "ok": True,
         "message_id": str(message.uid),
@@ -141,6 +156,11 @@ def _result(message: OutboundMessage, arguments: dict[str, Any], *, duplicate: b
         result["note"] = "Not scheduled: it goes to the Drafts folder now, and a person picks the time."
     if duplicate:
         result["duplicate"] = True
+        caller.show([message])  # Another credential may have written it.
+    verdict = Verdict.from_json(message.guard)
+    if verdict and not verdict.passes:
+        result["guard"] = verdict.violations
+        result["hint"] = f"It waits for a person, so do not send it again. {judge.hint(verdict, message)}"
     return result
 
 

@@ -79,6 +79,7 @@ def describe(
     result: list[ThreadSummary] = []
     for outline in outlines:
         thread, mails = outline.thread, outline.mails
+        caller.show(mails)  # `people` has the addresses of all of them.
         last, inbox = mails[-1], inboxes.get(thread.inbox_id)
         body = bodies.get(last, _Body("", []))  # Retention may have deleted it just now.
         result.append(

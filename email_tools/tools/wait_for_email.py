@@ -106,6 +106,7 @@ class WaitForEmail(Tool):
             _condition(caller, wanted, mark_read),
             arguments["timeout_seconds"],
         )
+        caller.show(messages or [])
         prefetch_related_objects(messages or [], "inbox")
         return {
             "ok": True,

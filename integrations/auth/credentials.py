@@ -1,8 +1,10 @@
 """Authenticates API keys and run tokens, and issues new ones."""
 
 import secrets
-from dataclasses import dataclass, replace
+from collections.abc import Iterable
+from dataclasses import dataclass, field, replace
 from datetime import timedelta
+from typing import Any
 
 from django.db import transaction
 from django.utils import timezone
@@ -16,6 +18,15 @@ TOKEN_SECONDS = 3600
 _TOKEN_PREFIX = "mwr_"
 
 
+@dataclass
+class ShownMail:
+    """The mail that one call shows. email_tools.policy.guard.audiences records it."""
+
+    # Received and sent mail, whose models this app cannot import.
+    mails: list[Any] = field(default_factory=list)
+    is_recorded: bool = False
+
+
 @dataclass(frozen=True)
 class Caller:
     """Who is calling a tool. Nothing in it comes from the call's arguments."""
@@ -24,6 +35,12 @@ class Caller:
     context: str
     key: ApiKey | None = None
     token: RunToken | None = None
+    shown: ShownMail = field(default_factory=ShownMail, compare=False, repr=False)
+
+    def show(self, mails: Iterable[Any]) -> None:
+        """Declare that this call's result or refusal shows some part of these mails, or passes it on."""
+        self.shown.mails.extend(mails)
+        self.shown.is_recorded = False
 
     @property
     def run(self) -> Run | None:

@@ -12,6 +12,7 @@ STATUS = {
     "recipient_not_allowed": 403,
     "recipient_suppressed": 403,
     "loop_suspected": 403,
+    "guard_blocked": 403,
     "token_exhausted": 403,
     "read_only": 403,
     "not_found": 404,
