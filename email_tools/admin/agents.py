@@ -1,5 +1,6 @@
 """The admin page for agents. Members can view their own, and only admins can change them."""
 
+from collections.abc import Iterable
 from datetime import timedelta
 from typing import Any
 
@@ -10,13 +11,15 @@ from django.urls import URLPattern
 from django.utils import timezone
 
 from activity.admin.provisioned import ProvisionedAdmin
-from email_tools.admin import mcp_grants
+from email_tools.admin import guard, mcp_grants
 from email_tools.models import OutboundMessage, Tool
+from email_tools.policy.guard import audiences, forgetting
 from inboxes.admin.ownership import OwnershipAdmin
 from inboxes.models import Inbox
 from integrations.admin import markup, scope
+from integrations.admin.base import Button
 from integrations.admin.forms import ProvisionedForm, checkboxes
-from integrations.models import Agent, Approval, Integration
+from integrations.models import Agent, Approval, Guard, Integration
 
 _APPROVED_BY: dict[str, str] = {
     Approval.NONE: "not needed",
@@ -30,6 +33,16 @@ _APPROVED_BY: dict[str, str] = {
 class AgentForm(ProvisionedForm):
     tools = checkboxes(Tool.objects.all())
     inboxes = checkboxes(Inbox.objects.all(), help_text="It reads the mail of these.")
+    shown_when = dict.fromkeys(
+        ["trusted_recipients", "trusted_hosts", "guard_idle_hours"], "guard=hold|refuse"
+    )
+
+    def __init__(self, *args: Any, **options: Any) -> None:
+        super().__init__(*args, **options)
+        # A script that was written for release 0.1 posts the form without these.
+        for name in ("guard", "guard_idle_hours"):
+            if self.is_bound and name in self.fields and name not in self.data:
+                self.fields[name].required = False
 
 
 @admin.register(Agent)
@@ -41,10 +54,12 @@ class AgentAdmin(OwnershipAdmin, ProvisionedAdmin):
     fieldsets = [
         ("Agent", {"fields": ["name", "owner_email", "owner", "integration", "timezone", "active"]}),
         ("Reach", {"fields": ["allowlist", "hourly_limit", "approval", "tools", "inboxes"]}),
+        ("Guard", {"fields": ["guard", "trusted_recipients", "trusted_hosts", "guard_idle_hours"]}),
         ("Advanced", {"fields": ["attachment_hosts", "replies_to_automated", "duplicate_window_seconds"]}),
     ]
     when_empty = "An agent is what sends and reads mail, within the limits that an admin gives it."
     panel_template = "mailward/agent.html"
+    operations = ("forget_command_line",)
 
     def get_queryset(self, request: HttpRequest) -> QuerySet[Agent]:
         since = timezone.now() - timedelta(hours=1)
@@ -75,6 +90,7 @@ class AgentAdmin(OwnershipAdmin, ProvisionedAdmin):
         return {
             "tools": Tool.objects.all(),
             "integration": newest,
+            "guard": Guard.HOLD,
             "owner_email": getattr(request.user, "email", ""),
         }
 
@@ -100,4 +116,17 @@ class AgentAdmin(OwnershipAdmin, ProvisionedAdmin):
 
     def panel(self, request: HttpRequest, row: Any) -> dict[str, Any]:
         keys = row.keys.order_by("-active", "-pk")[:50] if scope.is_admin(request) else None
-        return {"agent": row, "keys": keys, **mcp_grants.panel(row)}
+        return {"agent": row, "keys": keys, "reach": guard.reach(row), **mcp_grants.panel(row)}
+
+    def buttons(self, request: HttpRequest, row: Agent) -> Iterable[Button]:
+        if not (scope.is_admin(request) and row.is_guarded and audiences.of_command_line(row).exists()):
+            return []
+        question = "Forget what `mailward call` has read? Do this only if its model has forgotten it too."
+        return [Button("forget_command_line", "Forget what the command line has read", confirm=question)]
+
+    def may_operate(self, request: HttpRequest) -> bool:
+        return scope.is_admin(request)
+
+    def forget_command_line(self, request: HttpRequest, row: Agent) -> str:
+        forgetting.forget_command_line(row, actor=scope.actor(request))
+        return "The command line has forgotten what it had read as this agent."

@@ -11,7 +11,9 @@ from django.db import transaction
 from django.http import HttpRequest, HttpResponse
 
 from activity.admin.provisioned import ProvisionedAdmin
-from integrations.admin import markup
+from email_tools.admin import guard
+from email_tools.policy.guard import audiences, forgetting
+from integrations.admin import markup, scope
 from integrations.admin.base import Button
 from integrations.admin.forms import ProvisionedForm
 from integrations.auth.credentials import generate_key
@@ -51,7 +53,8 @@ class ApiKeyAdmin(ProvisionedAdmin):
     ordering = ["-active", "-pk"]
     add_label = "Issue a key"
     when_empty = "An agent needs a key to call its tools."
-    operations = ("revoke",)
+    operations = ("revoke", "forget")
+    panel_template = "mailward/key.html"
 
     @admin.display(description="State", ordering="active")
     def state(self, row: ApiKey) -> str:
@@ -71,7 +74,22 @@ class ApiKeyAdmin(ProvisionedAdmin):
 
     def buttons(self, request: HttpRequest, row: ApiKey) -> Iterable[Button]:
         question = "Revoke this key, and every token that it issued?"
-        return [Button("revoke", "Revoke", "bad", question)] if row.active else []
+        revoke = Button("revoke", "Revoke", "bad", question)
+        if not row.agent.is_guarded:
+            return [revoke] if row.active else []
+        question = (
+            "Forget what this key has read? Do this only if the model that uses it has forgotten it too."
+        )
+        return [Button("forget", "Forget what it has read", confirm=question), revoke] if row.active else []
+
+    def panel(self, request: HttpRequest, row: ApiKey) -> dict[str, Any]:
+        if not (row.active and row.agent.is_guarded):
+            return {}
+        return {"audience": guard.audience_in_words(audiences.of_key(row))}
+
+    def forget(self, request: HttpRequest, row: ApiKey) -> str:
+        forgetting.forget_key(row, actor=scope.actor(request))
+        return f"The key {row.name} has forgotten what it had read."
 
     @transaction.atomic
     def revoke(self, request: HttpRequest, row: ApiKey) -> str:

@@ -11,6 +11,7 @@ from email_tools.drafts import placement
 from email_tools.models import OutboundFile, OutboundMessage, Status
 from email_tools.outbox.attachments import Given
 from email_tools.outbox.status_updates import activity_entry
+from email_tools.policy.guard.verdict import violations_of
 from integrations.queue.wakeups import wake
 
 APPROVAL_TIMEOUT = timedelta(days=7)
@@ -46,7 +47,9 @@ def enqueue(message: OutboundMessage, files: Sequence[Given] = (), *, actor: str
         placement.add(message)
     else:
         events.append("approval_requested" if needs_approval else message.status)
-    record_all([activity_entry(message, event, actor=actor) for event in events])
+    # Only the names of the rules: a URL is part of the mail's text, which the log never holds.
+    broken = ", ".join(rule for rule, found in (violations_of(message) or {}).items() if found)
+    record_all([activity_entry(message, event, actor=actor, guard=broken) for event in events])
     if message.status == Status.QUEUED:
         wake_worker(message)
 

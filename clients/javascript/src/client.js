@@ -79,6 +79,11 @@ export class Mailward {
     return parsed(await this.#transport.request("tokens", { body: { ...args }, repeatable: false }));
   }
 
+  async forget(key) {
+    // A late repeat could wipe out reads that the key has made since.
+    return parsed(await this.#transport.request("forget", { body: { key }, repeatable: false }));
+  }
+
   async claim(args) {
     const body = { ...args };
     const waitSeconds = body.wait_seconds ? MAX_WAIT_SECONDS : 0;

@@ -8,7 +8,7 @@ export interface Refusal {
     | "invalid_arguments" | "reserved_headers" | "attachment_unavailable" | "unauthenticated"
     | "tool_not_allowed" | "confirmation_required" | "recipient_not_allowed" | "recipient_suppressed"
     | "loop_suspected" | "token_exhausted" | "not_found" | "idempotency_conflict" | "not_cancellable"
-    | "read_only" | "in_use" | "conflict" | "thread_changed"
+    | "read_only" | "in_use" | "conflict" | "thread_changed" | "guard_blocked"
     | "action_expired" | "too_large" | "rate_limited" | "internal_error" | "unavailable" | (string & {});
   details: { hint: string; retry_after?: number; fields?: Record<string, string[]>; [more: string]: unknown };
 }
@@ -114,6 +114,10 @@ export interface Sent {
   /** Says that a draft for a Drafts folder has not been scheduled. */
   note?: string;
   duplicate?: boolean;
+  /** Why the guard left the mail to a person. A `guard_blocked` refusal has the same in `details.guard`. */
+  guard?: { recipients: string[]; urls: string[]; credentials: string[] };
+  /** With `guard`: what would have passed. */
+  hint?: string;
 }
 
 export interface MailStatus {
@@ -364,6 +368,8 @@ export class Mailward {
     style?: "openai" | "openai-responses" | "anthropic",
   ): Promise<{ tools: Record<string, unknown>[] } | Refusal>;
   issueToken(args?: IssueTokenArguments): Outcome<{ token: string; expires_at: string }>;
+  /** Makes the agent's key of this name forget the mail that it has read, for the guard. */
+  forget(key: string): Outcome<{}>;
   claim(args?: ClaimArguments): Outcome<{ claim: Claim; run_token: string } | { claim: null; run_token?: undefined }>;
   /**
    * Claims one thread after another, and calls the handler with a client that holds the claim's run token.

@@ -154,6 +154,11 @@ class Mailward:
         }
         return self._transport.request("tokens", body, repeatable=False).parsed()
 
+    def forget(self, key: str) -> Result:
+        """Make the agent's key of this name forget the mail that it has read, for the guard."""
+        # A late repeat could wipe out reads that the key has made since.
+        return self._transport.request("forget", {"key": key}, repeatable=False).parsed()
+
     def claim(self, **options: Unpack[ClaimOptions]) -> Result:
         """Claim the oldest open thread, and return `{"ok", "claim", "run_token"}`. `claim` may be None."""
         wait = _MAX_WAIT_SECONDS if options.get("wait_seconds") else 0
@@ -231,6 +236,9 @@ class AsyncMailward:
             max_sends=max_sends,
             expires_in=expires_in,
         )
+
+    async def forget(self, key: str) -> Result:
+        return await asyncio.to_thread(self._sync.forget, key)
 
     async def claim(self, **options: Unpack[ClaimOptions]) -> Result:
         return await _in_own_thread(partial(self._sync.claim, **options))

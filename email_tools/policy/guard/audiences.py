@@ -19,6 +19,7 @@ from email_tools.policy.guard.people import people_on
 from inboxes.models import Message
 from integrations.auth.credentials import Caller, ShownMail
 from integrations.lib.errors import Refusal
+from integrations.models import Agent, ApiKey
 
 # How many of the latest received mails an audience lists, and how many sent ones. Older mail still counts
 # for `addresses`, but its links can no longer be repeated.
@@ -50,7 +51,7 @@ def record(caller: Caller) -> Audience:
     while True:
         audience = _get_or_create(caller)
         before = _values(audience)
-        if _has_been_idle(caller, audience):
+        if _has_been_idle(caller.agent, audience):
             for name, value in _fresh_values().items():
                 setattr(audience, name, value)
         _narrow(audience, caller.shown.mails)
@@ -63,6 +64,16 @@ def record(caller: Caller) -> Audience:
             break
     caller.shown.is_recorded = True
     return audience
+
+
+def of_command_line(agent: Agent) -> QuerySet[Audience]:
+    return Audience.objects.filter(agent=agent, key=None, run=None)
+
+
+def of_key(key: ApiKey) -> Audience | None:
+    """Return the key's audience as its next call would find it, or None if that starts afresh."""
+    audience = Audience.objects.filter(key=key).first()
+    return audience if audience and not _has_been_idle(key.agent, audience) else None
 
 
 def reset(audiences: QuerySet[Audience]) -> None:
@@ -96,10 +107,10 @@ def _create(caller: Caller) -> Audience:
     return Audience.objects.get_or_create(agent=caller.agent, caller=caller.identity, defaults=defaults)[0]
 
 
-def _has_been_idle(caller: Caller, audience: Audience) -> bool:
+def _has_been_idle(agent: Agent, audience: Audience) -> bool:
     """Only a key forgets. A run is one conversation, however long its pauses are."""
-    hours = caller.agent.guard_idle_hours
-    if caller.run or not hours:
+    hours = agent.guard_idle_hours
+    if audience.run_id or not hours:
         return False
     return timezone.now() - audience.last_call_at > timedelta(hours=hours) + _CALL_TIME_PRECISION
 

@@ -17,5 +17,5 @@ def forget_key(key: ApiKey, *, actor: str) -> None:
 @transaction.atomic
 def forget_command_line(agent: Agent, *, actor: str) -> None:
     """Reset what `mailward call` has been shown as this agent."""
-    audiences.reset(Audience.objects.filter(agent=agent, key=None, run=None))
+    audiences.reset(audiences.of_command_line(agent))
     record_change(actor, "agent", agent.name, {"the command line forgot what it had read": True})

@@ -14,8 +14,8 @@ from inboxes import access
 from inboxes.models import Message
 from integrations.lib.errors import Refusal
 
-# A verdict is stored and returned, so it names only this many URLs and read mails.
-_MAX_URLS, _MAX_URL_LENGTH, _MAX_READ = 20, 500, 50
+# A verdict is stored and returned, so it names only this many URLs, up to this length.
+_MAX_URLS, _MAX_URL_LENGTH = 20, 500
 # With more links than this, the mail that was read is not searched for each one in the database.
 _MAX_LINKS_IN_QUERY = 20
 _MAILWARD_KEY = "Mailward key or token"
@@ -47,8 +47,8 @@ def judge(audience: Audience, message: OutboundMessage, parts: Parts) -> Verdict
         recipients=bad_recipients,
         urls=[_for_display(url, check=bool(kinds)) for url in bad_urls[:_MAX_URLS]],
         credentials=kinds,
-        read_received=audience.read_received[-_MAX_READ:] if fails else [],
-        read_sent=audience.read_sent[-_MAX_READ:] if fails else [],
+        read_received=audience.read_received if fails else [],
+        read_sent=audience.read_sent if fails else [],
     )
 
 
