@@ -77,9 +77,7 @@ class ApiKeyAdmin(ProvisionedAdmin):
         revoke = Button("revoke", "Revoke", "bad", question)
         if not row.agent.is_guarded:
             return [revoke] if row.active else []
-        question = (
-            "Forget what this key has read? Do this only if the model that uses it has forgotten it too."
-        )
+        question = "Forget what this key has read? Do this only if its model has forgotten it too."
         return [Button("forget", "Forget what it has read", confirm=question), revoke] if row.active else []
 
     def panel(self, request: HttpRequest, row: ApiKey) -> dict[str, Any]:
