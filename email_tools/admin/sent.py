@@ -11,7 +11,7 @@ from django.shortcuts import get_object_or_404, redirect
 from django.urls import URLPattern, reverse
 from django.utils.html import format_html
 
-from email_tools.admin import preview, review, searching, waiting
+from email_tools.admin import guard, preview, review, searching, waiting
 from email_tools.admin.edit_form import EditForm
 from email_tools.admin.filters import by_agent
 from email_tools.admin.mail import MailAdmin
@@ -176,6 +176,7 @@ class OutboundMessageAdmin(MailAdmin):
         editable = waits and self.may_operate(request)
         return self.common(request, row, row.text, bool(row.html)) | {
             "edit_url": markup.page_of(row, "edit") if editable else "",
+            "guard": guard.explain(row, request),
             "reasons": waiting.reasons(row) if waits else [],
             "obstacle": approvals.obstacle(row) if waits else "",
             "thread_changes": approvals.thread_changes(row) if may_yet_leave else None,

@@ -8,6 +8,7 @@ from django.http import HttpRequest
 from email_tools.admin.scope import visible_sent_mail
 from email_tools.models import OutboundMessage
 from email_tools.policy import approvals
+from email_tools.policy.guard.verdict import violations_of
 from inboxes.admin.scope import visible_received_mail
 from inboxes.models import Content, Message
 from integrations.admin import markup
@@ -20,7 +21,7 @@ _MAX_NEWER_MAILS = 3
 def reasons(message: OutboundMessage) -> list[str]:
     """Return why a mail waits for approval, in sentences."""
     agent, found = message.agent, []
-    if message.guard and any(message.guard.get(rule) for rule in ("recipients", "urls", "credentials")):
+    if violations_of(message):
         found.append("The guard held it.")
     if message.outside:
         found.append(f"Not on the allowlist of {agent.name}: {', '.join(message.outside)}.")

@@ -54,6 +54,7 @@ class ParsedMail:
     from_address: str = ""
     from_name: str = ""
     reply_to: str = ""
+    more_reply_to: list[str] = field(default_factory=list)
     to: list[str] = field(default_factory=list)
     cc: list[str] = field(default_factory=list)
     subject: str = ""
@@ -156,6 +157,7 @@ def _from_headers(root: parts.Part, trusted_authserv_id: str) -> ParsedMail:
         from_address=address,
         from_name=name,
         reply_to=reply_to.addresses[0] if reply_to.addresses else "",
+        more_reply_to=reply_to.addresses[1:],
         to=to.addresses,
         cc=cc.addresses,
         subject=subject,

@@ -5,10 +5,10 @@ from dataclasses import dataclass
 from functools import cache, partial
 
 from django.db.models import Q
-from email_tools.policy.guard.content import Content
 
 from email_tools.models import Audience, OutboundMessage
 from email_tools.policy.guard import credentials, leaving, recipients, urls
+from email_tools.policy.guard.content import Content
 from email_tools.policy.guard.verdict import Verdict
 from inboxes import access
 from inboxes.models import Message
@@ -18,7 +18,6 @@ from integrations.lib.errors import Refusal
 _MAX_URLS, _MAX_URL_LENGTH = 20, 500
 # With more links than this, the mail that was read is not searched for each one in the database.
 _MAX_LINKS_IN_QUERY = 20
-_MAILWARD_KEY = "Mailward key or token"
 
 
 @dataclass(frozen=True)
@@ -91,8 +90,8 @@ def _links_that_were_read(audience: Audience, links: frozenset[str]) -> set[str]
 
 def _credentials_in(content: Content) -> list[str]:
     kinds = credentials.kinds_in(content)
-    if not any("Mailward" in kind for kind in kinds) and credentials.mailward_keys_in(content):
-        return [*kinds, _MAILWARD_KEY]
+    if credentials.MAILWARD_KEY not in kinds and credentials.mailward_keys_in(content):
+        return [*kinds, credentials.MAILWARD_KEY]
     return kinds
 
 

@@ -6,6 +6,7 @@ from types import SimpleNamespace
 import pytest
 
 from email_tools.models import Audience, OutboundMessage
+from email_tools.policy.guard.people import people_on
 from email_tools.tools import registry
 from email_tools.tools.check_email import CheckEmail
 from inboxes.models import Message
@@ -70,14 +71,15 @@ def marked(new_agent):
 
 
 def unrecorded(agent, ids, response):
-    """Return the markers in the response whose mail is not in the key's audience."""
+    """Return the markers in the response that the key could now send to someone who was not on their mail."""
     audience, body = Audience.objects.get(), response.content.decode()
-    is_recorded = {
-        RECEIVED: Message.objects.get(uid=ids.received).pk in audience.read_received,
-        SENT: OutboundMessage.objects.get(uid=ids.sent).pk in audience.read_sent,
-    }
-    assert audience.has_read or any(marker in body for marker in is_recorded), "This call shows nothing."
-    return [marker for marker, recorded in is_recorded.items() if marker in body and not recorded]
+    mails = {RECEIVED: Message.objects.get(uid=ids.received), SENT: OutboundMessage.objects.get(uid=ids.sent)}
+    assert audience.has_read or any(marker in body for marker in mails), "This call shows nothing."
+    return [
+        marker
+        for marker, one in mails.items()
+        if marker in body and not (audience.has_read and set(audience.addresses) <= people_on(one))
+    ]
 
 
 def test_every_tool_is_listed():

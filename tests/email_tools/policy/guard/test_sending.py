@@ -18,7 +18,6 @@ from tests.email_tools.policy.guard.assistant import (
     read,
 )
 from tests.support.calls import ADA, BO, OWNER, mail, refused, send_arguments
-from tests.support.http import Server
 from tests.support.inprocess import apply, logged, pass_time, work
 
 SPY = "https://spy.example.net/measles"
@@ -122,18 +121,11 @@ def test_a_quote_cannot_be_turned_into_a_style_sheet(assistant):
     assert blocked(agent.post("reply_email", **reply, body_html='<p id="m">Hi</p><style>'))["urls"]
 
 
-@pytest.fixture
-def files(settings):
-    settings.MAILWARD_PRIVATE_HOSTS = ["127.0.0.1"]
-    with Server() as server:
-        yield server
-
-
 def test_held_mail_fetches_nothing_even_from_an_attachment_host(assistant, files):
-    agent, attachment = assistant(guard="hold"), {"filename": "a.txt", "path": f"{files.url}/a.txt"}
+    agent, attachment = assistant(guard="hold"), {"filename": "a.txt", "path": f"{files.url}a.txt"}
     agent.subjects()
     assert agent.send(attachments=[attachment])["guard"]["urls"] == [attachment["path"]]
-    change(agent, attachment_hosts=[files.url.removeprefix("http://")])
+    change(agent, attachment_hosts=[files.address])
     assert agent.send(to=ADA, attachments=[attachment])["guard"]["urls"] == []
     work()
     assert files.requests == []
