@@ -61,7 +61,8 @@ def test_the_buttons_reset_a_key_and_the_command_line(new_agent, admin, member):
     assert ADA in admin.read(page_of(key))
     assert member.client.post(page_of(agent.row, "do", "forget_command_line")).status_code == 403
 
-    assert "has read nothing" in admin.press(key, "Forget what it has read")
+    assert "has forgotten" in admin.press(key, "Forget what it has read")
+    assert "has read nothing" in admin.read(page_of(key))
     assert Audience.objects.get(key=None).has_read
     admin.press(agent.row, "Forget what the command line has read")
     assert not Audience.objects.get(key=None).has_read
