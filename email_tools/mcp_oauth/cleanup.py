@@ -7,7 +7,7 @@ from django.utils import timezone
 from oauth2_provider.models import AccessToken, Grant, RefreshToken
 from oauth2_provider.settings import oauth2_settings
 
-from email_tools.deletion import delete_in_batches
+from email_tools.erasure.batches import delete_in_batches
 from email_tools.mcp_oauth import clients, grants
 
 UNUSED_CLIENT_DAYS = 30
