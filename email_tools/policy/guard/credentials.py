@@ -7,10 +7,12 @@ import re
 from collections.abc import Iterator
 from itertools import chain, islice
 
+from django.db.models import QuerySet
+
 from email_tools.policy.guard import file_text
 from email_tools.policy.guard.content import Content, File
 from email_tools.policy.guard.finders import html_text
-from integrations.models import ApiKey, RunToken
+from integrations.models import ApiKey, ManagementKey, RunToken
 from integrations.vault import digest
 
 MAILWARD_KEY = "a Mailward key or token"
@@ -62,7 +64,8 @@ _PUNCTUATION = "\"'`*()[]<>.,;:!?"
 _MAX_WORDS_IN_KEY = 8
 # Parts of words and runs of words are far more than the words, so only this many of each are tried.
 _MAX_GUESSES = 100_000
-_MAX_TOKENS = 500
+_MAX_IN_QUERY = 450
+_FEW_KEYS = 200
 
 
 def kinds_in(content: Content) -> list[str]:
@@ -72,14 +75,14 @@ def kinds_in(content: Content) -> list[str]:
 
 
 def mailward_keys_in(content: Content) -> bool:
-    """Whether the content holds one of this server's keys or tokens. It makes at most two queries.
+    """Whether the content holds one of this server's keys or tokens. It makes at most three queries.
 
     A key from the config file has no format, and only its hash is stored. So whatever could be a key is
     hashed: words, their parts between punctuation, and runs of a few words, since a key may have spaces.
     """
     text = _all_text(content)
     generated = list(dict.fromkeys(_GENERATED.findall(text)))
-    tokens = [digest(word) for word in generated[:_MAX_TOKENS]]
+    tokens = [digest(word) for word in generated[:_MAX_IN_QUERY]]
     if tokens and RunToken.objects.filter(digest__in=tokens).exists():
         return True
 
@@ -93,12 +96,19 @@ def mailward_keys_in(content: Content) -> bool:
         islice(_runs_of_words(text), _MAX_GUESSES),
     )
     hashes = (digest(candidate) for candidate in candidates if _MIN_KEY <= len(candidate) <= _MAX_KEY)
-    first = next(hashes, None)
-    if first is None:
+    first = list(islice(hashes, _MAX_IN_QUERY + 1))
+    if not first:
         return False
-    # There are few keys, and there may be far more candidates than a query can hold.
-    stored = set(ApiKey.objects.order_by().values_list("digest", flat=True))
-    return first in stored or not stored.isdisjoint(hashes)
+    # Most servers have so few keys that loading them is quicker than a query with many hashes.
+    stored = set(_stored_hashes()[: _FEW_KEYS + 1])
+    if len(stored) > _FEW_KEYS:
+        stored = set(_stored_hashes(digest__in=first) if len(first) <= _MAX_IN_QUERY else _stored_hashes())
+    return not stored.isdisjoint(chain(first, hashes))
+
+
+def _stored_hashes(**filters: list[str]) -> QuerySet[ApiKey, str]:
+    of_agents = ApiKey.objects.filter(**filters).order_by().values_list("digest", flat=True)
+    return of_agents.union(ManagementKey.objects.filter(**filters).order_by().values_list("digest"), all=True)
 
 
 def _parts_of_word(word: str) -> Iterator[str]:

@@ -4,22 +4,14 @@ import json
 from base64 import b64encode
 
 import pytest
-from hypothesis import HealthCheck, given, settings
+from hypothesis import given
 from hypothesis import strategies as st
 
 from email_tools.policy.guard.content import Content, File
 from email_tools.policy.guard.credentials import MAILWARD_KEY, kinds_in, mailward_keys_in
 from integrations.auth.credentials import add_token
-from integrations.models import Agent, ApiKey, Run
+from integrations.models import Agent, ApiKey, ManagementKey, Run
 from integrations.vault import digest
-
-seeded = settings(
-    derandomize=True,
-    deadline=None,
-    max_examples=60,
-    database=None,
-    suppress_health_check=[HealthCheck.function_scoped_fixture],
-)
 
 
 def made_up(prefix, length):
@@ -67,7 +59,6 @@ def test_a_credential_is_named_by_its_kind_wherever_it_stands(secret, kind):
         assert kinds_in(content) == [kind], content
 
 
-@seeded
 @given(st.sampled_from(list(SECRETS)), st.text(), st.sampled_from(" \n\"'=:(/>"), st.text())
 def test_no_text_around_a_credential_hides_it(secret, before, separator, after):
     assert SECRETS[secret] in kinds_in(Content(text=f"{before}{separator}{secret} {after}"))
@@ -107,7 +98,6 @@ def test_a_key_from_the_config_file_is_found_by_its_hash(key, value):
     assert not mailward_keys_in(Content(text=value[:-1] + "x"))
 
 
-@seeded
 @given(
     st.text(st.characters(min_codepoint=33, max_codepoint=126), min_size=32, max_size=60)
     | st.lists(st.sampled_from(["correct", "horses", "battery"]), min_size=5, max_size=8).map(" ".join),
@@ -116,6 +106,17 @@ def test_a_key_from_the_config_file_is_found_by_its_hash(key, value):
 def test_any_key_is_found_in_a_sentence(key, value, sentence):
     store(key, value)
     assert mailward_keys_in(Content(text=sentence.format(value)))
+
+
+@pytest.mark.parametrize("words_before", [0, 500])
+def test_a_key_is_found_among_many(key, words_before):
+    ApiKey.objects.bulk_create(
+        ApiKey(agent=key.agent, name=f"k{n}", digest=digest(str(n))) for n in range(300)
+    )
+    ManagementKey.objects.create(name="deploy", digest=digest(made_up("", 40)))
+    before = "\n".join(f"{number:032}" for number in range(words_before))
+    assert mailward_keys_in(Content(text=f"{before} {made_up('', 40)}"))
+    assert not mailward_keys_in(Content(text=f"{before} {made_up('', 41)}"))
 
 
 def test_a_token_is_found_inside_a_word(key):

@@ -2,7 +2,7 @@ from base64 import b64encode
 from html import escape
 
 import pytest
-from hypothesis import given, settings
+from hypothesis import given
 from hypothesis import strategies as st
 from linkify_it import LinkifyIt
 
@@ -13,7 +13,6 @@ from tests.email_tools.policy.guard.awkward_html import LOADING, SVG, URL
 TRUSTED = ["docs.example.com"]
 KNOWN = "https://shop.example.org/order?id=77&copy=2"
 PICTURE = f'<img src="{URL}">'
-seeded = settings(derandomize=True, deadline=None, max_examples=200, database=None)
 
 
 def broken(known=(KNOWN,), **parts):
@@ -236,7 +235,6 @@ def strings_of(*pieces):
     return st.lists(st.sampled_from(pieces), max_size=10).map("".join)
 
 
-@seeded
 @given(strings_of("https://", "//", "docs.example.com", "spy.com", "a", *"./?#@:,;()[]'\"<> _-*|\\"))
 def test_what_linkify_would_link_to_a_stranger_is_found(text):
     links = [match.url for match in LinkifyIt().match(text) or [] if match.schema != "mailto:"]
@@ -244,7 +242,6 @@ def test_what_linkify_would_link_to_a_stranger_is_found(text):
         assert broken(text=text)
 
 
-@seeded
 @given(strings_of("a", "7", "%20", *"/?&=#._-~,;()!"), st.sampled_from(["{}", "See {}.", "<{}>", '"{}",']))
 def test_a_received_link_may_be_repeated_but_not_extended(path, sentence):
     link = f"https://shop.example.org/{path}z"
@@ -254,7 +251,6 @@ def test_a_received_link_may_be_repeated_but_not_extended(path, sentence):
     assert broken(known, html=f'<img src="{escape(link)}">') == [link]
 
 
-@seeded
 @given(strings_of("<a ", "<style>", "<!--", "-->", "<svg>", "url(", "&#", "href=", "\ud800", *"<>\"'\\\0x"))
 def test_nothing_written_before_a_picture_hides_it(before):
     found = broken(html=before + PICTURE, text=before, subject=before)
