@@ -19,6 +19,7 @@ def no_route(request: HttpRequest) -> HttpResponse:
 urlpatterns = [
     path("", include("email_tools.urls")),
     path("", include("email_tools.mcp_oauth.urls")),
+    path("connect/", include("inboxes.consent.urls")),
     re_path(r"^hooks/inbound/(?P<token>[^/]+)/?\Z", inbound),
     re_path(r"^(?:api|hooks)/", no_route),
     path("admin/", include("config.admin.urls")),

@@ -30,6 +30,7 @@ _GROUPS = {
     "Settings": [
         ("Email", "alternate_email", "integrations.integration", False),
         ("Inboxes", "all_inbox", "inboxes.inbox", True),
+        ("OAuth apps", "passkey", "inboxes.oauthapp", False),
         ("Users", "group", "auth.user", False),
     ],
 }

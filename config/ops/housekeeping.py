@@ -12,6 +12,7 @@ from config.ops import retention
 from email_tools.erasure.batches import delete_in_batches
 from email_tools.erasure.deleted_rows import unused_integrations
 from email_tools.models import Action
+from inboxes.models import ConsentLink
 from inboxes.writeback import failures as write_failures
 from integrations.models import FormSubmission, Run, RunToken, Secret
 
@@ -22,6 +23,7 @@ def clean_up() -> None:
     yesterday = now - timedelta(days=1)
     delete_in_batches(RunToken.objects.filter(expires_at__lt=yesterday))
     delete_in_batches(Action.objects.filter(expires_at__lt=yesterday))
+    delete_in_batches(ConsentLink.objects.filter(expires_at__lt=now))
     delete_in_batches(Session.objects.filter(expire_date__lt=now))
     delete_in_batches(FormSubmission.objects.filter(expires_at__lt=now))
     delete_in_batches(write_failures.expired())

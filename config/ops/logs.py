@@ -10,14 +10,14 @@ from django.db import OperationalError
 
 from integrations.lib.errors import UserFacingError
 
-_HOOK_TOKEN = re.compile(r"(/hooks/+\w+/+)\S+", re.IGNORECASE)
+_URL_TOKEN = re.compile(r"(/hooks/+\w+/+|/connect/+(?:link/+|callback\?))\S+", re.IGNORECASE)
 _URL_PASSWORD = re.compile(r"(://[^/\s:@]*:)[^/\s]+@")
 # Only these exceptions' messages are logged. Others may quote the mail or secret that caused them.
 _SAFE_TO_QUOTE = (UserFacingError, OperationalError, ConnectionError, TimeoutError)
 
 
 def _redact(text: str) -> str:
-    return _URL_PASSWORD.sub(r"\1***@", _HOOK_TOKEN.sub(r"\1***", text))
+    return _URL_PASSWORD.sub(r"\1***@", _URL_TOKEN.sub(r"\1***", text))
 
 
 class JsonFormatter(logging.Formatter):

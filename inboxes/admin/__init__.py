@@ -1,5 +1,5 @@
 """This app's admin pages. Importing a module registers its page."""
 
-from inboxes.admin import listeners
+from inboxes.admin import listeners, oauth_apps
 
-__all__ = ["listeners"]
+__all__ = ["listeners", "oauth_apps"]

@@ -14,7 +14,7 @@ from integrations.admin.forms import ForgivingChoiceField, ListField, Provisione
 from integrations.models import Agent, Integration
 
 TEST_BUTTON = "_test_connection"
-LOGIN = ["preset", "host", "port", "security", "username", "oauth_provider", "new_password"]
+LOGIN = ["preset", "host", "port", "security", "username", "oauth_app", "oauth_provider", "new_password"]
 OAUTH = [
     "oauth_tenant",
     "oauth_client_id",
@@ -45,10 +45,13 @@ def _presets_for_script() -> str:
 class InboxForm(ProvisionedForm):
     shown_when = {
         **dict.fromkeys([*LOGIN, *POLLING, *SENDING, *SHARING], "kind=imap"),
-        **dict.fromkeys(OAUTH, "kind=imap&oauth_provider=google|microsoft"),
+        **dict.fromkeys(OAUTH, "kind=imap&oauth_app=&oauth_provider=google|microsoft"),
+        **dict.fromkeys(["trusted_authserv_id", "verify_dkim"], "kind=imap|postmark|resend|raw"),
         **dict.fromkeys(["integration", "new_signing_secret"], "kind=resend"),
-        "new_password": "kind=imap&oauth_provider=",
-        "oauth_tenant": "kind=imap&oauth_provider=microsoft",
+        "via": "kind=routed",
+        "oauth_provider": "kind=imap&oauth_app=",
+        "new_password": "kind=imap&oauth_app=&oauth_provider=",
+        "oauth_tenant": "kind=imap&oauth_app=&oauth_provider=microsoft",
     }
     preset = forms.ChoiceField(
         choices=[("", "Another host"), *((name, name) for name in PRESETS)],
@@ -92,12 +95,17 @@ class InboxForm(ProvisionedForm):
         fields["agents"].queryset = scope.visible_agents(self.request)
         self._set_up_trusted_host()
         fields["language"].required = False  # A script that leaves it out keeps the stored language.
+        fields["oauth_app"].empty_label = "None: log in with what is entered below"
         fields["oauth_provider"].label = "Login"
         fields["oauth_provider"].choices = LOGIN_CHOICES
+        if "via" in fields:
+            others = Inbox.objects.exclude(pk=self.instance.pk)
+            fields["via"].queryset = others.exclude(kind=Inbox.Kind.ROUTED)
         if "integration" in fields:
             fields["integration"].queryset = Integration.objects.filter(provider=Integration.Provider.RESEND)
-        elif self.instance.kind != Inbox.Kind.RESEND:
-            fields["kind"].choices = [pair for pair in Inbox.Kind.choices if pair[0] != Inbox.Kind.RESEND]
+        else:
+            admins_only = {Inbox.Kind.RESEND, Inbox.Kind.ROUTED} - {self.instance.kind}
+            fields["kind"].choices = [pair for pair in Inbox.Kind.choices if pair[0] not in admins_only]
 
     def _set_up_trusted_host(self) -> None:
         """An admin types any authserv-id. A member chooses a preset, or keeps what an admin typed."""
@@ -112,7 +120,7 @@ class InboxForm(ProvisionedForm):
             label="Trusted mail host",
             choices=[("", "None"), *((name, name) for name in names if name)],
             required=False,
-            widget=widgets.UnfoldAdminSelectWidget,
+            widget=widgets.UnfoldAdminSelectWidget({"data-when": self.shown_when["trusted_authserv_id"]}),
             help_text="The host that receives this inbox's mail. Its DMARC verdict verifies senders.",
             error_messages={"invalid_choice": "Choose a listed host. Only an admin can name another."},
         )
@@ -183,8 +191,8 @@ class InboxForm(ProvisionedForm):
         values["oauth_provider"] = preset.logins[0] or values.get("oauth_provider", "")
 
     def _keep_omitted_settings(self, values: dict[str, Any]) -> None:
-        """Keep the stored value of each sending or sharing setting that a script's post leaves out."""
-        omitted = {name for name in (*SENDING, *SHARING) if name not in self.data}
+        """Keep the stored value of each newer setting that a script's post leaves out."""
+        omitted = {name for name in (*SENDING, *SHARING, "oauth_app") if name not in self.data}
         if "sync" in self.data:
             # A browser posts every menu, but leaves out a switch that is off.
             omitted.discard("idle")

@@ -6,6 +6,7 @@ from typing import Literal
 
 from django.utils import timezone
 
+from inboxes.idle import mailboxes
 from inboxes.models import Cursor, IdleConnection, Inbox
 
 State = IdleConnection.State
@@ -25,7 +26,7 @@ class Status:
 
 def describe(inbox: Inbox) -> Status | None:
     """Return the state of the inbox's IDLE connection, or None if it should have none."""
-    if not (inbox.idle and inbox.active and inbox.kind == Inbox.Kind.IMAP):
+    if not (inbox.idle and inbox.active and inbox.kind == Inbox.Kind.IMAP) or inbox.awaits_consent:
         return None
     polls_fail = Cursor.objects.filter(pk=inbox.pk, failures__gt=0).exists()
     return _status(IdleConnection.objects.filter(pk=inbox.pk).first() or IdleConnection(), polls_fail)
@@ -35,7 +36,7 @@ def describe_all() -> dict[str, Status]:
     """Return the state for each inbox that should have a connection, by the inbox's name."""
     rows = IdleConnection.objects.in_bulk()
     failing = set(Cursor.objects.filter(failures__gt=0).values_list("pk", flat=True))
-    inboxes = Inbox.objects.filter(kind=Inbox.Kind.IMAP, active=True, idle=True).values_list("pk", "name")
+    inboxes = mailboxes.inboxes().values_list("pk", "name")
     return {name: _status(rows.get(pk) or IdleConnection(), pk in failing) for pk, name in inboxes}
 
 

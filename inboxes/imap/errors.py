@@ -27,6 +27,13 @@ class MailboxError(UserFacingError):
         self.refused = refused
 
 
+class GrantEnded(MailboxError):
+    """The OAuth server no longer honours the refresh token. Only a new sign-in by the user helps."""
+
+    def __init__(self, sentence: str) -> None:
+        super().__init__(sentence, refused=True)
+
+
 class FolderUnavailable(MailboxError):
     """The server would not open one folder. The connection can still be used for the others."""
 

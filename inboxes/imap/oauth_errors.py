@@ -1,10 +1,12 @@
 """Why an OAuth server gave no access token, and what to do about it."""
 
-from inboxes.imap.errors import MailboxError, Throttled
+from inboxes.imap.errors import GrantEnded, MailboxError, Throttled
 from integrations import network
 from integrations.lib.text import one_line
 
 _AUTHORISE_AGAIN = "Authorise the app again, and enter the new refresh token."
+# For an inbox with an OAuth app, where nobody enters a token.
+SIGN_IN_AGAIN = "The mailbox's user must sign in again."
 _CHECK_CLIENT = "Check the client id, the client secret and the tenant."
 _TRY_AGAIN = "Mailward tries again later."
 
@@ -48,7 +50,7 @@ _ERRORS = {
 }
 
 
-def token_error(response: network.Response) -> MailboxError:
+def token_error(response: network.Response, *, from_sign_in: bool = False) -> MailboxError:
     """Turn a failed token request into an error with advice.
 
     Only the response's codes are shown, because its description may quote the secrets that we sent.
@@ -67,7 +69,22 @@ def token_error(response: network.Response) -> MailboxError:
     codes = [code for code in listed if isinstance(code, int)][:3] if isinstance(listed, list) else []
     label = ", ".join([error, *(f"AADSTS{code}" for code in codes)])
     advice = _advice(error, one_line(answer.get("error_subtype")), codes)
-    return MailboxError(f"The OAuth server gave no token ({label}). {advice}", refused=True)
+    text = f"The OAuth server gave no token ({label}). {advice}"
+    # Microsoft answers 65001 once the user or their admin has withdrawn the app's permissions.
+    if from_sign_in and 65001 in codes:
+        return GrantEnded(f"{text} {SIGN_IN_AGAIN}")
+    if from_sign_in and _AUTHORISE_AGAIN in advice:
+        return GrantEnded(text.replace(_AUTHORISE_AGAIN, SIGN_IN_AGAIN))
+    return MailboxError(text, refused=True)
+
+
+def code_error(response: network.Response) -> MailboxError:
+    """Like `token_error`, for the request that ends a sign-in. There is no refresh token to blame yet."""
+    error = token_error(response, from_sign_in=True)
+    if isinstance(error, GrantEnded):
+        label = one_line(response.json.get("error"), 40)
+        return MailboxError(f"The OAuth server did not accept this sign-in ({label}). Try again.")
+    return error
 
 
 def lacks_scope(response: network.Response) -> bool:

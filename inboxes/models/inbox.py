@@ -315,6 +315,15 @@ class Inbox(Deletable, ProvisionedModel):
         """Whether the mailbox has no grant yet, so that nothing can log in to it until someone signs in."""
         return self.oauth_app_id is not None and not self.has_secret("oauth_refresh_token")
 
+    @property
+    def consent_state(self) -> str:
+        """Return "connected", "not_connected" or "sign_in_again", or "" for an inbox with no OAuth app."""
+        if self.oauth_app_id is None:
+            return ""
+        if self.sign_in_again:
+            return "sign_in_again"
+        return "not_connected" if self.awaits_consent else "connected"
+
     def unused_fields(self) -> set[str]:
         if self.kind == self.Kind.ROUTED:
             return set(_NOT_FOR_ROUTED)

@@ -15,7 +15,7 @@ from django.db.models import Q
 from django.utils import timezone
 
 from inboxes.imap import oauth
-from inboxes.imap.errors import MailboxError
+from inboxes.imap.errors import GrantEnded, MailboxError
 from inboxes.models import AccessToken, Inbox
 from integrations import vault
 from integrations.lib.db import release
@@ -27,6 +27,7 @@ REFRESH_LEASE = timedelta(seconds=2 * oauth.TIMEOUT_SECONDS + 4)
 # A token is replaced this long before it expires, or after half its life if that is shorter.
 RENEW_EARLY_SECONDS = 300
 _WAIT_SECONDS = 0.1
+NOT_CONNECTED = "Nobody has signed in to this mailbox with these settings yet. Sign in to connect it."
 
 
 def access_token(inbox: Inbox, *, to_send: bool = False) -> str:
@@ -69,12 +70,28 @@ def token_for_test(inbox: Inbox, typed: dict[str, str], *, to_send: bool = False
             stored = Inbox.objects.select_related("oauth_refresh_token").filter(pk=inbox.pk).first()
             if stored and _destinations(stored) == _destinations(inbox):
                 inbox.oauth_refresh_token = stored.oauth_refresh_token or used
+            elif inbox.is_dropped_when_redirected("oauth_refresh_token"):
+                raise MailboxError(NOT_CONNECTED)  # Its access tokens must not go to another server.
         return _fetch(inbox, _grant(inbox, typed), to_send=to_send).access_token
 
 
 def forget(inbox: Inbox) -> None:
     """Stop using the stored token, because a server has refused it."""
     AccessToken.objects.filter(pk=inbox.pk).update(sealed=None)
+
+
+def ended_grant(inbox: Inbox) -> str:
+    """After a server has refused the stored token, ask whether the whole grant has ended, and return why."""
+    if inbox.oauth_app_id is None or not _is_shared(inbox):
+        return ""
+    forget(inbox)
+    try:
+        access_token(inbox)
+    except GrantEnded as error:
+        return str(error)
+    except (MailboxError, vault.VaultLocked):
+        pass  # The refusal itself is reported.
+    return ""
 
 
 def _is_shared(inbox: Inbox) -> bool:
@@ -86,6 +103,23 @@ def _grant(inbox: Inbox, typed: Mapping[str, str] | None = None) -> oauth.Grant:
     def secret(name: str) -> str:
         return (typed or {}).get(name) or vault.read(getattr(inbox, name))
 
+    if app := inbox.oauth_app:
+        if not app.active:
+            raise MailboxError(f"The OAuth app {app} is switched off.")
+        refresh_token = secret("oauth_refresh_token")
+        if not refresh_token:
+            # The app must never log in as itself, which could open every mailbox of its tenant.
+            raise MailboxError(NOT_CONNECTED, refused=True)
+        client_secret = vault.read(app.client_secret)
+        return oauth.Grant(
+            app.provider,
+            app.client_id,
+            client_secret,
+            refresh_token,
+            app.tenant,
+            app.token_url,
+            from_sign_in=True,
+        )
     return oauth.Grant(
         inbox.oauth_provider,
         inbox.oauth_client_id,
@@ -103,7 +137,9 @@ def _destinations(inbox: Inbox) -> list[object]:
 
 def _reloaded(inbox: Inbox) -> Inbox:
     """Read the inbox with its newest secrets. They must not go to a server that the caller still has."""
-    rows = Inbox.objects.select_related("oauth_client_secret", "oauth_refresh_token")
+    rows = Inbox.objects.select_related(
+        "oauth_client_secret", "oauth_refresh_token", "oauth_app__client_secret"
+    )
     current = rows.filter(pk=inbox.pk).first()
     if current is None or _destinations(current) != _destinations(inbox):
         raise MailboxError("The inbox was changed or deleted just now.")
@@ -150,14 +186,27 @@ def _fetch(inbox: Inbox, grant: oauth.Grant, *, to_send: bool) -> oauth.Tokens:
     """Fetch a token, and store the refresh token if it was replaced."""
     release()
     try:
-        tokens = oauth.tokens(grant, with_smtp=bool(inbox.smtp_host))
+        tokens = _request_tokens(inbox, grant, to_send=to_send)
+    except GrantEnded:
+        if used := inbox.oauth_refresh_token:
+            # Unless someone has signed in again meanwhile.
+            same_grant = Secret.objects.filter(pk=used.pk, version=used.version)
+            Inbox.objects.filter(pk=inbox.pk, oauth_refresh_token__in=same_grant).update(sign_in_again=True)
+        raise
+    if tokens.refresh_token != grant.refresh_token:
+        _save_refresh_token(inbox, tokens.refresh_token)
+    if inbox.sign_in_again:
+        Inbox.objects.filter(pk=inbox.pk).update(sign_in_again=False)
+    return tokens
+
+
+def _request_tokens(inbox: Inbox, grant: oauth.Grant, *, to_send: bool) -> oauth.Tokens:
+    try:
+        return oauth.tokens(grant, with_smtp=bool(inbox.smtp_host))
     except oauth.SmtpNotGranted:
         if to_send:
             raise
-        tokens = oauth.tokens(grant, with_smtp=False)  # Reading must go on although sending cannot.
-    if tokens.refresh_token != grant.refresh_token:
-        _save_refresh_token(inbox, tokens.refresh_token)
-    return tokens
+        return oauth.tokens(grant, with_smtp=False)  # Reading must go on although sending cannot.
 
 
 @transaction.atomic

@@ -50,7 +50,8 @@ def progress(inbox: Inbox) -> Progress | None:
 
 def unfinished() -> QuerySet[HistoryImport]:
     """Return the imports of active mailboxes that have mail left."""
-    return HistoryImport.objects.filter(due_at__isnull=False, inbox__active=True, inbox__kind=Inbox.Kind.IMAP)
+    jobs = HistoryImport.objects.filter(due_at__isnull=False, inbox__active=True, inbox__kind=Inbox.Kind.IMAP)
+    return jobs.exclude(inbox__oauth_app__isnull=False, inbox__oauth_refresh_token=None)
 
 
 def wake_due() -> None:

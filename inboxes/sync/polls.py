@@ -13,7 +13,7 @@ from activity.log import record
 from inboxes import imap, tasks
 from inboxes.models import Cursor, Inbox
 from inboxes.signals import poll_failed
-from inboxes.sync import logins, poll_lease
+from inboxes.sync import access_tokens, logins, poll_lease
 from inboxes.sync.reading import Reading, Result
 from integrations.queue.dispatcher import stopping
 from integrations.queue.wakeups import wake
@@ -36,7 +36,9 @@ PAUSE_WHILE_WAITING = timedelta(seconds=9)
 
 
 def mailboxes() -> QuerySet[Inbox]:
-    return Inbox.objects.filter(kind=Inbox.Kind.IMAP, active=True)
+    """Return the inboxes that are polled. One with an OAuth app is not, until someone has signed in."""
+    has_login = Q(oauth_app=None) | Q(oauth_refresh_token__isnull=False)
+    return Inbox.objects.filter(has_login, kind=Inbox.Kind.IMAP, active=True)
 
 
 def due() -> QuerySet[Inbox]:
@@ -91,7 +93,9 @@ def poll(among: QuerySet[Inbox], inbox_id: int, progress: Callable[[int], object
     Return None if the mailbox is not in `among`, if another poll holds or takes over its lease, or if the
     worker is shutting down.
     """
-    found = among.filter(pk=inbox_id).select_related("password", "oauth_client_secret", "oauth_refresh_token")
+    found = among.filter(pk=inbox_id).select_related(
+        "password", "oauth_client_secret", "oauth_refresh_token", "oauth_app__client_secret"
+    )
     if stopping.is_set() or not found.exists():
         return None
     with poll_lease.acquire(inbox_id) as cursor:
@@ -113,8 +117,10 @@ def poll(among: QuerySet[Inbox], inbox_id: int, progress: Callable[[int], object
 
 def _read_mailbox(inbox: Inbox, cursor: Cursor, progress: Callable[[int], object]) -> Result:
     result, end = Result(), time.monotonic() + SOFT_DEADLINE_SECONDS
+    login = None
     try:
-        with imap.connect(logins.login_for(inbox), DEADLINE_SECONDS) as session:
+        login = logins.login_for(inbox)
+        with imap.connect(login, DEADLINE_SECONDS) as session:
             Reading(inbox, cursor, session, result, progress, end).run()
     except imap.Throttled as error:
         result.failed, result.error = True, str(error)
@@ -122,6 +128,8 @@ def _read_mailbox(inbox: Inbox, cursor: Cursor, progress: Callable[[int], object
     except (imap.MailboxError, VaultLocked) as error:
         result.failed, result.error = True, str(error)
         result.login_refused = isinstance(error, imap.MailboxError) and error.refused
+        if login and result.login_refused:
+            result.error = access_tokens.ended_grant(inbox) or result.error
     except (poll_lease.LeaseLost, OperationalError, InterfaceError):
         raise
     except Exception:

@@ -55,7 +55,7 @@ def _attempt(message: OutboundMessage, email: OutgoingEmail) -> Outcome:
     assert inbox is not None  # The claim has checked it.
     try:
         outcome = _submit(inbox, logins.smtp_login_for(inbox), message, envelope_of(email))
-        if isinstance(outcome, Deferred) and outcome.login_refused and inbox.oauth_provider:
+        if isinstance(outcome, Deferred) and outcome.login_refused and inbox.uses_oauth:
             access_tokens.forget(inbox)
         return outcome
     # The rest are the ways in which there is no secret to log in with.
