@@ -8,7 +8,7 @@ PYTEST = $(BIN)/pytest --numprocesses $(JOBS) --dist loadfile --no-loadscope-reo
 # Tests start Python many times, which is much slower without cached bytecode.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: run test quick test-postgres lint faults benchmark
+.PHONY: run test quick test-postgres lint faults benchmark screenshots
 
 # Pass options as ARGS, such as: make run ARGS="--port 8001 --config mailward.toml"
 run: $(VENV)/.run
@@ -39,6 +39,10 @@ faults: $(VENV)/.dev
 benchmark: $(VENV)/.dev
 	$(INSTALL) -e '.[benchmark]'
 	$(BIN)/python -m benchmarks.speed $(ARGS)
+
+# Makes the README's picture. For every page of the admin: make screenshots ARGS="--all-pages FOLDER"
+screenshots: $(VENV)/.dev
+	$(BIN)/python -m scripts.screenshots $(ARGS)
 
 $(BIN)/pip:
 	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "Mailward needs Python 3.11 or later. Try: make run PYTHON=python3.11")'

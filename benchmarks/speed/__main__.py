@@ -2,7 +2,7 @@
 
 import argparse
 
-from benchmarks.speed import embedded, mailboxes, polling, reading, searching, sending, threads
+from benchmarks.speed import admin, embedded, mailboxes, polling, reading, searching, sending, threads
 from benchmarks.table import print_table
 
 BENCHMARKS = {
@@ -12,6 +12,7 @@ BENCHMARKS = {
     "read": reading.growth,
     "search": searching.growth,
     "threads": threads.growth,
+    "admin": admin.pages,
     "memory": polling.memory,
     "mailboxes": mailboxes.all_due,
     "embedded": embedded.default_install,

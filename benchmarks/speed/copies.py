@@ -77,3 +77,22 @@ def multiply(database: Any, polled: int, stored: int, **columns: str) -> None:
         database.execute("SET maintenance_work_mem = '512MB'")
         database.execute(definition)
     assert list(database.execute("SELECT count(*) FROM inboxes_words")) == [(stored,)]
+
+
+def copy_rows(database: Any, table: str, stored: int, key: str = "id", **columns: str) -> None:
+    """Copy all rows of a table, whose keys run from 1, until it has about `stored` rows.
+
+    `columns` gives other SQL for columns of a copy. In it, `m` is the original and `shift` is how much
+    higher the copy's key is.
+    """
+    [(last,)] = database.execute(f"SELECT max({key}) FROM {table}")
+    existing = [column[0] for column in database.execute(f"SELECT * FROM {table} LIMIT 0").description]
+    changed = {key: f"m.{key} + shift", **columns}
+    names = ", ".join(f'"{name}"' for name in existing)
+    values = ", ".join(changed.get(name, f'm."{name}"') for name in existing)
+    database.execute(
+        f"WITH RECURSIVE steps (shift) AS (SELECT {last} UNION ALL "
+        f"SELECT shift + {last} FROM steps WHERE shift + {last} < {stored}) "
+        f"INSERT INTO {table} ({names}) SELECT {values} FROM steps CROSS JOIN {table} m "
+        f"WHERE m.{key} <= {last} ORDER BY shift, m.{key}"
+    )

@@ -47,10 +47,10 @@ def _multiply(product: Any) -> None:
     assert query(product, "SELECT count(*) FROM inboxes_message") == [(STORED,)]
 
 
-def _signed_in(url: str) -> requests.Session:
+def signed_in(url: str, username: str = "admin") -> requests.Session:
     session = requests.Session()
     session.get(f"{url}/admin/login/")
-    login = {"username": "admin", "password": ADMIN_PASSWORD}
+    login = {"username": username, "password": ADMIN_PASSWORD}
     session.post(f"{url}/admin/login/", {**login, "csrfmiddlewaretoken": session.cookies["csrftoken"]})
     return session
 
@@ -73,7 +73,7 @@ def _times(product: Any, reader: Any, caught_up: Any) -> dict[str, float]:
     query(product, "VACUUM ANALYZE")
     query(product, "CHECKPOINT")
     ids = iter(query(product, "SELECT uid::text FROM inboxes_message ORDER BY random() LIMIT 1000"))
-    orders, admin = count(0, 37), _signed_in(product.url)
+    orders, admin = count(0, 37), signed_in(product.url)
     calls: dict[str, Callable[[], Any]] = {
         "`check_email`": lambda: reader.call("check_email")["messages"],
         "`check_email`, everything read": lambda: not caught_up.call("check_email")["messages"],

@@ -42,7 +42,7 @@ def _time_of(database: Any, number: str) -> str:
     return f"to_timestamp(1600000000 + {number})"
 
 
-def _build_threads(database: Any) -> None:
+def build_threads(database: Any) -> None:
     """Make all threads anew. One in 50 is open and the rest are done. One in 20 has a label."""
     for table in ("threadaddress", "threadlabel", "thread"):
         database.execute(f"DELETE FROM inboxes_{table}")
@@ -89,7 +89,7 @@ def _calls(reader: Any, words: list[str]) -> dict[str, Callable[[], Any]]:
 
 
 def _times(database: Any, reader: Any, words: list[str]) -> dict[str, float]:
-    _build_threads(database)
+    build_threads(database)
     reader.call("check_email")  # The first call after new mail creates the rows of the unread mail.
     if not isinstance(database, sqlite3.Connection):
         database.execute("VACUUM ANALYZE")
