@@ -8,6 +8,7 @@ from django.http import HttpRequest
 
 from activity.models import Activity
 from email_tools.models import OutboundMessage
+from email_tools.models.outbound import IN_ADMIN
 from inboxes.admin.scope import visible_inboxes
 from integrations.admin.scope import ids_of, is_admin, visible_agents
 
@@ -16,7 +17,7 @@ def visible_sent_mail(request: HttpRequest) -> QuerySet[OutboundMessage]:
     mail = OutboundMessage.objects.defer("text", "html")
     if is_admin(request):
         return mail
-    return mail.filter(agent_id__in=ids_of(visible_agents(request)))
+    return mail.filter(IN_ADMIN, agent_id__in=ids_of(visible_agents(request)))
 
 
 def activity_conditions(request: HttpRequest) -> list[Q]:

@@ -123,7 +123,7 @@ def _mail_in(
     request: HttpRequest, listed: QuerySet[Thread]
 ) -> tuple[QuerySet[Message], QuerySet[OutboundMessage]]:
     """Return the visible mail that may be in these threads."""
-    uids = list(listed.values_list("uid", flat=True)[: _FEW_THREADS + 1])
+    uids = list(listed.order_by().values_list("uid", flat=True)[: _FEW_THREADS + 1])
     in_threads = Q(thread_id__in=uids)
     if len(uids) > _FEW_THREADS:
         in_threads = Q(Exists(listed.filter(uid=OuterRef("thread_id"))))

@@ -34,20 +34,8 @@ class Summary:
     count: int
 
 
-def conditions(request: HttpRequest) -> list[Q]:
-    """Return the conditions of which a thread must meet one to be visible. An index serves each of them.
-
-    A member sees the threads of their inboxes, and those that their agents started and nobody has answered.
-    """
-    if is_admin(request):
-        return [Q()]
-    return [
-        *(Q(inbox_id=pk) for pk in ids_of(visible_inboxes(request))),
-        *(Q(agent_id=pk) for pk in ids_of(visible_agents(request))),
-    ]
-
-
 def visible_threads(request: HttpRequest) -> QuerySet[Thread]:
+    """A member sees the threads of their inboxes, and those that their agents started and nobody answered."""
     if is_admin(request):
         return Thread.objects.all()
     inbox_ids, agent_ids = ids_of(visible_inboxes(request)), ids_of(visible_agents(request))

@@ -1,14 +1,14 @@
 """The admin pages for threads: their list, and each conversation, where a person closes and labels it."""
 
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from functools import reduce
 from operator import or_
 from typing import Any
 
 from django.contrib import admin
 from django.core.paginator import Paginator
-from django.db.models import Case, Q, QuerySet, When
+from django.db.models import Case, FilteredRelation, Q, QuerySet, When
 from django.http import HttpRequest, HttpResponse
 from django.utils.html import format_html, format_html_join
 
@@ -40,6 +40,14 @@ def _label_inboxes(request: HttpRequest, thread: Thread) -> list[Inbox]:
     return [thread.inbox] if thread.inbox else list(visible_inboxes(request).filter(agents=thread.agent_id))
 
 
+def _parts(request: HttpRequest, by_label: bool) -> Iterator[Q]:
+    """Yield a condition for each of a member's inboxes and agents, which an index serves in list order."""
+    for pk in scope.ids_of(visible_inboxes(request)):
+        yield Q(label__inbox_id=pk) if by_label else Q(inbox_id=pk)
+    for pk in scope.ids_of(scope.visible_agents(request)):
+        yield Q(agent_id=pk, label__inbox_id=None) if by_label else Q(agent_id=pk)
+
+
 class LabelFilter(admin.SimpleListFilter):
     title = parameter_name = "label"
 
@@ -58,7 +66,8 @@ class LabelFilter(admin.SimpleListFilter):
             return queryset.none()
         # A thread keeps a label that its inbox no longer lists, but does not show it.
         not_listing = [inbox.pk for inbox in self.inboxes if key not in labels.known([inbox])]
-        return queryset.filter(labels__key=key).exclude(inbox_id__in=not_listing)
+        labelled = queryset.alias(label=FilteredRelation("labels", condition=Q(labels__key=key)))
+        return labelled.filter(label__key=key).exclude(inbox_id__in=not_listing)
 
 
 class ThreadList(RestrictedChangeList):
@@ -97,8 +106,10 @@ class ThreadAdmin(ReadOnlyAdmin):
 
     def get_search_results(self, request: HttpRequest, queryset: Any, search_term: str) -> tuple[Any, bool]:
         listed = queryset.filter(last_activity_at__isnull=False)
-        if request.GET.get("label") and not queryset.query.is_empty():
-            listed = listed.order_by("-labels__last_activity_at", "-labels__thread_id")
+        by_label = "label" in request.GET and not queryset.query.is_empty()
+        if by_label:
+            # A label has a copy of its thread's time, so that its index gives the order.
+            listed = listed.order_by("-label__last_activity_at", "-label__thread_id")
         elif scope.is_admin(request) and "inbox" not in request.GET:
             listed = listed.filter(ACROSS_INBOXES)
 
@@ -115,11 +126,9 @@ class ThreadAdmin(ReadOnlyAdmin):
             return shown.filter(pk__in=found).order_by(position) if found else shown.none(), False
         if scope.is_admin(request):
             return listed, False
-        # No index orders several inboxes, but only the newest threads of each can be on the page.
+        # No index orders a member's inboxes and agents together, but only the newest of each can be shown.
         count = searching.rows_to_page(request, self.list_per_page)
-        newest = [
-            Q(pk__in=listed.filter(one).values("pk")[:count]) for one in thread_mail.conditions(request)
-        ]
+        newest = [Q(pk__in=listed.filter(part).values("pk")[:count]) for part in _parts(request, by_label)]
         return shown.filter(reduce(or_, newest, Q(pk__in=[]))).order_by(*self.get_ordering(request)), False
 
     @admin.display(description="Subject")

@@ -36,6 +36,9 @@ WAITING_STATUSES = (Status.DRAFT, Status.PENDING_APPROVAL, Status.SCHEDULED, Sta
 NOT_SENT_STATUSES = (Status.FAILED, Status.CANCELLED)
 # A filter for the mail that its thread does not show. `OutboundMessage.is_shown` tests one mail.
 NOT_SHOWN = Q(status__in=NOT_SENT_STATUSES) | Q(sent_as__isnull=False)
+# All mail passes this condition, but only a query that states it can use the index that has it. That keeps
+# SQLite from choosing that index for the outbox's queries.
+IN_ADMIN = Q(file_bytes__gte=0)
 
 
 class ReadScope(models.TextChoices):
@@ -165,6 +168,7 @@ class OutboundMessage(Leased):
             models.Index(fields=["agent", "thread_id", "created_at"], name="outbound_agent_thread"),
             models.Index(fields=["integration", "created_at"], name="outbound_integration"),
             models.Index(fields=["status", "id"], name="outbound_status"),
+            models.Index(fields=["agent", "status", "id"], condition=IN_ADMIN, name="outbound_agent_status"),
             models.Index(fields=["fingerprint", "agent"], name="outbound_fingerprint"),
             models.Index(fields=["to", "id"], name="outbound_to"),
             _partial_index("more_to", "id", more_to__isnull=False),

@@ -135,6 +135,10 @@ def test_a_member_sees_only_their_own_threads_and_mail(member, admin, give_agent
 
     member.press(thread_of(own.received), "Close")
     assert [entry.actor for entry in logged("thread.updated")] == ["maria"]
+    apply(inboxes=[{"name": one.agent.name, "labels": ["Bug"]} for one in (own, other)])
+    for visitor, labelled in ((member, own.received), (member, started), (admin, other.received)):
+        toggle(visitor, thread_of(labelled), "Bug")
+    assert set(subjects(member, label="bug")) == {"Asked apricot", started.subject}
     member.user.groups.get().permissions.remove(Permission.objects.get(codename="change_thread"))
     assert member.client.post(page_of(thread_of(own.received), "do", "reopen")).status_code == 403
 
