@@ -5,6 +5,7 @@ from django.urls import include, path, re_path
 from django.views.decorators.csrf import csrf_exempt
 from django.views.generic import RedirectView
 
+from config.api import openapi
 from inboxes.inbound.views import inbound
 from integrations.lib.errors import not_found
 from integrations.lib.http import refusal_response
@@ -18,6 +19,8 @@ def no_route(request: HttpRequest) -> HttpResponse:
 
 urlpatterns = [
     path("", include("email_tools.urls")),
+    path("", include("config.api.urls")),
+    re_path(r"^api/schema/?\Z", openapi.schema),
     path("", include("email_tools.mcp_oauth.urls")),
     path("connect/", include("inboxes.consent.urls")),
     re_path(r"^hooks/inbound/(?P<token>[^/]+)/?\Z", inbound),

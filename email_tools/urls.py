@@ -9,7 +9,6 @@ urlpatterns = [
     re_path(r"^api/v1/forget/?\Z", rest.Forget.as_view()),
     re_path(r"^api/v1/claims/?\Z", rest.Claims.as_view()),
     re_path(r"^api/v1/attachments/(?P<id>[^/]+)/?\Z", rest.Attachment.as_view()),
-    re_path(r"^api/schema/?\Z", openapi.schema),
     re_path(r"^api/docs/?\Z", openapi.docs),
     re_path(r"^mcp/?\Z", mcp.Mcp.as_view()),
     re_path(r"^hooks/events/(?P<token>[^/]+)/?\Z", events.events),

@@ -31,6 +31,7 @@ _GROUPS = {
         ("Email", "alternate_email", "integrations.integration", False),
         ("Inboxes", "all_inbox", "inboxes.inbox", True),
         ("OAuth apps", "passkey", "inboxes.oauthapp", False),
+        ("Management keys", "vpn_key", "integrations.managementkey", False),
         ("Users", "group", "auth.user", False),
     ],
 }

@@ -9,6 +9,7 @@ from typing import Any
 from django.contrib.auth.models import User
 from django.core.exceptions import ValidationError
 from django.db import models
+from django.db.models.functions import Lower
 
 from integrations.lib.text import matching_choice
 
@@ -59,15 +60,29 @@ def for_field(field: Any, value: Any) -> Any:
     return text(value)
 
 
+def _name_column(model: type[models.Model]) -> str:
+    return "username" if model is User else "name"
+
+
+def find_named(rows: models.QuerySet[Any], name: str) -> Any:
+    """Return the row with this name, or None. An exact match is preferred to one in another case."""
+    column, name = _name_column(rows.model), name.strip()
+    # The same expression as in the unique index on names, so that the database uses that index.
+    matches = list(rows.alias(lower_name=Lower(column)).filter(lower_name=Lower(models.Value(name))))
+    if not matches and not name.isascii():  # SQLite knows the case of ASCII letters only.
+        ids = [pk for pk, other in rows.values_list("pk", column) if other.lower() == name.lower()]
+        matches = list(rows.filter(pk__in=ids))
+    exact = [row for row in matches if getattr(row, column) == name]
+    return (exact or matches)[0] if matches else None
+
+
 def row_named(model: type[models.Model], name: str) -> Any:
-    """Find a row by name, preferring an exact match to one in another case."""
-    column = "username" if model is User else "name"
-    rows = model._default_manager
-    if row := rows.filter(**{column: name}).first() or rows.filter(**{f"{column}__iexact": name}).first():
+    """Return the row with this name, or raise ValidationError with a suggestion."""
+    rows = model._default_manager.all()
+    if row := find_named(rows, name):
         return row
-    raise ValidationError(
-        unknown(f"{model._meta.verbose_name} as {name!r}", name, rows.values_list(column, flat=True))
-    )
+    known = rows.values_list(_name_column(model), flat=True)
+    raise ValidationError(unknown(f"{model._meta.verbose_name} as {name!r}", name, known))
 
 
 def secret(variable: Any) -> str:

@@ -3,7 +3,7 @@
 from importlib.metadata import version
 from typing import Any
 
-from django.http import HttpRequest, HttpResponse, JsonResponse
+from django.http import HttpRequest, HttpResponse
 from django.shortcuts import render
 from django.views.decorators.http import require_safe
 
@@ -65,6 +65,7 @@ def _tool_operation(tool: Tool) -> dict[str, Any]:
 
 
 def document() -> dict[str, Any]:
+    """Describe the routes that agents call. config.api.openapi adds the management API, and serves it."""
     listed = {"type": "array", "items": {"type": "object"}}
     list_tools = _operation(
         "list_tools",
@@ -112,11 +113,6 @@ def document() -> dict[str, Any]:
             },
         },
     }
-
-
-@require_safe
-def schema(request: HttpRequest) -> JsonResponse:
-    return JsonResponse(document())
 
 
 @require_safe

@@ -5,6 +5,7 @@ from django import forms
 from django.core.exceptions import ValidationError
 from unfold import widgets
 
+from inboxes.member_settings import refused_to_admins
 from inboxes.mime import verification
 from inboxes.models import Inbox
 from inboxes.models.inbox import matching_smtp_settings
@@ -160,27 +161,15 @@ class InboxForm(ProvisionedForm):
         return super().clean() or values
 
     def _leave_consent_to_member(self, values: dict[str, Any]) -> None:
-        """Refuse to let an admin turn on the settings with which a member opens an inbox to integrations.
-
-        Asking for the password would not do. An admin could enter a wrong one, which the member corrects.
-        """
-        stored = self.instance
-        was_members, is_members = (
-            bool(one and not one.is_superuser) for one in (stored.owner, values.get("owner", stored.owner))
+        """Refuse to let an admin turn on the settings with which a member opens an inbox to integrations."""
+        if not scope.is_admin(self.request):
+            return
+        owner = values.get("owner", self.instance.owner)
+        problems = refused_to_admins(
+            self.instance, owner, values.get("smtp_host", ""), values.get("sync", "")
         )
-        if not scope.is_admin(self.request) or not is_members:
-            return
-        if not was_members:
-            # Otherwise an admin could take the inbox over, turn two-way sync on, and hand it back.
-            if stored.sync == values.get("sync") == Inbox.Sync.TWO_WAY:
-                message = "Choose Read or Off to give this inbox to a member. They can turn it on again."
-                self.add_error("sync", message)
-            return
-        message = "Only the member who owns this inbox can set this, because it lets integrations use it."
-        if values.get("smtp_host") and not stored.smtp_host:
-            self.add_error("smtp_host", message)
-        if values.get("sync") == Inbox.Sync.TWO_WAY and stored.sync != Inbox.Sync.TWO_WAY:
-            self.add_error("sync", message)
+        for name, message in problems.items():
+            self.add_error(name, message)
 
     def _apply_preset(self, values: dict[str, Any]) -> None:
         """Fill in the host, for a browser that runs no scripts."""

@@ -1,8 +1,7 @@
-"""Generates and authenticates the keys of the management API."""
+"""Generates and looks up the keys of the management API."""
 
 import secrets
 
-from integrations.lib.errors import Refusal
 from integrations.models import ApiKey, ManagementKey
 from integrations.vault import digest
 
@@ -14,16 +13,9 @@ def generate(key: ManagementKey) -> str:
     return value
 
 
-def authenticate(bearer: str) -> ManagementKey:
-    """Return the management key with this value, or raise the `unauthenticated` refusal."""
-    key = ManagementKey.objects.filter(digest=digest(bearer), active=True).first() if bearer else None
-    if key is None:
-        raise Refusal(
-            "unauthenticated",
-            "The management key is missing, wrong or revoked.",
-            hint="Send `Authorization: Bearer <management key>`. An agent's key or token does not work here.",
-        )
-    return key
+def find(bearer: str) -> ManagementKey | None:
+    """Return the management key with this value, even if it is revoked."""
+    return ManagementKey.objects.filter(digest=digest(bearer)).first() if bearer else None
 
 
 def shared_with_an_agent() -> ManagementKey | None:

@@ -48,7 +48,7 @@ def test_schemathesis_finds_no_500_and_no_reply_outside_the_schema(running, tmp_
     done = subprocess.run(
         [
             Path(sys.executable).with_name("schemathesis"), "run", f"{agent.url}/api/schema",
-            "--url", agent.url,
+            "--url", agent.url, "--exclude-tag", "Management",
             "--header", f"Authorization: Bearer {agent.key}", "--checks", checks, "--seed", "1",
             "--max-examples", "30", "--phases", "examples,coverage,fuzzing", "--suppress-health-check", "all",
         ],
