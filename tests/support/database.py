@@ -6,6 +6,8 @@ creates all permissions again, which takes longer than most of our tests do. Her
 and put back the few that the migrations made.
 """
 
+import shutil
+
 import pytest
 from django.apps import apps
 from django.contrib.auth.models import Permission
@@ -13,6 +15,8 @@ from django.contrib.contenttypes.models import ContentType
 from django.core.management.color import no_style
 from django.db import connection, transaction
 from django.test.utils import setup_databases, teardown_databases
+
+from tests.support import migrated
 
 
 def _models_to_reset():
@@ -25,7 +29,9 @@ def _models_to_reset():
 def rows_from_migrations(django_test_environment, django_db_blocker):
     """Create the test database, and return the rows that it starts with, by model."""
     with django_db_blocker.unblock():
-        databases = setup_databases(verbosity=0, interactive=False, serialized_aliases=[])
+        if is_sqlite := connection.vendor == "sqlite":
+            shutil.copy(migrated.sqlite_file(), connection.settings_dict["TEST"]["NAME"])
+        databases = setup_databases(verbosity=0, interactive=False, keepdb=is_sqlite, serialized_aliases=[])
         rows = {model: list(model.objects.all()) for model in _models_to_reset()}
     yield rows
     with django_db_blocker.unblock():

@@ -1,10 +1,12 @@
-"""Migrated, empty databases that the live tests copy, since `mailward migrate` takes seconds.
+"""Migrated, empty databases that the tests copy, since `mailward migrate` takes seconds.
 
-Each is made once for a test run, and shared between its parallel processes.
+Each is shared between a test run's parallel processes. The SQLite file is also kept for later runs, until a
+migration or a library changes.
 """
 
 import atexit
 import fcntl
+import hashlib
 import os
 import shutil
 import subprocess
@@ -13,6 +15,8 @@ import tempfile
 from pathlib import Path
 
 from tests.support.services import Postgres
+
+ROOT = Path(__file__).parents[2]
 
 
 def shared_folder():
@@ -23,10 +27,11 @@ def shared_folder():
     return Path(os.environ["TEST_SHARED_FOLDER"])
 
 
-def made_once(name, make):
+def made_once(name, make, folder=None):
     """Return a path in the shared folder. Only the first caller runs `make(path)`; the others wait."""
-    path, done = shared_folder() / name, shared_folder() / f"{name}.done"
-    with (shared_folder() / f"{name}.lock").open("w") as lock:
+    folder = folder or shared_folder()
+    path, done = folder / name, folder / f"{name}.done"
+    with (folder / f"{name}.lock").open("w") as lock:
         fcntl.flock(lock, fcntl.LOCK_EX)
         if not done.exists():
             shutil.rmtree(path, ignore_errors=True)
@@ -36,7 +41,11 @@ def made_once(name, make):
 
 
 def sqlite_file():
-    return made_once("sqlite", lambda folder: _migrate(MAILWARD_DATA_DIR=str(folder))) / "mailward.sqlite3"
+    sources = [*sorted(ROOT.glob("*/migrations/*.py")), ROOT / "constraints.txt"]
+    name = hashlib.sha256(b"".join(path.read_bytes() for path in sources)).hexdigest()[:16]
+    cache = ROOT / ".pytest_cache" / "migrated"
+    cache.mkdir(parents=True, exist_ok=True)
+    return made_once(name, lambda folder: _migrate(MAILWARD_DATA_DIR=str(folder)), cache) / "mailward.sqlite3"
 
 
 def postgres_folder():
