@@ -16,6 +16,7 @@ from email_tools import conversation, thread_state, thread_updates
 from email_tools.admin import conversation_entries, searching, thread_mail
 from email_tools.admin.filters import by_inbox
 from email_tools.admin.scope import visible_sent_mail
+from email_tools.models import WAITING_STATUSES, Status
 from inboxes import access, labels, order
 from inboxes.admin.scope import visible_inboxes, visible_received_mail
 from inboxes.models import Inbox, Message, Thread
@@ -27,6 +28,7 @@ from integrations.admin.lists import RestrictedChangeList, filter_by
 MAILS_PER_PAGE = 200
 _NO_MAIL = "(no mail to show)"
 _REPLY_PREFIXES = re.compile(r"(?i)\A(?:(?:re|aw|sv):\s*)+")
+_NOT_ARRIVED = (*WAITING_STATUSES, Status.BOUNCED, Status.UNKNOWN)
 _TONES = {"open": "warn", "waiting": "info", "done": "good"}
 
 
@@ -157,7 +159,10 @@ class ThreadAdmin(ReadOnlyAdmin):
     @admin.display(description="Status")
     def state(self, row: Any) -> str:
         tags = format_html_join("", '<span class="mw-label">{}</span>', ([name] for name in row.label_names))
-        return format_html('<span class="mw-tags">{}{}</span>', _status_badge(row), tags)
+        # Our last mail counts as an answer even if it has not reached anyone yet.
+        last_status = getattr(row.summary and row.summary.last, "status", "")
+        unsent = markup.badge(last_status) if last_status in _NOT_ARRIVED else ""
+        return format_html('<span class="mw-tags">{}{}{}</span>', _status_badge(row), unsent, tags)
 
     @admin.display(description="Inbox")
     def inbox_name(self, row: Thread) -> str:

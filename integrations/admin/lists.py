@@ -36,6 +36,12 @@ class RestrictedChangeList(ChangeList):
             raise IncorrectLookupParameters
         return super().get_filters(request)
 
+    def get_results(self, request: HttpRequest) -> None:
+        super().get_results(request)
+        if isinstance(self.paginator, UncountedPaginator):
+            # Unfold prints the number of results if these two differ, and that number is made up.
+            self.full_result_count = self.result_count
+
     def get_ordering(self, request: HttpRequest, queryset: QuerySet[Any]) -> Any:
         if self.sortable_by == ():  # Django would hide the links, but still sort for a typed URL.
             self.params.pop(ORDER_VAR, None)

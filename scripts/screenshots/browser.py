@@ -27,7 +27,7 @@ _SKIPPED = re.compile(r"/(logout|raw|html|file)/")
 def save_readme_picture(url: str, path: str, file: Path) -> None:
     admin = _visitor("admin")
     with _chromium() as browser:
-        _save(_tab(browser, url, admin, {"width": 1280, "height": 800}), path, file)
+        _save(_tab(browser, url, admin, {"width": 1280, "height": 760}), path, file)
 
 
 def save_all_pages(url: str, folder: Path, only: str) -> None:

@@ -52,11 +52,18 @@ def _set_up(provider_url: str, application_url: str) -> list[Any]:
     User.objects.create_superuser("admin", "admin@acme.example")
     User.objects.create_user("maria", "maria@acme.example").groups.add(members.ensure_group())
     agents = []
-    for name, address, owner, labels, approval in (
-        ("support", SUPPORT, "admin", ["Billing", "Refund", "Shipping", "Urgent"], "outside_allowlist"),
-        ("sales", SALES, "maria", ["Lead", "Quote"], "human"),
+    for name, agent_name, address, owner, labels, approval in (
+        (
+            "support",
+            "helper",
+            SUPPORT,
+            "admin",
+            ["Billing", "Refund", "Shipping", "Urgent"],
+            "outside_allowlist",
+        ),
+        ("sales", "quoter", SALES, "maria", ["Lead", "Quote"], "human"),
     ):
-        agent = ClientCalls("", unique(), f"{name}-agent", unique(), unique())
+        agent = ClientCalls("", unique(), agent_name, unique(), unique())
         allowlist = ["@example.org", "@example.net", "@example.com"]
         apply(
             integrations=[{
@@ -74,7 +81,7 @@ def _set_up(provider_url: str, application_url: str) -> list[Any]:
             }],
         )  # fmt: skip
         agents.append(agent)
-    hook = {"url": application_url, "secret_env": SIGNING_SECRET, "agent": "support-agent"}
+    hook = {"url": application_url, "secret_env": SIGNING_SECRET, "agent": "helper"}
     apply(
         listeners=[{"name": "help-desk", "inbox": "support", **hook}],
         schedules=[{

@@ -94,6 +94,7 @@ def all_pages(visitor, model, **query):
     response, pages = visitor.get(url_of(model), **query), []
     while True:
         pages.append(list(response.context["cl"].result_list))
+        assert b"9999999999" not in response.content  # What the paginator has in place of a count.
         if not (links := document(response).xpath("//a[@rel='next']/@href")):
             return pages
         response = visitor.client.get(url_of(model) + links[0])

@@ -63,6 +63,7 @@ def test_the_list_has_the_latest_activity_first_and_filters(admin, agent):
     threads.follow(agent, old, "Re: Old")
 
     assert subjects(admin) == ["Old", "Started", "Answered", "Closed"]
+    assert admin.read(url_of(Thread)).count("waitingqueued") == 2  # These answers have not left yet.
     assert subjects(admin, status="open") == ["Old"]
     assert subjects(admin, status="waiting") == ["Started", "Answered"]
     assert subjects(admin, status="waiting", inbox=agent.inbox.pk) == ["Answered"]

@@ -4,15 +4,16 @@ import pytest
 from axe_playwright_python.sync_playwright import Axe
 from playwright.sync_api import expect
 
-from inboxes.models import Message, Thread
+from activity.models import Activity
+from inboxes.models import Inbox, Message, Thread
 from integrations.admin.markup import page_of, url_of
+from integrations.models import Agent, ApiKey, Integration
 from tests.support import threads
 from tests.support.browser import PHONE, WIDE
 
 pytestmark = pytest.mark.slow
 
 LONG = "x" * 60
-# Lists scroll sideways inside their own element.
 OVERFLOWS = """[...document.querySelectorAll('html, #main, #result_list, .mw-card')].some(
     one => one.scrollWidth > one.clientWidth + 1 || one.getBoundingClientRect().right > innerWidth + 1)"""
 
@@ -47,7 +48,12 @@ def test_a_person_finds_reads_labels_and_closes_a_conversation(page, new_agent):
     summary = threads.summary(agent, first)
     assert (summary["status"], summary["labels"]) == ("done", ["Refund"])
 
-    lists = [url_of(model) for model in (Thread, Message, type(answer))]
+    for model in (Agent, Inbox, Integration, ApiKey):
+        model.objects.update(name=LONG + "y" * 40)
+    lists = [
+        url_of(model)
+        for model in (Thread, Message, type(answer), Activity, Agent, Inbox, Integration, ApiKey)
+    ]
     too_wide = []
     for url in (*lists, page_of(Thread.objects.get(uid=long.thread_id)), page_of(long), page_of(answer)):
         page.goto(url)
