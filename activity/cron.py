@@ -15,6 +15,19 @@ def next_time(line: str, zone: str, after: datetime) -> datetime | None:
     return next((time.astimezone(UTC) for time in matches if time.astimezone(UTC) > after), None)
 
 
+def next_times(line: str, zone: str, after: datetime, count: int) -> list[datetime]:
+    """Return the first `count` times later than `after` that match the expression."""
+    found: list[datetime] = []
+    while len(found) < count and (time := next_time(line, zone, found[-1] if found else after)):
+        found.append(time)
+    return found
+
+
+def in_words(line: str, zone: str) -> str:
+    """Return a text such as "At 08:00 on Monday through Friday, America/New_York time"."""
+    return f"{CronSim(line, datetime.now(UTC)).explain()}, {times.get_zone(zone).key} time"
+
+
 def validate_line(line: str) -> None:
     advice = "Give five fields: minute, hour, day, month and weekday, such as 0 7 * * 1-5."
     if len(line.split()) != 5:

@@ -4,16 +4,31 @@ import json
 from collections.abc import Iterable
 from typing import Any
 
+from django.apps import apps
 from django.contrib import admin
-from django.db.models import QuerySet
+from django.db.models import Q, QuerySet
 from django.http import HttpRequest
 
-from activity.models import WebhookDelivery
+from activity.admin import health
+from activity.models import Listener, Schedule, WebhookDelivery
 from activity.webhooks import delivery
 from integrations.admin import markup
 from integrations.admin.base import Button, ReadOnlyAdmin
-from integrations.admin.lists import filter_by
+from integrations.admin.lists import filter_among, filter_by
 from integrations.models import Endpoint
+
+
+def _link_to_endpoint(row: WebhookDelivery) -> str:
+    model = Listener if Listener.objects.filter(pk=row.endpoint_id).exists() else Schedule
+    return markup.link(markup.url_of(model, "change", row.endpoint_id), row.endpoint.name)
+
+
+def _link_to_mail(row: WebhookDelivery) -> str:
+    # By name, because their apps import this one.
+    for name in ("inboxes.Message", "email_tools.OutboundMessage"):
+        if mail := apps.get_model(name).objects.filter(uid=row.mail_id).only("subject").first():
+            return markup.link(markup.page_of(mail), markup.short(mail.subject, 200) or "(no subject)")
+    return ""
 
 
 @admin.register(WebhookDelivery)
@@ -21,7 +36,10 @@ class WebhookDeliveryAdmin(ReadOnlyAdmin):
     list_display = ["created_at", "event", "to", "state", "attempts", "answered"]
     list_filter = [
         filter_by("to", "endpoint_id", lambda request: Endpoint.objects.values_list("pk", "name")),
-        filter_by("status", "status", lambda request: WebhookDelivery.Status.choices),
+        filter_among(
+            "status",
+            {"retrying": health.RETRIED, **{word: Q(status=word) for word in WebhookDelivery.Status.values}},
+        ),
     ]
     panel_template = "mailward/facts.html"
     when_empty = "No listener or schedule has sent a webhook yet."
@@ -37,7 +55,7 @@ class WebhookDeliveryAdmin(ReadOnlyAdmin):
         return row.endpoint.name
 
     def state(self, row: WebhookDelivery) -> str:
-        return markup.badge(row.status)
+        return markup.badge(health.delivery_state(row))
 
     @admin.display(description="Answer")
     def answered(self, row: WebhookDelivery) -> str:
@@ -48,16 +66,19 @@ class WebhookDeliveryAdmin(ReadOnlyAdmin):
 
     def replay(self, request: HttpRequest, row: WebhookDelivery) -> str:
         delivery.replay(row)
-        return "It is being sent again, under the same webhook-id."
+        return "It is queued again, under the same webhook-id. Reload this page to see the answer."
 
     def panel(self, request: HttpRequest, row: WebhookDelivery) -> dict[str, Any]:
+        stopped = f"None, while {row.endpoint.name} is switched off"
         return {
             "facts": [
                 ("Status", self.state(row)),
-                ("To", f"{row.endpoint.name} ({row.endpoint.url})"),
+                ("To", _link_to_endpoint(row)),
+                ("URL", row.endpoint.url),
+                ("Mail", row.mail_id and _link_to_mail(row)),
                 ("webhook-id", f"msg_{row.webhook_id.hex}"),
                 ("Attempts", row.attempts),
-                ("Next attempt", row.due_at),
+                ("Next attempt", stopped if row.due_at and not row.endpoint.active else row.due_at),
                 ("Answered", row.answered_at),
                 ("HTTP status", row.answer_status),
                 ("Answer", row.answer),

@@ -2,6 +2,7 @@
 
 from typing import Any
 
+from django import forms
 from django.conf import settings
 from django.contrib import admin, messages
 from django.db import models
@@ -15,6 +16,7 @@ from integrations import vault
 from integrations.admin import markup, scope
 from integrations.admin.editable import EditableAdmin
 from integrations.admin.forms import ListField, ProvisionedForm
+from integrations.admin.problems import Problem
 from integrations.fields import AllowlistField
 from integrations.models import Secret
 
@@ -27,12 +29,33 @@ def hook_url(kind: str, token: Secret | None) -> str:
         return str(error)
 
 
+def _values_before(form: ProvisionedForm) -> dict[str, Any]:
+    """Return the settings and grants that the form's row had before it was saved. None is a secret."""
+    grants = {
+        name: [str(row) for row in form.initial.get(name, ())]
+        for name, field in form.fields.items()
+        if isinstance(field, forms.ModelMultipleChoiceField)
+    }
+    return form.before | grants
+
+
 class ProvisionedAdmin(EditableAdmin):
     search_fields = ["name"]
 
     @admin.display(description="State", ordering="active")
     def state(self, row: Any) -> str:
+        if problem := self.problem(row):
+            return markup.badge(problem.word)
         return markup.badge("on" if row.active else "off")
+
+    def problem(self, row: Any) -> Problem | None:
+        """Return what keeps the row from working, for its list and the top of its page."""
+        return None
+
+    def row_context(self, request: HttpRequest, row: Any) -> dict[str, Any]:
+        problem = self.problem(row)
+        shown = {"row_problem": problem and (markup.badge(problem.word), problem.text)}
+        return super().row_context(request, row) | shown
 
     def formfield_for_dbfield(self, db_field: Any, request: HttpRequest, **options: Any) -> Any:
         options["help_text"] = escape(db_field.help_text)  # Django shows it as HTML.
@@ -47,9 +70,11 @@ class ProvisionedAdmin(EditableAdmin):
         form.request = request
         return form
 
-    def record(self, request: HttpRequest, row: Any, changes: dict[str, Any]) -> None:
+    def record(
+        self, request: HttpRequest, row: Any, changes: dict[str, Any], before: dict[str, Any] | None = None
+    ) -> None:
         if changes:
-            record_change(scope.actor(request), str(self.opts.verbose_name), row.name, changes)
+            record_change(scope.actor(request), str(self.opts.verbose_name), row.name, changes, before=before)
 
     def save_model(self, request: HttpRequest, obj: Any, form: ProvisionedForm, change: bool) -> None:
         form.store_secrets()
@@ -58,7 +83,7 @@ class ProvisionedAdmin(EditableAdmin):
     def save_related(self, request: HttpRequest, form: ProvisionedForm, formsets: Any, change: bool) -> None:
         super().save_related(request, form, formsets, change)
         form.store_grants()
-        self.record(request, form.instance, form.changes())
+        self.record(request, form.instance, form.changes(), _values_before(form) if change else None)
 
     def response_change(self, request: HttpRequest, obj: Any) -> HttpResponse:
         # The next step is on the row's own page: a check, a URL to copy, a key to issue.

@@ -192,7 +192,13 @@ def _switch_off(endpoint: Endpoint) -> None:
     endpoint.revoke_tokens()
     EndpointHealth.objects.update_or_create(endpoint_id=endpoint.pk, defaults={"gone_at": timezone.now()})
     kind = "listener" if Listener.objects.filter(pk=endpoint.pk).exists() else "schedule"
-    data = {"kind": kind, "name": endpoint.name, "changes": {"active": False}, "reason": GONE}
+    data = {
+        "kind": kind,
+        "name": endpoint.name,
+        "changes": {"active": False},
+        "before": {"active": True},
+        "reason": GONE,
+    }
     Activity.objects.create(type=SETTINGS_CHANGED, actor="Mailward", data=data)
     logger.warning("Switched off after a 410", extra={"fields": {"endpoint": endpoint.name}})
 

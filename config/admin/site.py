@@ -13,6 +13,7 @@ from django.urls import reverse
 from unfold.forms import AuthenticationForm
 from unfold.sites import UnfoldAdminSite
 
+from activity.log import record_change
 from config.admin import navigation
 from config.provisioning.members import GROUP
 from integrations.admin import double_clicks, interrupted
@@ -68,6 +69,15 @@ class Site(UnfoldAdminSite):
         # Unfold renders the heading with the request alone.
         request.section = navigation.section_of(request)  # type: ignore[attr-defined]
         return super().each_context(request)
+
+    def password_change(self, request: HttpRequest, extra_context: Any = None) -> Any:
+        """Log that a user changed their own password."""
+        user: Any = request.user
+        old_hash = user.password
+        response = super().password_change(request, extra_context)
+        if user.password != old_hash:
+            record_change(user.get_username(), "user", user.get_username(), {"password": "changed"})
+        return response
 
     def search(self, request: HttpRequest, extra_context: Any = None) -> Any:
         try:

@@ -97,5 +97,9 @@ class UserAdmin(OwnershipAdmin, auth_admin.UserAdmin):  # type: ignore[type-arg,
         shown = [name for name in form.changed_data if not name.startswith("password") and hasattr(obj, name)]
         if shown:
             record_change(
-                scope.actor(request), "user", obj.username, {name: getattr(obj, name) for name in shown}
+                scope.actor(request),
+                "user",
+                obj.username,
+                {name: getattr(obj, name) for name in shown},
+                before=form.initial if change else None,
             )

@@ -51,14 +51,18 @@ def apply_row(batch: Batch, row: ProvisionedModel, entry: dict[str, Any]) -> str
         changes[name] = "changed"
     if changes and isinstance(row, Inbox):
         row.next_poll_at = None  # Try the new settings at once.
-    changes |= _set_grants(batch, row, entry, new)
+    for key, (old_names, new_names) in _set_grants(batch, row, entry, new).items():
+        before[key], changes[key] = old_names, new_names
     if changes or row.applied != applied:
         batch.save(row)
     if not changes:
         return "unchanged"
     if isinstance(row, ApiKey):
         changes = {"agent": row.agent.name, **changes}  # A key's name is unique only within its agent.
-    batch.log_entries.append(change_entry(batch.actor, str(row._meta.verbose_name), row.name, changes))
+    kind = str(row._meta.verbose_name)
+    batch.log_entries.append(
+        change_entry(batch.actor, kind, row.name, changes, before=None if new else before)
+    )
     return "created" if new else "updated"
 
 
@@ -174,8 +178,8 @@ def _write_secret(batch: Batch, row: ProvisionedModel, name: str, value: str, *,
 
 def _set_grants(
     batch: Batch, row: ProvisionedModel, entry: dict[str, Any], new: bool
-) -> dict[str, list[str]]:
-    """Set the inboxes and tools that the entry lists. Return the new names for each list that changed.
+) -> dict[str, tuple[list[str], list[str]]]:
+    """Set the inboxes and tools that the entry lists. Return the old and new names of each changed list.
 
     A new agent with no `tools` key gets every tool. A grant that the file made before and an admin
     has since removed is not made again.
@@ -199,5 +203,5 @@ def _set_grants(
                 granted = wanted - taken_away
             if granted != held:
                 grants.change(row, granted)
-                changes[key] = grants.names_of(granted)
+                changes[key] = grants.names_of(held), grants.names_of(granted)
     return changes

@@ -3,7 +3,7 @@
 from datetime import timedelta
 
 ADMIN_APPS = ["unfold.apps.BasicAppConfig", "config.admin.apps.MailwardAdminConfig", "axes"]
-ADMIN_MIDDLEWARE = ["axes.middleware.AxesMiddleware"]
+ADMIN_MIDDLEWARE = ["config.admin.time_zone.use_viewers_zone", "axes.middleware.AxesMiddleware"]
 
 UNFOLD = {
     "SITE_TITLE": "Mailward",
@@ -15,6 +15,7 @@ UNFOLD = {
     "SHOW_VIEW_ON_SITE": False,
     "STYLES": ["/static/mailward/admin.css", "/static/mailward/mail.css"],
     "SCRIPTS": [
+        "config.admin.time_zone.script_url",
         "/static/mailward/admin.js",
         "/static/mailward/forms.js",
         "/static/mailward/accessibility.js",

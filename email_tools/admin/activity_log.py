@@ -59,7 +59,7 @@ class MemberChangeList(RestrictedChangeList):
         """Only the newest of each part can be on the page, so only those are sorted."""
         self.root_queryset = Activity.objects.all()
         wanted = super().get_queryset(request, exclude_parameters)
-        limit = min(max(self.page_num, 1), 10**9) * self.list_per_page
+        limit = min(max(self.page_num, 1), 10**9) * self.list_per_page + 1  # One for Next.
         newest = [Q(pk__in=wanted.filter(part).values("pk")[:limit]) for part in self._parts(request)]
         ordering = self.get_ordering(request, self.root_queryset)
         return _with_mail(Activity.objects.filter(reduce(or_, newest))).order_by(*ordering)

@@ -20,6 +20,7 @@ from integrations.admin import markup, scope
 from integrations.admin.base import Button
 from integrations.admin.forms import ProvisionedForm, checkboxes
 from integrations.models import Agent, Approval, Guard, Integration
+from integrations.admin.problems import Problem
 
 _APPROVED_BY: dict[str, str] = {
     Approval.NONE: "not needed",
@@ -28,6 +29,17 @@ _APPROVED_BY: dict[str, str] = {
     Approval.OUTSIDE_ALLOWLIST: "outside its allowlist",
     Approval.DRAFT: "drafts only",
 }
+
+
+def sending_problem(agent: Agent) -> Problem | None:
+    """Return why an agent that is switched on, and has an integration, cannot send."""
+    if not agent.active or agent.integration is None:
+        return None
+    if not agent.integration.active:
+        return Problem("stopped", f"It cannot send: its integration {agent.integration} is switched off.")
+    if problem := agent.integration.sending_problem():
+        return Problem("failing", f"It cannot send. {problem}")
+    return None
 
 
 class AgentForm(ProvisionedForm):
@@ -93,6 +105,9 @@ class AgentAdmin(OwnershipAdmin, ProvisionedAdmin):
             "guard": Guard.HOLD,
             "owner_email": getattr(request.user, "email", ""),
         }
+
+    def problem(self, row: Agent) -> Problem | None:
+        return sending_problem(row)
 
     @admin.display(description="Sends through")
     def provider(self, row: Agent) -> str:

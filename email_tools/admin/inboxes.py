@@ -10,9 +10,10 @@ from django.http import HttpRequest, HttpResponse, JsonResponse
 from django.urls import URLPattern, path
 
 from activity.admin.provisioned import ProvisionedAdmin, hook_url
+from activity.models import WebhookDelivery
 from email_tools.admin import connect
 from email_tools.admin.deleting import DeletingAdmin
-from inboxes.admin import connection_test, mailbox_status
+from inboxes.admin import connection_test, health, mailbox_status
 from inboxes.admin.inbox_form import LOGIN, OAUTH, POLLING, SENDING, SHARING, TEST_BUTTON, InboxForm
 from inboxes.admin.ownership import OwnershipAdmin
 from inboxes.admin.scope import visible_inboxes
@@ -23,6 +24,7 @@ from inboxes.writeback import failures
 from integrations.admin import markup, scope
 from integrations.admin.base import Button
 from integrations.admin.forms import ProvisionedForm
+from integrations.admin.problems import Problem
 from integrations.lib.errors import UserFacingError
 
 # With `address` a member could receive other agents' sandbox mail, and a token URL may be a private host.
@@ -87,9 +89,16 @@ class InboxAdmin(DeletingAdmin, OwnershipAdmin, ProvisionedAdmin):
     def owner_name(self, row: Inbox) -> str:
         return str(row.owner or "-")
 
-    @admin.display(description="State", ordering="active")
-    def state(self, row: Inbox) -> str:
-        return markup.badge("failing") if row.active and row.last_error else super().state(row)
+    def problem(self, row: Inbox) -> Problem | None:
+        if problem := health.problem_of(row):
+            return problem
+        if row.kind == Inbox.Kind.IMAP and (text := mailbox_status.first_alert(row)):
+            return Problem("failing", text)
+        return None
+
+    def row_context(self, request: HttpRequest, row: Inbox) -> dict[str, Any]:
+        past_error = "" if health.problem_of(row) else health.last_error(row)
+        return super().row_context(request, row) | {"past_error": past_error}
 
     def save_model(self, request: HttpRequest, obj: Any, form: ProvisionedForm, change: bool) -> None:
         if not change and not scope.is_admin(request):
@@ -151,6 +160,10 @@ class InboxAdmin(DeletingAdmin, OwnershipAdmin, ProvisionedAdmin):
     def test_message(self, request: HttpRequest, row: Inbox) -> str:
         sender = getattr(request.user, "email", "") or f"user-{request.user.pk}@mailward.invalid"
         message = push.test_message(row, sender, scope.actor(request))
-        return markup.link(
-            markup.page_of(message), "A test message is in the inbox, and its listeners are being told."
-        )
+        url, stored = markup.page_of(message), "A test message is in the inbox"
+        if count := WebhookDelivery.objects.filter(mail_id=message.uid).count():
+            listeners = f"{count} listener{'s' * (count != 1)}"
+            return markup.link(url, f"{stored}, and a webhook is queued for {listeners}.")
+        unheard = f"{stored}, from {sender}. No listener matches it, so no webhook is sent."
+        messages.warning(request, markup.link(url, unheard))
+        return ""  # There is no success to report.

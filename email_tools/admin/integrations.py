@@ -1,17 +1,20 @@
 """The admin page for integrations (provider accounts). It is in this app because it sends test mail."""
 
-from collections.abc import Iterable
 from typing import Any
 
-from django.contrib import admin
+from django.contrib import admin, messages
+from django.core.exceptions import PermissionDenied
 from django.db.models import QuerySet
-from django.http import HttpRequest
+from django.http import HttpRequest, JsonResponse
+from django.utils import timezone
 
 from activity.admin.provisioned import ProvisionedAdmin, hook_url
+from email_tools.admin import key_check
 from email_tools.outbox import test_send
+from inboxes.admin.inbox_form import TEST_BUTTON
 from integrations.admin import markup, scope
-from integrations.admin.base import Button
 from integrations.admin.forms import ProvisionedForm, SecretField
+from integrations.admin.problems import Problem
 from integrations.lib.addresses import ANYONE
 from integrations.models import Integration
 from integrations.providers import PROVIDERS
@@ -49,6 +52,10 @@ class IntegrationForm(ProvisionedForm):
                 " The provider Mailbox sends with its login. With two-way sync, sent mail is filed there."
             )
 
+    def is_valid(self) -> bool:
+        """A check of the key saves nothing."""
+        return super().is_valid() and TEST_BUTTON not in self.data
+
     def clean_inbox(self) -> Any:
         # A script that was written before this field existed keeps the stored inbox.
         return self.cleaned_data["inbox"] if "inbox" in self.data else self.instance.inbox
@@ -67,15 +74,34 @@ class IntegrationAdmin(ProvisionedAdmin):
         ("Advanced", {"fields": ["api_url"]}),
     ]
     when_empty = "An integration is the mailbox, or the Postmark or Resend account, that agents send through."
+    change_form_template = "mailward/integration_form.html"
     panel_template = "mailward/integration.html"
     operations = ("check_key", "send_test_mail")
 
-    @admin.display(description="State", ordering="active")
-    def state(self, row: Integration) -> str:
-        return markup.badge("failing") if row.active and row.sending_problem() else super().state(row)
+    def problem(self, row: Integration) -> Problem | None:
+        if not row.active:
+            return None
+        if row.sending_problem():
+            return Problem("failing", "It cannot send through its inbox.")
+        if row.paused_until and row.paused_until > timezone.now():
+            until = markup.when(row.paused_until)
+            return Problem("paused", f"The provider limits this account, so nothing is sent until {until}.")
+        return None
 
-    def buttons(self, request: HttpRequest, row: Integration) -> Iterable[Button]:
-        return [] if row.provider == Integration.Provider.SANDBOX else [Button("check_key", "Check key")]
+    def changeform_view(
+        self, request: HttpRequest, object_id: str | None = None, *args: Any, **options: Any
+    ) -> Any:
+        # Before Django opens its transaction, which must not wait for a provider.
+        if request.method == "POST" and TEST_BUTTON in request.POST:
+            row = self.row_or_404(request, object_id) if object_id else None
+            if not (self.has_change_permission(request, row) if row else self.has_add_permission(request)):
+                raise PermissionDenied
+            form = self.get_form(request, row, change=bool(row))(request.POST, instance=row)
+            works, sentence = key_check.run(form)
+            if request.headers.get("Accept") == "application/json":
+                return JsonResponse({"ok": works, "text": sentence})
+            messages.add_message(request, messages.SUCCESS if works else messages.ERROR, sentence)
+        return super().changeform_view(request, object_id, *args, **options)
 
     def panel(self, request: HttpRequest, row: Integration) -> dict[str, Any]:
         sends_through = row.inbox if row.provider == Integration.Provider.MAILBOX else None
@@ -87,6 +113,7 @@ class IntegrationAdmin(ProvisionedAdmin):
         }
 
     def check_key(self, request: HttpRequest, row: Integration) -> str:
+        """Check the stored key, for a script. The page's button checks what is typed."""
         return PROVIDERS[row.provider].check_key(account_of(row))
 
     def send_test_mail(self, request: HttpRequest, row: Integration) -> str:

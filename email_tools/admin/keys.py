@@ -16,6 +16,7 @@ from email_tools.policy.guard import audiences, forgetting
 from integrations.admin import markup, scope
 from integrations.admin.base import Button
 from integrations.admin.forms import ProvisionedForm
+from integrations.admin.problems import Problem
 from integrations.auth.credentials import generate_key
 from integrations.models import ApiKey
 
@@ -56,9 +57,12 @@ class ApiKeyAdmin(ProvisionedAdmin):
     operations = ("revoke", "forget")
     panel_template = "mailward/key.html"
 
-    @admin.display(description="State", ordering="active")
-    def state(self, row: ApiKey) -> str:
-        return markup.badge("on" if row.active else "revoked")
+    def problem(self, row: ApiKey) -> Problem | None:
+        if not row.active:
+            return Problem("revoked", "Every call with this key is refused. Issue a new one in its place.")
+        if not row.agent.active:
+            return Problem("stopped", "Its agent is switched off, so this key can call no tool.")
+        return None
 
     @admin.display(description="Issues tokens")
     def tokens(self, row: ApiKey) -> str:
@@ -105,8 +109,10 @@ class ApiKeyAdmin(ProvisionedAdmin):
             obj.value = generate_key(obj)
             obj.save()
 
-    def record(self, request: HttpRequest, row: ApiKey, changes: dict[str, Any]) -> None:
-        super().record(request, row, changes and {"agent": row.agent.name, **changes})
+    def record(
+        self, request: HttpRequest, row: ApiKey, changes: dict[str, Any], before: dict[str, Any] | None = None
+    ) -> None:
+        super().record(request, row, changes and {"agent": row.agent.name, **changes}, before)
 
     def response_add(self, request: HttpRequest, obj: Any, post_url_continue: Any = None) -> HttpResponse:
         mail = {"to": "owner", "subject": "Hello", "body_text": "My first mail."}

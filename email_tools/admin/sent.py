@@ -11,7 +11,7 @@ from django.shortcuts import get_object_or_404, redirect
 from django.urls import URLPattern, reverse
 from django.utils.html import format_html
 
-from email_tools.admin import guard, preview, review, searching, waiting
+from email_tools.admin import guard, mail_state, preview, review, searching, waiting
 from email_tools.admin.edit_form import EditForm
 from email_tools.admin.filters import by_agent
 from email_tools.admin.mail import MailAdmin
@@ -34,12 +34,6 @@ def _can_send_again(row: OutboundMessage) -> bool:
     if row.is_folder_draft:
         return False
     return row.status in (Status.FAILED, Status.UNKNOWN) and not hasattr(row, "repeated_as")
-
-
-def _problem(row: OutboundMessage) -> str:
-    """Return what the top of the page says about a mail that has not reached its recipients."""
-    reason = "" if row.status in (Status.SENT, Status.DELIVERED) else row.reason
-    return " ".join(filter(None, [reason, notes.note(row), notes.last_error(row)]))
 
 
 def _link_to_persons_mail(request: HttpRequest, row: OutboundMessage) -> str:
@@ -101,9 +95,7 @@ class OutboundMessageAdmin(MailAdmin):
 
     @admin.display(description="Status")
     def state(self, row: OutboundMessage) -> str:
-        if row.draft and row.status == Status.PENDING_APPROVAL:
-            return format_html("{} {}", markup.badge(row.status), markup.badge("draft"))
-        return markup.badge(row.status)
+        return mail_state.badges(row)
 
     def buttons(self, request: HttpRequest, row: OutboundMessage) -> Iterable[Button]:
         if row.status == Status.PENDING_APPROVAL:
@@ -185,7 +177,7 @@ class OutboundMessageAdmin(MailAdmin):
             "text": review.reveal(row.text),
             "text_cut": False,
             "review": self._content(row, headers),
-            "problem": _problem(row),
+            "problem": mail_state.problem(row),
             "facts": [
                 ("Status", self.state(row)),
                 ("From", row.from_address),

@@ -14,7 +14,7 @@ _TONES = {
     "info": "sent received queued scheduled sending fired draft drafted",
     "warn": "pending_approval approval_requested unknown deferred pending refused flagged waiting unanswered "
     "retrying held_back sandbox checking overdue paused",
-    "bad": "failed bounced complained rejected failing revoked stopped dropped "
+    "bad": "failed bounced complained rejected failing revoked stopped recipient_dropped "
     "poll_failed idle_failed write_failed history_failed",
 }
 _TONE_OF = {word: tone for tone, words in _TONES.items() for word in words.split()}

@@ -179,3 +179,17 @@ class HttpProvider(Provider[ApiAccount]):
         if account.api_key:
             text = text.replace(account.api_key, "***")
         return f"{self.name} answered HTTP {response.status}" + (f": {text[:500]}" if text else ".")
+
+    def key_check_failure(self, account: ApiAccount, response: network.Response) -> ProviderError:
+        """Explain a response that does not confirm the key, and say what to look at."""
+        if response.status == 429:
+            advice = "It limits requests at present, so the key was not checked. Try again in a minute."
+        elif response.status >= 500:
+            advice = "The fault is on its side, so the key was not checked. Try again later."
+        elif response.status in (400, 401, 403, 422):
+            advice = "Check the key, and the state of the account."
+        elif account.api_url:
+            advice = f"That is not how {self.name} answers. Check the API URL."
+        else:
+            advice = "That answer is unexpected, so the key was not checked. Try again later."
+        return ProviderError(f"{self.describe_response(account, response)} {advice}")

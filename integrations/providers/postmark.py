@@ -135,7 +135,7 @@ class Postmark(HttpProvider):
                 "Postmark does not know this key. Use a server API token, not an account token."
             )
         if not response.ok or not response.json:
-            raise ProviderError(f"{self.describe_response(account, response)} Check the API URL.")
+            raise self.key_check_failure(account, response)
         server = f"the Postmark server {one_line(response.json.get('Name'), 100)}".strip()
         if one_line(response.json.get("DeliveryType")).lower() == "sandbox":
             raise ProviderError(

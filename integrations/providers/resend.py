@@ -28,7 +28,6 @@ from integrations.providers.types import (
     Outcome,
     OutgoingEmail,
     OverLimit,
-    ProviderError,
     RateLimit,
     Refused,
     Uncertain,
@@ -140,8 +139,7 @@ class Resend(HttpProvider):
             return "The key works, with full access."
         if response.status == 401 and response.json.get("name") == "restricted_api_key":
             return "The key works, for sending only. Receiving mail needs a key with full access."
-        advice = "key" if response.status in (400, 401, 403) else "API URL"
-        raise ProviderError(f"{self.describe_response(account, response)} Check the {advice}.")
+        raise self.key_check_failure(account, response)
 
     def parse_events(self, account: ApiAccount, headers: Mapping[str, str], body: bytes) -> list[Event]:
         payload = webhooks.signed_by_svix(account.signing_secret, headers, body)

@@ -81,6 +81,12 @@ class Visitor:
         """Press a button on the row's page, and return the text of the page that follows."""
         return page_text(self.client.post(self.buttons(row)[label], typed, follow=True))
 
+    def check_key(self, integration, as_json=False, **typed):
+        """Press Check key with these changes to the form, and return the answer or the page's text."""
+        headers = {"Accept": "application/json"} if as_json else None
+        response = self.submit(page_of(integration), headers, _test_connection="1", **typed)
+        return response.json()["text"] if as_json else page_text(response)
+
     def walk(self):
         """Every page that links lead to, by URL. Each must open."""
         pages, queue = {}, ["/admin/"]

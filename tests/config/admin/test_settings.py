@@ -52,9 +52,9 @@ def test_the_front_page_reports_a_missing_heartbeat(admin):
 def test_check_key_gives_the_providers_answer(admin, new_agent, provider):
     integration = new_agent().row.integration
     provider.routes["/server"] = Reply(200, {"Name": "Acme"})
-    assert "The key works" in admin.press(integration, "Check key")
+    assert "The key works" in admin.check_key(integration)
     provider.routes["/server"] = Reply(401, {"ErrorCode": 10})
-    assert "does not know this key" in admin.press(integration, "Check key")
+    assert "does not know this key" in admin.check_key(integration)
 
 
 def test_the_test_mail_keeps_to_the_allowlist(admin, new_agent, provider):

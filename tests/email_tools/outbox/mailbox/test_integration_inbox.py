@@ -107,7 +107,7 @@ def test_waiting_mail_fails_with_the_reason(new_desk, admin, member, new_member,
     integration = desk.row.integration
     SendDispatcher(integration.pk).run()
     assert desk.status(sent) == "failed" and reason in row(sent).reason
-    assert reason in admin.read(page_of(integration)) and reason in admin.press(integration, "Check key")
+    assert reason in admin.read(page_of(integration)) and reason in admin.check_key(integration)
     assert submission.connections == 0
 
 
@@ -123,11 +123,11 @@ def test_the_page_checks_the_login_and_sends_a_test_mail(admin, desk, submission
     integration = desk.row.integration
     page = admin.read(page_of(integration))
     assert f"on port {submission.port}" in page and "Webhook URL" not in page
-    assert "accepted the login" in admin.press(integration, "Check key") and not submission.sent
+    assert "accepted the login" in admin.check_key(integration) and not submission.sent
     assert "accepted the test mail" in admin.press(integration, "Send test mail", to=ADA)
     assert [one.recipients for one in submission.sent] == [[ADA]]
     submission.password = "another"
-    assert "refused the SMTP login" in admin.press(integration, "Check key")
+    assert "refused the SMTP login" in admin.check_key(integration)
     assert "refused the SMTP login" in admin.press(integration, "Send test mail", to=ADA)
 
 
