@@ -19,8 +19,8 @@ from inboxes.models import Inbox
 from integrations.admin import markup, scope
 from integrations.admin.base import Button
 from integrations.admin.forms import ProvisionedForm, checkboxes
-from integrations.models import Agent, Approval, Guard, Integration
 from integrations.admin.problems import Problem
+from integrations.models import Agent, Approval, Guard, Integration
 
 _APPROVED_BY: dict[str, str] = {
     Approval.NONE: "not needed",

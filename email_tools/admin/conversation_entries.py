@@ -7,7 +7,7 @@ from datetime import datetime
 from django.db.models import Prefetch
 from django.db.models.functions import Left
 
-from email_tools.admin import thread_mail
+from email_tools.admin import mail_state, thread_mail
 from email_tools.conversation import Mail
 from email_tools.models import OutboundFile, OutboundMessage, Status
 from inboxes.models import Message
@@ -83,7 +83,7 @@ def _sent(mail: OutboundMessage, text: str) -> Entry:
         subject=mail.subject,
         text=text[:SHOWN_CHARACTERS],
         is_cut=len(text) > SHOWN_CHARACTERS,
-        badges=[markup.badge(mail.status)],
+        badges=[mail_state.badges(mail)],
         url=markup.page_of(mail),
         files=[
             # A file that has not been fetched cannot be downloaded. The mail's page shows its URL.

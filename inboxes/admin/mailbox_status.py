@@ -14,6 +14,8 @@ from inboxes.writeback import failures, jobs
 _MAX_LISTED = 10
 # An import is retried by itself, so it needs a person only after this many failures in a row.
 _FAILED_IMPORTS = 3
+_IDLE_FAILS = "IDLE is failing, so new mail waits for the next poll."
+_IMPORT_FAILS = "The import of older mail keeps failing."
 _NOT_FOLLOWED = "Mailward does not see the mail that people send."
 # What it means for two-way sync that the mailbox has no folder for a role.
 _WITHOUT: dict[str, str] = {
@@ -66,6 +68,22 @@ def _folders(inbox: Inbox) -> list[tuple[str, str, str]]:
     return rows
 
 
+def first_alert(inbox: Inbox) -> str:
+    """Return what `alerts` would say first about this inbox, or "" if nothing."""
+    if not inbox.active:
+        return ""
+    if count := failing_changes(inbox).count():
+        return _unwritten(count)
+    if (idle := idle_status.describe(inbox)) and idle.failing:
+        return f"{_IDLE_FAILS} {idle.text}"
+    stuck = history.unfinished().filter(inbox=inbox, failures__gte=_FAILED_IMPORTS).first()
+    return f"{_IMPORT_FAILS} {stuck.error}" if stuck else ""
+
+
+def _unwritten(count: int) -> str:
+    return f"{count} change{'s' * (count != 1)} could not be written to the mailbox."
+
+
 def alerts(inboxes: QuerySet[Inbox]) -> Iterator[tuple[Inbox, str]]:
     """Yield the problems of these inboxes that need a person, apart from failing polls."""
     inboxes = inboxes.filter(kind=Inbox.Kind.IMAP, active=True)
@@ -80,15 +98,14 @@ def alerts(inboxes: QuerySet[Inbox]) -> Iterator[tuple[Inbox, str]]:
     )
     counts = dict(failing.values_list("inbox_id").annotate(count=Count("pk"))[:_MAX_LISTED])
     for inbox in inboxes.filter(pk__in=counts):
-        count = counts[inbox.pk]
-        yield inbox, f"{count} change{'s' * (count != 1)} could not be written to the mailbox."
+        yield inbox, _unwritten(counts[inbox.pk])
     # While polls fail, their own error names the cause.
     states = idle_status.describe_all()
     closed = [name for name, state in states.items() if state.failing]
     for inbox in inboxes.filter(name__in=closed, last_error="")[:_MAX_LISTED]:
-        yield inbox, f"IDLE is failing, so new mail waits for the next poll. {states[inbox.name].text}"
+        yield inbox, f"{_IDLE_FAILS} {states[inbox.name].text}"
     stuck = history.unfinished().filter(
         inbox__in=inboxes.filter(last_error=""), failures__gte=_FAILED_IMPORTS
     )
     for job in stuck.select_related("inbox")[:_MAX_LISTED]:
-        yield job.inbox, f"The import of older mail keeps failing. {job.error}"
+        yield job.inbox, f"{_IMPORT_FAILS} {job.error}"

@@ -106,7 +106,7 @@ def test_invalid_arguments_are_logged_with_the_reason_but_not_the_value(new_agen
     new_agent().try_send(to="Dear Ada, it's private")
     [entry] = logged("email.refused")
     assert entry.data["detail"] == "Invalid arguments: to."
-    assert "to: […]" in entry.data["reason"] and "address" in entry.data["reason"]
+    assert "[…] is not an email address" in entry.data["reason"]
     assert "private" not in json.dumps(entry.data)
 
 
