@@ -84,7 +84,7 @@ def record_all(entries: Sequence[Entry]) -> None:
 
 def _queue_webhooks(entries: Sequence[Entry]) -> None:
     entries = [entry for entry in entries if entry.activity.type not in LOG_ONLY_TYPES]
-    listeners = matching.listeners_for({entry.activity.type for entry in entries})
+    listeners = matching.listeners_for([entry.activity for entry in entries])
     if not listeners:
         return
     access = InboxAccess(entry.activity for entry in entries)

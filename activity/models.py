@@ -222,6 +222,7 @@ class Listener(NamedEndpoint, Endpoint):
 
     class Meta:
         ordering = ["name"]
+        indexes = [models.Index(fields=["event", "inbox_id"], name="listener_event")]
 
     def save(self, **options: Any) -> None:
         _forget_failures_if_repaired(self)

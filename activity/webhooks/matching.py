@@ -1,6 +1,6 @@
 """Decides which listeners match a log entry, and what the run token in their webhook may do."""
 
-from collections.abc import Iterable
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 from activity.models import Activity, Listener, WebhookDelivery
@@ -24,10 +24,15 @@ def _patterns(type: str) -> tuple[str, ...]:
     return "*", type, type.partition(".")[0] + ".*"
 
 
-def listeners_for(types: Iterable[str]) -> list[Listener]:
-    """Return the active listeners that subscribe to any of these event types."""
-    events = {pattern for type in types for pattern in _patterns(type)}
-    return list(Listener.objects.filter(event__in=events, active=True).order_by())
+def listeners_for(activities: Sequence[Activity]) -> list[Listener]:
+    """Return the active listeners that may match any of these entries."""
+    events = {pattern for activity in activities for pattern in _patterns(activity.type)}
+    subscribed = Listener.objects.filter(event__in=events, active=True).order_by()
+    inbox_ids = {activity.inbox_id for activity in activities}
+    if None in inbox_ids:
+        return list(subscribed)
+    # Each of thousands of inboxes may have its own listener. With OR, SQLite would read them all.
+    return list(subscribed.filter(inbox_id=None).union(subscribed.filter(inbox_id__in=inbox_ids), all=True))
 
 
 def matches(listener: Listener, activity: Activity, received: Received | None) -> bool:
