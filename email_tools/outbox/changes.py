@@ -80,7 +80,7 @@ def send_again(message: OutboundMessage, *, actor: str) -> OutboundMessage:
         new = OutboundMessage(
             repeats=old,
             integration=integration,
-            from_address=integration.from_address,
+            from_address=old.agent.sends_from,
             status=Status.QUEUED,
             decided_by=actor,
             **{name: getattr(old, name) for name in _COPIED_FIELDS},

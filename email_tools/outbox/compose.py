@@ -83,7 +83,7 @@ def build_request(caller: Caller, arguments: dict[str, Any], fingerprint: str = 
         draft=arguments.get("draft") or caller.agent.approval == Approval.DRAFT or None,
         fingerprint=fingerprint,
         dedupe_key=duplicates.dedupe_key(caller, arguments.get("idempotency_key", ""), fingerprint),
-        from_address=integration.from_address,
+        from_address=caller.agent.sends_from,
         cc=arguments["cc"],
         bcc=arguments["bcc"],
         reply_to=arguments.get("reply_to", ""),

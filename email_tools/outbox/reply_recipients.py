@@ -10,7 +10,6 @@ from inboxes.models import Message
 from integrations.auth.credentials import Caller
 from integrations.lib import addresses
 from integrations.lib.errors import invalid
-from integrations.models import Integration
 
 # The most addresses in each of To, Cc and Bcc.
 MAX_ADDRESSES = 50
@@ -57,9 +56,8 @@ def others(caller: Caller, original: Message) -> list[str]:
 def own_addresses(caller: Caller, original: Message) -> set[str]:
     """Return the addresses of the agent's inboxes, and the From of each agent that reads the original."""
     found = {name for row in access.inboxes(caller).values_list("address", "username") for name in row}
-    readers = original.inbox.agents.values("integration_id")
-    for from_address in Integration.objects.filter(pk__in=readers).values_list("from_address", flat=True):
-        found.add(addresses.parse(from_address))
+    for senders in original.inbox.agents.values_list("from_address", "integration__from_address"):
+        found.update(addresses.parse(one) for one in senders if one)
     return {addresses.comparable(address) for address in found if "@" in address}
 
 

@@ -40,8 +40,7 @@ def answer(caller: Caller, original: Message, response: str) -> Rsvp:
         raise invalid({"rsvp": ["That invitation has no organiser or no UID, so it cannot be answered."]})
     [organiser] = reply_recipients.usable([first.organiser.address], "rsvp")
 
-    assert caller.agent.integration is not None  # The permission check refuses an agent that has none.
-    sender = addresses.parse(caller.agent.integration.from_address)
+    sender = addresses.parse(caller.agent.sends_from)
     attendee = _attendee(first, sender, reply_recipients.own_addresses(caller, original))
     content = _calendar(events, organiser, attendee, sender, STATUSES[response])
     text = f"{_IN_WORDS[response]}: {first.title or 'your invitation'}"

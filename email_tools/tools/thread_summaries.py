@@ -74,7 +74,9 @@ def describe(
     label_names = labels.of_threads(labelled, inboxes.values())
     ours = {address.lower() for inbox in inboxes.values() for address in (inbox.address, inbox.username)}
     if caller.agent.integration:
-        ours.add(parseaddr(caller.agent.integration.from_address)[1])
+        ours |= {
+            parseaddr(one)[1] for one in (caller.agent.sends_from, caller.agent.integration.from_address)
+        }
 
     result: list[ThreadSummary] = []
     for outline in outlines:

@@ -5,6 +5,7 @@ Call these functions in a transaction that has locked the inbox.
 """
 
 from collections.abc import Sequence
+from email.utils import parseaddr
 
 from django.db.models import Q, QuerySet
 
@@ -14,7 +15,7 @@ from inboxes.models import Inbox, Message
 from inboxes.signals import mail_stored
 from inboxes.sync import sent
 from integrations.lib import addresses
-from integrations.models import Integration
+from integrations.models import Agent, Integration
 
 
 def remove_sent_copies(inbox: Inbox, received: Sequence[Parsed]) -> None:
@@ -68,5 +69,7 @@ def _rows(messages: Sequence[Message]) -> QuerySet[Message]:
 
 def _own_addresses(inbox: Inbox) -> set[str]:
     ours = Integration.objects.filter(Q(inbox_id=inbox.pk) | Q(pk__in=inbox.agents.values("integration_id")))
-    senders = [addresses.parse(address) for address in ours.values_list("from_address", flat=True)]
+    agents = Agent.objects.filter(integration__in=ours).exclude(from_address="")
+    named = [*ours.values_list("from_address", flat=True), *agents.values_list("from_address", flat=True)]
+    senders = [parseaddr(address)[1] for address in named]
     return {addresses.comparable(address) for address in (inbox.username, inbox.address, *senders) if address}

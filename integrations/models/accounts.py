@@ -236,6 +236,13 @@ class Agent(Deletable, ProvisionedModel):
         constraints = [unique_name("agent")]
 
     @property
+    def sends_from(self) -> str:
+        """The From of its mail, with any display name. It is "" for an agent that has no integration."""
+        if self.integration is None:
+            return ""
+        return self.from_address or self.integration.from_address
+
+    @property
     def is_guarded(self) -> bool:
         return self.guard != Guard.OFF
 
