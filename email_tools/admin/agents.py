@@ -64,7 +64,10 @@ class AgentAdmin(OwnershipAdmin, ProvisionedAdmin):
     list_display = ["name", "owner_email", "provider", "may_mail", "last_hour", "approved_by", "state"]
     search_fields = ["name", "owner_email"]
     fieldsets = [
-        ("Agent", {"fields": ["name", "owner_email", "owner", "integration", "timezone", "active"]}),
+        (
+            "Agent",
+            {"fields": ["name", "owner_email", "owner", "integration", "from_address", "timezone", "active"]},
+        ),
         ("Reach", {"fields": ["allowlist", "hourly_limit", "approval", "tools", "inboxes"]}),
         ("Guard", {"fields": ["guard", "trusted_recipients", "trusted_hosts", "guard_idle_hours"]}),
         ("Advanced", {"fields": ["attachment_hosts", "replies_to_automated", "duplicate_window_seconds"]}),
@@ -95,7 +98,8 @@ class AgentAdmin(OwnershipAdmin, ProvisionedAdmin):
     def get_fieldsets(self, request: HttpRequest, obj: Any = None) -> Any:
         if scope.is_admin(request):
             return self.fieldsets
-        return [(None, {"fields": ["name", "owner_email", "may_mail", "approved_by", "granted", "state"]})]
+        shown = ["name", "owner_email", "sender", "may_mail", "approved_by", "granted", "state"]
+        return [(None, {"fields": shown})]
 
     def get_changeform_initial_data(self, request: HttpRequest) -> dict[str, Any]:
         newest = Integration.objects.filter(active=True).order_by("pk").last()
@@ -112,6 +116,10 @@ class AgentAdmin(OwnershipAdmin, ProvisionedAdmin):
     @admin.display(description="Sends through")
     def provider(self, row: Agent) -> str:
         return row.integration.name if row.integration else "-"
+
+    @admin.display(description="From")
+    def sender(self, row: Agent) -> str:
+        return row.sends_from or "-"
 
     @admin.display(description="May also mail")
     def may_mail(self, row: Agent) -> str:

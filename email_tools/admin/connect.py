@@ -22,7 +22,8 @@ from integrations.lib.db import lock
 from integrations.models import Agent, ApiKey, Integration
 
 _LOGIN_FIELDS = (
-    *("host", "security", "port", "smtp_host", "smtp_security", "smtp_port", "oauth_provider", "password"),
+    *("host", "security", "port", "smtp_host", "smtp_security", "smtp_port"),
+    *("oauth_app", "oauth_provider", "password"),
     *("oauth_tenant", "oauth_client_id", "oauth_client_secret", "oauth_refresh_token"),
 )
 _RARE_FIELDS = ("name", "username", "oauth_token_url")
@@ -39,13 +40,15 @@ def page(request: HttpRequest) -> HttpResponse:
     if not may_connect(request):
         raise PermissionDenied
     form = _form(request)
+    # With an OAuth app there is no login yet. It is tested when someone signs in.
+    signs_in_later = form.is_valid() and form.inbox.awaits_consent and TEST_BUTTON not in request.POST
     # Outside any transaction, which must not wait for a mail server.
-    checks = connection_test.run(form.inbox, form.secrets) if form.is_valid() else []
+    checks = connection_test.run(form.inbox, form.secrets) if form.is_valid() and not signs_in_later else []
     if TEST_BUTTON in request.POST:
         if request.headers.get("Accept") == "application/json":
             ok, text = connection_test.summary(checks) if checks else (False, _first_error(form))
             return JsonResponse({"ok": ok, "text": text})
-    elif checks and all(check.ok for check in checks):
+    elif signs_in_later or (checks and all(check.ok for check in checks)):
         with transaction.atomic():
             # The config file and the other pages take this lock too.
             lock("apply")

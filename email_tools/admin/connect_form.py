@@ -12,7 +12,7 @@ from django.http import QueryDict
 from email_tools import connect
 from inboxes import presets
 from inboxes.admin.inbox_form import LOGIN_CHOICES
-from inboxes.models import Inbox
+from inboxes.models import Inbox, OAuthApp
 from inboxes.models.inbox import matching_smtp_settings
 from integrations.admin.forms import ForgivingChoiceField
 from integrations.admin.typed_secrets import KeepsTypedSecrets
@@ -75,6 +75,13 @@ class ConnectForm(KeepsTypedSecrets, forms.Form):
     smtp_host = _text("SMTP host")
     smtp_security = _menu("SMTP security", Inbox.Security, Inbox.Security.STARTTLS)
     smtp_port = _port("SMTP port", "587 for STARTTLS and 465 for TLS, if left empty.")
+    oauth_app = forms.ModelChoiceField(
+        OAuthApp.objects.filter(active=True),
+        required=False,
+        label="Sign in through",
+        empty_label="No app: enter the login below",
+        help_text="With an OAuth app, you sign in at Google or Microsoft in the next step.",
+    )
     oauth_provider = _menu("Login", LOGIN_CHOICES)
     password = _secret("Password", strip=False)
     oauth_tenant = _text("OAuth tenant", "The tenant's id or domain.")
@@ -96,10 +103,10 @@ class ConnectForm(KeepsTypedSecrets, forms.Form):
     # When the page shows a field, in the notation of ProvisionedForm.shown_when.
     shown_when = {
         **dict.fromkeys(_SERVERS, f"preset={ANOTHER_HOST}"),
-        **dict.fromkeys([*_OAUTH_SETTINGS, *_SECRETS], "oauth_provider=google|microsoft"),
-        "oauth_provider": f"preset=Gmail|{ANOTHER_HOST}",
-        "oauth_tenant": "oauth_provider=microsoft",
-        "password": "oauth_provider=",
+        **dict.fromkeys([*_OAUTH_SETTINGS, *_SECRETS], "oauth_app=&oauth_provider=google|microsoft"),
+        "oauth_provider": f"oauth_app=&preset=Gmail|{ANOTHER_HOST}",
+        "oauth_tenant": "oauth_app=&oauth_provider=microsoft",
+        "password": "oauth_app=&oauth_provider=",
     }
 
     def __init__(self, user: User, data: QueryDict | None = None) -> None:
@@ -107,6 +114,8 @@ class ConnectForm(KeepsTypedSecrets, forms.Form):
         super().__init__(data, initial={"owner_email": user.email})
         self.inbox = Inbox(kind=Inbox.Kind.IMAP, owner=user, idle=True)
         self.secrets: dict[str, str] = {}
+        if not (self.data.get("oauth_app") or OAuthApp.objects.filter(active=True).exists()):
+            del self.fields["oauth_app"]
         for field in self.fields.values():
             field.widget.attrs["class"] = "mw-input"
         self.fields["preset"].widget.attrs["data-hosts"] = json.dumps(
@@ -118,7 +127,7 @@ class ConnectForm(KeepsTypedSecrets, forms.Form):
 
     def rows(self, *names: str) -> list[tuple[forms.BoundField, str]]:
         """Return these fields for the template, each with the condition on which it is shown."""
-        return [(self[name], self.shown_when.get(name, "")) for name in names]
+        return [(self[name], self.shown_when.get(name, "")) for name in names if name in self.fields]
 
     def clean_address(self) -> str:
         return str(Integration._meta.get_field("from_address").clean(self.cleaned_data["address"], None))
@@ -135,7 +144,12 @@ class ConnectForm(KeepsTypedSecrets, forms.Form):
             message = "The address does not tell which host this is. Choose one, or Another host."
             raise ValidationError({"preset": message})
         preset = presets.PRESETS.get(values["preset"])
-        if preset and "" not in preset.logins and not values["oauth_client_id"]:
+        if app := values.get("oauth_app"):
+            if preset and app.provider not in preset.logins:
+                message = f"{values['preset']} takes no sign-in with {app.get_provider_display()}."
+                raise ValidationError({"oauth_app": message})
+            values |= dict.fromkeys(["oauth_provider", *_SECRETS], "")  # The page hides these.
+        elif preset and "" not in preset.logins and not values["oauth_client_id"]:
             raise ValidationError(
                 {"oauth_client_id": f"This is required. {values['preset']} takes OAuth only."}
             )
@@ -152,6 +166,7 @@ class ConnectForm(KeepsTypedSecrets, forms.Form):
         settings |= {
             "name": values["name"] or _free_name(address),
             "username": values["username"] or address,
+            "oauth_app": values.get("oauth_app"),
             "oauth_provider": values["oauth_provider"],
             # A script that does not ask for sync must not get a mailbox that is written to.
             "sync": values["sync"] or Inbox.Sync.OFF,

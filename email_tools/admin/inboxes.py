@@ -17,6 +17,7 @@ from inboxes.admin import connection_test, health, mailbox_status
 from inboxes.admin.inbox_form import LOGIN, OAUTH, POLLING, SENDING, SHARING, TEST_BUTTON, InboxForm
 from inboxes.admin.ownership import OwnershipAdmin
 from inboxes.admin.scope import visible_inboxes
+from inboxes.admin.sign_in import SignInAdmin
 from inboxes.inbound import push
 from inboxes.models import Inbox
 from inboxes.sync import polls
@@ -29,11 +30,11 @@ from integrations.lib.errors import UserFacingError
 
 # With `address` a member could receive other agents' sandbox mail, and a token URL may be a private host.
 # With `relays`, a member could have an agent mail any address that a Reply-To names.
-_ADMINS_ONLY = ("owner", "address", "integration", "oauth_token_url", "relays")
+_ADMINS_ONLY = ("owner", "address", "via", "integration", "oauth_token_url", "relays")
 
 
 @admin.register(Inbox)
-class InboxAdmin(DeletingAdmin, OwnershipAdmin, ProvisionedAdmin):
+class InboxAdmin(SignInAdmin, DeletingAdmin, OwnershipAdmin, ProvisionedAdmin):
     for_members = True
     form = InboxForm
     change_form_template = "mailward/inbox_form.html"
@@ -57,7 +58,7 @@ class InboxAdmin(DeletingAdmin, OwnershipAdmin, ProvisionedAdmin):
 
     def get_fieldsets(self, request: HttpRequest, obj: Any = None) -> Any:
         groups = {
-            "Inbox": ["name", "kind", "integration", "new_signing_secret"],
+            "Inbox": ["name", "kind", "via", "address", "integration", "new_signing_secret"],
             "Mailbox": [*LOGIN, *OAUTH, *POLLING],
             "Sending": SENDING,
             "Sharing": SHARING,
@@ -66,7 +67,6 @@ class InboxAdmin(DeletingAdmin, OwnershipAdmin, ProvisionedAdmin):
             "Access": [
                 "owner",
                 "agents",
-                "address",
                 "trusted_authserv_id",
                 "verify_dkim",
                 "relays",
@@ -152,6 +152,8 @@ class InboxAdmin(DeletingAdmin, OwnershipAdmin, ProvisionedAdmin):
         return f"A worker now tries {count} change{'s' * (count != 1)} again. Reload this page in a moment."
 
     def poll_now(self, request: HttpRequest, row: Inbox) -> str:
+        if row.awaits_consent:
+            raise UserFacingError("The mailbox is not polled until someone signs in to it.")
         if not polls.mailboxes().filter(pk=row.pk).exists():
             raise UserFacingError("Only an IMAP mailbox that is switched on is polled.")
         polls.request_poll(row)

@@ -5,6 +5,7 @@ from datetime import timedelta
 from django.db.models import Q, QuerySet
 from django.utils import timezone
 
+from inboxes.imap.oauth_errors import SIGN_IN_AGAIN
 from inboxes.models import Inbox, PendingFetch
 from inboxes.sync import poll_lease
 from integrations.admin import markup
@@ -19,14 +20,16 @@ LOST_MAIL_SHOWN_FOR = timedelta(days=3)
 def suspects(inboxes: QuerySet[Inbox]) -> QuerySet[Inbox]:
     """Return the inboxes that may have a problem, so that `problem_of` need not be asked about all."""
     late = Q(kind=Inbox.Kind.IMAP, next_poll_at__lt=timezone.now() - OVERDUE_AFTER)
-    return inboxes.filter(Q(last_error__gt="") | late, active=True)
+    # A mailbox whose user is still to sign in for the first time needs nobody else.
+    disconnected = Q(sign_in_again=True) | Q(oauth_refresh_token=None, last_checked_at__isnull=False)
+    return inboxes.filter(Q(last_error__gt="") | late | disconnected & ~Q(oauth_app=None), active=True)
 
 
 def problem_of(inbox: Inbox) -> Problem | None:
     if not inbox.active:
         return None
     if inbox.kind == Inbox.Kind.IMAP:
-        return _polling_problem(inbox)
+        return _consent_problem(inbox) or _polling_problem(inbox)
     if inbox.kind == Inbox.Kind.RESEND and inbox.last_error:
         return _fetching_problem(inbox)
     return None
@@ -37,6 +40,16 @@ def last_error(inbox: Inbox) -> str:
     if inbox.last_error and inbox.last_checked_at:
         return f"{inbox.last_error} ({markup.when(inbox.last_checked_at)})"
     return inbox.last_error
+
+
+def _consent_problem(inbox: Inbox) -> Problem | None:
+    if inbox.consent_state in ("", "connected"):
+        return None
+    if SIGN_IN_AGAIN in inbox.last_error:
+        return Problem("sign_in_again", last_error(inbox))
+    if inbox.sign_in_again or inbox.last_checked_at:
+        return Problem("sign_in_again", f"Mailward no longer has access to the mailbox. {SIGN_IN_AGAIN}")
+    return Problem("not_connected", "The mailbox is not polled until its user signs in.")
 
 
 def _polling_problem(inbox: Inbox) -> Problem | None:

@@ -3,10 +3,9 @@
 from collections.abc import Collection, Iterator
 from typing import Any
 
-from django.db.models import Count, Q, QuerySet
+from django.db.models import Count, QuerySet
 
 from inboxes.idle import status as idle_status
-from inboxes.imap.oauth_errors import SIGN_IN_AGAIN
 from inboxes.models import Folder, Inbox, MailboxJob
 from inboxes.sync import history
 from inboxes.writeback import failures, jobs
@@ -87,12 +86,6 @@ def _unwritten(count: int) -> str:
 def alerts(inboxes: QuerySet[Inbox]) -> Iterator[tuple[Inbox, str]]:
     """Yield the problems of these inboxes that need a person, apart from failing polls."""
     inboxes = inboxes.filter(kind=Inbox.Kind.IMAP, active=True)
-    disconnected = Q(sign_in_again=True) | Q(oauth_refresh_token=None, last_checked_at__isnull=False)
-    unreported = inboxes.filter(disconnected, oauth_app__isnull=False).exclude(
-        last_error__contains=SIGN_IN_AGAIN
-    )
-    for inbox in unreported[:_MAX_LISTED]:
-        yield inbox, f"Mailward no longer has access to it. {SIGN_IN_AGAIN}"
     failing = (
         failures.failing().filter(inbox__in=inboxes.filter(sync=Inbox.Sync.TWO_WAY)).order_by("inbox_id")
     )

@@ -13,9 +13,9 @@ _TONES = {
     "good": "on delivered approved verified ok",
     "info": "sent received queued scheduled sending fired draft drafted",
     "warn": "pending_approval approval_requested unknown deferred pending refused flagged waiting unanswered "
-    "retrying held_back sandbox checking overdue paused",
+    "retrying held_back sandbox checking overdue paused not_connected",
     "bad": "failed bounced complained rejected failing revoked stopped recipient_dropped "
-    "poll_failed idle_failed write_failed history_failed",
+    "poll_failed idle_failed write_failed history_failed sign_in_again",
 }
 _TONE_OF = {word: tone for tone, words in _TONES.items() for word in words.split()}
 

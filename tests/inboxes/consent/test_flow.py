@@ -23,7 +23,7 @@ from tests.support.calls import mail
 from tests.support.http import Reply
 from tests.support.inprocess import apply, logged
 from tests.support.oauth_provider import CLIENT_SECRET, query_of
-from tests.support.visitor import errors, page_text
+from tests.support.visitor import document, errors, page_text
 
 
 def new_link(desk, **options):
@@ -245,3 +245,16 @@ def test_only_admins_and_the_owner_have_the_button(oauth, mailbox, admin, member
     assert CLIENT_SECRET not in admin.get(page_of(app)).content.decode()
     refused = admin.submit(url_of(OAuthApp, "add"), name="new", provider="google", client_id="id")
     assert errors(refused) == {"new_client_secret": "This is required."}
+
+
+def test_the_page_that_connects_a_mailbox_offers_the_apps(oauth, mailbox, submission, admin):
+    page, app = url_of(Inbox, "connect"), OAuthApp.objects.get()
+    typed = {"address": oauth.account, "oauth_app": app.pk}
+    assert "Gmail takes no sign-in with Microsoft" in page_text(admin.submit(page, preset="Gmail", **typed))
+    servers = {"preset": "other", "host": mailbox["host"], "port": mailbox["port"], **submission.inbox_keys}
+    made = admin.submit(page, **typed, **servers)
+    assert "is connected" not in page_text(made) and Inbox.objects.get().awaits_consent
+    assert "not connected" in admin.read(url_of(Inbox)) and "sign in" not in admin.read("/admin/")
+    [url] = document(made).xpath("//form[.//button = 'Sign in with Microsoft']/@action")
+    admin.client.get(oauth.decide(admin.client.post(url)["Location"]))
+    assert Inbox.objects.get().consent_state == "connected"
