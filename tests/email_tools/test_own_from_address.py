@@ -39,7 +39,7 @@ def test_mail_leaves_from_it_and_the_answer_joins_its_thread(agent, provider):
     assert message.internet_message_id.endswith("@customers.example.com>")
     agent.receive(mail("Re: Hello", To=OWN, In_Reply_To=message.internet_message_id))
     [thread] = agent.call("list_threads")["threads"]
-    assert (thread["inbox"], thread["thread_id"]) == ("one", str(message.thread_id))
+    assert (thread["inbox"], thread["id"]) == ("one", str(message.thread_id))
 
 
 def test_no_argument_changes_it(agent):
