@@ -117,6 +117,12 @@ def _receiving() -> Iterator[GaugeMetricFamily]:
     errors = Inbox.objects.filter(active=True).values_list("name", "last_error")
     failing = ((name, bool(error)) for name, error in errors)
     yield _gauge("inbox_failing", "1 if the inbox has a last_error.", "inbox", failing)
+    with_app = Inbox.objects.filter(active=True, oauth_app__isnull=False)
+    rows = with_app.only("name", "oauth_app", "oauth_refresh_token", "sign_in_again")
+    unconnected = ((row.name, row.consent_state != "connected") for row in rows)
+    yield _gauge(
+        "inbox_needs_sign_in", "1 if the mailbox has no OAuth grant that works.", "inbox", unconnected
+    )
     described = idle_status.describe_all().items()
     idling = ((name, one.state == "connected") for name, one in described if one.state != "unsupported")
     yield _gauge("idle_connected", "1 if a worker holds the mailbox's IDLE connection.", "inbox", idling)

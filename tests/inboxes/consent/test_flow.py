@@ -7,7 +7,7 @@ from django.core.exceptions import ValidationError
 from django.test import Client
 from django.utils import timezone
 
-from config.ops import housekeeping, logs
+from config.ops import housekeeping, logs, metrics
 from config.provisioning.file import BadConfig
 from inboxes.consent import flow, links
 from inboxes.idle import mailboxes as idle_mailboxes
@@ -178,6 +178,8 @@ def test_a_revoked_grant_asks_for_a_new_sign_in(connected, oauth, admin, noticed
     problem = row(send(connected)).reason if noticed_by == "a send" else poll(connected).error
     assert "sign in again" in problem and "enter the new" not in problem
     assert connected.inbox.consent_state == "sign_in_again"
+    [gauge] = [one for one in metrics._receiving() if one.name == "mailward_inbox_needs_sign_in"]
+    assert [sample.value for sample in gauge.samples] == [1]
     assert admin.read("/admin/").count(f"Inbox {connected.name}") == 1
     assert "sign in again" in admin.read(page_of(connected.inbox))
 
