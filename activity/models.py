@@ -41,6 +41,8 @@ HISTORY_FAILED = "inbox.history_failed"
 CALL_REFUSED = "call.refused"
 # Logged for a call with a key or run token that is revoked or has expired.
 CREDENTIAL_REFUSED = "credential.refused"
+# Logged when a post to the webhook URL of an inbox or an integration is refused.
+HOOK_REFUSED = "hook.refused"
 # No webhook is sent for these, not even to a listener that subscribes to `*`.
 LOG_ONLY_TYPES = {
     SETTINGS_CHANGED,
@@ -51,6 +53,7 @@ LOG_ONLY_TYPES = {
     HISTORY_FAILED,
     CALL_REFUSED,
     CREDENTIAL_REFUSED,
+    HOOK_REFUSED,
 }
 
 

@@ -4,13 +4,22 @@ from datetime import timedelta
 
 from django.utils import timezone
 
-from activity.models import CALL_REFUSED, HISTORY_FAILED, IDLE_FAILED, WRITE_FAILED, Activity, LogQuota
+from activity.models import (
+    CALL_REFUSED,
+    HISTORY_FAILED,
+    HOOK_REFUSED,
+    IDLE_FAILED,
+    WRITE_FAILED,
+    Activity,
+    LogQuota,
+)
 from integrations.lib.text import one_line
 
 # For each limited type, two keys of `data`: the name of the agent or inbox, and the error message.
 LIMITED_TYPES = {
     "email.refused": ("agent", "detail"),
     CALL_REFUSED: ("agent", "detail"),
+    HOOK_REFUSED: ("name", "detail"),
     "inbox.poll_failed": ("inbox", "error"),
     HISTORY_FAILED: ("inbox", "error"),
     IDLE_FAILED: ("inbox", "error"),
@@ -30,8 +39,9 @@ def admit(activity: Activity) -> bool:
         return True
     name_key, message_key = LIMITED_TYPES[activity.type]
     data, now = activity.data, timezone.now()
+    name = data.get(name_key) or activity.actor[:100]  # A management key has no agent.
     quota, _ = LogQuota.objects.select_for_update().get_or_create(
-        type=activity.type, name=data[name_key], code=data.get("code", "")
+        type=activity.type, name=name, code=data.get("code", "")
     )
     # The message can quote what the caller sent, at any length.
     data[message_key] = one_line(data[message_key], 1000)

@@ -1,6 +1,8 @@
 """Logs the calls that Mailward refuses. activity.quota keeps them from flooding the log."""
 
 import re
+from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import Any
 
 from django.db import transaction
@@ -8,7 +10,7 @@ from django.utils import timezone
 
 from activity import quota
 from activity.log import record
-from activity.models import CALL_REFUSED, CREDENTIAL_REFUSED
+from activity.models import CALL_REFUSED, CREDENTIAL_REFUSED, HOOK_REFUSED
 from integrations.auth.credentials import Caller
 from integrations.lib.errors import Refusal
 from integrations.lib.text import one_line
@@ -31,6 +33,26 @@ def record_refusal(caller: Caller, tool: str, refusal: Refusal, *, sending: bool
         subscriber=caller.subscriber,
         data=data,
     )
+
+
+def record_management_refusal(actor: str, route: str, refusal: Refusal) -> None:
+    """Log a change that the management API refused. Of invalid fields, which may be secrets, only names."""
+    fields = refusal.details.get("fields")
+    detail = _without_values(fields)["detail"] if fields else refusal.error
+    record(CALL_REFUSED, actor=actor, data={"tool": route, "code": refusal.code, "detail": detail})
+
+
+@contextmanager
+def logging_refused_post(kind: str, name: str, *, inbox_id: int | None = None) -> Iterator[None]:
+    """Log it if the block refuses a post to the webhook URL of this inbox or integration."""
+    try:
+        yield
+    except Refusal as refusal:
+        fields = refusal.details.get("fields")
+        detail = _without_values(fields)["reason"] if fields else refusal.error
+        data = {"kind": kind, "name": name, "code": refusal.code, "detail": detail}
+        record(HOOK_REFUSED, inbox_id=inbox_id, data=data)
+        raise
 
 
 def _without_values(fields: dict[str, list[str]]) -> dict[str, str]:

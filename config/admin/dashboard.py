@@ -11,7 +11,7 @@ from django.urls import reverse
 from django.utils import timezone
 
 from activity.admin import health as endpoint_health
-from activity.models import CREDENTIAL_REFUSED, Activity, Listener, Schedule
+from activity.models import CREDENTIAL_REFUSED, HOOK_REFUSED, Activity, Listener, Schedule
 from config.admin import chart
 from email_tools.admin import mail_state
 from email_tools.admin.agents import sending_problem
@@ -26,7 +26,7 @@ from inboxes.admin import mailbox_status
 from inboxes.admin.scope import visible_inboxes, visible_received_mail
 from inboxes.models import Inbox, Message
 from integrations.admin import scope
-from integrations.admin.markup import badge, page_of, short, url_of
+from integrations.admin.markup import badge, page_of, short, url_of, when
 from integrations.models import Agent, ApiKey, Integration
 from integrations.queue import heartbeats
 
@@ -44,6 +44,7 @@ def context(request: HttpRequest, given: dict[str, Any]) -> dict[str, Any]:
         *_claim_alerts(request),
         *_inbox_alerts(request),
         *_agent_alerts(request),
+        *_hook_alerts(request),
         *_system_alerts(request),
     ]
     return given | {
@@ -150,6 +151,18 @@ def _agent_alerts(request: HttpRequest) -> Iterator[tuple[str, str, str]]:
             texts.setdefault(f"A program still calls with the revoked {credential}{of_agent}", entry)
     for text, entry in islice(texts.items(), _MAX_LISTED):
         yield "revoked", text, page_of(entry)
+
+
+def _hook_alerts(request: HttpRequest) -> Iterator[tuple[str, str, str]]:
+    since = timezone.now() - timedelta(hours=2)
+    refused = visible_activity(request).filter(type=HOOK_REFUSED, at__gt=since).order_by("-at")
+    newest: dict[str, Activity] = {}
+    for entry in refused[:_MAX_COUNT]:
+        if not entry.data.get("erased"):
+            newest.setdefault(f"{entry.data['kind']} {entry.data['name']}", entry)
+    for target, entry in islice(newest.items(), _MAX_LISTED):
+        text = f"A post to the {target} was refused ({when(entry.at)}). {entry.data['detail']}"
+        yield "refused", short(text, 300), page_of(entry)
 
 
 def _system_alerts(request: HttpRequest) -> Iterator[tuple[str, str, str]]:

@@ -99,6 +99,10 @@ class ManagementViewSet(ViewSet):
             exc = invalid(
                 {"body" if key == NON_FIELD_ERRORS else key: texts for key, texts in fields.items()}
             )
+        if isinstance(exc, Refusal) and exc.code != "unauthenticated" and self.request.method != "GET":
+            # Not the path, which may hold an address that is being erased.
+            route = f"{self.request.method} {self.get_view_name().lower()}"
+            refusals.record_management_refusal(self.key.actor, route, exc)
         return refusal_response(as_refusal(exc))
 
     def finalize_response(self, request: Request, response: Any, *args: Any, **options: Any) -> Any:

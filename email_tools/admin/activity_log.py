@@ -49,7 +49,7 @@ class MemberChangeList(RestrictedChangeList):
         """
         of_agents, of_inboxes = activity_conditions(request)
         type = request.GET.get("type", "")
-        if "inbox" in request.GET or type.startswith(("message.", "inbox.", THREAD_CLAIMED)):
+        if "inbox" in request.GET or type.startswith(("message.", "inbox.", "hook.", THREAD_CLAIMED)):
             return [of_inboxes]
         if type or "agent" in request.GET or "context" in request.GET:
             return [of_agents]
@@ -98,7 +98,7 @@ class ActivityAdmin(ReadOnlyAdmin):
 
     @admin.display(description="Who")
     def who(self, row: Activity) -> str:
-        return row.actor or row.data.get("agent") or row.data.get("inbox") or "-"
+        return row.actor or row.data.get("agent") or row.data.get("inbox") or row.data.get("name") or "-"
 
     @admin.display(description="What")
     def what(self, row: Any) -> str:

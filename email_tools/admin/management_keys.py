@@ -10,9 +10,9 @@ from django.db import transaction
 from django.http import HttpRequest, HttpResponse
 
 from activity.admin.provisioned import ProvisionedAdmin
-from integrations.admin import markup
 from integrations.admin.base import Button
 from integrations.admin.forms import ProvisionedForm
+from integrations.admin.problems import Problem
 from integrations.auth import management_keys
 from integrations.models import ManagementKey
 
@@ -27,9 +27,8 @@ class ManagementKeyAdmin(ProvisionedAdmin):
     when_empty = "With a management key, a program can create agents and inboxes, and do what an admin does."
     operations = ("revoke",)
 
-    @admin.display(description="State", ordering="active")
-    def state(self, row: ManagementKey) -> str:
-        return markup.badge("on" if row.active else "revoked")
+    def problem(self, row: ManagementKey) -> Problem | None:
+        return None if row.active else Problem("revoked", "Every call with this key is refused.")
 
     @admin.display(description="Access")
     def access(self, row: ManagementKey) -> str:

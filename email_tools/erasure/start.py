@@ -56,7 +56,14 @@ def delete_inbox(inbox: Inbox, actor: str) -> None:
     dependants.require_unused(inbox)
     for integration in Integration.objects.filter(inbox=inbox):
         Integration.objects.filter(pk=integration.pk).update(inbox=None)
-        record_change(actor, "integration", integration.name, {"inbox_id": None})
+        record_change(
+            actor,
+            "integration",
+            integration.name,
+            {"inbox_id": None},
+            before={"inbox_id": inbox.pk},
+            reason="Its inbox was deleted.",
+        )
     inbox.agents.clear()
     _hold(OutboundMessage.objects.filter(inbox_id=inbox.pk))
     _hold(OutboundMessage.objects.filter(pk__in=FolderDraft.objects.filter(inbox=inbox).values("pk")))

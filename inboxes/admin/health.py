@@ -22,7 +22,9 @@ def suspects(inboxes: QuerySet[Inbox]) -> QuerySet[Inbox]:
     late = Q(kind=Inbox.Kind.IMAP, next_poll_at__lt=timezone.now() - OVERDUE_AFTER)
     # A mailbox whose user is still to sign in for the first time needs nobody else.
     disconnected = Q(sign_in_again=True) | Q(oauth_refresh_token=None, last_checked_at__isnull=False)
-    return inboxes.filter(Q(last_error__gt="") | late | disconnected & ~Q(oauth_app=None), active=True)
+    return inboxes.filter(
+        Q(last_error__gt="") | Q(via__active=False) | late | disconnected & ~Q(oauth_app=None), active=True
+    )
 
 
 def problem_of(inbox: Inbox) -> Problem | None:
@@ -30,6 +32,8 @@ def problem_of(inbox: Inbox) -> Problem | None:
         return None
     if inbox.kind == Inbox.Kind.IMAP:
         return _consent_problem(inbox) or _polling_problem(inbox)
+    if inbox.via and not inbox.via.active:
+        return Problem("stopped", f"No mail arrives, because the inbox {inbox.via.name} is switched off.")
     if inbox.kind == Inbox.Kind.RESEND and inbox.last_error:
         return _fetching_problem(inbox)
     return None

@@ -43,7 +43,7 @@ def test_the_checklist_does_not_count_the_sandbox(admin, new_agent):
     demo.send()
     work()
     assert done() == ["Add an inbox"]
-    assert badges(admin, OutboundMessage) == ["sent", "sandbox"]
+    assert badges(admin, OutboundMessage) == ["delivered", "sandbox"]
     assert "did not leave Mailward" in admin.read(page_of(OutboundMessage.objects.get()))
     Integration.objects.update(provider="postmark")
     assert "Send a mail with that key" not in done()

@@ -18,6 +18,7 @@ from integrations.models import Agent, ApiKey
 from tests.support.calls import ADA, BO, OWNER, mail
 from tests.support.http import Reply
 from tests.support.inprocess import apply, logged, pass_time, work
+from tests.support.manager import make_manager
 from tests.support.visitor import PASSWORD
 
 
@@ -142,6 +143,34 @@ def test_a_revoked_key_is_logged_once_an_hour_and_a_repeat_writes_nothing(new_ag
     LogQuota.objects.update(hour_started_at=timezone.now() - timedelta(hours=1))
     agent.try_send()
     assert len(logged("credential.refused")) == 2
+
+
+def test_the_management_api_logs_old_values_and_refused_changes(new_agent):
+    path, manager, reader = (
+        f"/api/v1/manage/agents/{new_agent().name}",
+        make_manager(),
+        make_manager("view", read_only=True),
+    )
+    manager.api("PUT", path, {"hourly_limit": 5, "inboxes": []})
+    assert last_change().data["before"]["hourly_limit"] == 20 and last_change().data["before"]["inboxes"]
+    manager.api("PUT", path, {"owner_email": "a-secret"})
+    manager.api("GET", f"{path}-unknown")
+    reader.api("DELETE", path)
+    assert [(entry.actor, entry.data["detail"]) for entry in logged("call.refused")] == [
+        ("management key backend", "Invalid arguments: owner_email."),
+        ("management key view", "This management key can only read."),
+    ]
+
+
+def test_a_providers_refused_posts_are_logged_and_on_the_front_page(admin, member, new_agent):
+    agent = new_agent({"provider": "resend"}, inbox={"owner": "maria"})
+    assert agent.hook("events", {"type": "email.sent"}).status_code == 401
+    assert agent.hook("inbound", b"").status_code == 400
+    signature, empty = "The signature is missing, wrong or too old.", "body: The post is empty."
+    assert [entry.data["detail"] for entry in logged("hook.refused")] == [signature, empty]
+    assert signature in admin.read("/admin/") and empty in admin.read("/admin/")
+    assert signature not in member.read("/admin/") and empty in member.read("/admin/")
+    assert len(member.listed(Activity, type="hook.refused")) == 1
 
 
 def test_an_expired_token_is_logged(new_agent):
