@@ -11,6 +11,7 @@ from django.utils import timezone
 from config.ops import retention
 from email_tools.erasure.batches import delete_in_batches
 from email_tools.erasure.deleted_rows import unused_integrations
+from email_tools.mcp_oauth import cleanup as mcp_oauth
 from email_tools.models import Action
 from inboxes.models import ConsentLink
 from inboxes.writeback import failures as write_failures
@@ -27,6 +28,7 @@ def clean_up() -> None:
     delete_in_batches(Session.objects.filter(expire_date__lt=now))
     delete_in_batches(FormSubmission.objects.filter(expires_at__lt=now))
     delete_in_batches(write_failures.expired())
+    mcp_oauth.clean_up()
     if settings.MAILWARD_RETENTION_DAYS:
         retention.prune(settings.MAILWARD_RETENTION_DAYS)
     if settings.MAILWARD_LOG_RETENTION_DAYS:

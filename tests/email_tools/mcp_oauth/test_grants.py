@@ -20,8 +20,9 @@ from integrations.auth import credentials
 from integrations.lib.errors import Refusal
 from integrations.models import Agent
 from tests.email_tools.mcp_oauth.assistant import Assistant
-from tests.support.calls import ADA, send_arguments
-from tests.support.inprocess import apply, at_once, logged
+from tests.support.calls import ADA, BO, mail, send_arguments
+from tests.support.inprocess import apply, at_once, logged, work
+from tests.support.manager import make_manager
 from tests.support.visitor import document, page_text
 
 
@@ -51,10 +52,36 @@ def test_each_consent_is_its_own_key(connected, member, agent):
     assert connected.works and not second.works
 
 
+def test_each_grant_has_its_own_audience_which_a_refresh_keeps(assistant, member, new_agent):
+    agent = new_agent(owner="maria", allowlist=["*"], guard="refuse")
+    agent.receive(mail())
+    assistant.connect(member, agent)
+    other = Assistant(assistant.client_id).connect(member, agent)
+    assert assistant.call("check_email")["messages"]
+    assistant.refresh()
+    assert assistant.call("send_email", **send_arguments(to=BO))["code"] == "guard_blocked"
+    assert other.call("send_email", **send_arguments(to=BO))["ok"]
+    leak = send_arguments(to=BO, body_text=other.tokens["refresh_token"])
+    assert other.call("send_email", **leak)["code"] == "guard_blocked"
+
+
+def test_the_management_api_lists_revokes_and_deletes_grants(connected, member, agent):
+    manager, keys = make_manager(), f"agents/{agent.name}/keys"
+    other = Assistant.register(client_name="a/b?c#d%").connect(member, agent)
+    assert {key["name"] for key in manager.items(keys)} == {agent.name, connected.key.name, other.key.name}
+    manager.at("DELETE", f"{keys}/{other.key.name}", 204)
+    assert_ended(other)
+    assert connected.works
+    manager.at("DELETE", f"agents/{agent.name}", 204)
+    assert_ended(connected)
+    work()
+    assert not McpGrant.objects.exists()
+
+
 def test_tokens_work_only_as_access_tokens_at_mcp(connected, agent):
     access, refresh = connected.tokens["access_token"], connected.tokens["refresh_token"]
     assert access.startswith("mwo_") and refresh.startswith("mwo_")
-    for path in ("tools/check_email", "tokens", "claims"):
+    for path in ("tools/check_email", "tokens", "claims", "forget", "manage/erasures"):
         assert agent.using(access).api("POST", f"/api/v1/{path}", {}).status_code == 401
     assert connected.mcp(token=refresh).status_code == 401
     assert connected.refresh(refresh_token=access).status_code == 400
