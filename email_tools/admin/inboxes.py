@@ -9,7 +9,8 @@ from django.db.models import QuerySet
 from django.http import HttpRequest, HttpResponse, JsonResponse
 from django.urls import URLPattern, path
 
-from activity.admin.provisioned import ProvisionedAdmin, hook_url
+from activity.admin.hook_urls import HookUrlAdmin
+from activity.admin.provisioned import hook_url
 from activity.models import WebhookDelivery
 from email_tools.admin import connect
 from email_tools.admin.deleting import DeletingAdmin
@@ -34,7 +35,7 @@ _ADMINS_ONLY = ("owner", "address", "via", "integration", "oauth_token_url", "re
 
 
 @admin.register(Inbox)
-class InboxAdmin(SignInAdmin, DeletingAdmin, OwnershipAdmin, ProvisionedAdmin):
+class InboxAdmin(SignInAdmin, DeletingAdmin, OwnershipAdmin, HookUrlAdmin):
     for_members = True
     form = InboxForm
     change_form_template = "mailward/inbox_form.html"
@@ -43,7 +44,7 @@ class InboxAdmin(SignInAdmin, DeletingAdmin, OwnershipAdmin, ProvisionedAdmin):
     list_display = ["name", "kind", "account", "owner_name", "last_checked_at", "state"]
     search_fields = ["name", "address", "username"]
     when_empty = "An inbox polls an IMAP mailbox, or takes the mail that a provider posts to it."
-    operations = ("poll_now", "test_message", "retry_writes")
+    operations = ("poll_now", "test_message", "retry_writes", "replace_url")
 
     def get_queryset(self, request: HttpRequest) -> QuerySet[Inbox]:
         return visible_inboxes(request).select_related("owner")
@@ -135,7 +136,7 @@ class InboxAdmin(SignInAdmin, DeletingAdmin, OwnershipAdmin, ProvisionedAdmin):
         polled = [Button("poll_now", "Poll now")] if row.kind == Inbox.Kind.IMAP else []
         failing = mailbox_status.failing_changes(row).exists()
         retried = [Button("retry_writes", "Retry failed changes")] if failing else []
-        return [*polled, *retried, Button("test_message", "Test message")]
+        return [*polled, *retried, Button("test_message", "Test message"), *super().buttons(request, row)]
 
     def panel(self, request: HttpRequest, row: Inbox) -> dict[str, Any]:
         if row.kind == Inbox.Kind.IMAP:

@@ -8,7 +8,8 @@ from django.db.models import QuerySet
 from django.http import HttpRequest, JsonResponse
 from django.utils import timezone
 
-from activity.admin.provisioned import ProvisionedAdmin, hook_url
+from activity.admin.hook_urls import HookUrlAdmin
+from activity.admin.provisioned import hook_url
 from email_tools.admin import key_check
 from email_tools.outbox import test_send
 from inboxes.admin.inbox_form import TEST_BUTTON
@@ -62,7 +63,7 @@ class IntegrationForm(ProvisionedForm):
 
 
 @admin.register(Integration)
-class IntegrationAdmin(ProvisionedAdmin):
+class IntegrationAdmin(HookUrlAdmin):
     form = IntegrationForm
     list_display = ["name", "provider", "from_address", "state"]
     fieldsets = [
@@ -76,7 +77,7 @@ class IntegrationAdmin(ProvisionedAdmin):
     when_empty = "An integration is the mailbox, or the Postmark or Resend account, that agents send through."
     change_form_template = "mailward/integration_form.html"
     panel_template = "mailward/integration.html"
-    operations = ("check_key", "send_test_mail")
+    operations = ("check_key", "send_test_mail", "replace_url")
 
     def problem(self, row: Integration) -> Problem | None:
         if not row.active:

@@ -16,6 +16,7 @@ __all__ = [
     "ensure_hook_token",
     "keys_can_decrypt",
     "read",
+    "replace_hook_token",
     "rotate",
     "write",
     "write_provisioned",
@@ -47,7 +48,12 @@ def write(row: Model, field: str, value: str) -> Secret:
 def ensure_hook_token(row: Model, field: str) -> None:
     """Give the row a random token for its webhook URL, unless it has one. The caller saves the row."""
     if getattr(row, field) is None:
-        write(row, field, secrets.token_urlsafe(32))
+        replace_hook_token(row, field)
+
+
+def replace_hook_token(row: Model, field: str) -> None:
+    """Give the row a new random token for its webhook URL. The caller saves the row."""
+    write(row, field, secrets.token_urlsafe(32))
 
 
 def write_provisioned(row: Model, field: str, value: str, *, force: bool = False) -> bool:
