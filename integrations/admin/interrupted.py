@@ -32,5 +32,8 @@ def login_expired(request: HttpRequest) -> HttpResponse:
 
 def csrf_failure(request: HttpRequest, reason: str = "") -> HttpResponse:
     """Explain a failed CSRF check. Logging in again, as in another tab, outdates the token of open pages."""
-    context = {"reason": reason, "form_url": previous_page(request) + _UNSENT}
+    form_url = previous_page(request) + _UNSENT
+    if not request.user.is_authenticated:
+        form_url = redirect_to_login(form_url, reverse("admin:login")).url
+    context = {"reason": reason, "form_url": form_url}
     return render(request, "mailward/outdated_page.html", context, status=403)

@@ -31,8 +31,9 @@ document.addEventListener("DOMContentLoaded", () => {
   document.addEventListener("submit", (event) => {
     const form = event.target;
     if (event.defaultPrevented || form.getAttribute("method")?.toLowerCase() !== "post") return;
+    const isPaused = (event.submitter ?? buttonsOf(form)[0])?.ariaDisabled;
     const question = event.submitter?.dataset.confirm ?? form.dataset.confirm;
-    if (buttonsOf(form).every((button) => button.ariaDisabled) || (question && !confirm(question))) {
+    if (isPaused || (question && !confirm(question))) {
       event.preventDefault();
       return;
     }
@@ -42,7 +43,8 @@ document.addEventListener("DOMContentLoaded", () => {
 
   // If the login has expired, the server comes back to this page with #unsent after the new login.
   // Secrets are left out, because a browser may write its session storage to disk.
-  const isSecret = (input) => input.type === "password" || input.autocomplete === "new-password";
+  const isSecret = (input) =>
+    input.type === "password" || input.autocomplete === "new-password" || input.name.startsWith("_kept_");
   const isTick = (input) => input.type === "checkbox" || input.type === "radio";
   const keyOf = (input) => (isTick(input) ? `${input.name}=${input.value}` : input.name);
   const formKey = (form) => form.getAttribute("id") ?? form.getAttribute("action");
