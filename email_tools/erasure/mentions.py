@@ -19,7 +19,7 @@ class Mentions:
         self.address = address
         local_part, _, domain = address.rpartition("@")
         self._pattern = re.compile(
-            rf"(?<![\w.+%-])(?<!\w['=!&]){re.escape(local_part)}@[\w-]+(?:\.[\w-]+)*", re.IGNORECASE
+            rf"(?<![\w.+%-])(?<!\w'){re.escape(local_part)}@[\w-]+(?:\.[\w-]+)*", re.IGNORECASE
         )
         # The part of the address that has only one spelling, apart from the case of ASCII letters.
         self.ascii_part = "@".join(

@@ -39,7 +39,7 @@ def converse(endpoint, listen_to_all):
         files = [{"filename": f"{word}.txt", "content": b64encode(word.encode()).decode()}]
         agent.call("confirm_action", tool="reply_email", arguments={"id": id, "body_text": f"{word} again"})
         reply = agent.call("reply_email", id=id, body_text=word, attachments=files)
-        agent.call("update_thread", id=id, done=True)
+        agent.call("update_thread", id=id, status="done")
         work()
         agent.call("reply_email", id=reply["message_id"], body_text=f"{word}?", send_in="2d")
         work()

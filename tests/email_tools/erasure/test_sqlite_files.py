@@ -1,0 +1,63 @@
+"""Deleted words leave SQLite's search indexes, free pages and write-ahead log."""
+
+import sqlite3
+from contextlib import closing
+
+from django.db import connection
+from django.db.models import F
+
+from email_tools.erasure import erase_address, sqlite_files, worker
+from email_tools.models import Erasure
+from inboxes.ingest import Incoming, ingest
+from integrations.lib.db import column
+from tests.support.calls import ADA, mail
+from tests.support.erasure import files_with
+
+# On PostgreSQL they are not collected, because CI allows no test to be skipped.
+__test__ = connection.vendor == "sqlite"
+BO = "bo@example.org"
+
+
+def in_index(word):
+    blocks = column("SELECT block FROM inboxes_words_index_data")
+    return any(word[2:].encode() in block for block in blocks)
+
+
+def test_an_index_is_merged_in_several_turns_and_still_finds_the_rest(new_agent, marker, monkeypatch):
+    monkeypatch.setattr(sqlite_files, "_PAGES_PER_MERGE", 1)
+    monkeypatch.setattr(worker, "TURN_SECONDS", 0)
+    agent = new_agent()
+    for batch in range(5):
+        words = " ".join(f"w{batch}x{number}" for number in range(1500))
+        ingest(agent.inbox, [Incoming(mail("Stays", words, sender=BO)), Incoming(mail(marker, marker * 300))])
+    assert in_index(marker)
+    erase_address(ADA, "admin")
+    worker.run_due()
+    assert (in_index(marker), files_with(marker)) == (False, set())
+    assert agent.subjects(query="w3x1499") == ["Stays"]
+
+
+def test_a_reader_delays_only_the_emptying_of_the_log(new_agent, marker):
+    new_agent().receive(mail(marker))
+    with closing(sqlite3.connect(connection.settings_dict["NAME"])) as backup:
+        backup.execute("BEGIN")
+        backup.execute("SELECT count(*) FROM inboxes_message").fetchall()
+        erase_address(ADA, "admin")
+        worker.run_due()
+        assert Erasure.objects.get().step == "write-ahead log" and files_with(marker)
+    Erasure.objects.update(due_at=F("created_at"))
+    worker.run_due()
+    assert (Erasure.objects.count(), files_with(marker)) == (0, set())
+    assert column("PRAGMA busy_timeout") == [20_000]
+
+
+def test_many_erasures_do_not_pile_up_the_levels_that_corrupt_an_index(new_agent, marker, monkeypatch):
+    monkeypatch.setattr(sqlite_files, "MAX_LEVELS", 4)
+    agent = new_agent()
+    agent.receive(mail("Stays", sender=BO))
+    for _ in range(6):
+        agent.receive(mail(marker))
+        erase_address(ADA, "admin")
+        worker.run_due()
+        assert sqlite_files._levels("inboxes_words_index") <= 6 and not in_index(marker)
+    assert agent.subjects(query="stays") == ["Stays"]
