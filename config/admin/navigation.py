@@ -18,6 +18,7 @@ _GROUPS = {
         ("Received", "inbox", "inboxes.message", True),
         ("Activity", "history", "activity.activity", True),
         ("Suppressions", "block", "email_tools.suppression", False),
+        ("Erasures", "delete_forever", "email_tools.erasure", False),
     ],
     "Agents": [
         ("Agents", "smart_toy", "integrations.agent", True),

@@ -12,6 +12,7 @@ from django.utils import timezone
 
 from activity.admin.provisioned import ProvisionedAdmin
 from email_tools.admin import guard, mcp_grants
+from email_tools.admin.deleting import DeletingAdmin
 from email_tools.models import OutboundMessage, Tool
 from email_tools.policy.guard import audiences, forgetting
 from inboxes.admin.ownership import OwnershipAdmin
@@ -58,7 +59,7 @@ class AgentForm(ProvisionedForm):
 
 
 @admin.register(Agent)
-class AgentAdmin(OwnershipAdmin, ProvisionedAdmin):
+class AgentAdmin(DeletingAdmin, OwnershipAdmin, ProvisionedAdmin):
     for_members = True
     form = AgentForm
     list_display = ["name", "owner_email", "provider", "may_mail", "last_hour", "approved_by", "state"]

@@ -11,6 +11,7 @@ from django.utils import timezone
 from activity.admin.hook_urls import HookUrlAdmin
 from activity.admin.provisioned import hook_url
 from email_tools.admin import key_check
+from email_tools.admin.deleting import DeletingAdmin
 from email_tools.outbox import test_send
 from inboxes.admin.inbox_form import TEST_BUTTON
 from integrations.admin import markup, scope
@@ -63,7 +64,7 @@ class IntegrationForm(ProvisionedForm):
 
 
 @admin.register(Integration)
-class IntegrationAdmin(HookUrlAdmin):
+class IntegrationAdmin(DeletingAdmin, HookUrlAdmin):
     form = IntegrationForm
     list_display = ["name", "provider", "from_address", "state"]
     fieldsets = [
