@@ -192,7 +192,7 @@ class ThreadAdmin(ReadOnlyAdmin):
             "later": page.start_index() - 1,
             "entries": [
                 (entry, _REPLY_PREFIXES.sub("", entry.subject) != _REPLY_PREFIXES.sub("", subject))
-                for entry in conversation_entries.load(page.object_list[::-1])
+                for entry in conversation_entries.load(list(page)[::-1])
             ],
             "status": _status_badge(row),
             "inbox_url": markup.page_of(row.inbox) if row.inbox else "",
