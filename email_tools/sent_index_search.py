@@ -46,9 +46,10 @@ def newest_matches(
         return []
     condition = _condition(term, label_threads)
     matches = OutboundMessage.objects.filter(condition.check).order_by("-created_at", "-pk")
+    ids, newest = listed.values("pk"), count * _NEWEST_PER_MATCH
     with search.time_limit():
-        found = _first(matches.filter(pk__in=listed.values("pk")[: count * _NEWEST_PER_MATCH]), count)
-        if len(found) == count:
+        found = _first(matches.filter(pk__in=ids[:newest]), count)
+        if len(found) == count or not ids[newest:].exists():
             return found
         if not condition.token_sets:
             return _first(listed.filter(condition.check), count)

@@ -65,8 +65,9 @@ def test_sent_mail_and_its_thread_are_found_as_people_type(admin, agent, monkeyp
     )
     threads.send(agent, to="zoe@sawmill.example", subject="Other", body_text="The new boiler is not old")
     agent.call("update_thread", id=str(wanted.uid), add_labels=["bug"])
-    # A search that fills no page asks the index.
+    monkeypatch.setattr(sent_index_search, "_NEWEST_PER_MATCH", 0)  # So that the index must find the mail.
     assert_finds(admin, OutboundMessage, wanted, [*SEARCHES, "blind@example.net", "mill", "mill.example"])
+    monkeypatch.setattr(sent_index_search, "_NEWEST_PER_MATCH", 1)
     assert_finds(admin, Thread, Thread.objects.get(uid=wanted.thread_id), SEARCHES[1::3])
 
 
