@@ -81,7 +81,9 @@ def poll_for_waiters(inbox_ids: Collection[int]) -> None:
         .exclude(pk__in=poll_lease.leased_cursors().values("pk"))
         .exclude(pk__in=Cursor.objects.filter(failures__gt=0).values("pk"))
     )
-    for inbox_id in idle.filter(pk__in=inbox_ids).values_list("pk", flat=True):
+    # The mail of a routed inbox arrives with a poll of the inbox that it is routed through.
+    sources = Inbox.objects.filter(pk__in=inbox_ids).order_by().values_list("pk", "via")
+    for inbox_id in idle.filter(pk__in={via or pk for pk, via in sources}).values_list("pk", flat=True):
         # The update tests the conditions again, because another process may be doing the same.
         if idle.filter(pk=inbox_id).update(next_poll_at=now):
             wake(tasks.poll, inbox_id, expires=120)

@@ -1,11 +1,13 @@
 """Mail that arrives at one inbox is stored in the routed inboxes for its recipients."""
 
+from datetime import timedelta
 from urllib.parse import quote
 
 import pytest
 from django.db import OperationalError, connection
 from django.test import Client
 from django.test.utils import CaptureQueriesContext
+from django.utils import timezone
 
 from activity.models import WebhookDelivery
 from config.provisioning.file import BadConfig
@@ -208,6 +210,14 @@ def test_polls_and_history_route_each_mail_once(new_agent, person, sync):
     Inbox.objects.filter(name="one").delete()
     person.server.reset_uidvalidity(person.user)
     assert (poll(), stored("Hidden copy"), stored("Old")) == (0, [], ["two"])
+
+
+def test_waiting_for_routed_mail_polls_the_mailbox(new_agent):
+    agent = new_agent(inbox={"kind": "imap", "host": "localhost", "username": FROM, "password_env": "unused"})
+    route(agent, ONE)
+    Inbox.objects.update(next_poll_at=timezone.now() + timedelta(hours=1))
+    polls.poll_for_waiters([Inbox.objects.get(name="one").pk])
+    assert agent.inbox.next_poll_at <= timezone.now()
 
 
 def test_the_config_file_takes_via_in_any_order_and_names_a_mistake(database):
