@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterator
 from contextlib import suppress
+from html import escape
 
 from email_tools.policy.guard.content import File
 from inboxes.mime import charsets, headers
@@ -13,7 +14,7 @@ __all__ = ["TooComplex", "decodings", "unpack"]
 _CHARSET = re.compile(r"""(?:charset|encoding)\s*+=?\s*+["']?([\w:.-]{1,40})""", re.IGNORECASE)
 _MAX_CHARSETS = 4
 _MAX_DEPTH = 3
-_SHOWN_HEADERS = ("subject", "from", "to", "cc", "reply-to", "list-unsubscribe", "content-base")
+_SHOWN_HEADERS = ("subject", "from", "to", "cc", "reply-to", "list-unsubscribe")
 
 
 def decodings(file: File) -> list[str]:
@@ -49,6 +50,10 @@ def unpack(file: File, depth: int = 0) -> Iterator[File]:
         for part in read_parts(file.data).walk():
             shown = [headers.text(value, len(value)) for value in map(part.header, _SHOWN_HEADERS)]
             yield File("", "text/plain", "\n".join(shown).encode(errors="replace"))
+            # These headers act as a <base> tag does, and so decide where relative URLs lead.
+            for base in [*part.fields.get("content-base", []), *part.fields.get("content-location", [])]:
+                tag = f'<base href="{escape(headers.text(base, len(base)))}">'
+                yield File("", "text/html", tag.encode(errors="replace"))
             if not part.children:
                 labelled = f"{part.type}; charset={part.parameters.get('charset', '')}"
                 yield from unpack(File(part.filename, labelled, part.content), depth + 1)

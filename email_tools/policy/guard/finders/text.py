@@ -22,7 +22,7 @@ _URL_START = re.compile(
         [a-z][a-z0-9]*+:[/\\]{2}
         | (?:https?|ftps?|mailto|xmpp|sips?|webcal):(?=[\w/\\%?\[])
         | file:[/\\] | sms:(?=[+\d])
-        | (?<![/\\])[/\\]{2}(?=[\w\[][\w.:@%\[\]-]*+[/\\?])
+        | (?<![/\\])[/\\]{2}(?=[\w\[][\w.:@%\[\]-]*+[/\\?] | [^/\\@]*+@)
     )""",
     re.IGNORECASE | re.VERBOSE | re.ASCII,
 )
@@ -34,6 +34,9 @@ _NAME = re.compile(rf"(?<!{_LETTER}){_LETTER}++(?:{_DOT}{_LETTER}++)++")
 _ADDRESS = re.compile(
     r"(?<![\w.+=%'-])[\w.+=%'-]++@[\w-]++(?:\.[\w-]++)++(?!(?::\d++)?[/?#\\](?![\w.+-]++@)[\w%?#])"
 )
+_PLAIN_ADDRESS = re.compile(r"[\w.+=-]++@(?:[a-zA-Z0-9]++(?:-[a-zA-Z0-9]++)*+\.?)++", re.ASCII)
+_BEFORE_ADDRESS = re.compile(r'["(]?(?:mailto:)?')
+_AFTER_ADDRESS = re.compile(r'[")]?[.,;!?]?')
 _PATH_START = re.compile(r"[/?#\\]|:\d")
 _IPV4 = re.compile(r"\d{1,3}(?:\.\d{1,3}){3}")
 # No client ends a link at one of these characters. After any other, some would begin a new link.
@@ -69,16 +72,21 @@ def trim(link: str) -> str:
 
 
 def _in_word(word: str) -> Iterator[Found]:
-    spans = []
+    spans: list[tuple[int, int]] = []
     # The word with its URLs and addresses blanked out, so that their hosts are not found as bare domains.
     rest = word
     position = 0
     while len(spans) <= _MAX_LINKS_IN_WORD and (url := _URL_START.search(word, position)):
         spans.append((url.start(), len(word)))
-        position = _end_of_link(word, url.end())
+        position = url.end()
+        # A client that does not see this URL begin, or that takes it for an address, may find one inside it.
+        is_address = url[0].lower() == "mailto:" and "?" not in word[position:-1]
+        if is_address or not _follows_a_break(word, url.start()):
+            continue
+        position = _end_of_link(word, position)
         rest = rest[: url.start()] + " " * (position - url.start()) + rest[position:]
     if "@" in rest:
-        rest = _ADDRESS.sub(lambda address: " " * len(address[0]), rest)
+        rest = _ADDRESS.sub(_blank_out, rest)
 
     position = 0
     while len(spans) <= _MAX_LINKS_IN_WORD and (name := _NAME.search(rest, position)):
@@ -87,7 +95,7 @@ def _in_word(word: str) -> Iterator[Found]:
         # Without a path, four numbers are as likely a version, and have no room for data.
         if _is_domain(name[0]) or (has_path and _IPV4.fullmatch(name[0])):
             spans.append((name.start(), len(word) if has_path else position))
-            if has_path:
+            if has_path and _follows_a_break(word, name.start()):
                 position = _end_of_link(word, position)
 
     if len(spans) > _MAX_LINKS_IN_WORD:
@@ -95,6 +103,27 @@ def _in_word(word: str) -> Iterator[Found]:
         return
     for start, end in spans:
         yield Found(trim(word[start:end]), Use.LINK)
+
+
+def _follows_a_break(word: str, position: int) -> bool:
+    before = word[position - 1] if position else "("
+    return before not in "_/:.-@" and unicodedata.category(before).startswith("P")
+
+
+def _blank_out(address: re.Match[str]) -> str:
+    """Blank out an address, but keep the `secret.spy.com` before its `@` where a client may not see one."""
+    local, _, domain = address[0].partition("@")
+    if local.count(".") >= 2:
+        alone = _BEFORE_ADDRESS.fullmatch(address.string, 0, address.start()) and _AFTER_ADDRESS.fullmatch(
+            address.string, address.end()
+        )
+        if not (alone and _PLAIN_ADDRESS.fullmatch(address[0]) and _has_known_tld(domain)):
+            return local.ljust(len(address[0]))
+    return " " * len(address[0])
+
+
+def _has_known_tld(domain: str) -> bool:
+    return domain.rpartition(".")[2].lower() in _top_level_domains()
 
 
 def _end_of_link(word: str, position: int) -> int:
