@@ -120,7 +120,7 @@ def test_the_recipe_takes_a_customer_from_sign_up_to_deletion(database, web, mon
     assert run("answer") == "queued: Re: For ada"
     work()
     sent = OutboundMessage.objects.get()
-    assert (sent.status, sent.from_address, sent.to) == ("sent", "ada@customers.acme.example", ADA)
+    assert (sent.status, sent.from_address, sent.to) == ("delivered", "ada@customers.acme.example", ADA)
     assert run("bill").splitlines() == [
         "customer-bo: 0 sent, 1 received, 1 cents",
         "customer-ada: 1 sent, 1 received, 3 cents",

@@ -59,7 +59,7 @@ class _Handler(BaseHTTPRequestHandler):
             time.sleep(reply.drip)
             self.wfile.write(piece)
 
-    do_POST = do_GET
+    do_POST = do_PUT = do_GET
 
     def handle(self):
         with suppress(OSError):
