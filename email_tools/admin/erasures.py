@@ -38,7 +38,8 @@ class ErasureAdmin(ReadOnlyAdmin):
         address = form.cleaned_data["address"] if form.is_valid() else ""
         if address and "confirmed" in request.POST:
             erase_address(address, scope.actor(request))
-            messages.success(request, f"A worker now erases the mail of {address}.")
+            # Without the address, because messages are stored for a while.
+            messages.success(request, "A worker now erases that person's mail.")
             return redirect(request.path)
         unfinished = Erasure.objects.order_by("pk")
         return self.render(

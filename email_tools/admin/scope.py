@@ -10,11 +10,14 @@ from activity.models import Activity
 from email_tools.models import OutboundMessage
 from email_tools.models.outbound import IN_ADMIN
 from inboxes.admin.scope import visible_inboxes
-from integrations.admin.scope import ids_of, is_admin, visible_agents
+from inboxes.models import Inbox
+from integrations.admin.scope import deleted_ids, ids_of, is_admin, visible_agents
+from integrations.models import Agent
 
 
 def visible_sent_mail(request: HttpRequest) -> QuerySet[OutboundMessage]:
     mail = OutboundMessage.objects.defer("text", "html")
+    mail = mail.exclude(agent_id__in=deleted_ids(Agent)).exclude(inbox_id__in=deleted_ids(Inbox))
     if is_admin(request):
         return mail
     return mail.filter(IN_ADMIN, agent_id__in=ids_of(visible_agents(request)))

@@ -8,12 +8,12 @@ from django.db.models import CASCADE, Exists, Model, OuterRef, Q, QuerySet
 
 from activity.erasure import redact
 from activity.models import SETTINGS_CHANGED, Activity, WebhookDelivery
-from email_tools.erasure import actions
+from email_tools.erasure import actions, admin_messages
 from email_tools.erasure.batches import Step, short_transaction
 from email_tools.erasure.mail import delete_received, delete_sent
 from email_tools.models import Erasure, FolderDraft, OutboundMessage
 from inboxes.models import Inbox, Message, SentThreadKey, Thread, ThreadAddress
-from integrations.models import Agent, Endpoint, Integration, Secret
+from integrations.models import Agent, Endpoint, Integration, Run, Secret
 
 
 def agent_steps(erasure: Erasure) -> list[Step]:
@@ -29,6 +29,7 @@ def agent_steps(erasure: Erasure) -> list[Step]:
         Step("thread addresses", ThreadAddress.objects.filter(agent_id=pk)),
         Step("log", Activity.objects.filter(agent_id=pk), _redact),
         _settings_step(erasure),
+        admin_messages.step(erasure),
         *_cascade(Agent, pk),
         Step("mail that was being sent", mail, partial(delete_sent, wait=True, keep_status=True)),
         Step("endpoints", endpoints, _delete_with_secrets),
@@ -41,15 +42,18 @@ def inbox_steps(erasure: Erasure) -> list[Step]:
     pk = erasure.target_id
     replies = OutboundMessage.objects.filter(inbox_id=pk)
     drafts = OutboundMessage.objects.filter(pk__in=FolderDraft.objects.filter(inbox_id=pk).values("pk"))
+    its_mail = Message.objects.filter(inbox_id=pk, uid=OuterRef("message_uid"))
     return [
         # First, or each batch of mail would have the state of its threads worked out again.
         Step("threads", Thread.objects.filter(inbox_id=pk)),
         Step("replies", replies, partial(delete_sent, wait=False)),
         Step("drafts", drafts, partial(delete_sent, wait=True)),
+        Step("runs", Run.objects.filter(Exists(its_mail))),
         Step("received mail", Message.objects.filter(inbox_id=pk), delete_received),
         Step("webhooks", WebhookDelivery.objects.filter(inbox_id=pk)),
         Step("log", Activity.objects.filter(inbox_id=pk), _redact),
         _settings_step(erasure),
+        admin_messages.step(erasure),
         *_cascade(Inbox, pk),
         Step("replies that were being sent", replies, partial(delete_sent, wait=True)),
         actions.step(),

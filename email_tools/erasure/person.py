@@ -11,7 +11,7 @@ from django.db.models.functions import Substr
 
 from activity.erasure import redact
 from activity.models import SETTINGS_CHANGED, Activity, WebhookDelivery
-from email_tools.erasure import actions
+from email_tools.erasure import actions, admin_messages
 from email_tools.erasure.batches import Step, delete, short_transaction
 from email_tools.erasure.mail import delete_received, delete_sent
 from email_tools.erasure.mentions import Mentions
@@ -69,6 +69,7 @@ def steps(erasure: Erasure) -> list[Step]:
         Step("log", entries, partial(_erase_entries, person)),
         Step("mail that was being sent", sent, partial(_erase_sent, person, wait=True)),
         actions.step(also=is_theirs),
+        admin_messages.step(erasure),
         Step("subscribers", other_sent.filter(subscriber=person.address), partial(_blank, "subscriber")),
         _remove_from(person, other_sent, "reason", "guard", "reply_all", "outside", "outcomes"),
         _remove_from(person, DeliveryEvent.objects.filter(at__lte=requested_at), "recipient", "detail"),

@@ -4,7 +4,7 @@ from django.db.models import QuerySet
 from django.http import HttpRequest
 
 from inboxes.models import Inbox, Message
-from integrations.admin.scope import ids_of, is_admin
+from integrations.admin.scope import deleted_ids, ids_of, is_admin
 
 
 def visible_inboxes(request: HttpRequest) -> QuerySet[Inbox]:
@@ -15,5 +15,5 @@ def visible_inboxes(request: HttpRequest) -> QuerySet[Inbox]:
 
 def visible_received_mail(request: HttpRequest) -> QuerySet[Message]:
     if is_admin(request):
-        return Message.objects.all()
+        return Message.objects.exclude(inbox_id__in=deleted_ids(Inbox))
     return Message.objects.filter(inbox_id__in=ids_of(visible_inboxes(request)))

@@ -11,6 +11,7 @@ from django.db.models import Q, QuerySet
 from django.http import HttpRequest
 
 from integrations.models import Agent
+from integrations.models.deletable import Deletable
 
 
 def is_admin(request: HttpRequest) -> bool:
@@ -25,6 +26,11 @@ def actor(request: HttpRequest) -> str:
 def ids_of(rows: QuerySet[Any]) -> list[int]:
     """Load the primary keys, for a filter on a large table that should not contain a subquery."""
     return list(rows.order_by().values_list("pk", flat=True))
+
+
+def deleted_ids(model: type[Deletable]) -> list[int]:
+    """Return the ids of the deleted rows whose mail a worker is still removing."""
+    return ids_of(model.with_deleted.exclude(deleted_at=None))
 
 
 def visible_agents(request: HttpRequest) -> QuerySet[Agent]:

@@ -33,7 +33,7 @@ def test_the_page_names_what_goes_and_what_depends_on_it(admin, give_agent, mark
 
     assert f"{name} was deleted" in delete(admin, row)
     assert f"{name} was deleted" in delete(admin, inbox)
-    assert (admin.listed(Agent), admin.listed(Inbox), admin.listed(Message)) == ([], [], [])
+    assert [admin.listed(model) for model in (Agent, Inbox, Message, OutboundMessage)] == [[]] * 4
     assert "Perhaps it was deleted" in delete(admin, row)
     assert f"The agent {name}" in admin.read(url_of(Erasure))
     admin.walk()  # Mail and log entries still point to the two.
