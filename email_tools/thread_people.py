@@ -13,11 +13,11 @@ from email_tools import thread_state
 from email_tools.models import OutboundMessage
 from email_tools.policy import answer_once
 from email_tools.thread_coverage import HUMAN
-from inboxes import labels, unread
+from inboxes import labels, order, unread
 from inboxes.access import RECEIVED
+from inboxes.imap.writing import DELETED
 from inboxes.models import Folder, Inbox, Location, Message, Thread
 from inboxes.signals import MailboxChanges
-from inboxes.sync.locations import DELETED
 
 
 def apply_changes(inbox: Inbox, changes: MailboxChanges) -> None:
@@ -92,8 +92,7 @@ def _is_filed(thread: Thread, left: list[Message]) -> bool:
     remaining = {pk for pk, flags in rows if DELETED not in flags} - left_ids
     if not remaining:
         return True
-    newest = max(received.filter(HUMAN).values_list("received_at", "pk"), default=None)
-    if newest is None or newest[1] not in left_ids:
+    if order.newest_id(received.filter(HUMAN)) not in left_ids:
         return False
     return remaining.isdisjoint(received.filter(HUMAN, covered_by=None).values_list("pk", flat=True))
 

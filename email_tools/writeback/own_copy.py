@@ -6,9 +6,9 @@ from email.parser import BytesHeaderParser
 
 from inboxes import mime
 from inboxes.imap.writing import WritableFolder
+from inboxes.mime.headers import ORIGINAL_ID_HEADERS
 
-# A host that replaces a Message-ID may keep the old one in a header of its own.
-_ID_HEADERS = ("Message-ID", "X-Microsoft-Original-Message-ID", "X-Google-Original-Message-ID")
+_ID_HEADERS = ("Message-ID", *ORIGINAL_ID_HEADERS)
 # A host's search index can lag behind, or leave out some headers. So the newest mails are always read.
 _NEWEST_READ = 100
 # Few hosts have an index of the other headers, so only this many of the newest mails are searched for them.
@@ -22,7 +22,7 @@ def find_copy(folder: WritableFolder, message_ids: Collection[str], subject: str
         recent = f"{max(folder.count - _NEWEST_SEARCHED, 1)}:*"
         for message_id in sorted(message_ids):
             candidates.update(folder.search_header("Message-ID", message_id))
-            for header in (*_ID_HEADERS[1:], "References"):
+            for header in (*ORIGINAL_ID_HEADERS, "References"):
                 candidates.update(folder.search_header(header, message_id, recent))
     wanted = _ids(" ".join(message_ids))
     heads = folder.headers(sorted(candidates), [*_ID_HEADERS, "References", "In-Reply-To", "Subject"])

@@ -9,6 +9,9 @@ from urllib.parse import unquote_to_bytes
 from inboxes.mime import charsets, transfer
 from integrations.lib.text import one_line
 
+# Outlook and Gmail may replace the Message-ID of a mail that they send, and keep the old one in these.
+ORIGINAL_ID_HEADERS = ("X-Microsoft-Original-Message-ID", "X-Google-Original-Message-ID")
+
 # An encoded word is =?charset?B-or-Q?text?=. Mailers leave "?" unescaped in the text, so a "?" counts as
 # text unless it starts another word ("=?") or ends this one ("?="). Even "?=" counts as text if the "="
 # begins a hex escape and the word is closed later, as in "Oui?=C3=A9?=".

@@ -14,9 +14,10 @@ from django.utils import timezone
 
 from inboxes import imap
 from inboxes.imap.flags import Flags
+from inboxes.imap.writing import DELETED
 from inboxes.models import Folder, Location
 from inboxes.sync import locations
-from inboxes.sync.locations import DELETED, Difference
+from inboxes.sync.locations import Difference
 
 # This many UIDs of ten digits keep a command below the 8,192 bytes that RFC 7162 advises.
 UIDS_AT_ONCE = 700

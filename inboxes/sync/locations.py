@@ -13,13 +13,13 @@ from django.db import transaction
 
 from inboxes import imap, keywords
 from inboxes.imap.flags import Flags
+from inboxes.imap.writing import ANSWERED, DELETED
 from inboxes.models import Cursor, Folder, Inbox, Location, Message
 from inboxes.signals import MailboxChanges, mailbox_changed
 from inboxes.sync import poll_lease
 from inboxes.writeback import filing
 from integrations.lib.db import lock
 
-ANSWERED, DELETED = "\\Answered", "\\Deleted"
 # How many mails one transaction deals with.
 BATCH_MAILS = 200
 

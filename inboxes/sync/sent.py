@@ -55,8 +55,9 @@ def _was_delivered(one: Parsed) -> bool:
 def _ids_if_ours(one: Parsed) -> list[str]:
     """Return the Message-IDs of which one would be that of our mail, if this is a copy of it."""
     mail, root = one.mail, parts.read_headers(one.incoming.raw)
-    # Outlook replaces the Message-ID, and keeps ours in this header.
-    names = [mail.message_id, *headers.message_ids(root.header("x-microsoft-original-message-id"))]
+    names = [mail.message_id]
+    for header in headers.ORIGINAL_ID_HEADERS:
+        names += headers.message_ids(root.header(header.lower()))
     # Our mail also ends References with its own id. A reply to it may too, but then names it in
     # In-Reply-To, or at least is not marked as automated.
     if root.header("auto-submitted").lower().startswith("auto-"):

@@ -9,6 +9,7 @@ from django.db import transaction
 
 from inboxes import identities, imap, routing
 from inboxes.imap.folder import Listed
+from inboxes.imap.writing import DELETED
 from inboxes.ingest import Parsed, ingest
 from inboxes.models import Cursor, Folder, Inbox, Message
 from inboxes.models.cursor import Position
@@ -90,7 +91,7 @@ class Source:
             flags = locations.flags_of(row, self.folder, listed[one.incoming.uid].flags)
             if message_id in new and not one.incoming.history:
                 # It may be on its way to another folder. The comparison that follows will see the flag.
-                flags = [flag for flag in flags if flag != locations.DELETED]
+                flags = [flag for flag in flags if flag != DELETED]
             sightings.append(
                 locations.Sighting(
                     message_id,

@@ -42,7 +42,7 @@ def theirs(subject, **headers):
 
 def test_our_copies_are_recognised_under_any_id_and_a_persons_mail_is_stored(new_agent, person, heard):
     agent = new_agent(inbox=person.mailbox | {"sync": "read"})
-    for subject in ("same", "outlook", "replaced", "draft"):
+    for subject in ("same", "outlook", "gmail", "replaced", "draft"):
         agent.send(subject=subject)
     draft = OutboundMessage.objects.get(subject="draft")
     threads.remember_draft("<draft@example.com>", draft)
@@ -51,12 +51,13 @@ def test_our_copies_are_recognised_under_any_id_and_a_persons_mail_is_stored(new
     ids = {subject: one.internet_message_id for subject, one in ours.items()}
     person.save(SENT, render_bytes(ours["same"]))
     person.save(SENT, theirs("outlook", X_Microsoft_Original_Message_ID=ids["outlook"]))
+    person.save(SENT, theirs("gmail", X_Google_Original_Message_ID=ids["gmail"]))
     person.save(SENT, theirs("replaced", References=ids["replaced"], Auto_Submitted="auto-generated"))
     person.save(SENT, theirs("draft", Message_ID="<draft@example.com>"))
     person.save(SENT, theirs("follow-up", References=ids["same"]))
     assert poll(agent) == {"draft": "out", "follow-up": "out"}
     assert [call["mail_uids"] for call in heard] == [
-        [ours[one].uid for one in ("same", "outlook", "replaced")]
+        [ours[one].uid for one in ("same", "outlook", "gmail", "replaced")]
     ]
 
 
