@@ -92,7 +92,8 @@ def _counted(rows: QuerySet[Any], one: str, many: str) -> str:
 
 
 def _mail_alerts(request: HttpRequest) -> Iterator[tuple[str, str, str]]:
-    recent = Q(created_at__gt=timezone.now() - _RECENT, repeated_as__isnull=True)
+    # With `created_at__gt`, SQLite would read all recent mail of a member's agent, whatever its status.
+    recent = ~Q(created_at__lte=timezone.now() - _RECENT) & Q(repeated_as__isnull=True)
     mail = visible_sent_mail(request)
     for status, condition, one, many in (
         (Status.PENDING_APPROVAL, Q(), "mail waits for approval", "mails wait for approval"),

@@ -2,7 +2,7 @@
 
 from datetime import datetime
 
-from django.db.models import QuerySet
+from django.db.models import Exists, OuterRef, QuerySet
 from django.utils.html import format_html_join
 from django.utils.safestring import SafeString
 
@@ -56,7 +56,9 @@ def with_dropped_recipients(mails: QuerySet[OutboundMessage], since: datetime) -
     """
     failures = Activity.objects.filter(type="email.failed", at__gt=since).order_by("-at")
     newest = failures.values_list("mail_id", "data__recipient")[:_MAX_FAILURES]
-    found = mails.filter(uid__in=[uid for uid, recipient in newest if recipient]).order_by()
+    named = OutboundMessage.objects.filter(uid__in=[uid for uid, recipient in newest if recipient])
+    # If it saw a member's filter beside the ids, SQLite might read all the mail of their agent.
+    found = named.filter(Exists(mails.filter(pk=OuterRef("pk")))).defer("text", "html")
     return sorted(filter(dropped, found), key=lambda mail: -mail.pk)
 
 

@@ -8,7 +8,7 @@ from typing import Any
 
 from django.contrib import admin
 from django.core.paginator import Paginator
-from django.db.models import Case, FilteredRelation, Q, QuerySet, When
+from django.db.models import Case, F, FilteredRelation, Q, QuerySet, When
 from django.http import HttpRequest, HttpResponse
 from django.utils.html import format_html, format_html_join
 
@@ -45,9 +45,9 @@ def _label_inboxes(request: HttpRequest, thread: Thread) -> list[Inbox]:
 def _parts(request: HttpRequest, by_label: bool) -> Iterator[Q]:
     """Yield a condition for each of a member's inboxes and agents, which an index serves in list order."""
     for pk in scope.ids_of(visible_inboxes(request)):
-        yield Q(label__inbox_id=pk) if by_label else Q(inbox_id=pk)
+        yield Q(label_inbox=pk) if by_label else Q(inbox_id=pk)
     for pk in scope.ids_of(scope.visible_agents(request)):
-        yield Q(agent_id=pk, label__inbox_id=None) if by_label else Q(agent_id=pk)
+        yield Q(agent_id=pk, label_inbox__isnull=True) if by_label else Q(agent_id=pk)
 
 
 class LabelFilter(admin.SimpleListFilter):
@@ -69,7 +69,14 @@ class LabelFilter(admin.SimpleListFilter):
         # A thread keeps a label that its inbox no longer lists, but does not show it.
         not_listing = [inbox.pk for inbox in self.inboxes if key not in labels.known([inbox])]
         labelled = queryset.alias(label=FilteredRelation("labels", condition=Q(labels__key=key)))
-        return labelled.filter(label__key=key).exclude(inbox_id__in=not_listing)
+        # A label has copies of its thread's inbox and time, so that its index gives the order of the list.
+        # Through these aliases, later filters use the same join.
+        labelled = labelled.filter(label__key=key).alias(
+            label_inbox=F("label__inbox_id"),
+            label_time=F("label__last_activity_at"),
+            label_thread=F("label__thread_id"),
+        )
+        return labelled.exclude(inbox_id__in=not_listing)
 
 
 class ThreadList(RestrictedChangeList):
@@ -110,8 +117,7 @@ class ThreadAdmin(ReadOnlyAdmin):
         listed = queryset.filter(last_activity_at__isnull=False)
         by_label = "label" in request.GET and not queryset.query.is_empty()
         if by_label:
-            # A label has a copy of its thread's time, so that its index gives the order.
-            listed = listed.order_by("-label__last_activity_at", "-label__thread_id")
+            listed = listed.order_by("-label_time", "-label_thread")
         elif scope.is_admin(request) and "inbox" not in request.GET:
             listed = listed.filter(ACROSS_INBOXES)
 
