@@ -12,7 +12,7 @@ from activity.models import Activity, Listener, WebhookDelivery
 from config.ops import retention
 from email_tools.models import DeliveryEvent
 from inboxes.models import Message
-from integrations.admin.markup import page_of
+from integrations.admin.markup import page_of, url_of
 from tests.support.calls import mail
 from tests.support.http import Reply
 from tests.support.inprocess import SIGNING_SECRET, apply, logged, pass_time, work
@@ -38,8 +38,7 @@ def test_deleting_an_inbox(admin, agents):
     admin.client.post(page_of(agents[0].inbox, "delete"), {"post": "yes"})
     work()
     assert (rows_with("doomed"), rows_with("kept")) == (0, 4)
-    erased, _ = logged("message.received")
-    assert "(deleted)" in admin.read(page_of(erased))
+    assert "(deleted)" in admin.read(url_of(Activity))
 
 
 def test_retention_also_when_the_listener_is_switched_off(agents):

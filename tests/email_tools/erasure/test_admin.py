@@ -15,7 +15,7 @@ from integrations.models import Agent, Integration
 from tests.support.calls import ADA, mail
 from tests.support.erasure import columns_with
 from tests.support.inprocess import apply, logged, work
-from tests.support.visitor import page_text
+from tests.support.visitor import admin_pages, page_text
 
 
 def delete(visitor, row):
@@ -36,7 +36,8 @@ def test_the_page_names_what_goes_and_what_depends_on_it(admin, give_agent, mark
     assert [admin.listed(model) for model in (Agent, Inbox, Message, OutboundMessage)] == [[]] * 4
     assert "Perhaps it was deleted" in delete(admin, row)
     assert f"The agent {name}" in admin.read(url_of(Erasure))
-    admin.walk()  # Mail and log entries still point to the two.
+    for url in ("/admin/", *map(url_of, admin_pages())):  # Mail and log entries still point to the two.
+        assert admin.get(url).status_code == 200, url
     work()
     assert columns_with(marker) == set()
     assert logged("settings.changed")[-1].actor == "admin"
