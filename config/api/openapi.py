@@ -79,7 +79,7 @@ def _operations() -> dict[str, dict[str, Operation]]:
     mail, suppression = type_schema(approvals.WaitingMail), type_schema(addresses.SuppressedAddress)
     connect = "Make a link with which someone signs in to the mailbox"
     erase = "Remove all mail from or to one person"
-    operations = {}
+    operations: dict[str, dict[str, Operation]] = {}
     for plural, viewset in urls.RECORDS.items():
         operations |= _record_operations(plural, viewset.table)
     return {

@@ -41,7 +41,7 @@ def _pattern(path: str, viewset: type[ManagementViewSet], actions: dict[str, str
     # An address may hold a slash, and so may a key's name from the config file. Both end their path.
     regex = re.sub(r"\{(address|key_name)\}", r"(?P<\1>.+?)", path)
     regex = re.sub(r"\{(\w+)\}", r"(?P<\1>[^/]+)", regex)
-    return re_path(rf"^{PREFIX}{regex}/?\Z", viewset.as_view(dict(actions)))  # type: ignore[arg-type]
+    return re_path(rf"^{PREFIX}{regex}/?\Z", viewset.as_view(dict(actions)))
 
 
 urlpatterns = [_pattern(path, *route) for path, route in ROUTES.items()]

@@ -62,7 +62,9 @@ def _refused(refusals: QuerySet[Activity]) -> Counter[int]:
 def _left_out_after(entry: Activity) -> int:
     """Return how many refusals were not logged for the rest of this entry's hour. See activity.quota."""
     code = entry.data.get("code", "")
-    later = Activity.objects.filter(type=_REFUSED, agent_id=entry.agent_id, at__gt=entry.at, data__code=code)
+    later = Activity.objects.filter(
+        type=_REFUSED, agent_id=entry.agent_id or 0, at__gt=entry.at, data__code=code
+    )
     if first_of_next_hour := later.order_by("at").first():
         return int(first_of_next_hour.data.get("earlier_not_logged", 0))
     quota = LogQuota.objects.filter(type=_REFUSED, name=entry.data.get("agent", ""), code=code).first()

@@ -124,6 +124,16 @@ def test_json_that_no_setting_can_hold_is_refused_by_name(manager, value):
         assert list(manager.problems("PUT", "inboxes/one", **{field: value})) == [field]
 
 
+@pytest.mark.parametrize(
+    "value", ["", -1, 10**9, "é" * 2001, "http://[", ["a\nb", 5]], ids=lambda value: ascii(value)[:12]
+)
+def test_no_value_of_any_field_is_a_server_error(manager, one_of_each, value):
+    for table, viewset in RECORDS.items():
+        for key in viewset.table.request_keys:
+            response = manager.ask("PUT", f"{table}/one", **{key: value})
+            assert response.status_code in (200, 400), (table, key)
+
+
 def test_a_bad_request_is_refused_in_the_usual_shape(manager):
     for body in (b"[]", b"{", b"null"):
         details = refused(manager.api("PUT", "/api/v1/manage/agents/a", body), 400, "invalid_arguments")
