@@ -60,7 +60,8 @@ def is_loopback(uri: str) -> bool:
 
 def unused() -> QuerySet[Application]:
     """The clients that nobody has allowed. One with a revoked grant may sign in again, so it is kept."""
-    return Application.objects.filter(
+    found: QuerySet[Application] = Application.objects.filter(
         ~Exists(McpGrant.objects.filter(client=OuterRef("pk"))),
         ~Exists(Grant.objects.filter(application=OuterRef("pk"))),  # An authorization code.
     )
+    return found
