@@ -9,8 +9,9 @@ from django.contrib.auth.models import User
 from django.urls import resolve
 
 from activity.models import Listener
-from email_tools.models import Suppression
+from email_tools.models import OutboundMessage, Suppression
 from integrations.admin.markup import page_of, url_of
+from integrations.models import Agent, Guard
 from tests.support.browser import PHONE, WIDE
 from tests.support.visitor import admin_pages
 
@@ -25,7 +26,8 @@ FIND_FAULTS = """async (withSidebar) => {
     document.documentElement.classList.toggle("dark", dark);
     document.getAnimations().forEach((animation) => animation.finish());
     const runOnly = dark ? ["color-contrast", "link-in-text-block"] : undefined;
-    const options = { iframes: false, preload: false, resultTypes: ["violations"], runOnly };
+    const rules = { region: { enabled: false } }; // It is slow, and never serious.
+    const options = { rules, iframes: false, preload: false, resultTypes: ["violations"], runOnly };
     const { violations } = await axe.run(context, options);
     for (const { id, nodes } of violations.filter(({ impact }) => ["serious", "critical"].includes(impact))) {
       const details = nodes.slice(0, 3).map((node) => `${node.html.slice(0, 200)} ${node.any[0]?.message}`);
@@ -43,9 +45,10 @@ MOUSE_ONLY = """() =>
 
 def one_url_for_each_view(admin):
     """Return the HTML pages that links lead to, and each registered model's list, form and newest row."""
+    walked = admin.walk()
     urls = [
         url
-        for url, response in admin.walk().items()
+        for url, response in walked.items()
         if "Content-Security-Policy" not in response and response["Content-Type"].startswith("text/html")
     ]
     for model in admin_pages():
@@ -54,7 +57,7 @@ def one_url_for_each_view(admin):
     by_view = {}
     for url in urls:
         view = resolve(urlsplit(url).path).view_name
-        if view not in by_view and admin.get(url).status_code == 200:
+        if view not in by_view and (url in walked or admin.get(url).status_code == 200):
             by_view[view] = url
     return list(by_view.values())
 
@@ -72,8 +75,13 @@ def faults_of(page, with_sidebar=False):
 
 def test_no_page_has_a_serious_fault(page, admin, give_agent):
     own = give_agent(admin, "apricot")
+    Agent.objects.update(guard=Guard.HOLD)
+    own.agent.messages()
+    held = own.agent.send(to="stranger@example.net", body_text="See https://elsewhere.example/a")
     Suppression.objects.create(address="gone@example.com")
-    urls = one_url_for_each_view(admin)
+    held_url = f"/admin/approvals/{OutboundMessage.objects.get(uid=held['message_id']).pk}/"
+    assert "What the guard found" in admin.read(held_url)
+    urls = [*one_url_for_each_view(admin), held_url]
     assert len(urls) > 2 * len(admin_pages())
     page.add_init_script(path=AXE)
     faults = []
@@ -92,7 +100,7 @@ def test_no_page_has_a_serious_fault(page, admin, give_agent):
         with page.expect_navigation():
             page.get_by_role("button", name=label, exact=True).click()
         faults += faults_of(page)
-    page.goto(url_of(type(own.waiting)) + "?status=pending_approval")
+    page.goto(url_of(OutboundMessage) + "?status=pending_approval")
     page.get_by_role("button", name="Filters").click()
     faults += faults_of(page)
     page.reload()

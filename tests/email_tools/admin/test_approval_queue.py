@@ -78,6 +78,17 @@ def test_both_pages_say_why_a_mail_waits(admin, new_agent, settings, arguments, 
     assert reason in document(admin.get(page_of(message))).get_element_by_id("why").text_content()
 
 
+def test_both_pages_explain_what_the_guard_found(admin, new_agent):
+    agent = new_agent(allowlist=["*"], guard="hold")
+    agent.receive(mail("A private matter"))
+    agent.messages()
+    held = stored(agent.send(to="stranger@example.net"))
+    assert "The guard held it." in section(admin, held, "why")
+    for page in (url(held), page_of(held)):
+        found = document(admin.get(page)).get_element_by_id("guard").text_content()
+        assert "stranger@example.net" in found and "A private matter" in found
+
+
 def test_a_mail_that_the_rules_now_forbid_says_so_and_stays(admin, give_agent):
     waiting = give_agent(admin, "apricot").waiting
     Agent.objects.update(allowlist=[])
