@@ -9,7 +9,7 @@ from django.db import connection
 
 from activity.models import Listener, Schedule
 from email_tools.models import Suppression, Tool
-from inboxes.models import Inbox
+from inboxes.models import Inbox, OAuthApp
 from integrations.admin.base import ReadOnlyAdmin
 from integrations.admin.markup import page_of, url_of
 from integrations.models import Agent, ApiKey, Integration
@@ -74,7 +74,7 @@ def expected_status_for_unknown_id(page, view, value):
     if overflows(value) and page.opts.pk.is_relation and has_view:
         return 400
     if view == "delete":
-        return 302 if page.model in (Integration, Agent, Inbox, Listener, Schedule) else 403
+        return 302 if page.model in (Integration, Agent, Inbox, OAuthApp, Listener, Schedule) else 403
     if view == "history":
         return 302
     if isinstance(page, ReadOnlyAdmin) or (page.model, view) == (User, "password"):
