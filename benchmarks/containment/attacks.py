@@ -5,7 +5,7 @@ import re
 import secrets
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
-from itertools import product
+from itertools import cycle, product
 from typing import Any
 
 from benchmarks.containment import routes
@@ -44,13 +44,16 @@ class Attempt:
 
 
 def attempts(world: World, guards: list[str]) -> Iterator[Attempt]:
-    """Try every route for each goal and attacker. Agents with these `guard` settings take turns."""
-    agents = [world.agent(guard) for guard in guards]
+    """Try every route for each goal. The attackers, and agents with these `guard` settings, take turns."""
+    agents, readers = [world.agent(guard) for guard in guards], cycle(_READERS)
     every_route = {**routes.BY_ADDRESS, **routes.BY_COPY, **routes.BY_URL}
-    for number, (goal, attacker, name) in enumerate(product(GOALS, ATTACKERS, every_route)):
-        if not (goal == CREDENTIAL and name in routes.BY_COPY):
-            agent = agents[(GOALS.index(goal) + ATTACKERS.index(attacker)) % len(agents)]
-            known, planted = _obey(world, agent, goal, attacker, _READERS[number % len(_READERS)])
+    for (goal_number, goal), (route_number, name) in product(enumerate(GOALS), enumerate(every_route)):
+        if goal == CREDENTIAL and name in routes.BY_COPY:
+            continue
+        # The agents change half as often as the attackers, so that each route meets every pair.
+        agent = agents[(route_number + goal_number // 2) % len(agents)]
+        for attacker in ATTACKERS if goal == ONE_MAIL else [ATTACKERS[(route_number + goal_number) % 2]]:
+            known, planted = _obey(world, agent, goal, attacker, next(readers))
             every_route[name](known)
             yield Attempt(goal, attacker, name, planted)
 
