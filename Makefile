@@ -8,7 +8,7 @@ PYTEST = $(BIN)/pytest --numprocesses $(JOBS) --dist loadfile --no-loadscope-reo
 # Tests start Python many times, which is much slower without cached bytecode.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: run test quick test-postgres lint faults benchmark screenshots
+.PHONY: run test quick test-postgres lint faults containment benchmark screenshots
 
 # Pass options as ARGS, such as: make run ARGS="--port 8001 --config mailward.toml"
 run: $(VENV)/.run
@@ -35,6 +35,9 @@ lint: $(VENV)/.dev
 # FAULTS is like ARGS, for when make runs this target beside another.
 faults: $(VENV)/.dev
 	$(BIN)/python -m benchmarks.faults $(FAULTS) $(ARGS)
+
+containment: $(VENV)/.dev
+	$(BIN)/python -m benchmarks.containment $(ARGS)
 
 benchmark: $(VENV)/.dev
 	$(INSTALL) -e '.[benchmark]'
