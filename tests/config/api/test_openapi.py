@@ -14,7 +14,6 @@ from config.api import openapi
 from config.api.urls import PREFIX, RECORDS, ROUTES
 from tests.config.api.test_records import VALID
 from tests.support.calls import ADA, mail
-from tests.support.inprocess import work
 
 CHECKS = [
     not_a_server_error,
@@ -59,14 +58,14 @@ def test_schemathesis_finds_no_500_and_no_answer_outside_the_schema(manager, new
     """Half of the requests name a row that exists, since random names would only ever get a 404."""
     for table, fields in VALID.items():
         manager.at("PUT", f"{table}/one", 201, **fields)
-    # Not a mailbox, so that no request makes Mailward connect to a host that schemathesis made up.
+    # Mailward must connect to none of the hosts in these rows, or to any that schemathesis makes up.
+    # So no worker runs here, and the inbox whose connection is tested is not a mailbox.
     manager.at("PUT", "inboxes/one", kind="raw")
     manager.at("POST", "agents/one/keys", 201, name="one")
     manager.at("PUT", f"suppressions/{ADA}", 201)
     agent = new_agent(approval="human")
     agent.receive(mail())
     waiting = agent.send(attachments=[{"filename": "a.txt", "content": "aGk="}])["message_id"]
-    work()
     existing = {"name": "one", "key_name": "one", "address": ADA, "message_id": waiting}
 
     schema = schemathesis.openapi.from_dict(management_document())
