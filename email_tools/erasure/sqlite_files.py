@@ -2,6 +2,7 @@
 
 `PRAGMA secure_delete`, which the settings switch on, overwrites deleted rows. A full-text index keeps their
 words until all its segments are merged, and the write-ahead log keeps old pages until it is emptied.
+When SQLite moves rows between pages it can also leave copies in a page's unused part, until a VACUUM.
 """
 
 import logging
@@ -9,6 +10,7 @@ from collections.abc import Iterator
 
 from email_tools.erasure.batches import NotYet, short_transaction
 from integrations.lib.db import column, rows
+from integrations.lib.http import MIB
 
 logger = logging.getLogger("mailward.erasure")
 
@@ -17,6 +19,8 @@ _PAGES_PER_MERGE = 200
 # Only a rebuild removes them, and that cannot be done in batches.
 MAX_LEVELS = 1500
 MAX_ENTRIES_TO_REBUILD = 10_000
+# VACUUM holds up all writers, for about a second at this size.
+MAX_BYTES_TO_VACUUM = 32 * MIB
 # Writers wait while the log is being emptied, so that waits only this long for readers.
 _CHECKPOINT_WAIT_MS = 250
 
@@ -63,6 +67,14 @@ def _rebuild(index: str) -> None:
         return
     with short_transaction():
         rows(f"INSERT INTO {index} ({index}) VALUES ('rebuild')")
+
+
+def vacuum_if_small() -> None:
+    [pages], [free], [size] = (
+        column(f"PRAGMA {name}") for name in ("page_count", "freelist_count", "page_size")
+    )
+    if (pages - free) * size <= MAX_BYTES_TO_VACUUM:
+        rows("VACUUM")
 
 
 def empty_write_ahead_log() -> None:

@@ -74,7 +74,8 @@ def _batches(erasure: Erasure) -> Iterator[None]:
         if Erasure.objects.filter(kind=erasure.kind, pk__lt=erasure.pk).exists():
             raise NotYet  # Beginning now would make that one's merge start again.
         steps = {index: partial(sqlite_files.merge, index) for index in sqlite_files.full_text_indexes()}
-        steps["write-ahead log"] = _empty_write_ahead_log
+        steps["vacuum"] = partial(_in_one_go, sqlite_files.vacuum_if_small)
+        steps["write-ahead log"] = partial(_in_one_go, sqlite_files.empty_write_ahead_log)
     else:
         steps = {step.name: step.run for step in _STEPS[Erasure.Kind(erasure.kind)](erasure)}
     names = list(steps)
@@ -86,8 +87,8 @@ def _batches(erasure: Erasure) -> Iterator[None]:
             yield
 
 
-def _empty_write_ahead_log(position: str) -> Iterator[str]:
-    sqlite_files.empty_write_ahead_log()
+def _in_one_go(action: Callable[[], None], position: str) -> Iterator[str]:
+    action()
     return iter(())
 
 

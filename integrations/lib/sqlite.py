@@ -17,7 +17,7 @@ from contextlib import ExitStack
 from functools import cache, partial
 from typing import Any
 
-_WRITES = re.compile(r"\s*(BEGIN|INSERT|UPDATE|DELETE|REPLACE)\b", re.IGNORECASE)
+_WRITES = re.compile(r"\s*(BEGIN|INSERT|UPDATE|DELETE|REPLACE|VACUUM)\b", re.IGNORECASE)
 _POLL_SECONDS = 0.001
 
 

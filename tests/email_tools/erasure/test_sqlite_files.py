@@ -1,11 +1,13 @@
 """Deleted words leave SQLite's search indexes, free pages and write-ahead log."""
 
+import random
 import sqlite3
 from contextlib import closing
 
 from django.db import connection
 from django.db.models import F
 
+from activity.models import Activity
 from email_tools.erasure import erase_address, sqlite_files, worker
 from email_tools.models import Erasure
 from inboxes.ingest import Incoming, ingest
@@ -25,6 +27,7 @@ def in_index(word):
 
 def test_an_index_is_merged_in_several_turns_and_still_finds_the_rest(new_agent, marker, monkeypatch):
     monkeypatch.setattr(sqlite_files, "_PAGES_PER_MERGE", 1)
+    monkeypatch.setattr(sqlite_files, "MAX_BYTES_TO_VACUUM", 0)
     monkeypatch.setattr(worker, "TURN_SECONDS", 0)
     agent = new_agent()
     for batch in range(5):
@@ -35,6 +38,19 @@ def test_an_index_is_merged_in_several_turns_and_still_finds_the_rest(new_agent,
     worker.run_due()
     assert (in_index(marker), files_with(marker)) == (False, set())
     assert agent.subjects(query="w3x1499") == ["Stays"]
+
+
+def test_no_copy_stays_in_a_page_that_other_rows_still_use(new_agent, marker, monkeypatch):
+    monkeypatch.setattr("email_tools.erasure.batches.BATCH", 50)
+    rng = random.Random(1)
+    entries = [(marker, ADA) if rng.random() < 0.6 else ("Stays", BO) for _ in range(1500)]
+    Activity.objects.bulk_create(
+        Activity(type="email.sent", data={"to": to, "subject": word + "x" * rng.randrange(600)})
+        for word, to in entries
+    )
+    erase_address(ADA, "admin")
+    worker.run_due()
+    assert (files_with(marker), column("PRAGMA freelist_count")) == (set(), [0])
 
 
 def test_a_reader_delays_only_the_emptying_of_the_log(new_agent, marker):
