@@ -48,7 +48,7 @@ class Site(UnfoldAdminSite):
             except OverflowError:  # SQLite raises this for an id beyond 64 bits.
                 raise BadRequest("No row has so large an id.") from None
 
-        protected = super().admin_view(guarded, cacheable)
+        protected: Callable[..., HttpResponse] = super().admin_view(guarded, cacheable)
 
         @wraps(protected)
         def with_login(request: HttpRequest, *args: Any, **kwargs: Any) -> HttpResponse:

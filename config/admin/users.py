@@ -34,7 +34,7 @@ class UserForm(UserChangeForm):  # type: ignore[type-arg]
     password = None  # type: ignore[assignment]
 
 
-class NewUserForm(KeepsTypedSecrets, forms.UserCreationForm):  # type: ignore[misc]
+class NewUserForm(KeepsTypedSecrets, forms.UserCreationForm):
     request: HttpRequest
 
     def typed_by(self) -> object:

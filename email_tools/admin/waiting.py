@@ -38,11 +38,11 @@ def answered_mail(request: HttpRequest, reply: OutboundMessage) -> dict[str, Any
     """Return the mail that a reply answers or follows up, or None if it is gone or hidden from the user."""
     if reply.follows_pk:
         ours = visible_sent_mail(request).filter(pk=reply.follows_pk).first()
-        return ours and _excerpt(ours, ours.from_address, ours.created_at, ours.text)
+        return _excerpt(ours, ours.from_address, ours.created_at, ours.text) if ours else None
     theirs = (
         visible_received_mail(request).filter(pk=reply.covers_up_to or 0, thread_id=reply.thread_id).first()
     )
-    return theirs and _received_excerpt(theirs)
+    return _received_excerpt(theirs) if theirs else None
 
 
 def newer_mail(request: HttpRequest, reply: OutboundMessage) -> list[dict[str, Any]]:

@@ -9,6 +9,7 @@ its redirect and its messages.
 
 import json
 import time
+from base64 import b64decode, b64encode
 from collections.abc import Callable
 from datetime import timedelta
 
@@ -24,6 +25,7 @@ from integrations.admin.interrupted import previous_page
 from integrations.lib.errors import Refusal
 from integrations.lib.waiting import long_wait
 from integrations.models import FormSubmission
+from integrations.vault import encryption
 
 # For this long after the response, the same post counts as a repeat.
 REPEAT_WINDOW = timedelta(seconds=10)
@@ -49,7 +51,7 @@ def run_once(request: HttpRequest, view: Callable[[], HttpResponse]) -> HttpResp
         if submission.location:
             for level, html in submission.messages:
                 messages.add_message(request, level, SafeString(html))
-            return HttpResponseRedirect(submission.location)
+            return HttpResponseRedirect(encryption.decrypt(b64decode(submission.location)).decode())
         if not _wait_for(submission, deadline):
             messages.warning(request, "You sent this twice, and the first is still in progress.")
             return HttpResponseRedirect(previous_page(request))
@@ -82,7 +84,9 @@ def _run_and_remember(
         raise
     if isinstance(response, HttpResponseRedirect):
         expires_at = timezone.now() + REPEAT_WINDOW
-        row.update(location=response.url, messages=_pending_messages(request), expires_at=expires_at)
+        # Encrypted, because a redirect to a mail host's sign-in page carries an OAuth state.
+        location = b64encode(encryption.encrypt(response.url.encode())).decode()
+        row.update(location=location, messages=_pending_messages(request), expires_at=expires_at)
     else:
         # A page is not stored, because it may show a new key. Either the form was refused, or it made
         # something whose unique name refuses the repeat.

@@ -7,19 +7,21 @@ from django.contrib.auth.views import redirect_to_login
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import render
 from django.urls import reverse
+from django.utils.http import url_has_allowed_host_and_scheme
 
 # On a page with this fragment, admin.js puts back what had been typed.
 _UNSENT = "#unsent"
 
 
 def previous_page(request: HttpRequest) -> str:
-    """Return the path and query of the admin page that the request came from, or else the front page."""
+    """Return the path and query of the page that the request came from, or else the front page."""
     home = reverse("admin:index")
     try:
         referrer = urlsplit(request.headers.get("Referer", ""))
     except ValueError:
         return home
-    if referrer.netloc != request.get_host() or not referrer.path.startswith(home):
+    is_local = referrer.path.startswith("/") and url_has_allowed_host_and_scheme(referrer.path, None)
+    if referrer.netloc != request.get_host() or not is_local:
         return home
     return f"{referrer.path}?{referrer.query}" if referrer.query else referrer.path
 

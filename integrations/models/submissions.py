@@ -11,7 +11,7 @@ class FormSubmission(models.Model):
     fingerprint = models.CharField(max_length=64, primary_key=True)
     page = models.CharField(max_length=64)
     expires_at = models.DateTimeField(default=timezone.now)
-    # Where the response redirected to, which is empty until there is a response.
+    # Where the response redirected to, encrypted. It is empty until there is a response.
     location = models.TextField(blank=True)
     # The level and the HTML of each message for the user.
     messages = models.JSONField(default=list)

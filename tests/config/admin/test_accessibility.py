@@ -12,7 +12,9 @@ from activity.models import Listener
 from email_tools.models import OutboundMessage, Suppression
 from integrations.admin.markup import page_of, url_of
 from integrations.models import Agent, Guard
+from tests.email_tools.mcp_oauth.assistant import Assistant
 from tests.support.browser import PHONE, WIDE
+from tests.support.calls import mail
 from tests.support.visitor import admin_pages
 
 pytestmark = pytest.mark.live
@@ -76,12 +78,13 @@ def faults_of(page, with_sidebar=False):
 def test_no_page_has_a_serious_fault(page, admin, give_agent):
     own = give_agent(admin, "apricot")
     Agent.objects.update(guard=Guard.HOLD)
+    own.agent.receive(mail("A private matter"))
     own.agent.messages()
     held = own.agent.send(to="stranger@example.net", body_text="See https://elsewhere.example/a")
     Suppression.objects.create(address="gone@example.com")
     held_url = f"/admin/approvals/{OutboundMessage.objects.get(uid=held['message_id']).pk}/"
     assert "What the guard found" in admin.read(held_url)
-    urls = [*one_url_for_each_view(admin), held_url]
+    urls = [*one_url_for_each_view(admin), held_url, Assistant.register().consent_url()]
     assert len(urls) > 2 * len(admin_pages())
     page.add_init_script(path=AXE)
     faults = []
@@ -110,7 +113,7 @@ def test_no_page_has_a_serious_fault(page, admin, give_agent):
     page.reload()
     faults += faults_of(page)
     page.context.clear_cookies()
-    for url in ("/admin/login/", "/no-such-page"):
+    for url in ("/admin/login/", "/no-such-page", "/connect/link/expired"):
         page.goto(url)
         faults += faults_of(page)
     assert not faults, "\n".join(faults)

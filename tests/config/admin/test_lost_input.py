@@ -89,6 +89,7 @@ def test_a_button_that_is_pressed_twice_at_once_acts_once_and_both_get_its_answe
     tabs = [Visitor(admin.user).client for _ in range(3)]
     pages = at_once([partial(tab.post, url, token, follow=True) for tab in tabs])
     [message] = Message.objects.all()
+    assert page_of(inbox) not in FormSubmission.objects.get().location
     assert all(page_of(message) in document(page).xpath("//*[@role='status']//@href") for page in pages)
 
 
@@ -128,7 +129,16 @@ def test_a_key_that_is_asked_for_twice_is_issued_once(admin, new_agent):
     assert ApiKey.objects.filter(name="backend").count() == 1
 
 
-@pytest.mark.parametrize("referrer", ["own page", "", "http://elsewhere.example/admin/x/", "http://["])
+@pytest.mark.parametrize(
+    "referrer",
+    [
+        "own page",
+        "",
+        "http://elsewhere.example/admin/x/",
+        "http://[",
+        "http://testserver//elsewhere.example/",
+    ],
+)
 def test_a_press_after_the_login_expired_does_nothing_and_says_so(admin, give_agent, referrer):
     waiting = give_agent(admin, "apricot").waiting
     back = page_of(waiting) if referrer == "own page" else "/admin/"
