@@ -5,18 +5,17 @@ from typing import Any
 from django import forms
 from django.contrib import admin, messages
 from django.core.exceptions import PermissionDenied
-from django.http import Http404, HttpRequest, HttpResponse
+from django.http import HttpRequest, HttpResponse
 from django.shortcuts import redirect
+from django.urls import URLPattern, path
 from unfold import widgets
 
 from email_tools.erasure import erase_address
 from email_tools.erasure.start import parse_address
 from email_tools.models import Erasure
-from integrations.admin import scope
+from integrations.admin import markup, scope
 from integrations.admin.base import ReadOnlyAdmin
 from integrations.lib.errors import Refusal
-
-_MAX_LISTED = 50
 
 
 class ErasureForm(forms.Form):
@@ -31,7 +30,17 @@ class ErasureForm(forms.Form):
 
 @admin.register(Erasure)
 class ErasureAdmin(ReadOnlyAdmin):
-    def changelist_view(self, request: HttpRequest, extra_context: Any = None) -> HttpResponse:
+    list_display = ["what", "state", "created_at"]
+    list_display_links = None
+    list_before_template = "mailward/erasure_list.html"
+    when_empty = "All deletions and erasures are finished."
+    panel_template = "mailward/facts.html"
+
+    def get_urls(self) -> list[URLPattern]:
+        view = self.admin_site.admin_view(self.erase_person)
+        return [path("person/", view, name="email_tools_erasure_person"), *super().get_urls()]
+
+    def erase_person(self, request: HttpRequest) -> HttpResponse:
         if not self.has_view_permission(request):
             raise PermissionDenied
         form = ErasureForm(request.POST if request.method == "POST" else None)
@@ -40,26 +49,23 @@ class ErasureAdmin(ReadOnlyAdmin):
             erase_address(address, scope.actor(request))
             # Without the address, because messages are stored for a while.
             messages.success(request, "A worker now erases that person's mail.")
-            return redirect(request.path)
-        unfinished = Erasure.objects.order_by("pk")
-        return self.render(
-            request,
-            "mailward/erasures.html",
-            None,
-            title="Erasures",
-            form=form,
-            address=address,
-            unfinished=[(_describe(row), row) for row in unfinished[:_MAX_LISTED]],
-            more=max(unfinished.count() - _MAX_LISTED, 0),
-        )
+            return redirect(markup.url_of(Erasure))
+        template = "mailward/erase_person.html"
+        return self.render(request, template, None, title="Erase a person", form=form, address=address)
 
-    def change_view(self, request: HttpRequest, object_id: str, *args: Any, **options: Any) -> HttpResponse:
-        raise Http404
+    @admin.display(description="Still being removed")
+    def what(self, row: Erasure) -> str:
+        if row.kind == Erasure.Kind.PERSON:
+            return f"A person's mail (erasure #{row.pk})"
+        if row.kind == Erasure.Kind.DATABASE:
+            return "Traces in the database's files"
+        return f"The {row.kind} {row.names[0][1]}"
 
+    @admin.display(description="State")
+    def state(self, row: Erasure) -> str:
+        if row.attempts and not row.lease:
+            return "It failed, and is tried again. The worker's log has the details."
+        return "Under way" if row.step or row.lease else "Waiting for a worker"
 
-def _describe(erasure: Erasure) -> str:
-    if erasure.kind == Erasure.Kind.PERSON:
-        return f"A person's mail (erasure #{erasure.pk})"
-    if erasure.kind == Erasure.Kind.DATABASE:
-        return "Traces in the database's files"
-    return f"The {erasure.kind} {erasure.names[0][1]}"
+    def panel(self, request: HttpRequest, row: Erasure) -> dict[str, Any]:
+        return {"facts": [("What", self.what(row)), ("State", self.state(row)), ("Since", row.created_at)]}

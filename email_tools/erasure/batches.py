@@ -12,8 +12,8 @@ from django.db.models import QuerySet
 from integrations.queue.dispatcher import stopping
 
 BATCH = 200
-# SQLite has one writer at a time, so leave a gap for the others after each transaction.
-GAP_SECONDS = 0.05
+# SQLite has one writer at a time, so each transaction is followed by a gap that is as long, up to this.
+MAX_GAP_SECONDS = 0.5
 
 Action = Callable[[QuerySet[Any]], object]
 
@@ -25,9 +25,10 @@ class NotYet(Exception):
 @contextmanager
 def short_transaction() -> Iterator[None]:
     with transaction.atomic():
+        started = time.monotonic()
         yield
     if connection.vendor == "sqlite" and not connection.in_atomic_block:
-        time.sleep(GAP_SECONDS)
+        time.sleep(min(time.monotonic() - started, MAX_GAP_SECONDS))
 
 
 def delete(rows: QuerySet[Any]) -> None:

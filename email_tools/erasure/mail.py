@@ -2,8 +2,9 @@
 
 from collections.abc import Iterator
 from typing import Any
+from uuid import UUID
 
-from django.db.models import Q, QuerySet
+from django.db.models import Exists, OuterRef, Q, QuerySet
 from django.utils import timezone
 
 from activity.erasure import erase_mail
@@ -14,10 +15,12 @@ from inboxes import identities, unread
 from inboxes.models import MailboxJob, Message, Pruned, Thread
 from inboxes.threads import ThreadRef
 from integrations.lib.db import lock
-from integrations.lib.http import MIB
 
-# SQLite overwrites what it deletes, so a transaction takes longer with large mail.
-_BYTES_PER_TRANSACTION = 16 * MIB
+# A small mail costs 1, which is about a millisecond. SQLite overwrites what it deletes, so a large one costs
+# more, and so does working out the state of a thread that keeps other mail.
+_COST_PER_TRANSACTION = 100
+_BYTES_PER_COST = 100_000
+_COST_OF_THREAD = 20
 
 
 def delete_mail(mail: QuerySet[Any], *, keep_status: bool = False) -> None:
@@ -59,7 +62,7 @@ def delete_and_remember(messages: QuerySet[Message]) -> None:
 
 
 def delete_received(messages: QuerySet[Message], *, remember: bool = False) -> None:
-    for some in _split_by_size(messages, "size"):
+    for some in _split(messages, "size"):
         with short_transaction():
             if remember:
                 delete_and_remember(some)
@@ -73,21 +76,34 @@ def delete_sent(mail: QuerySet[OutboundMessage], *, wait: bool, keep_status: boo
     The worker must still find the mail, to log that it was sent and to suppress a refused address.
     """
     in_flight = Q(status=Status.SENDING, due_at__gt=timezone.now())
-    for some in _split_by_size(mail, "file_bytes"):
+    for some in _split(mail, "file_bytes"):
         with short_transaction():
             delete_mail(some.exclude(in_flight), keep_status=keep_status)
     if wait and mail.exists():
         raise NotYet
 
 
-def _split_by_size(mail: QuerySet[Any], column: str) -> Iterator[QuerySet[Any]]:
+def _split(mail: QuerySet[Any], size_column: str) -> Iterator[QuerySet[Any]]:
+    """Split a batch into parts that each take about a tenth of a second to delete."""
+    rows = list(mail.order_by("thread_id").values_list("pk", "thread_id", size_column))
+    remaining_threads = _threads_with_other_mail(mail) if rows else set()
     ids: list[int] = []
     total = 0
-    for pk, size in list(mail.values_list("pk", column)):
-        if ids and total + size > _BYTES_PER_TRANSACTION:
+    for pk, thread_id, size in rows:
+        cost = 1 + size // _BYTES_PER_COST + (_COST_OF_THREAD if thread_id in remaining_threads else 0)
+        remaining_threads.discard(thread_id)
+        if ids and total + cost > _COST_PER_TRANSACTION:
             yield mail.model.objects.filter(pk__in=ids)
             ids, total = [], 0
         ids.append(pk)
-        total += size
+        total += cost
     if ids:
         yield mail.model.objects.filter(pk__in=ids)
+
+
+def _threads_with_other_mail(mail: QuerySet[Any]) -> set[UUID]:
+    others = Q()
+    for model in (Message, OutboundMessage):
+        in_thread = model.objects.filter(thread_id=OuterRef("uid"))
+        others |= Q(Exists(in_thread.exclude(pk__in=mail.values("pk")) if model is mail.model else in_thread))
+    return set(Thread.objects.filter(others, uid__in=mail.values("thread_id")).values_list("uid", flat=True))

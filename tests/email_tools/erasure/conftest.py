@@ -10,7 +10,7 @@ from tests.support.inprocess import SIGNING_SECRET, apply, work
 @pytest.fixture(autouse=True)
 def small_batches(monkeypatch):
     monkeypatch.setattr("email_tools.erasure.batches.BATCH", 3)
-    monkeypatch.setattr("email_tools.erasure.batches.GAP_SECONDS", 0)
+    monkeypatch.setattr("email_tools.erasure.batches.MAX_GAP_SECONDS", 0)
 
 
 @pytest.fixture

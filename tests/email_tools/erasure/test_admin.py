@@ -66,25 +66,26 @@ def test_an_inbox_that_is_sent_through_stays(admin, new_agent):
 def test_a_member_sees_no_names_of_listeners_and_erases_nobody(member, give_agent):
     agent = give_agent(member, "word").agent
     assert "Listeners, which will send no more webhooks: 1" in member.read(page_of(agent.inbox, "delete"))
-    for url in (url_of(Erasure), page_of(agent.row, "delete")):
+    for url in (url_of(Erasure, "person"), page_of(agent.row, "delete")):
         assert member.client.post(url, {"address": ADA, "confirmed": "yes", "post": "yes"}).status_code == 403
     assert not Erasure.objects.exists() and OutboundMessage.objects.exists()
 
 
 def test_erasing_a_person_asks_first(admin, new_agent, settings):
     new_agent().receive(mail())
-    url = url_of(Erasure)
+    url = url_of(Erasure, "person")
+    assert url in admin.get(url_of(Erasure)).content.decode()
     assert "is not an email address" in page_text(admin.submit(url, address="ada", confirmed="yes"))
     assert f"Erase all mail of {ADA}?" in page_text(admin.submit(url, address=f" Ada <{ADA.upper()}>"))
     assert not Erasure.objects.exists()
 
     admin.submit(url, address=ADA, confirmed="yes")
-    assert "A person's mail" in admin.read(url)
+    assert "A person's mail" in admin.read(url_of(Erasure))
     settings.MAILWARD_METRICS_TOKEN = "token"
     metrics = Client().get("/metrics", headers={"Authorization": "Bearer token"}).content.decode()
     assert 'mailward_erasures_waiting{kind="person"} 1.0' in metrics
     work()
-    assert "All deletions and erasures are finished" in admin.read(url)
+    assert "All deletions and erasures are finished" in admin.read(url_of(Erasure))
     assert columns_with(ADA) == set()
 
 
