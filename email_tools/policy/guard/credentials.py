@@ -7,6 +7,7 @@ import re
 from collections.abc import Iterator
 from itertools import chain, islice
 
+from django.db import connection
 from django.db.models import QuerySet
 
 from email_tools.policy.guard import file_text
@@ -100,10 +101,19 @@ def mailward_keys_in(content: Content) -> bool:
     if not first:
         return False
     # Most servers have so few keys that loading them is quicker than a query with many hashes.
-    stored = set(_stored_hashes()[: _FEW_KEYS + 1])
-    if len(stored) > _FEW_KEYS:
+    rows = _some_stored_hashes(_FEW_KEYS + 1)
+    stored = set(rows)
+    if len(rows) > _FEW_KEYS:
         stored = set(_stored_hashes(digest__in=first) if len(first) <= _MAX_IN_QUERY else _stored_hashes())
     return not stored.isdisjoint(chain(first, hashes))
+
+
+def _some_stored_hashes(limit: int) -> list[str]:
+    """This runs for nearly every mail, and building it with the ORM takes longer than running it."""
+    tables = (f"SELECT digest FROM {model._meta.db_table}" for model in (ApiKey, ManagementKey))
+    with connection.cursor() as cursor:
+        cursor.execute(f"{' UNION ALL '.join(tables)} LIMIT %s", [limit])
+        return [row[0] for row in cursor.fetchall()]
 
 
 def _stored_hashes(**filters: list[str]) -> QuerySet[ApiKey, str]:
