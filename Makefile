@@ -45,7 +45,7 @@ benchmark: $(VENV)/.dev
 
 # Makes the README's picture. For every page of the admin: make screenshots ARGS="--all-pages FOLDER"
 screenshots: $(VENV)/.dev
-	$(BIN)/python -m scripts.screenshots $(ARGS)
+	$(BIN)/python -m docs.screenshots $(ARGS)
 
 $(BIN)/pip:
 	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "Mailward needs Python 3.11 or later. Try: make run PYTHON=python3.11")'

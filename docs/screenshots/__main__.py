@@ -36,7 +36,7 @@ def main() -> None:
     django.setup()
     settings.ALLOWED_HOSTS = [*settings.ALLOWED_HOSTS, "testserver"]  # For Django's test client.
     logging.disable(logging.WARNING)
-    from scripts.screenshots import browser, installation, sample_data
+    from . import browser, installation, sample_data
 
     with installation.running() as url:
         conversation_url = sample_data.fill()

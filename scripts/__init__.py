@@ -1,1 +1,0 @@
-"""Tools for working on Mailward. They are not part of the package."""
