@@ -1,4 +1,5 @@
 from django.apps import AppConfig
+from django.conf import settings
 
 
 class EmailToolsConfig(AppConfig):
@@ -11,9 +12,11 @@ class EmailToolsConfig(AppConfig):
         from email_tools.drafts import writing  # noqa: F401
         from email_tools.mcp_oauth import receivers as oauth_receivers  # noqa: F401
         from email_tools.outbox.mailbox.provider import Mailbox
-        from email_tools.tools import registry
         from email_tools.writeback import sent, threads  # noqa: F401
         from integrations.providers import PROVIDERS
 
         PROVIDERS["mailbox"] = Mailbox()
-        registry.autodiscover()
+        if settings.MAILWARD_LOADS_TOOLS:
+            from email_tools.tools import registry
+
+            registry.autodiscover()

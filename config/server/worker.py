@@ -1,13 +1,16 @@
-"""The HTTP server of one web process, and the gunicorn worker that runs it."""
+"""The HTTP server of one web process, and two ways to run it: under gunicorn, or by itself."""
 
 import asyncio
 import ctypes
+import faulthandler
 import os
 import platform
 import resource
+import signal
 import socket
 import sys
 from collections.abc import Coroutine
+from contextlib import suppress
 from typing import Any
 
 from gunicorn.workers.base import Worker
@@ -33,6 +36,10 @@ MAX_CONNECTIONS = 2000
 # ended.
 # Heroku's router reuses a connection for up to 90 idle seconds, and a request fails if we close it first.
 HEADER_SECONDS = 95.0
+# A process whose event loop has stood still for this long is ended, so that it is started again.
+HUNG_SECONDS = 120
+# How long the requests in flight may take once the process has been told to stop.
+STOP_SECONDS = 35
 
 
 class LimitedHTTPServer(HTTPServer):
@@ -117,6 +124,26 @@ class WebWorker(Worker):
             self.notify()
             await asyncio.sleep(0.25)
         await server.stop()
+
+
+def run_alone(application: Application, listener: socket.socket) -> None:
+    """Run a Server in this process until SIGTERM or SIGINT. If it hangs, the process exits."""
+    _raise_open_file_limit()
+    _return_freed_memory()
+    asyncio.run(_serve_alone(application, listener))
+
+
+async def _serve_alone(application: Application, listener: socket.socket) -> None:
+    server, stop = Server(application, listener), asyncio.Event()
+    for number in (signal.SIGTERM, signal.SIGINT):
+        asyncio.get_running_loop().add_signal_handler(number, stop.set)
+    while not stop.is_set():
+        # Each call replaces the last one's timer, which runs even if no Python code can.
+        faulthandler.dump_traceback_later(HUNG_SECONDS, exit=True)
+        with suppress(TimeoutError):
+            await asyncio.wait_for(stop.wait(), 5)
+    faulthandler.dump_traceback_later(STOP_SECONDS, exit=True)
+    await server.stop()
 
 
 def _raise_open_file_limit() -> None:

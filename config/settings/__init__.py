@@ -8,7 +8,6 @@ from urllib.parse import urlsplit
 import django_stubs_ext
 from django.core.exceptions import ImproperlyConfigured
 
-from config.postgresql.connection import PreparingConnection
 from config.settings import environment as env
 from config.settings import keys
 from config.settings.admin import *  # noqa: F403
@@ -33,6 +32,8 @@ MAILWARD_PROVIDER_TIMEOUT = env.number("MAILWARD_PROVIDER_TIMEOUT", 30)
 MAILWARD_LEASE_SECONDS = env.number("MAILWARD_LEASE_SECONDS", 120)
 MAILWARD_RETENTION_DAYS = env.number("MAILWARD_RETENTION_DAYS", 0, minimum=0)
 MAILWARD_LOG_RETENTION_DAYS = env.number("MAILWARD_LOG_RETENTION_DAYS", 0, minimum=0)
+# Background processes run no tool, and save about 20 MB each by not loading them.
+MAILWARD_LOADS_TOOLS = env.text("MAILWARD_COMMAND") not in ("worker", "beat")
 # SQLite has one writer at a time, so more processes would only wait for each other.
 WEB_CONCURRENCY = env.number("WEB_CONCURRENCY", min(os.cpu_count() or 1, 4) if _postgres else 1)
 if MAILWARD_LEASE_SECONDS <= MAILWARD_PROVIDER_TIMEOUT:
@@ -65,6 +66,9 @@ if _postgres:
     # With server-side binding, an attachment is sent as bytes rather than as hex in the query text.
     _options = {"connect_timeout": 10, "server_side_binding": True, **_postgres.get("OPTIONS", {})}
     if env.text("MAILWARD_COMMAND") in ("web", "worker"):
+        # Imported here, so that a worker on SQLite does not load psycopg.
+        from config.postgresql.connection import PreparingConnection
+
         # The threads spend most of their time waiting for other servers, so they share a small pool.
         _size = env.number("MAILWARD_DATABASE_CONNECTIONS", 8)
         _options["pool"] = {"min_size": 1, "max_size": _size, "timeout": 15, "reconnect_timeout": 3}

@@ -1,15 +1,12 @@
 """`mailward beat`: runs the scheduler of periodic tasks."""
 
-from functools import partial
 from typing import Any
 
 from celery import signals
 
 from config.celery import app
 from config.management.base import MailwardCommand
-from integrations import tasks
-from integrations.queue import heartbeats
-from integrations.queue.wakeups import wake
+from config.ops import beat
 
 
 class Command(MailwardCommand):
@@ -17,6 +14,5 @@ class Command(MailwardCommand):
 
     def handle(self, *args: Any, **options: Any) -> None:
         signals.setup_logging.connect(lambda **_: None, weak=False)  # Keeps Django's logging.
-        heartbeats.send_regularly(partial(heartbeats.record, "beat"))
-        heartbeats.send_regularly(partial(wake, tasks.heartbeat, "broker", expires=heartbeats.INTERVAL))
+        beat.send_heartbeats()
         app.Beat(quiet=True, redirect_stdouts=False).run()

@@ -11,7 +11,6 @@ from django.conf import settings
 from django.core.management import CommandError, call_command
 from django.db import connection, transaction
 
-from config.celery import WORKER_GROUPS
 from config.management.base import MailwardCommand, add_address_arguments, address
 from config.ops.supervisor import become_supervisor
 from config.provisioning import first_start
@@ -49,8 +48,14 @@ class Command(MailwardCommand):
         admin = f"Admin: {url}/admin/" + (f"  ({login})" if login else "") + lost
         parts = [f"Mailward is starting on {listening}. Ctrl-C stops it.", admin, report]
         self.stdout.write("\n\n".join(filter(None, parts)) + "\n\n")
-        workers = [["worker", "--only", group] for group in WORKER_GROUPS]
-        become_supervisor([["web", "--host", host, "--port", str(port)], *workers, ["beat"]])
+        # Each process takes about 100 MB, so beat runs inside one of the workers.
+        become_supervisor(
+            [
+                ["web", "--host", host, "--port", str(port), "--supervised"],
+                ["worker", "--only", "send", "--with-beat"],
+                ["worker", "--only", "poll"],
+            ]
+        )
 
 
 def _lock_folder(folder: Path) -> None:

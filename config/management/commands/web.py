@@ -1,6 +1,7 @@
-"""`mailward web`: runs the web server of config.server under gunicorn."""
+"""`mailward web`: runs the web server of config.server."""
 
-from argparse import ArgumentParser
+import socket
+from argparse import SUPPRESS, ArgumentParser
 from typing import Any
 
 from django.conf import settings
@@ -9,6 +10,7 @@ from django.urls import get_resolver
 from gunicorn.app.base import BaseApplication
 
 from config.management.base import MailwardCommand, add_address_arguments, address
+from config.server import worker
 
 
 class Server(BaseApplication):
@@ -24,8 +26,12 @@ class Server(BaseApplication):
                 self.cfg.set(name, value)
 
     def load(self) -> Any:
-        get_resolver().reverse_dict  # noqa: B018  Imports every view now, not in the first request.
-        return get_wsgi_application()
+        return _load_application()
+
+
+def _load_application() -> Any:
+    get_resolver().reverse_dict  # noqa: B018  Imports every view now, not in the first request.
+    return get_wsgi_application()
 
 
 class Command(MailwardCommand):
@@ -33,15 +39,23 @@ class Command(MailwardCommand):
 
     def add_arguments(self, parser: ArgumentParser) -> None:
         add_address_arguments(parser)
+        # `mailward up` gives this. It restarts a process that dies, so one needs no gunicorn above it.
+        parser.add_argument("--supervised", action="store_true", help=SUPPRESS)
 
-    def handle(self, *args: Any, host: str, port: int, **options: Any) -> None:
+    def handle(self, *args: Any, host: str, port: int, supervised: bool, **options: Any) -> None:
+        if supervised and settings.WEB_CONCURRENCY == 1:
+            family = socket.AF_INET6 if ":" in host else socket.AF_INET
+            listener = socket.create_server((host, port), family=family, backlog=2048)
+            listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+            worker.run_alone(_load_application(), listener)
+            return
         Server(
             {
                 "bind": address(host, port),
                 "workers": settings.WEB_CONCURRENCY,
                 "worker_class": "config.server.worker.WebWorker",
-                "timeout": 120,
-                "graceful_timeout": 35,
+                "timeout": worker.HUNG_SECONDS,
+                "graceful_timeout": worker.STOP_SECONDS,
                 "logconfig_dict": settings.LOGGING,
                 "control_socket_disable": True,
             }

@@ -2,7 +2,7 @@
 
 import socket
 import warnings
-from argparse import ArgumentParser
+from argparse import SUPPRESS, ArgumentParser
 from contextlib import nullcontext
 from functools import partial
 from typing import Any
@@ -14,6 +14,7 @@ from django.db import connection
 
 from config.celery import WORKER_GROUPS, app
 from config.management.base import MailwardCommand
+from config.ops import beat
 from config.ops.supervisor import become_supervisor
 from inboxes.idle import manager as idle
 from integrations import network, tasks
@@ -29,8 +30,9 @@ class Command(MailwardCommand):
 
     def add_arguments(self, parser: ArgumentParser) -> None:
         parser.add_argument("--only", choices=list(WORKER_GROUPS), help="run just this one of the two")
+        parser.add_argument("--with-beat", action="store_true", help=SUPPRESS)  # For `mailward up`.
 
-    def handle(self, *args: Any, only: str | None, **options: Any) -> None:
+    def handle(self, *args: Any, only: str | None, with_beat: bool, **options: Any) -> None:
         if only is None:
             become_supervisor([["worker", "--only", group] for group in WORKER_GROUPS])
         # Load the CA certificates now. That is slow, and if the first send did it, a kill would often find
@@ -56,6 +58,8 @@ class Command(MailwardCommand):
             without_mingle=True,
             without_heartbeat=True,
         )
+        if with_beat:
+            beat.start_in_thread()
         with idle.running() if only == "poll" else nullcontext():
             worker.start()
         raise SystemExit(worker.exitcode)
