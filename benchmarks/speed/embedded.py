@@ -50,7 +50,7 @@ def default_install() -> Iterator[Result]:
         time.sleep(15)
         pids = product.family(up)
         yield against_limit(
-            "Embedded: idle, all processes' resident memory", sum(_megabytes(pids, "VmRSS")), 600, "MB"
+            "Embedded: idle, all processes' resident memory", sum(_megabytes(pids, "VmRSS")), 350, "MB"
         )
 
         agent = product.agent(provider, {"provider": "resend"}, hourly_limit=100)

@@ -3,7 +3,6 @@
 from functools import cache
 from typing import Any
 
-from pydantic import TypeAdapter
 from rest_framework import serializers
 
 from email_tools.tools.arguments.base import Arguments, Choice, Identifier, NestedArguments, serializer_for
@@ -136,6 +135,8 @@ def result_schema(tool: Tool) -> Schema:
 @cache
 def type_schema(result_type: Any) -> Schema:
     """Return the schema of a TypedDict, or of a union of them, without references and titles."""
+    from pydantic import TypeAdapter  # It takes 5 MB, and only MCP and OpenAPI need it.
+
     schema = TypeAdapter(result_type).json_schema(mode="serialization")
     shared = schema.pop("$defs", {})
 

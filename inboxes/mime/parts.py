@@ -10,8 +10,6 @@ from contextlib import suppress
 from functools import cached_property
 from itertools import count
 
-from asn1crypto import cms
-
 from inboxes.mime import charsets, headers, transfer
 from integrations.lib.text import one_line
 
@@ -204,6 +202,8 @@ class Part:
         """
         inner = None
         if self.type.endswith("pkcs7-mime"):
+            from asn1crypto import cms  # Few installations ever need it.
+
             with suppress(ValueError, TypeError, KeyError, RecursionError):
                 inner = cms.ContentInfo.load(self.content)["content"]["encap_content_info"]["content"].native
         if isinstance(inner, bytes):
