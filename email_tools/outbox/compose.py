@@ -50,6 +50,8 @@ class SendRequest:
     pinned: dict[str, Any] = field(default_factory=dict)
     # What the model wrote, if the tool has copied the subject, the added files and the rest from other mail.
     own_words: Bodies | None = None
+    # The mail from which it has copied them.
+    copied: Message | OutboundMessage | None = None
     # What the guard found when this call was confirmed.
     confirmed_verdict: Verdict | None = None
 
@@ -122,7 +124,7 @@ def check(request: SendRequest, *, confirming: bool = False) -> None:
     mail yet.
     """
     message, arguments = request.message, request.arguments
-    headers.refuse_reserved(message.headers)
+    headers.refuse_reserved(message.headers, guarded=message.agent.is_guarded)
     _check_confinement(message)
     message.scheduled_at = delays.send_time(arguments.get("scheduled_at"), arguments.get("send_in"))
     _join_thread(request)

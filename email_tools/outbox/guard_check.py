@@ -2,12 +2,16 @@
 
 from typing import TYPE_CHECKING
 
+from email_tools.models import OutboundMessage
+from email_tools.outbox import wording
 from email_tools.outbox.attachments import Given
 from email_tools.outbox.stored_files import FileId
 from email_tools.policy.guard import audiences, judge, leaving
 from email_tools.policy.guard.content import Content, File
 from email_tools.policy.guard.people import people_on
 from email_tools.policy.guard.verdict import Verdict
+from inboxes.mime import headers as mime_headers
+from inboxes.models import Message
 from integrations.models import Guard
 
 if TYPE_CHECKING:
@@ -55,16 +59,41 @@ def _parts(request: "SendRequest") -> judge.Parts:
         headers[f"file {number}"] = f"{given.content_type} {given.content_id} {given.path}"
     whole = Content(message.subject, message.text, message.html, headers, [*map(_file, request.files)])
 
+    # In an agent's mail that has come back, the parser may find files that were only text when it left.
+    has_come_back = any(isinstance(mail, Message) and mail.copy_of for mail in request.caller.shown.mails)
     if request.own_words is None:
         subject, text, html = message.subject, message.text, message.html
         added = request.added_files
     else:
-        subject, text, html = "", request.own_words.text, request.own_words.html
-        added = []
+        subject, html = "", request.own_words.html
+        text = "\n".join([request.own_words.text, *_words_made_by_copying(request)])
+        added = request.added_files if has_come_back else []
     pairs = zip(request.arguments.get("attachments", []), request.files, strict=False)
-    files = [file for argument, file in pairs if not _is_plain_copy(argument)]
+    files = [file for argument, file in pairs if has_come_back or not _is_plain_copy(argument)]
     written = Content(subject, text, html, message.headers, [*map(_file, [*files, *added])])
     return judge.Parts(whole, written, attachment_urls)
+
+
+def _words_made_by_copying(request: "SendRequest") -> list[str]:
+    """If the server has copied from an agent's mail, return the words that were not in it when it was judged.
+
+    The model chose that text, and can plan for what copying does to it. A long subject that ends in
+    `secret.spy.comxxxx` holds no link until "Re: " pushes the last four letters out.
+    """
+    copied = request.copied
+    if isinstance(copied, OutboundMessage):
+        judged: OutboundMessage | None = copied
+    elif copied and copied.copy_of:
+        judged = OutboundMessage.objects.filter(uid=copied.copy_of).defer("text", "html").first()
+    else:
+        return []
+    old: set[str] = set()
+    if judged:
+        # A quote also names the sender, with or without the quotation marks of the header.
+        names = [judged.from_address, judged.from_address.replace('"', "")]
+        old.update(" ".join([*names, judged.subject, wording.text_of(judged)]).split())
+    words = f"{request.message.subject} {request.message.text}".split()
+    return [word for word in dict.fromkeys(words) if word not in old]
 
 
 def _is_plain_copy(argument: Given | FileId) -> bool:
@@ -73,4 +102,6 @@ def _is_plain_copy(argument: Given | FileId) -> bool:
 
 
 def _file(given: Given) -> File:
-    return File(given.filename, given.content_type, given.content)
+    # Mail programs decode RFC 2047 in a file name, so `=?utf-8?q?a.html?=` is a web page to them.
+    name = mime_headers.text(given.filename) if "=?" in given.filename else given.filename
+    return File(name, given.content_type, given.content)

@@ -17,12 +17,16 @@ RESERVED = re.compile(
     r"|mail-reply-to|x-smtpapi|(resent|x-mailward|x-agentheya|x-pm|x-mailgun|x-ses)-.*",
     re.IGNORECASE,
 )
+# These can name further recipients to SparkPost's and Mandrill's SMTP servers, or ask for a read receipt.
+# They have honest uses too, so only an agent with the guard on may not set them.
+_RESERVED_WHEN_GUARDED = {"x-msys-api", "x-mc-bccaddress", "x-confirm-reading-to"}
 # RFC 5322: printable ASCII without the colon.
 NAME = re.compile(r"[!-9;-~]{1,76}")
 
 
-def refuse_reserved(names: Iterable[str]) -> None:
-    if rejected := [name for name in names if RESERVED.fullmatch(name)]:
+def refuse_reserved(names: Iterable[str], *, guarded: bool) -> None:
+    more = _RESERVED_WHEN_GUARDED if guarded else set()
+    if rejected := [name for name in names if RESERVED.fullmatch(name) or name.lower() in more]:
         raise Refusal(
             "reserved_headers",
             f"These headers cannot be set: {', '.join(rejected)}.",

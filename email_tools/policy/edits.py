@@ -59,7 +59,12 @@ def apply(message: OutboundMessage, edit: Edit, *, seen: str, actor: str) -> boo
             return False
 
         _check_provider_limits(current)
-        current.save(update_fields=["subject", "text", "html", "to", "more_to", "cc", "bcc", "outside"])
+        if current.guard and (edit.subject is not None or edit.text is not None):
+            # It is no longer only what the agent wrote, so the guard must count it when the agent reads it.
+            current.guard = {**current.guard, "reset_id": ""}
+        current.save(
+            update_fields=["subject", "text", "html", "to", "more_to", "cc", "bcc", "outside", "guard"]
+        )
         sent_index.update(current)
         if removed:
             thread_state.update_recipients(current)

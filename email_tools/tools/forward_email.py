@@ -63,6 +63,6 @@ class ForwardEmail(SendingTool):
         fields["body_text"] = wording.forward_text(arguments.get("body_text", ""), mail, text)
         request = compose.build_request(caller, fields, fingerprint)
         request.added_files = [file for file in files if file.content]
-        request.own_words = own_words(arguments, mail)
+        request.own_words, request.copied = own_words(arguments, mail), mail
         request.pinned = {"id": str(mail.uid)}
         return request

@@ -93,7 +93,7 @@ class ReplyEmail(SendingTool):
         request = compose.build_request(caller, fields, fingerprint)
         request.message.answer_once = True
         request.added_files, request.is_rsvp = files, "rsvp" in arguments
-        request.own_words = own_words(arguments, mail)
+        request.own_words, request.copied = own_words(arguments, mail), mail
         if ours:
             caller.show([ours])
             request.follows = ours

@@ -74,7 +74,8 @@ def _judge_urls(audience: Audience, message: OutboundMessage, parts: Parts) -> t
 
 def _links_that_were_read(audience: Audience, links: frozenset[str]) -> set[str]:
     """Return those of the links that stand in the received mail that the credential has been shown."""
-    read = Message.objects.filter(access.RECEIVED, pk__in=audience.read_received)
+    # An agent could write a link that only appears once its own mail has come back and been turned into text.
+    read = Message.objects.filter(access.RECEIVED, copy_of=None, pk__in=audience.read_received)
     if len(links) <= _MAX_LINKS_IN_QUERY:
         mentions = Q()
         for link in links:
