@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from urllib.parse import parse_qsl, urlencode
 
-from django.db import transaction
+from django.db import DataError, transaction
 from django.http import HttpRequest, HttpResponse
 from oauthlib.oauth2 import OAuth2Error
 
@@ -62,6 +62,8 @@ def _call(
             headers, content, status = method(
                 request.path, "POST", body, {"Content-Type": _FORM, "HTTP_AUTHORIZATION": authorization}
             )
+    except DataError:  # PostgreSQL rejects a NUL. The client's id is the only value looked up unhashed.
+        return error("invalid_client", "This is not a client ID.", 401)
     except OAuth2Error as refused:
         headers, content, status = refused.headers, refused.json, refused.status_code
     return HttpResponse(content, status=status, headers={"Content-Type": "application/json", **headers})
