@@ -19,7 +19,7 @@ RESERVED = re.compile(
 )
 # These can name further recipients to SparkPost's and Mandrill's SMTP servers, or ask for a read receipt.
 # They have honest uses too, so only an agent with the guard on may not set them.
-_RESERVED_WHEN_GUARDED = {"x-msys-api", "x-mc-bccaddress", "x-confirm-reading-to"}
+_RESERVED_WHEN_GUARDED = {"x-msys-api", "x-mc-bccaddress", "x-confirm-reading-to", "read-receipt-to"}
 # RFC 5322: printable ASCII without the colon.
 NAME = re.compile(r"[!-9;-~]{1,76}")
 

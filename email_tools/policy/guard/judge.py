@@ -1,8 +1,8 @@
 """Applies the guard's three rules to a mail, and words the refusal."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from functools import cache, partial
+from functools import partial
 
 from django.db.models import Q
 
@@ -52,27 +52,28 @@ def judge(audience: Audience, message: OutboundMessage, parts: Parts) -> Verdict
 
 
 def _judge_urls(audience: Audience, message: OutboundMessage, parts: Parts) -> tuple[list[str], list[str]]:
-    """Return the URLs that break the rule, and the trusted hosts that the others depend on."""
-    agent, find_read = message.agent, cache(partial(_links_that_were_read, audience))
-
-    def violations(hosts: Sequence[str]) -> list[str]:
-        found = urls.violations(parts.written, hosts, lambda links: find_read(frozenset(links)))
-        if parts.whole.html != parts.written.html:
-            # A model can leave a <style> or an attribute open, which turns the quote below it into CSS.
-            found = [*found, *urls.untrusted_loads(parts.whole.html, hosts)]
-        return found
-
-    found, needed = violations([]), []
-    if found and agent.trusted_hosts:
-        needed = [host for host in agent.trusted_hosts if any(urls.is_on_host(url, [host]) for url in found)]
-        found = violations(agent.trusted_hosts)
+    """Return the URLs that break the rule, and the trusted hosts that the others are on."""
+    agent = message.agent
+    found = _url_violations(parts, agent.trusted_hosts, partial(_links_that_were_read, audience))
+    every_url = _url_violations(parts, [], lambda links: set()) if agent.trusted_hosts else []
+    used = [host for host in agent.trusted_hosts if any(urls.is_on_host(url, [host]) for url in every_url)]
     # If the agent has attachment hosts, a URL on any other host has already been refused.
     if not agent.attachment_hosts:
         found = [*found, *parts.attachment_urls]
-    return list(dict.fromkeys(found)), needed
+    return list(dict.fromkeys(found)), used
 
 
-def _links_that_were_read(audience: Audience, links: frozenset[str]) -> set[str]:
+def _url_violations(
+    parts: Parts, hosts: Sequence[str], was_read: Callable[[set[str]], set[str]]
+) -> list[str]:
+    found = urls.violations(parts.written, hosts, was_read)
+    if parts.whole.html != parts.written.html:
+        # A model can leave a <style> or an attribute open, which turns the quote below it into CSS.
+        found += urls.untrusted_loads(parts.whole.html, hosts)
+    return found
+
+
+def _links_that_were_read(audience: Audience, links: set[str]) -> set[str]:
     """Return those of the links that stand in the received mail that the credential has been shown."""
     # An agent could write a link that only appears once its own mail has come back and been turned into text.
     read = Message.objects.filter(access.RECEIVED, copy_of=None, pk__in=audience.read_received)

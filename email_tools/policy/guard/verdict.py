@@ -22,7 +22,7 @@ class Verdict:
     reset_id: str
     # The mail's addresses that were not in the audience, including From, the owner and trusted ones.
     outside: list[str] = field(default_factory=list)
-    # The trusted hosts without which one of its URLs would not have passed.
+    # The trusted hosts that its URLs are on.
     hosts: list[str] = field(default_factory=list)
     # What broke a rule.
     recipients: list[str] = field(default_factory=list)
