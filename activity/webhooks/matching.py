@@ -29,10 +29,15 @@ def listeners_for(activities: Sequence[Activity]) -> list[Listener]:
     events = {pattern for activity in activities for pattern in _patterns(activity.type)}
     subscribed = Listener.objects.filter(event__in=events, active=True).order_by()
     inbox_ids = {activity.inbox_id for activity in activities}
-    if None in inbox_ids:
-        return list(subscribed)
+    filtered = []
+    if named := inbox_ids - {None}:
+        filtered.append(subscribed.filter(inbox_id__in=named))
+    # An entry that names no inbox can match the listeners of its agent's inboxes. See `matches`.
+    if agent_ids := {one.agent_id for one in activities if one.agent_id and one.inbox_id is None}:
+        theirs = Agent.objects.filter(pk__in=agent_ids).order_by().values("inboxes")
+        filtered.append(subscribed.filter(inbox_id__in=theirs).exclude(inbox_id__in=named))
     # Each of thousands of inboxes may have its own listener. With OR, SQLite would read them all.
-    return list(subscribed.filter(inbox_id=None).union(subscribed.filter(inbox_id__in=inbox_ids), all=True))
+    return list(subscribed.filter(inbox_id=None).union(*filtered, all=True))
 
 
 def matches(listener: Listener, activity: Activity, received: Received | None) -> bool:

@@ -152,9 +152,9 @@ def _claims() -> GaugeMetricFamily:
     description = "Open threads that a worker can claim, and those given up after three claims."
     family = GaugeMetricFamily("mailward_claim_threads", description, labels=["inbox", "state"])
     since = timezone.now() - timedelta(days=claim_queue.DEFAULT_SINCE_DAYS)
-    given_up = _counts(claim_queue.given_up(), "inbox")
+    claimable, given_up = claim_queue.count_by_inbox(since), _counts(claim_queue.given_up(), "inbox")
     for pk, name in Inbox.objects.values_list("pk", "name"):
-        family.add_metric([name, "claimable"], claim_queue.count(claim_queue.Wanted((pk,), since)))
+        family.add_metric([name, "claimable"], claimable[pk])
         family.add_metric([name, "given_up"], given_up.get(pk, 0))
     return family
 

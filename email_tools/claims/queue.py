@@ -4,19 +4,23 @@ The queries read partial indexes of `Thread`, which leave out the threads that a
 backfilled or given up. Their cost therefore does not grow with the stored mail.
 """
 
+from collections import Counter
 from dataclasses import dataclass
 from datetime import datetime
 
-from django.db.models import Exists, F, OuterRef, Q, QuerySet
+from django.db.models import Count, Exists, F, OuterRef, Q, QuerySet
 from django.db.models.functions import Coalesce, Now
 from django.utils import timezone
 
-from inboxes.models import Thread, ThreadLabel
+from inboxes.models import Inbox, Thread, ThreadLabel
 
 DEFAULT_SINCE_DAYS = 3
 # If a label is on at most this many recent threads, they are looked up by id. If it is on more, it is faster
 # to go through the queue, because a match comes soon.
 _MAX_LISTED_MATCHES = 500
+# This equals `open_since`, but no index has it. Using it keeps the database from choosing the index on
+# `open_since` for its order, and then reading every thread in it.
+_OPENED = Coalesce("open_since", "unanswered_at")
 
 
 @dataclass(frozen=True)
@@ -61,11 +65,19 @@ def count(wanted: Wanted) -> int:
     return sum(part.count() for inbox_id in wanted.inbox_ids for part in _indexed_parts(wanted, inbox_id))
 
 
+def count_by_inbox(since: datetime) -> Counter[int]:
+    """Count the claimable threads of every inbox, with two queries however many inboxes there are."""
+    # Naming the inboxes lets the database skip each one's older threads in the indexes.
+    threads = claimable(Wanted((), since)).filter(inbox__in=Inbox.objects.values("pk"))
+    counts = Counter[int]()
+    for part in _split_by_age(threads, since):
+        counts.update(dict(part.order_by().values_list("inbox").annotate(count=Count("*"))))
+    return counts
+
+
 def _indexed_parts(wanted: Wanted, inbox_id: int) -> list[QuerySet[Thread]]:
     """Split an inbox's claimable threads into sorted parts that can each be found through one index."""
-    # `opened` equals `open_since`, but no index has it. Using it keeps the database from choosing the index
-    # on `open_since` for its order, and then reading every thread in it.
-    threads = claimable(wanted).alias(opened=Coalesce("open_since", "unanswered_at"))
+    threads = claimable(wanted)
     if wanted.label_key is not None:
         labelled = ThreadLabel.objects.filter(
             key=wanted.label_key, inbox_id=inbox_id, last_activity_at__gte=wanted.since
@@ -73,10 +85,14 @@ def _indexed_parts(wanted: Wanted, inbox_id: int) -> list[QuerySet[Thread]]:
         ids = list(labelled.values_list("thread_id", flat=True)[: _MAX_LISTED_MATCHES + 1])
         if len(ids) <= _MAX_LISTED_MATCHES:
             # These are all in the inbox. If the query said so, SQLite would go through the whole inbox.
-            return [threads.filter(pk__in=ids).order_by("opened", "pk")]
-    threads = threads.filter(inbox_id=inbox_id)
-    opened_recently = threads.filter(open_since__gte=wanted.since)
-    written_to_again = threads.filter(opened__lt=wanted.since, open_since__lt=F("unanswered_at"))
+            return [threads.filter(pk__in=ids).order_by(_OPENED, "pk")]
+    return _split_by_age(threads.filter(inbox_id=inbox_id), wanted.since)
+
+
+def _split_by_age(threads: QuerySet[Thread], since: datetime) -> list[QuerySet[Thread]]:
+    threads = threads.alias(opened=_OPENED)
+    opened_recently = threads.filter(open_since__gte=since)
+    written_to_again = threads.filter(opened__lt=since, open_since__lt=F("unanswered_at"))
     return [opened_recently.order_by("open_since", "pk"), written_to_again.order_by("opened", "pk")]
 
 
