@@ -17,11 +17,15 @@ from integrations.providers import resend_inbound
 from integrations.providers.webhook_errors import provider_faults
 
 MAX_POST_BYTES = 150 * MIB
+# In a URL, the + of name+tag@ means a space unless it is escaped. This finds each such address of a list.
+_BARE_ADDRESS = re.compile(r"((?:^|[,;<]) *)([^@<>,;\s][^@<>,;]*@[^@<>,;\s]+)(?= *(?:[,;>]|$))")
 
 
 def inbox_for(token: str) -> Inbox:
     """Return the active inbox that the URL's token belongs to, or raise a Refusal."""
-    inbox = Inbox.objects.exclude(kind=Inbox.Kind.IMAP).filter(token_digest=vault.digest(token)).first()
+    # An inbox keeps its token when it changes to a kind that has no URL.
+    with_url = Inbox.objects.exclude(kind__in=[Inbox.Kind.IMAP, Inbox.Kind.ROUTED])
+    inbox = with_url.filter(token_digest=vault.digest(token)).first()
     if inbox is None:
         raise not_found("inbox", "Copy the URL again from the inbox's page in the admin.")
     if not inbox.active:
@@ -70,11 +74,8 @@ def _envelope(values: Sequence[str]) -> tuple[str, ...]:
     """Read the envelope recipients. Text that is no address is kept, so that To and Cc do not decide."""
     found = []
     for value in filter(None, map(str.strip, values)):
-        if re.fullmatch(r"[^@<>,;]+@[^@<>,;\s]+", value):
-            value = value.replace(
-                " ", "+"
-            )  # In a URL, the + of name+tag@ means a space unless it is escaped.
-        found += addresses.addresses(value) or [value]
+        repaired = _BARE_ADDRESS.sub(lambda match: match[1] + match[2].replace(" ", "+"), value)
+        found += addresses.addresses(repaired) or [value]
     return tuple(found)
 
 

@@ -15,6 +15,7 @@ from inboxes import routing
 from inboxes.ingest import Incoming
 from inboxes.models import Inbox, Location, Message, PendingFetch
 from inboxes.sync import history_import, polls
+from integrations.admin.markup import page_of
 from tests.support.calls import ADA, FROM, mail
 from tests.support.http import Reply
 from tests.support.inprocess import SIGNING_SECRET, apply, at_once, work
@@ -73,6 +74,8 @@ def test_the_envelope_decides_where_it_is_known_and_otherwise_to_and_cc(main):
         ({}, [], "to=" + quote(" Two <TWO+x@example.com> "), ["two"]),
         ({}, [], f"to={ONE}&to={TWO}", ["one", "two"]),
         ({}, [], f"to={ONE},+{TWO}", ["one", "two"]),
+        ({}, [], "to=one+two@example.com,+one+vip@example.com", ["one", "one+vip"]),
+        ({}, [], "to=One+Vip+<one+vip@example.com>", ["one+vip"]),
     ]
     for number, (headers, delivered_to, query, expected) in enumerate(cases):
         post(main, delivered(*delivered_to, subject=str(number), **headers), query)
@@ -235,3 +238,17 @@ def test_the_config_file_takes_via_in_any_order_and_names_a_mistake(database):
             apply(inboxes=[{"name": "other"}, entry])
     apply(inboxes=[{"name": "one", "kind": "raw"}])
     assert Inbox.objects.get(name="one").via is None
+
+
+def test_an_inbox_that_becomes_routed_loses_its_url(new_agent):
+    main, former = new_agent(), new_agent()
+    apply(inboxes=[{"name": former.name, "kind": "routed", "via": main.name, "address": ONE}])
+    assert former.hook("inbound", mail()).status_code == 404
+
+
+def test_a_member_cannot_point_their_routed_inbox_at_another_address(new_agent, member):
+    route(new_agent(), ONE, owner="maria")
+    inbox = Inbox.objects.get(name="one")
+    member.submit(page_of(inbox), address=TWO, labels="Urgent")
+    inbox.refresh_from_db()
+    assert (inbox.address, inbox.labels) == (ONE, ["Urgent"])
