@@ -1,8 +1,10 @@
 """The route for the activity log."""
 
+import re
 from typing import Any
 
 from django.db.models import Q, QuerySet
+from rest_framework.fields import empty
 from rest_framework.request import Request
 from rest_framework.response import Response
 from typing_extensions import TypedDict
@@ -18,9 +20,18 @@ from integrations.lib.times import iso
 from integrations.models import Agent
 
 
+class TimeInUrl(Time):
+    """In a URL, the + of an offset such as +02:00 becomes a space unless it is escaped."""
+
+    def run_validation(self, data: Any = empty) -> Any:
+        if isinstance(data, str):
+            data = re.sub(r"(:\d\d(?:\.\d+)?) (\d\d:?\d\d)$", r"\1+\2", data)
+        return super().run_validation(data)
+
+
 class PeriodArguments(PageArguments):
-    since = Time(required=False, help_text="From this on: a time, a date in UTC, or a span such as 12h.")
-    before = Time(required=False, help_text="Up to this, but without it. It has the same forms as `since`.")
+    since = TimeInUrl(required=False, help_text="From this on: a time, a date in UTC, or a span such as 12h.")
+    before = TimeInUrl(required=False, help_text="Up to this, but without it. It is written like `since`.")
     agent = identifier("Only the agent of this name.", required=False)
 
 

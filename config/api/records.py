@@ -65,7 +65,9 @@ class Records(ManagementViewSet):
             # The config file and the admin take this lock too. The row's own lock makes workers wait, so
             # that saving the whole row cannot undo their writes.
             lock("apply")
-            row = find_named(self.rows().select_for_update(no_key=True), name)
+            # Found first, because the search for a name that is not ASCII would lock every row.
+            found = find_named(self.rows(), name)
+            row = found and self.rows().select_for_update(no_key=True).filter(pk=found.pk).first()
             row = row or self.table.model(name=name)
             saved = saving.save(self.table, row, entry, self.key.actor)
             [answer] = self.describe([row])

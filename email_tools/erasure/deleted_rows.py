@@ -1,5 +1,6 @@
 """The steps that remove a deleted agent, inbox or integration, and what belongs to it."""
 
+import re
 from collections.abc import Iterator
 from functools import partial
 from typing import Any
@@ -11,9 +12,11 @@ from activity.models import SETTINGS_CHANGED, Activity, WebhookDelivery
 from email_tools.erasure import actions, admin_messages
 from email_tools.erasure.batches import Step, short_transaction
 from email_tools.erasure.mail import delete_received, delete_sent
-from email_tools.models import Erasure, FolderDraft, OutboundMessage
+from email_tools.models import Erasure, FolderDraft, OutboundMessage, Status
 from inboxes.models import Inbox, Message, SentThreadKey, Thread, ThreadAddress
 from integrations.models import Agent, Endpoint, Integration, Run, Secret
+
+_UUID = re.compile(r"[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}")
 
 
 def agent_steps(erasure: Erasure) -> list[Step]:
@@ -46,6 +49,8 @@ def inbox_steps(erasure: Erasure) -> list[Step]:
     return [
         # First, or each batch of mail would have the state of its threads worked out again.
         Step("threads", Thread.objects.filter(inbox_id=pk)),
+        Step("approval requests for replies", replies, _delete_approval_requests),
+        Step("approval requests for drafts", drafts, _delete_approval_requests),
         Step("replies", replies, partial(delete_sent, wait=False)),
         Step("drafts", drafts, partial(delete_sent, wait=True)),
         Step("runs", Run.objects.filter(Exists(its_mail))),
@@ -79,6 +84,22 @@ def unused_integrations() -> QuerySet[Integration]:
 
 def _integrations_step() -> Step:
     return Step("integrations", unused_integrations(), _delete_with_secrets)
+
+
+def _delete_approval_requests(mail: QuerySet[OutboundMessage]) -> None:
+    """Delete the requests to approve this mail, which name its recipients. Only their text has its id."""
+    held = list(mail.filter(first_status=Status.PENDING_APPROVAL).only("uid", "agent_id", "created_at"))
+    if not held:
+        return
+    uids = {str(one.uid) for one in held}
+    requests = OutboundMessage.objects.filter(
+        notice=True,
+        agent_id__in={one.agent_id for one in held},
+        created_at__gte=min(one.created_at for one in held),
+    )
+    texts = requests.values_list("pk", "text").iterator()
+    ids = [pk for pk, text in texts if uids.intersection(_UUID.findall(text))]
+    delete_sent(OutboundMessage.objects.filter(pk__in=ids), wait=True)
 
 
 def _cascade(model: type[Model], pk: int) -> Iterator[Step]:

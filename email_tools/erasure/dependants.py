@@ -31,7 +31,8 @@ def blocking(row: ProvisionedModel) -> Sequence[str]:
         return [*named(senders), *named(Inbox.objects.filter(via=row))]
     if not isinstance(row, Integration):
         return []
-    found = [*named(Agent.objects.filter(integration=row)), *named(Inbox.objects.filter(integration=row))]
+    fetchers = Inbox.objects.filter(integration=row, kind=Inbox.Kind.RESEND)
+    found = [*named(Agent.objects.filter(integration=row)), *named(fetchers)]
     if not found:
         # Mail keeps the integration that it was accepted for, also when its agent moves to another.
         unsent = OutboundMessage.objects.filter(

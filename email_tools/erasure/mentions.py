@@ -1,7 +1,7 @@
 """Finds and removes one address in text and in JSON values."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from typing import Any
 
 from django.db.models import Q, TextField
@@ -32,6 +32,10 @@ class Mentions:
         for column in columns:
             condition |= Q(IContains(Cast(column, TextField()), self.ascii_part))
         return condition
+
+    def is_among(self, addresses: Iterable[str]) -> bool:
+        """Compare whole addresses. In running text, d@example.org would be found in r&d@example.org."""
+        return self.address in map(normalised, addresses)
 
     def found_in(self, value: Any) -> bool:
         return any(self._is_it(match) for text in _strings(value) for match in self._pattern.finditer(text))

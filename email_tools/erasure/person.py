@@ -3,6 +3,7 @@
 Settings and the person's suppression stay, and so does all that is newer than the request.
 """
 
+from email.utils import parseaddr
 from functools import partial
 from typing import Any
 
@@ -15,7 +16,7 @@ from email_tools.erasure import actions, admin_messages
 from email_tools.erasure.batches import Step, delete, short_transaction
 from email_tools.erasure.mail import delete_received, delete_sent
 from email_tools.erasure.mentions import Mentions
-from email_tools.models import Action, Audience, DeliveryEvent, Erasure, OutboundMessage
+from email_tools.models import WAITING_STATUSES, Action, Audience, DeliveryEvent, Erasure, OutboundMessage
 from inboxes import erased
 from inboxes.mime import delivery_reports
 from inboxes.models import (
@@ -46,6 +47,7 @@ def steps(erasure: Erasure) -> list[Step]:
         earlier | answers_earlier_mail,
         person.likely_in(*_SENT_HEADERS) | (_REPEATS_A_MAIL & person.likely_in("text")),
     )
+    waiting = sent.filter(status__in=WAITING_STATUSES)
     received = Message.objects.filter(pk__lte=erasure.last_message_id)
     its_mail = Message.objects.filter(uid=OuterRef("message_uid"))
     for_erased_mail = Q(~Exists(its_mail), message_uid__isnull=False)
@@ -58,7 +60,7 @@ def steps(erasure: Erasure) -> list[Step]:
         return person.found_in([action.arguments, action.result, action.guard])
 
     return [
-        Step("waiting mail", sent.filter(due_at__isnull=False), partial(_erase_sent, person, wait=False)),
+        Step("waiting mail", waiting, partial(_erase_sent, person, wait=False)),
         Step("received mail", received, partial(_erase_received, person)),
         Step("sent mail", sent, partial(_erase_sent, person, wait=False)),
         # With its subscriber blanked, a run could read everybody's mail. So it ends, with its tokens.
@@ -78,9 +80,26 @@ def steps(erasure: Erasure) -> list[Step]:
     ]
 
 
+def waiting_mail(address: str) -> QuerySet[OutboundMessage]:
+    """Return the person's mail that has not left yet."""
+    person = Mentions(address)
+    waiting = OutboundMessage.objects.filter(person.likely_in(*_SENT_HEADERS), status__in=WAITING_STATUSES)
+    return OutboundMessage.objects.filter(pk__in=_ids_by_headers(person, waiting))
+
+
+def _ids_by_headers(person: Mentions, mail: QuerySet[OutboundMessage]) -> list[int]:
+    return [
+        one.pk
+        for one in mail.only(*_SENT_HEADERS)
+        if person.is_among([one.sender, parseaddr(one.reply_to)[1], *one.recipients])
+    ]
+
+
 def _erase_sent(person: Mentions, mail: QuerySet[OutboundMessage], *, wait: bool) -> None:
-    rows = [*mail.values_list("pk", *_SENT_HEADERS), *mail.filter(_REPEATS_A_MAIL).values_list("pk", "text")]
-    ids = {pk for pk, *values in rows if person.found_in(values)}
+    ids = _ids_by_headers(person, mail)
+    ids += [
+        pk for pk, text in mail.filter(_REPEATS_A_MAIL).values_list("pk", "text") if person.found_in(text)
+    ]
     delete_sent(OutboundMessage.objects.filter(pk__in=ids), wait=wait)
 
 
@@ -90,7 +109,7 @@ def _erase_received(person: Mentions, messages: QuerySet[Message]) -> None:
     ids = []
     for pk, automated, start, from_address, reply_to, to, cc in rows:
         start = bytes(start or b"")
-        is_theirs = person.address in map(erased.normalised, [from_address, reply_to, *to, *cc])
+        is_theirs = person.is_among([from_address, reply_to, *to, *cc])
         if not is_theirs and person.ascii_part.encode() in start.lower():
             is_theirs = person.address in erased.addresses_in(start) or (automated and _is_bounce(person, pk))
         if is_theirs:
@@ -110,8 +129,8 @@ def _narrow(person: Mentions, audiences: QuerySet[Audience]) -> None:
     """Take the address out. Resetting an audience would let its credential pass on what it has read."""
     with short_transaction():
         for audience in audiences.select_for_update().order_by("pk"):
-            if audience.addresses and person.found_in(audience.addresses):
-                others = [address for address in audience.addresses if not person.found_in(address)]
+            if audience.addresses and person.is_among(audience.addresses):
+                others = [address for address in audience.addresses if not person.is_among([address])]
                 audiences.filter(pk=audience.pk).update(addresses=others, version=F("version") + 1)
 
 

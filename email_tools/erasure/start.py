@@ -12,7 +12,7 @@ from activity.log import record_change
 from activity.models import Listener, LogQuota, Schedule
 from activity.quota import LIMITED_TYPES
 from email_tools import tasks
-from email_tools.erasure import dependants
+from email_tools.erasure import dependants, person
 from email_tools.models import Erasure, FolderDraft, OutboundMessage, Status
 from inboxes import erased
 from inboxes.models import Cursor, Inbox, Message
@@ -76,6 +76,8 @@ def delete_integration(integration: Integration, actor: str) -> None:
     """Delete an integration and its secrets, or refuse with `in_use`. Sent mail stays with its agent."""
     integration = _lock(integration)
     dependants.require_unused(integration)
+    # An inbox that used to be a Resend inbox still names it.
+    Inbox.objects.filter(integration=integration).update(integration=None)
     _hold(OutboundMessage.objects.filter(integration=integration))
     _delete(integration, actor, [["integration", integration.name]], inbox=None, events_token_digest=None)
 
@@ -89,6 +91,8 @@ def erase_address(address: str, actor: str) -> str:
     vault.write(erasure, "address", address)
     erasure.save()
     erased.remember(address, erasure.created_at)
+    # Newer mail is not erased, so it must not be held.
+    _hold(person.waiting_mail(address).filter(created_at__lte=erasure.created_at))
     record_change(actor, "erasure", f"#{erasure.pk}", {"requested": True})
     wake(tasks.erase, 0)
     return address

@@ -15,6 +15,7 @@ from email_tools.policy import answer_once, recipients
 from email_tools.policy.guard import leaving
 from email_tools.policy.rate_limits import SendQuota
 from inboxes import threads
+from inboxes.models import Inbox
 from integrations.lib.errors import Refusal
 from integrations.models import Agent, Approval, Integration
 from integrations.queue import leases
@@ -99,6 +100,8 @@ def rejection_reason(
         return Rejection(problem)
     if not message.agent.active:
         return Rejection("The agent is switched off.")
+    if message.inbox_id and Inbox.with_deleted.filter(pk=message.inbox_id, deleted_at__isnull=False).exists():
+        return Rejection("The inbox that this mail was written in has been deleted.")
     if (message.agent_id, message.required_tool) not in grants and not message.is_system:
         return Rejection(f"The agent no longer has the {message.required_tool} tool.")
     needs_person = message.agent.approval in (Approval.HUMAN, Approval.DRAFT)

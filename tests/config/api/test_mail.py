@@ -11,6 +11,7 @@ from activity.models import Activity, LogQuota
 from email_tools.models import OutboundMessage
 from email_tools.outbox.status import record_delivery_status
 from email_tools.outbox.status_updates import status_transaction
+from inboxes.models import Message
 from tests.support.calls import ADA, BO, FROM, mail, refused
 from tests.support.inprocess import logged, work
 
@@ -102,6 +103,7 @@ def test_the_log_is_filtered(manager, new_agent):
     assert types(agent=agent.name, before=middle) == ["email.queued"]
     assert types(since=middle) == types(type="Email.Sent", since="1h") == ["email.sent"] * 2
     assert types(agent="nobody") == []
+    assert len(manager.items(f"activity?since={middle}")) == 2  # With the + of its offset not escaped.
     [entry] = manager.items(f"activity?inbox={agent.name}")
     assert (entry["inbox"], entry["agent"], entry["data"]["from"]) == (agent.name, None, ADA)
     assert list(manager.problems("GET", "activity?type=sent&since=soon")) == ["since", "type"]
@@ -159,3 +161,11 @@ def test_an_erasure_removes_the_mail_but_does_not_change_the_bill(manager, new_a
     assert agent.subjects() == ["Stays"]
     assert manager.items("usage") == before
     assert list(manager.problems("POST", "erasures", address="nobody")) == ["address"]
+
+
+def test_a_reply_in_a_deleted_inbox_cannot_be_approved(manager, new_agent):
+    agent = new_agent(allowlist=[ADA], approval="human")
+    agent.receive(mail())
+    message_id = agent.call("reply_email", id=str(Message.objects.get().uid), body_text="Hi")["message_id"]
+    manager.at("DELETE", f"inboxes/{agent.name}", 204)
+    assert "deleted" in manager.at("POST", f"approvals/{message_id}", 409, decision="approve")["error"]

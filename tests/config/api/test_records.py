@@ -7,7 +7,7 @@ import pytest
 from django.db import connection
 from django.test.utils import CaptureQueriesContext
 
-from activity.models import Listener
+from activity.models import Listener, WebhookDelivery
 from config.api.urls import RECORDS
 from config.provisioning.file import BadConfig
 from inboxes.models import Inbox
@@ -262,3 +262,35 @@ def test_a_list_takes_no_query_for_each_row(manager, new_agent):
     with_one = queries()
     new_agent()
     assert queries() == with_one
+
+
+def test_a_former_resend_inbox_does_not_keep_its_integration_in_use(manager, one_of_each):
+    manager.at("PUT", "inboxes/push", 201, kind="resend", integration="one")
+    refused(manager.ask("DELETE", "integrations/one"), 409, "in_use")
+    manager.at("PUT", "inboxes/push", kind="raw")
+    manager.at("DELETE", "integrations/one", 204)
+    assert Inbox.objects.get(name="push").integration_id is None
+
+
+def test_other_customers_and_their_listeners_add_no_query_to_a_send_or_a_scrape(
+    manager, new_agent, endpoint, client, settings
+):
+    def sign_up():
+        agent = new_agent()
+        fields = {"url": endpoint.url, "secret": SIGNING_SECRET, "event": "email.*", "inbox": agent.name}
+        manager.at("PUT", f"listeners/{agent.name}", 201, **fields)
+        return agent
+
+    def queries(agent):
+        with CaptureQueriesContext(connection) as captured:
+            agent.send(subject=unique())
+            assert client.get("/metrics", headers={"Authorization": "Bearer token"}).status_code == 200
+        return len(captured)
+
+    settings.MAILWARD_METRICS_TOKEN = "token"
+    first = sign_up()
+    queries(first)
+    alone = queries(first)
+    sign_up()
+    assert queries(first) == alone
+    assert list(WebhookDelivery.objects.values_list("endpoint__name", flat=True)) == [first.name] * 3

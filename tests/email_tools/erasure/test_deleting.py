@@ -237,3 +237,15 @@ def test_deleting_twice_is_not_found(new_agent):
     with pytest.raises(Refusal, match="no such agent"):
         delete_agent(row, "bo")
     assert Activity.objects.latest("pk").actor == "ada"
+
+
+def test_the_request_to_approve_a_reply_goes_with_its_inbox(new_agent, marker):
+    agent = new_agent(allowlist=["*"], approval="human")
+    agent.receive(mail(sender=f"{marker}@example.org"))
+    agent.call("reply_email", id=str(Message.objects.get().uid), body_text="Hello")
+    other = agent.send(to=ADA)["message_id"]
+    work()
+    delete_inbox(agent.inbox, "admin")
+    work()
+    assert columns_with(marker) == set()
+    assert other in OutboundMessage.objects.get(notice=True).text

@@ -5,6 +5,7 @@ import pytest
 from email_tools.erasure import erase_address, worker
 from email_tools.erasure.mentions import Mentions
 from email_tools.models import Audience, OutboundMessage, Suppression
+from email_tools.outbox.worker import SendDispatcher
 from inboxes.ingest import Incoming, ingest
 from inboxes.models import Message
 from integrations.lib.errors import Refusal
@@ -49,6 +50,7 @@ def test_every_header_counts_and_similar_addresses_do_not(new_agent, marker):
         agent.send(subject=marker, **{argument: [ADA, person]})
     agent.send(subject=marker, reply_to=person)
     similar = ["jimbo@example.org", "o'bo@example.org", "bo@example.org.uk", "bo+tag@example.org"]
+    similar += ["al&bo@example.org", "list=bo@example.org"]
     for address in similar:
         agent.receive(mail(address, f"Ask {person}", sender=address))
         agent.send(to=address, subject=address, body_text=f"Ask {person}")
@@ -131,3 +133,12 @@ def test_what_is_not_one_address_is_refused(database, text):
 @pytest.mark.parametrize("text", ["{}.", "'{}'", "<{}>", "to:{},x", "mailto:{}?x", "?to={}", "({})"])
 def test_an_address_is_found_in_running_text(text):
     assert Mentions(ADA).removed_from(text.format(ADA.title())) == text.format("(erased)")
+
+
+def test_waiting_mail_does_not_leave_before_a_worker_has_erased_it(new_agent, provider):
+    agent = new_agent(allowlist=["*"])
+    agent.send(cc=[ADA], subject="Theirs")
+    agent.send(to=f"r&{ADA}", subject="Another's")
+    erase_address(ADA, "admin")
+    SendDispatcher(agent.row.integration_id).run()
+    assert [one.subject for one in provider.sent] == ["Another's"]
