@@ -235,7 +235,7 @@ def test_the_front_page_lists_given_up_threads_for_those_who_may_read_them(
     assert link == page_of(mails[1]) and "Her own" in member.read(link)
     assert member.listed(Message, status="given up") == mails[1:]
 
-    monkeypatch.setattr("config.admin.dashboard._MAX_LISTED_THREADS", 1)
+    monkeypatch.setattr("config.admin.dashboard._MAX_LISTED", 1)
     _, everything = document(admin.get("/admin/")).xpath("//a[contains(., 'three claims')]/@href")
     assert set(admin.client.get(everything).context["cl"].result_list) == set(mails)
     reply(hers.token(subscriber=ADA), mails[1])
