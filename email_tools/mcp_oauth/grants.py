@@ -10,6 +10,8 @@ from uuid import UUID
 from django.contrib.auth.models import User
 from django.db import transaction
 from django.db.models import F, Q, QuerySet
+from django.db.models.functions import Upper
+from django.db.models.lookups import Exact
 from django.utils import timezone
 from oauth2_provider.models import AccessToken, Application
 
@@ -36,7 +38,9 @@ def own_agents(user: User) -> QuerySet[Agent]:
 
 def _still_owned() -> Q:
     """The rule of `own_agents`, as a condition on grants."""
-    by_address = Q(key__agent__owner__isnull=True, key__agent__owner_email__iexact=F("user__email"))
+    # Not `iexact`: between two columns, SQLite would take a _ in the address for a wildcard.
+    same_address = Exact(Upper("key__agent__owner_email"), Upper("user__email"))
+    by_address = Q(same_address, key__agent__owner__isnull=True)
     return Q(user__is_active=True) & (Q(key__agent__owner=F("user")) | by_address)
 
 

@@ -6,6 +6,7 @@ from datetime import timedelta
 import pytest
 from django.apps import apps
 from django.contrib.auth.models import User
+from django.db import DataError, connection
 from django.db.models import F
 from django.test import Client
 from django.utils import timezone
@@ -140,6 +141,21 @@ def test_faulty_token_requests_get_oauth_errors(connected):
     assert connected.works
 
 
+def test_a_nul_in_a_client_id_is_an_unknown_client_on_postgresql_too(connected):
+    def refuse_nul_as_psycopg_does(execute, sql, values, many, context):
+        if any(isinstance(value, str) and "\0" in value for value in values or ()):
+            raise DataError("PostgreSQL text fields cannot contain NUL (0x00) bytes")
+        return execute(sql, values, many, context)
+
+    with connection.execute_wrapper(refuse_nul_as_psycopg_does):
+        for response in (
+            connected.refresh(client_id="\0"),
+            connected.refresh(headers={"Authorization": "Basic ADo="}),
+            connected.post("/oauth/revoke", client_id="\0", token="x"),
+        ):
+            assert (response.status_code, response.json()["error"]) == (401, "invalid_client")
+
+
 def test_a_refresh_keeps_the_grant_and_its_frozen_actions(assistant, member, new_agent):
     assistant.connect(member, new_agent(owner="maria", approval="confirm"))
     action = assistant.call("confirm_action", tool="send_email", arguments=send_arguments())
@@ -221,6 +237,14 @@ def test_ownership_by_address_ends_with_the_address(assistant, admin, member, ne
     row, field = (member.user, "email") if changed == "user" else (agent.row, "owner_email")
     for address in ("other@example.com", "maria@example.com"):
         admin.save(row, **{field: address})
+    assert_ended(assistant)
+
+
+def test_an_underscore_in_an_address_is_no_wildcard(assistant, admin, member, new_agent):
+    User.objects.filter(pk=member.user.pk).update(email="Maria_B@example.com")
+    agent = new_agent(owner_email="maria_b@example.com")
+    assert assistant.connect(member, agent).works
+    admin.save(agent.row, owner_email="maria.b@example.com")
     assert_ended(assistant)
 
 
