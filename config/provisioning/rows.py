@@ -14,7 +14,7 @@ from inboxes.models import Inbox
 from inboxes.models.inbox import matching_smtp_settings
 from integrations import vault
 from integrations.models import Agent, ApiKey, ManagementKey, ProvisionedModel
-from integrations.vault.validation import clean_secrets
+from integrations.vault.validation import SecretChanges, clean_secrets
 
 # On/off settings that an admin may switch off. The file switches one back on only when its own value
 # changes from false to true, so that applying the same file at every start undoes nothing.
@@ -147,6 +147,8 @@ def _set_secrets(batch: Batch, row: ProvisionedModel, entry: dict[str, Any], cha
     except ValidationError as error:
         suffix = "_env" if batch.from_file else ""
         raise ValidationError({name + suffix: texts for name, texts in error.message_dict.items()}) from None
+    if batch.from_file:
+        _keep_dropped(row, secrets)
     secrets.drop_redirected(row)
     written = []
     for name, value in secrets.to_store.items():
@@ -156,6 +158,15 @@ def _set_secrets(batch: Batch, row: ProvisionedModel, entry: dict[str, Any], cha
         vault.ensure_hook_token(row, row.HOOK_TOKEN)
         written.append(row.HOOK_TOKEN)
     return written
+
+
+def _keep_dropped(row: ProvisionedModel, secrets: SecretChanges) -> None:
+    """Keep the file from restoring a grant that a change has dropped, and so sending it to another server."""
+    for name in filter(row.is_dropped_when_redirected, list(secrets.to_store)):
+        given_before = row.applied.get(name)
+        row.applied[name] = vault.digest(secrets.to_store[name])
+        if row.applied[name] == given_before and (name in secrets.redirected or not row.has_secret(name)):
+            del secrets.to_store[name]
 
 
 def _write_secret(batch: Batch, row: ProvisionedModel, name: str, value: str, *, force: bool) -> bool:

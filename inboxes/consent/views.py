@@ -4,6 +4,7 @@ import logging
 from urllib.parse import urlencode, urlsplit
 
 from django.contrib import messages
+from django.contrib.auth.models import User
 from django.http import HttpRequest, HttpResponse, HttpResponseRedirect
 from django.shortcuts import render
 from django.views.decorators.cache import never_cache
@@ -35,6 +36,9 @@ def callback(request: HttpRequest) -> HttpResponse:
         link = flow.link_of(state)
     except links.UnusableLink as error:
         return _unusable(request, error)
+    if not _may_finish(request, link):
+        text = "Only the person who pressed Sign in on the inbox's page can finish, while still logged in."
+        return _page(request, "The mailbox was not connected", text, status=403)
     refusal = one_line(request.GET.get("error"), 40)
     if refusal == "access_denied":
         text = "Consent was refused. If you did not refuse it, your organisation may have to allow the app."
@@ -52,6 +56,17 @@ def callback(request: HttpRequest) -> HttpResponse:
     except (UserFacingError, Refusal) as error:
         return _failed(request, link, "provider_error", str(error))
     return _connected(request, link, warning)
+
+
+def _may_finish(request: HttpRequest, link: ConsentLink) -> bool:
+    """A member must finish their own sign-in. Only admins may have someone else connect a mailbox.
+
+    A provider that knows the app may ask nothing. A colleague who merely opened a member's URL would then
+    give that member their mailbox, and send its access token to a host that the member chose.
+    """
+    if not _began_in_admin(link) or request.user.get_username() == link.actor:
+        return True
+    return User.objects.filter(username=link.actor, is_superuser=True, is_active=True).exists()
 
 
 def _connected(request: HttpRequest, link: ConsentLink, warning: str) -> HttpResponse:

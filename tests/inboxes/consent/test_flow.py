@@ -209,6 +209,26 @@ def test_another_server_or_account_drops_the_grant(desk, oauth):
         assert desk.inbox.awaits_consent and poll(desk) is None, change
 
 
+@pytest.mark.parametrize("changed_by", ["the member", "the file", "the app"])
+def test_the_config_file_does_not_restore_a_dropped_grant(oauth, mailbox, member, changed_by):
+    entry = {name: mailbox[name] for name in ("host", "port", "username")}
+    entry |= {"name": "mine", "owner": "maria", "oauth_app": "app", "oauth_refresh_token_env": "first"}
+    for _ in range(2):
+        apply(inboxes=[entry])
+        assert Inbox.objects.get().consent_state == "connected"
+    if changed_by == "the member":
+        member.save(Inbox.objects.get(), smtp_host="localhost")
+    elif changed_by == "the file":
+        entry["host"] = "localhost"
+    else:
+        apply(oauth_apps=[oauth.app() | {"token_url": f"{oauth.url}other"}])
+    for _ in range(2):
+        apply(inboxes=[entry])
+        assert Inbox.objects.get().awaits_consent
+    apply(inboxes=[entry | {"oauth_refresh_token_env": "second"}])
+    assert vault.read(Inbox.objects.get().oauth_refresh_token) == "second"
+
+
 def test_another_token_url_needs_the_secret_again_and_drops_the_grants(connected, oauth):
     apply(oauth_apps=[oauth.app() | {"client_secret_env": "renewed"}])
     with pytest.raises(BadConfig, match="client_secret_env: Enter this again"):
@@ -247,6 +267,18 @@ def test_only_admins_and_the_owner_have_the_button(oauth, mailbox, admin, member
     assert CLIENT_SECRET not in admin.get(page_of(app)).content.decode()
     refused = admin.submit(url_of(OAuthApp, "add"), name="new", provider="google", client_id="id")
     assert errors(refused) == {"new_client_secret": "This is required."}
+
+
+def test_a_member_cannot_have_someone_else_finish_their_sign_in(oauth, mailbox, admin, member, new_member):
+    server = {name: mailbox[name] for name in ("host", "port", "username")}
+    url = page_of(member.add(Inbox, name="mine", oauth_app=OAuthApp.objects.get().pk, **server), "sign_in")
+    callback = oauth.decide(member.client.post(url)["Location"])
+    for colleague in (Client(), new_member("otto").client, admin.client):
+        assert colleague.get(callback).status_code == 403
+    assert oauth.token_requests == [] and Inbox.objects.get().awaits_consent
+    # An admin's browser may have its login under another host name than the public URL's.
+    Client().get(oauth.decide(admin.client.post(url)["Location"]))
+    assert Inbox.objects.get().consent_state == "connected"
 
 
 def test_the_page_that_connects_a_mailbox_offers_the_apps(oauth, mailbox, submission, admin):
