@@ -155,9 +155,11 @@ class Approvals(ManagementViewSet):
         mail = _find(OutboundMessage.objects.defer("text", "html"), message_id)
         try:
             if arguments["decision"] == "approve":
-                approvals.approve(mail, actor=self.key.actor, seen=arguments.get("version"))
+                approvals.approve(
+                    mail, actor=self.key.actor, seen=arguments.get("version"), how=approvals.BY_API
+                )
             else:
-                approvals.reject(mail, actor=self.key.actor)
+                approvals.reject(mail, actor=self.key.actor, how=approvals.BY_API)
         except UserFacingError as error:
             raise Refusal("conflict", str(error), hint="Read the mail again to see its state.") from None
         mail.refresh_from_db(fields=["status"])

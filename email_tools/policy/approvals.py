@@ -17,6 +17,9 @@ from email_tools.policy.guard.verdict import violations_of
 from inboxes import order
 from integrations.lib.errors import UserFacingError
 
+# How a decision was made, as the mail's timeline says it.
+BY_PERSON, BY_API = "by a person", "through the management API"
+
 
 def notify_owner(message: OutboundMessage) -> None:
     """Queue a system mail that tells the agent's owner that this mail needs approval."""
@@ -104,7 +107,7 @@ def _lock_for_decision(updates: StatusUpdates, message: OutboundMessage, actor: 
     return current
 
 
-def approve(message: OutboundMessage, *, actor: str, seen: str | None = None) -> None:
+def approve(message: OutboundMessage, *, actor: str, seen: str | None = None, how: str = BY_PERSON) -> None:
     """Release a pending mail, to be sent now or at its scheduled time.
 
     `seen` is the `review_version` that the person was shown. If that is outdated, nothing is approved.
@@ -122,15 +125,15 @@ def approve(message: OutboundMessage, *, actor: str, seen: str | None = None) ->
         status = Status.SCHEDULED if send_at > now else Status.QUEUED
         # Attachment URLs are fetched at once, so that scheduled mail is ready when its time comes.
         updates.change(current, status=status, due_at=now if current.awaits_files else send_at)
-        updates.event(current, status, "Approved by a person.")
+        updates.event(current, status, f"Approved {how}.")
         updates.log(current, "approved", actor=actor)
         wake_worker(current)
 
 
-def reject(message: OutboundMessage, *, actor: str) -> None:
+def reject(message: OutboundMessage, *, actor: str, how: str = BY_PERSON) -> None:
     """Cancel a pending mail."""
     with status_transaction() as updates:
-        current, reason = _lock_for_decision(updates, message, actor), "Rejected by a person."
+        current, reason = _lock_for_decision(updates, message, actor), f"Rejected {how}."
         updates.change(current, status=Status.CANCELLED, reason=reason, due_at=None)
         updates.event(current, Status.CANCELLED, reason)
         updates.log(current, "rejected", actor=actor, detail=reason)

@@ -193,6 +193,11 @@ def test_an_issued_token_has_the_limits_asked_for(driver, client, agent):
     assert run.issue_token()["code"] == "tool_not_allowed"
 
 
+def test_a_key_is_made_to_forget_by_its_name(client, agent):
+    assert client.forget(agent.name) == {"ok": True}
+    assert client.forget("another")["code"] == "not_found"
+
+
 def test_an_attachment_is_downloaded(client, agent):
     agent.receive(mail(subject := unique(), files={"data.txt": '{"error": "Grüße"}\n'}))
     [message] = client.tools.check_email({"query": subject, "from": ADA})["messages"]

@@ -58,6 +58,7 @@ def test_a_mail_is_decided_once(manager, new_agent, provider):
     assert {logged(f"email.{type}")[0].actor for type in ("approved", "rejected")} == {
         "management key backend"
     }
+    assert logged("email.rejected")[0].data["detail"] == "Rejected through the management API."
     for message_id in (yes, "no-id"):
         refused(manager.ask("GET", f"approvals/{message_id}"), 404, "not_found")
     assert list(manager.problems("POST", f"approvals/{yes}", decision="maybe")) == ["decision"]
