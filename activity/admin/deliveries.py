@@ -14,7 +14,7 @@ from activity.models import Listener, Schedule, WebhookDelivery
 from activity.webhooks import delivery
 from integrations.admin import markup
 from integrations.admin.base import Button, ReadOnlyAdmin
-from integrations.admin.lists import filter_among, filter_by
+from integrations.admin.lists import filter_among, filter_by_row
 from integrations.models import Endpoint
 
 
@@ -35,7 +35,7 @@ def _link_to_mail(row: WebhookDelivery) -> str:
 class WebhookDeliveryAdmin(ReadOnlyAdmin):
     list_display = ["created_at", "event", "to", "state", "attempts", "answered"]
     list_filter = [
-        filter_by("to", "endpoint_id", lambda request: Endpoint.objects.values_list("pk", "name")),
+        filter_by_row("to", "endpoint_id", lambda request: Endpoint.objects.all()),
         filter_among(
             "status",
             {"retrying": health.RETRIED, **{word: Q(status=word) for word in WebhookDelivery.Status.values}},

@@ -13,7 +13,7 @@ from django.utils.text import capfirst
 
 from activity.log import record_change
 from integrations import vault
-from integrations.admin import markup, scope
+from integrations.admin import long_menus, markup, scope
 from integrations.admin.editable import EditableAdmin
 from integrations.admin.forms import ListField, ProvisionedForm
 from integrations.admin.problems import Problem
@@ -69,6 +69,12 @@ class ProvisionedAdmin(EditableAdmin):
         form = super().get_form(request, obj, change, **options)  # This is a new class each time.
         form.request = request
         return form
+
+    def render_change_form(self, request: HttpRequest, context: dict[str, Any], **options: Any) -> Any:
+        form = context["adminform"].form
+        long_menus.replace_with_search(form)
+        context["media"] += form.media
+        return super().render_change_form(request, context, **options)
 
     def record(
         self, request: HttpRequest, row: Any, changes: dict[str, Any], before: dict[str, Any] | None = None

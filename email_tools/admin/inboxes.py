@@ -47,7 +47,7 @@ class InboxAdmin(SignInAdmin, DeletingAdmin, OwnershipAdmin, HookUrlAdmin):
     operations = ("poll_now", "test_message", "retry_writes", "replace_url")
 
     def get_queryset(self, request: HttpRequest) -> QuerySet[Inbox]:
-        return visible_inboxes(request).select_related("owner")
+        return visible_inboxes(request).select_related("owner", "via")
 
     def get_urls(self) -> list[URLPattern]:
         view = self.admin_site.admin_view(connect.page)

@@ -18,21 +18,30 @@ from integrations.admin import markup, scope
 from integrations.admin.forms import ProvisionedForm, SecretField
 from integrations.admin.problems import Problem
 from integrations.lib.addresses import ANYONE
-from integrations.models import Integration
+from integrations.models import Agent, Integration
 from integrations.providers import PROVIDERS
 from integrations.providers.accounts import account_of
 
+_MAX_NAMED = 10
+
 
 def exposure(integrations: QuerySet[Integration]) -> list[tuple[Integration, list[str]]]:
-    """Return the active accounts whose allowlist allows everyone, each with its agents that may mail
-    anyone.
+    """Return the first active accounts whose allowlist allows everyone, each with the first of its agents
+    that may mail anyone.
     """
     real = integrations.filter(active=True).exclude(provider=Integration.Provider.SANDBOX)
-    return [
-        (row, [agent.name for agent in row.agents.all() if agent.active and ANYONE in agent.allowlist])
-        for row in real.prefetch_related("agents")
-        if not row.allowlist or ANYONE in row.allowlist
-    ]
+    exposed = [row for row in real if not row.allowlist or ANYONE in row.allowlist][:_MAX_NAMED]
+    names: dict[int | None, list[str]] = {row.pk: [] for row in exposed}
+    agents = Agent.objects.filter(integration__in=exposed, active=True)
+    for integration_id, name, allowlist in agents.values_list("integration_id", "name", "allowlist"):
+        if ANYONE in allowlist:
+            names[integration_id].append(name)
+    return [(row, _first_of(names[row.pk])) for row in exposed]
+
+
+def _first_of(names: list[str]) -> list[str]:
+    more = len(names) - _MAX_NAMED
+    return [*names[:_MAX_NAMED], f"and {more:,} more"] if more > 0 else names
 
 
 class IntegrationForm(ProvisionedForm):
@@ -47,6 +56,8 @@ class IntegrationForm(ProvisionedForm):
 
     def __init__(self, *args: Any, **options: Any) -> None:
         super().__init__(*args, **options)
+        if "from_address" in self.fields:
+            self.fields["from_address"].help_text += " An agent's own From takes its place."
         if "inbox" in self.fields:
             self.fields[
                 "inbox"

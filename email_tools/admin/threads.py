@@ -1,7 +1,7 @@
 """The admin pages for threads: their list, and each conversation, where a person closes and labels it."""
 
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 from functools import reduce
 from operator import or_
 from typing import Any
@@ -19,6 +19,7 @@ from email_tools.admin.scope import visible_sent_mail
 from email_tools.models import WAITING_STATUSES, Status
 from inboxes import access, labels, order
 from inboxes.admin.scope import visible_inboxes, visible_received_mail
+from inboxes.fields import label_key
 from inboxes.models import Inbox, Message, Thread
 from inboxes.models.thread import ACROSS_INBOXES
 from integrations.admin import markup, scope
@@ -26,6 +27,8 @@ from integrations.admin.base import Button, ReadOnlyAdmin
 from integrations.admin.lists import RestrictedChangeList, filter_by
 
 MAILS_PER_PAGE = 200
+# A member's list has a subquery for each of their inboxes and agents, up to this many.
+_MAX_PARTS = 50
 _NO_MAIL = "(no mail to show)"
 _REPLY_PREFIXES = re.compile(r"(?i)\A(?:(?:re|aw|sv):\s*)+")
 _NOT_ARRIVED = (*WAITING_STATUSES, Status.BOUNCED, Status.UNKNOWN)
@@ -42,20 +45,25 @@ def _label_inboxes(request: HttpRequest, thread: Thread) -> list[Inbox]:
     return [thread.inbox] if thread.inbox else list(visible_inboxes(request).filter(agents=thread.agent_id))
 
 
-def _parts(request: HttpRequest, by_label: bool) -> Iterator[Q]:
-    """Yield a condition for each of a member's inboxes and agents, which an index serves in list order."""
-    for pk in scope.ids_of(visible_inboxes(request)):
-        yield Q(label_inbox=pk) if by_label else Q(inbox_id=pk)
-    for pk in scope.ids_of(scope.visible_agents(request)):
-        yield Q(agent_id=pk, label_inbox__isnull=True) if by_label else Q(agent_id=pk)
+def _parts(request: HttpRequest, by_label: bool) -> list[Q]:
+    """Return a condition for each of a member's inboxes and agents, which an index serves in list order."""
+    inbox_ids, agent_ids = scope.ids_of(visible_inboxes(request)), scope.ids_of(scope.visible_agents(request))
+    return [
+        *(Q(label_inbox=pk) if by_label else Q(inbox_id=pk) for pk in inbox_ids),
+        *(Q(agent_id=pk, label_inbox__isnull=True) if by_label else Q(agent_id=pk) for pk in agent_ids),
+    ]
+
+
+def _label_lists(inboxes: QuerySet[Inbox]) -> list[Inbox]:
+    """Return an unsaved inbox for each different list of labels. Thousands of inboxes often share a few."""
+    return [Inbox(labels=names) for names in inboxes.order_by().values_list("labels", flat=True).distinct()]
 
 
 class LabelFilter(admin.SimpleListFilter):
     title = parameter_name = "label"
 
     def lookups(self, request: HttpRequest, model_admin: Any) -> list[tuple[str, str]]:
-        self.inboxes = list(visible_inboxes(request).only("labels"))
-        return list(labels.known(self.inboxes).items())
+        return list(labels.known(_label_lists(visible_inboxes(request))).items())
 
     def has_output(self) -> bool:
         # Django skips a filter with no choices, and would answer it with every row.
@@ -64,10 +72,11 @@ class LabelFilter(admin.SimpleListFilter):
     def queryset(self, request: HttpRequest, queryset: QuerySet[Thread]) -> QuerySet[Thread]:
         if (key := self.value()) is None:
             return queryset
-        if key not in labels.known(self.inboxes):
+        if key not in dict(self.lookup_choices):
             return queryset.none()
         # A thread keeps a label that its inbox no longer lists, but does not show it.
-        not_listing = [inbox.pk for inbox in self.inboxes if key not in labels.known([inbox])]
+        lists = visible_inboxes(request).values_list("pk", "labels")
+        not_listing = [pk for pk, names in lists if key not in map(label_key, names)]
         labelled = queryset.alias(label=FilteredRelation("labels", condition=Q(labels__key=key)))
         # A label has copies of its thread's inbox and time, so that its index gives the order of the list.
         # Through these aliases, later filters use the same join.
@@ -84,7 +93,10 @@ class ThreadList(RestrictedChangeList):
         """Give each thread on the page its `summary` and `label_names`, with a fixed number of queries."""
         super().get_results(request)
         summaries = thread_mail.summaries(request, self.result_list)
-        names = labels.of_threads(self.result_list, list(visible_inboxes(request).only("labels")))
+        inboxes = [thread.inbox for thread in self.result_list if thread.inbox]
+        if len(inboxes) < len(self.result_list):  # A thread without an inbox can have any inbox's labels.
+            inboxes += _label_lists(visible_inboxes(request))
+        names = labels.of_threads(self.result_list, inboxes)
         for thread in self.result_list:
             thread.summary, thread.label_names = summaries.get(thread.pk), names[thread.pk]
 
@@ -132,11 +144,11 @@ class ThreadAdmin(ReadOnlyAdmin):
             found = searching.run(request, searching.threads, listed, text, self.list_per_page)
             position = Case(*(When(pk=pk, then=number) for number, pk in enumerate(found)), default=0)
             return shown.filter(pk__in=found).order_by(position) if found else shown.none(), False
-        if scope.is_admin(request):
+        if scope.is_admin(request) or len(parts := _parts(request, by_label)) > _MAX_PARTS:
             return listed, False
         # No index orders a member's inboxes and agents together, but only the newest of each can be shown.
         count = searching.rows_to_page(request, self.list_per_page)
-        newest = [Q(pk__in=listed.filter(part).values("pk")[:count]) for part in _parts(request, by_label)]
+        newest = [Q(pk__in=listed.filter(part).values("pk")[:count]) for part in parts]
         return shown.filter(reduce(or_, newest, Q(pk__in=[]))).order_by(*self.get_ordering(request)), False
 
     @admin.display(description="Subject")

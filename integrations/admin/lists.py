@@ -13,6 +13,8 @@ from django.http import HttpRequest
 from unfold.paginator import InfinitePaginator
 from unfold.views import ChangeList
 
+MAX_FILTER_CHOICES = 50
+
 
 class UncountedPaginator(InfinitePaginator):
     """Pages a table that is too large to count. It loads one row more, to see whether a next page exists."""
@@ -80,6 +82,21 @@ def filter_by(
 ) -> type[admin.SimpleListFilter]:
     """A filter that offers, and accepts, only these values of a column."""
     return _filter(name, choices, lambda value: Q(**{column: value}))
+
+
+def filter_by_row(
+    name: str, column: str, rows: Callable[[HttpRequest], QuerySet[Any]]
+) -> type[admin.SimpleListFilter]:
+    """A filter that accepts any of these rows. There can be thousands, so it offers only the oldest."""
+
+    def choices(request: HttpRequest) -> list[tuple[int, str]]:
+        named = rows(request).order_by("pk").values_list("pk", "name")
+        offered, chosen = dict(named[:MAX_FILTER_CHOICES]), request.GET.get(name, "")
+        if len(offered) == MAX_FILTER_CHOICES and chosen.isdecimal() and len(chosen) < 19:
+            offered.update(named.filter(pk=int(chosen)))
+        return sorted(offered.items(), key=lambda choice: choice[1].casefold())
+
+    return filter_by(name, column, choices)
 
 
 def filter_among(name: str, conditions: Mapping[str, Q]) -> type[admin.SimpleListFilter]:
