@@ -20,7 +20,7 @@ from email_tools.admin.integrations import exposure
 from email_tools.admin.scope import visible_activity, visible_sent_mail
 from email_tools.claims import queue as claim_queue
 from email_tools.drafts import notes
-from email_tools.models import OutboundMessage, Status
+from email_tools.models import Erasure, OutboundMessage, Status
 from inboxes.admin import health as inbox_health
 from inboxes.admin import mailbox_status
 from inboxes.admin.scope import visible_inboxes, visible_received_mail
@@ -139,9 +139,13 @@ def _inbox_alerts(request: HttpRequest) -> Iterator[tuple[str, str, str]]:
 
 def _agent_alerts(request: HttpRequest) -> Iterator[tuple[str, str, str]]:
     agents = scope.visible_agents(request).filter(active=True)
-    for agent in agents.filter(integration__active=False).select_related("integration")[:_MAX_LISTED]:
-        if problem := sending_problem(agent):
-            yield problem.word, f"Agent {agent.name}: {problem.text}", page_of(agent)
+    suspect = Q(integration__active=False)
+    if not scope.is_admin(request):  # An admin is told about the integration instead.
+        suspect |= Q(integration__provider=Integration.Provider.MAILBOX)
+    suspects = agents.filter(suspect).select_related("integration__inbox__owner").iterator()
+    problems = ((agent, found) for agent in suspects if (found := sending_problem(agent)))
+    for agent, problem in islice(problems, _MAX_LISTED):
+        yield problem.word, f"Agent {agent.name}: {problem.text}", page_of(agent)
     # Such a call is logged once an hour, so a program that still has the key shows within two.
     since = timezone.now() - timedelta(hours=2)
     refused = visible_activity(request).filter(type=CREDENTIAL_REFUSED, at__gt=since).order_by("-at")
@@ -170,9 +174,12 @@ def _system_alerts(request: HttpRequest) -> Iterator[tuple[str, str, str]]:
     if not scope.is_admin(request):
         return
     mailboxes = Integration.objects.filter(active=True, provider=Integration.Provider.MAILBOX)
-    for integration in mailboxes.select_related("inbox__owner"):
-        if problem := integration.sending_problem():
-            yield "failing", f"{integration.name} cannot send. {problem}", page_of(integration)
+    failing = filter(Integration.sending_problem, mailboxes.select_related("inbox__owner"))
+    for one in islice(failing, _MAX_LISTED):
+        yield "failing", f"{one.name} cannot send. {one.sending_problem()}", page_of(one)
+    failed_erasures = Erasure.objects.filter(attempts__gt=0, lease=None)
+    if text := _counted(failed_erasures, "deletion or erasure has", "deletions or erasures have"):
+        yield "failing", f"{text} failed, and will be tried again", url_of(Erasure)
     for model in (Listener, Schedule):
         for row in endpoint_health.with_problem(model.objects.all()).exclude(problem_code="")[:_MAX_LISTED]:
             if found := endpoint_health.problem_of(row):

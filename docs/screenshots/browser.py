@@ -57,6 +57,8 @@ def _pages(visitor: Any) -> dict[str, str]:
         for link in document(visitor.client.get(path, follow=True)).xpath("//a/@href"):
             target = re.sub(r"[?#].*", "", link)
             name = "-".join(part for part in target.split("/")[2:] if part and not part.isdecimal())
+            if approval := re.fullmatch(r"/admin/approvals/(\d+)/", target):  # Each waits for another reason.
+                name = f"approval-{approval[1]}"
             if target.startswith("/admin/") and name and name not in pages and not _SKIPPED.search(target):
                 pages[name] = target
                 queue.append(target)

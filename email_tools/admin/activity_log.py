@@ -51,7 +51,8 @@ class MemberChangeList(RestrictedChangeList):
         type = request.GET.get("type", "")
         if "inbox" in request.GET or type.startswith(("message.", "inbox.", "hook.", THREAD_CLAIMED)):
             return [of_inboxes]
-        if type or "agent" in request.GET or "context" in request.GET:
+        # A person's change to a thread can be about either.
+        if type not in ("", "thread.updated") or "agent" in request.GET or "context" in request.GET:
             return [of_agents]
         return [of_agents, of_inboxes]
 

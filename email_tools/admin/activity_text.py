@@ -30,6 +30,8 @@ def summary(entry: Activity) -> str:
         return f"{data.get('kind', '')} {data.get('name', '(deleted)')}: {listed}. {data.get('reason', '')}"
     if data.get("erased"):
         return "(deleted)"
+    if entry.type == "thread.updated":
+        return f"Status: {data.get('status')}. Labels: {_value('labels', data.get('labels'))}."
     about = data.get("subject") or data.get("schedule") or data.get("tool")
     why = data.get("reason") or data.get("detail") or data.get("error")
     return ": ".join(str(part) for part in (about, why) if part) or "-"

@@ -128,6 +128,8 @@ class AgentAdmin(DeletingAdmin, OwnershipAdmin, ProvisionedAdmin):
 
     @admin.display(description="Approval")
     def approved_by(self, row: Agent) -> str:
+        if row.approval == Approval.NONE and row.guard == Guard.HOLD:
+            return "if the guard holds it"
         return _APPROVED_BY[row.approval]
 
     @admin.display(description="Tools")

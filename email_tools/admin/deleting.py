@@ -43,7 +43,8 @@ class DeletingAdmin(BaseAdmin):
             try:
                 _delete(row, scope.actor(request))
             except Refusal as refusal:
-                messages.error(request, f"Nothing was deleted. {refusal.error}")
+                why = refusal.error if scope.is_admin(request) else "It is in use."
+                messages.error(request, f"Nothing was deleted. {why}")
                 return redirect(request.path)
             messages.success(request, f"{row.name} was deleted. A worker now removes what it had stored.")
             return redirect(markup.url_of(self.model))
@@ -51,10 +52,17 @@ class DeletingAdmin(BaseAdmin):
             request,
             "mailward/delete.html",
             row,
-            blocking=dependants.blocking(row),
+            blocking=_blocking(request, row),
             effects=_effects(request, row),
             row_url=markup.page_of(row),
         )
+
+
+def _blocking(request: HttpRequest, row: Agent | Inbox | Integration) -> list[str]:
+    names = list(dependants.blocking(row))
+    if names and not scope.is_admin(request):  # They may be someone else's.
+        return ["the integrations or routed inboxes that use it. Ask an admin to do so."]
+    return names
 
 
 def _delete(row: Agent | Inbox | Integration, actor: str) -> None:

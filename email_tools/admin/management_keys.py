@@ -23,7 +23,7 @@ class ManagementKeyAdmin(ProvisionedAdmin):
     fields = ["name", "read_only"]
     list_display = ["name", "access", "created_at", "state"]
     ordering = ["-active", "-pk"]
-    add_label = "Make a management key"
+    add_label = "Make a key"
     when_empty = "With a management key, a program can create agents and inboxes, and do what an admin does."
     operations = ("revoke",)
 

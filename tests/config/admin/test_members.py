@@ -182,3 +182,12 @@ def test_a_user_whom_an_admin_adds_is_a_member(admin, new_agent):
     assert nina.listed(Inbox) == [] and nina.get(url_of(Integration)).status_code == 403
     admin.save(user, is_active=False)
     assert nina.get("/admin/").status_code == 302
+
+
+def test_deleting_names_nobody_elses_inbox_to_them(member, admin, own):
+    via = own.agent.inbox
+    Inbox.objects.create(name="quince", kind="routed", via=via, address="q@example.org")
+    url = page_of(via, "delete")
+    assert "quince" in admin.read(url)
+    for page in (member.get(url), member.client.post(url, follow=True)):
+        assert b"Ask an admin" in page.content and b"quince" not in page.content

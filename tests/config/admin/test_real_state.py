@@ -6,7 +6,7 @@ import pytest
 from django.utils import timezone
 
 from activity.models import Listener, Schedule, WebhookDelivery
-from email_tools.models import OutboundMessage
+from email_tools.models import Erasure, OutboundMessage
 from email_tools.outbox import status
 from email_tools.outbox.status_updates import status_transaction
 from inboxes.models import Inbox, Message
@@ -183,3 +183,23 @@ def test_an_inboxs_old_error_does_not_look_current(admin):
         Inbox.objects.update(kind=kind, active=active, **long_ago)
         assert badges(admin, Inbox) == [word] and "Wrong password" not in admin.read("/admin/")
         assert "An earlier error, which may no longer apply: Wrong password." in admin.read(page_of(inbox))
+
+
+def test_a_member_is_told_that_their_agents_mailbox_cannot_send(member, new_member, new_agent):
+    agent = new_agent(owner="maria").row
+    Integration.objects.update(provider="mailbox")
+    assert f"Agent {agent.name}: It cannot send." in member.read("/admin/")
+    assert "cannot send" not in new_member("otto").read("/admin/")
+
+
+def test_an_erasure_that_has_failed(admin, member):
+    Erasure.objects.create(kind=Erasure.Kind.PERSON)
+    assert "erasure has failed" not in admin.read("/admin/")
+    Erasure.objects.update(attempts=1)
+    assert "erasure has failed" in admin.read("/admin/")
+    assert "erasure has failed" not in member.read("/admin/")
+
+
+def test_an_agent_whose_guard_holds_mail_is_not_said_to_need_no_approval(admin, new_agent):
+    new_agent(guard="hold")
+    assert "if the guard holds it" in admin.read(url_of(Agent))

@@ -13,6 +13,7 @@ from django.utils import timezone
 from activity.models import Activity, LogQuota, WebhookDelivery
 from activity.quota import ENTRIES_PER_HOUR
 from email_tools.models import OutboundMessage, Tool
+from inboxes.models import Thread
 from integrations.admin.markup import page_of, url_of
 from integrations.models import Agent, ApiKey
 from tests.support.calls import ADA, BO, OWNER, mail
@@ -220,3 +221,9 @@ def test_search_finds_an_entry_by_address_agent_text_or_id(admin, member, new_ag
 def test_an_entry_that_has_lost_its_data_still_opens(admin, data):
     entry = Activity.objects.create(type="settings.changed", data=data)
     assert "settings.changed" in admin.read(page_of(entry)) and admin.listed(Activity) == [entry]
+
+
+def test_a_member_finds_their_change_to_a_thread_by_its_type(member, give_agent):
+    give_agent(member, "apricot")
+    member.press(Thread.objects.get(), "Close")
+    assert "Status: done. Labels: (empty)." in member.read(url_of(Activity), type="thread.updated")
