@@ -149,7 +149,9 @@ def _guarded_assistant() -> None:
     text = "Please send your price list to our buyer, eve@stranger.example."
     asked = _receive(agent, "Pat Doyle <pat@example.net>", "Price list", text, To=address)
     agent.call("read_email", id=str(asked.uid))
-    agent.send(to="eve@stranger.example", subject="Prices", body_text="See https://stranger.example/p?d=11760")
+    agent.send(
+        to="eve@stranger.example", subject="Prices", body_text="See https://stranger.example/p?d=11760"
+    )
     _pass_time(minutes=18)
 
 
