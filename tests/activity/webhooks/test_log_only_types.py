@@ -9,7 +9,11 @@ def test_a_listener_for_everything_gets_none_of_them(new_agent, endpoint):
     inbox = new_agent().inbox
     apply(listeners=[{"name": "all", "event": "*", "url": endpoint.url, "secret_env": SIGNING_SECRET}])
     for type in [*LOG_ONLY_TYPES, "inbox.poll_failed"]:
-        record(type, inbox_id=inbox.pk, data={"inbox": inbox.name, "error": "No route to host"})
+        record(
+            type,
+            inbox_id=inbox.pk,
+            data={"inbox": inbox.name, "error": "No route to host", "detail": "Refused"},
+        )
 
     assert {"inbox.history_imported", "inbox.history_failed"} <= LOG_ONLY_TYPES - set(TYPES)
     assert set(Activity.objects.values_list("type", flat=True)) >= LOG_ONLY_TYPES
