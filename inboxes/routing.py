@@ -67,7 +67,8 @@ def routes_for(inbox: Inbox, recipients: Collection[str]) -> dict[str, list[Inbo
     An inbox that is switched off still gets its mail, which would otherwise go to the readers of `inbox`.
     """
     choices = {address: _without_tags(address) for address in recipients}
-    wanted = list({name for names in choices.values() for name in names})
+    # No inbox has an address with a control character, and PostgreSQL rejects a NUL in any query.
+    wanted = list({name for names in choices.values() for name in names if name.isprintable()})
     by_address = defaultdict(list)
     for start in range(0, len(wanted), _ADDRESSES_PER_QUERY):
         for target in _routed(inbox).filter(address__in=wanted[start : start + _ADDRESSES_PER_QUERY]):

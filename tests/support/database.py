@@ -35,7 +35,8 @@ def rows_from_migrations(django_test_environment, django_db_blocker):
         rows = {model: list(model.objects.all()) for model in _models_to_reset()}
     yield rows
     with django_db_blocker.unblock():
-        teardown_databases(databases, verbosity=0)
+        # Its file or its server is thrown away anyway, and a drop fails while any thread is connected.
+        teardown_databases(databases, verbosity=0, keepdb=True)
 
 
 @pytest.fixture
