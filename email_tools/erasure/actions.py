@@ -8,7 +8,7 @@ from django.db.models import QuerySet
 
 from email_tools.erasure.batches import Step, delete
 from email_tools.models import Action, OutboundMessage
-from inboxes.access import parse_id
+from inboxes.access import NO_ID, parse_id
 from inboxes.models import Message, Thread
 
 # The arguments and results that hold the id of a mail or a thread.
@@ -40,7 +40,8 @@ def _ids_in(value: Any) -> Iterator[UUID]:
             yield from _ids_in(item)
     elif isinstance(value, dict):
         for key, item in value.items():
-            if key in _ID_KEYS and isinstance(item, str) and (uid := parse_id(item)):
-                yield uid
+            if key in _ID_KEYS and isinstance(item, str):
+                # An attachment's id is that of its mail, a hyphen and a number.
+                yield from {parse_id(item), parse_id(item.rpartition("-")[0])} - {NO_ID}
             else:
                 yield from _ids_in(item)

@@ -4,12 +4,12 @@ import pytest
 
 from email_tools.erasure import erase_address, worker
 from email_tools.erasure.mentions import Mentions
-from email_tools.models import Audience, OutboundMessage, Suppression
+from email_tools.models import Action, Audience, OutboundMessage, Suppression
 from email_tools.outbox.worker import SendDispatcher
 from inboxes.ingest import Incoming, ingest
 from inboxes.models import Message
 from integrations.lib.errors import Refusal
-from tests.support.calls import ADA, OWNER, mail, refused
+from tests.support.calls import ADA, BO, OWNER, mail, refused, send_arguments
 from tests.support.erasure import columns_with, files_with
 from tests.support.inprocess import work
 
@@ -142,3 +142,18 @@ def test_waiting_mail_does_not_leave_before_a_worker_has_erased_it(new_agent, pr
     erase_address(ADA, "admin")
     SendDispatcher(agent.row.integration_id).run()
     assert [one.subject for one in provider.sent] == ["Another's"]
+
+
+def test_a_frozen_call_goes_only_if_its_attached_file_does(new_agent):
+    agent, actions = new_agent(), {}
+    for sender in (ADA, BO):
+        agent.receive(mail(sender=sender, files={"a.txt": "a"}))
+        attachments = [{"id": f"{Message.objects.get(sender=sender).uid}-1"}]
+        arguments = send_arguments(attachments=attachments)
+        actions[sender] = agent.call("confirm_action", tool="send_email", arguments=arguments)["action_id"]
+
+    erase(ADA)
+
+    refused(agent.post("commit_action", action_id=actions[ADA]), 404, "not_found")
+    assert Action.objects.count() == 1
+    assert agent.call("commit_action", action_id=actions[BO])["status"] == "queued"
