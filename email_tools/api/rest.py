@@ -71,6 +71,8 @@ class Tokens(AgentView):
 class Forget(AgentView):
     """Makes one of the agent's keys forget what it has been shown."""
 
+    logged_as = "forget"
+
     def post(self, request: Request) -> JsonResponse:
         credentials.require_issuer(self.caller)
         arguments = validate(ForgetArguments, parse_json(self.body() or b"{}"))

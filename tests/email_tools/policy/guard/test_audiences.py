@@ -158,6 +158,7 @@ def test_only_an_issuing_key_of_the_same_agent_resets_a_key(assistant, new_agent
     refused(plain.api("POST", route, {"key": plain.name}), 403, "tool_not_allowed")
     refused(agent.token(subscriber=ADA).api("POST", route, body), 403, "tool_not_allowed")
     refused(agent.api("POST", route, {"key": None}), 400, "invalid_arguments")
+    assert [entry.data["tool"] for entry in logged("call.refused")] == ["forget"] * 4
     blocked(agent.try_send(to=ADA))
 
     assert agent.api("POST", route, {"key": f" {agent.name.upper()} "}).status_code == 200
