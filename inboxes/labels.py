@@ -7,8 +7,6 @@ found, and comes back if it is listed again.
 
 from collections.abc import Collection, Iterable
 
-from django.db.models import Exists, OuterRef
-
 from inboxes.fields import label_key
 from inboxes.models import Inbox, Thread, ThreadLabel
 from integrations.lib.errors import invalid
@@ -34,20 +32,6 @@ def inboxes_listing(name: str, inboxes: list[Inbox]) -> list[Inbox]:
     if listing := [inbox for inbox in inboxes if label_key(name) in known([inbox])]:
         return listing
     raise invalid({"label": [unknown_message(name, inboxes)]})
-
-
-def on_thread_of_message(name: str, inboxes: Iterable[Inbox]) -> Exists:
-    """Return a filter for `Message` that matches mail in these inboxes whose thread has this label."""
-    key = label_key(name)
-    listing_it = [inbox.pk for inbox in inboxes if key in known([inbox])]
-    return Exists(
-        ThreadLabel.objects.filter(
-            key=key,
-            thread__inbox__in=listing_it,
-            thread__inbox=OuterRef("inbox_id"),
-            thread__uid=OuterRef("thread_id"),
-        )
-    )
 
 
 def of_threads(threads: Collection[Thread], inboxes: Collection[Inbox]) -> dict[int, list[str]]:

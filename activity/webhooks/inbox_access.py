@@ -7,11 +7,10 @@ Models are looked up by name here, because their apps import this one.
 """
 
 from collections.abc import Iterable
-from typing import Any
 from uuid import UUID
 
 from django.apps import apps
-from django.db.models import Q, QuerySet
+from django.db.models import Q
 
 from activity.models import Activity, Listener, WebhookDelivery
 
@@ -23,7 +22,8 @@ class InboxAccess:
 
     def __init__(self, events: Iterable[Event]) -> None:
         sent_mail_ids = {event.mail_id for event in events if event.mail_id and event.inbox_id is None}
-        replies = _sent_mail().filter(uid__in=sent_mail_ids, inbox_id__isnull=False)
+        sent_mail = apps.get_model("email_tools", "OutboundMessage").objects.order_by()
+        replies = sent_mail.filter(uid__in=sent_mail_ids, inbox_id__isnull=False)
         self._inbox_of_reply: dict[UUID | None, int] = dict(replies.values_list("uid", "inbox_id"))
         self._checked: dict[tuple[int, int], bool] = {}
 
@@ -43,20 +43,10 @@ class InboxAccess:
         return self._checked[key]
 
 
-def replies_in(inbox_id: int) -> QuerySet[Any]:
-    """Return the sent mail that replies in one of this inbox's threads."""
-    return _sent_mail().filter(inbox_id=inbox_id)
-
-
 def relays_of(inbox_id: int | None) -> list[str]:
     """Return the inbox's `relays` setting."""
     inboxes = apps.get_model("inboxes", "Inbox").objects
     return inboxes.filter(pk=inbox_id or 0).values_list("relays", flat=True).first() or []
-
-
-def _sent_mail() -> QuerySet[Any]:
-    mail: QuerySet[Any] = apps.get_model("email_tools", "OutboundMessage").objects.order_by()
-    return mail
 
 
 def _has_access(listener: Listener, inbox_id: int) -> bool:

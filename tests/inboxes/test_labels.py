@@ -3,7 +3,7 @@
 import pytest
 
 from inboxes import labels
-from inboxes.models import Inbox, Message, Thread
+from inboxes.models import Thread
 from integrations.lib.errors import UserFacingError
 from tests.support.calls import mail
 
@@ -27,11 +27,10 @@ def test_mail_is_found_by_its_threads_label_in_its_own_inbox_only(new_agent):
         agent.receive(mail(agent.name, Message_ID="<same@example.org>"))
     thread = Thread.objects.get(inbox=first.inbox)
 
-    def found():
-        matching = Message.objects.filter(labels.on_thread_of_message("STRASSE", Inbox.objects.all()))
-        return [message.subject for message in matching]
+    def found(agent):
+        return agent.subjects(search="label:STRASSE")
 
     labels.add(thread, ["straße", "Straße"])
-    assert found() == [first.name]
+    assert (found(first), found(second)) == ([first.name], [])
     labels.remove(thread, ["STRASSE"])
-    assert found() == []
+    assert found(first) == []
