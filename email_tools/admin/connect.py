@@ -14,10 +14,10 @@ from email_tools.admin import keys
 from email_tools.admin.connect_form import ConnectForm
 from email_tools.connect import Connected, connect_mailbox
 from inboxes.admin import connection_test
-from inboxes.admin.inbox_form import TEST_BUTTON
 from inboxes.models import Inbox
 from inboxes.presets import PRESETS
 from integrations.admin import scope
+from integrations.admin.connection_button import TEST_BUTTON
 from integrations.lib.db import lock
 from integrations.models import Agent, ApiKey, Integration
 

@@ -4,9 +4,8 @@ from collections.abc import Iterable
 from typing import Any
 
 from django.contrib import admin, messages
-from django.core.exceptions import PermissionDenied
 from django.db.models import QuerySet
-from django.http import HttpRequest, HttpResponse, JsonResponse
+from django.http import HttpRequest
 from django.urls import URLPattern, path
 
 from activity.admin.hook_urls import HookUrlAdmin
@@ -15,7 +14,7 @@ from activity.models import WebhookDelivery
 from email_tools.admin import connect
 from email_tools.admin.deleting import DeletingAdmin
 from inboxes.admin import connection_test, health, mailbox_status
-from inboxes.admin.inbox_form import LOGIN, OAUTH, POLLING, SENDING, SHARING, TEST_BUTTON, InboxForm
+from inboxes.admin.inbox_form import LOGIN, OAUTH, POLLING, SENDING, SHARING, InboxForm
 from inboxes.admin.ownership import OwnershipAdmin
 from inboxes.admin.scope import visible_inboxes
 from inboxes.admin.sign_in import SignInAdmin
@@ -25,6 +24,7 @@ from inboxes.sync import polls
 from inboxes.writeback import failures
 from integrations.admin import markup, scope
 from integrations.admin.base import Button
+from integrations.admin.connection_button import ConnectionButtonAdmin
 from integrations.admin.forms import ProvisionedForm
 from integrations.admin.problems import Problem
 from integrations.lib.errors import UserFacingError
@@ -35,7 +35,7 @@ _ADMINS_ONLY = ("owner", "address", "via", "integration", "oauth_token_url", "re
 
 
 @admin.register(Inbox)
-class InboxAdmin(SignInAdmin, DeletingAdmin, OwnershipAdmin, HookUrlAdmin):
+class InboxAdmin(ConnectionButtonAdmin, SignInAdmin, DeletingAdmin, OwnershipAdmin, HookUrlAdmin):
     for_members = True
     form = InboxForm
     change_form_template = "mailward/inbox_form.html"
@@ -45,6 +45,7 @@ class InboxAdmin(SignInAdmin, DeletingAdmin, OwnershipAdmin, HookUrlAdmin):
     search_fields = ["name", "address", "username"]
     when_empty = "An inbox polls an IMAP mailbox, or takes the mail that a provider posts to it."
     operations = ("poll_now", "test_message", "retry_writes", "replace_url")
+    connection_fields = ("kind", *LOGIN, *OAUTH, "folder", *SENDING, *SHARING)
 
     def get_queryset(self, request: HttpRequest) -> QuerySet[Inbox]:
         return visible_inboxes(request).select_related("owner", "via")
@@ -108,26 +109,7 @@ class InboxAdmin(SignInAdmin, DeletingAdmin, OwnershipAdmin, HookUrlAdmin):
         if obj.kind == Inbox.Kind.IMAP and form.changes():
             polls.request_poll(obj)
 
-    def changeform_view(
-        self, request: HttpRequest, object_id: str | None = None, *args: Any, **options: Any
-    ) -> Any:
-        # Before Django opens its transaction, which must not wait for a mail server.
-        if request.method == "POST" and TEST_BUTTON in request.POST:
-            works, sentence = self._test_connection(request, object_id)
-            if request.headers.get("Accept") == "application/json":
-                return JsonResponse({"ok": works, "text": sentence})
-            messages.add_message(request, messages.SUCCESS if works else messages.ERROR, sentence)
-        response: HttpResponse = super().changeform_view(request, object_id, *args, **options)
-        return response
-
-    def _test_connection(self, request: HttpRequest, object_id: str | None) -> tuple[bool, str]:
-        row = self.row_or_404(request, object_id) if object_id else None
-        if not (self.has_change_permission(request, row) if row else self.has_add_permission(request)):
-            raise PermissionDenied
-        form = self.get_form(request, row, change=bool(row))(request.POST, instance=row)
-        for name in ("kind", *LOGIN, *OAUTH, "folder", *SENDING, *SHARING):
-            if name in form.errors:
-                return False, f"{form[name].label}: {form.errors[name][0]}"
+    def test_connection(self, form: ProvisionedForm) -> tuple[bool, str]:
         if form.instance.kind != Inbox.Kind.IMAP:
             return False, "Only an IMAP mailbox has a connection to test."
         return connection_test.summary(connection_test.run(form.instance, form.secrets.to_store))

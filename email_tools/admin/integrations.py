@@ -2,10 +2,9 @@
 
 from typing import Any
 
-from django.contrib import admin, messages
-from django.core.exceptions import PermissionDenied
+from django.contrib import admin
 from django.db.models import QuerySet
-from django.http import HttpRequest, JsonResponse
+from django.http import HttpRequest
 from django.utils import timezone
 
 from activity.admin.hook_urls import HookUrlAdmin
@@ -13,8 +12,8 @@ from activity.admin.provisioned import hook_url
 from email_tools.admin import key_check
 from email_tools.admin.deleting import DeletingAdmin
 from email_tools.outbox import test_send
-from inboxes.admin.inbox_form import TEST_BUTTON
 from integrations.admin import markup, scope
+from integrations.admin.connection_button import ConnectionButtonAdmin, ConnectionButtonForm
 from integrations.admin.forms import ProvisionedForm, SecretField
 from integrations.admin.problems import Problem
 from integrations.lib.addresses import ANYONE
@@ -44,7 +43,7 @@ def _first_of(names: list[str]) -> list[str]:
     return [*names[:_MAX_NAMED], f"and {more:,} more"] if more > 0 else names
 
 
-class IntegrationForm(ProvisionedForm):
+class IntegrationForm(ConnectionButtonForm):
     shown_when = {
         **dict.fromkeys(["new_api_key", "api_url"], "provider=postmark|resend"),
         "new_signing_secret": "provider=resend",
@@ -65,17 +64,13 @@ class IntegrationForm(ProvisionedForm):
                 " The provider Mailbox sends with its login. With two-way sync, sent mail is filed there."
             )
 
-    def is_valid(self) -> bool:
-        """A check of the key saves nothing."""
-        return super().is_valid() and TEST_BUTTON not in self.data
-
     def clean_inbox(self) -> Any:
         # A script that was written before this field existed keeps the stored inbox.
         return self.cleaned_data["inbox"] if "inbox" in self.data else self.instance.inbox
 
 
 @admin.register(Integration)
-class IntegrationAdmin(DeletingAdmin, HookUrlAdmin):
+class IntegrationAdmin(ConnectionButtonAdmin, DeletingAdmin, HookUrlAdmin):
     form = IntegrationForm
     list_display = ["name", "provider", "from_address", "state"]
     fieldsets = [
@@ -90,6 +85,8 @@ class IntegrationAdmin(DeletingAdmin, HookUrlAdmin):
     change_form_template = "mailward/integration_form.html"
     panel_template = "mailward/integration.html"
     operations = ("check_key", "send_test_mail", "replace_url")
+    # The form refuses another provider or URL without a new key, so a stored key goes to no new server.
+    connection_fields = ("provider", "inbox", "api_url", "new_api_key")
 
     def problem(self, row: Integration) -> Problem | None:
         if not row.active:
@@ -101,20 +98,8 @@ class IntegrationAdmin(DeletingAdmin, HookUrlAdmin):
             return Problem("paused", f"The provider limits this account, so nothing is sent until {until}.")
         return None
 
-    def changeform_view(
-        self, request: HttpRequest, object_id: str | None = None, *args: Any, **options: Any
-    ) -> Any:
-        # Before Django opens its transaction, which must not wait for a provider.
-        if request.method == "POST" and TEST_BUTTON in request.POST:
-            row = self.row_or_404(request, object_id) if object_id else None
-            if not (self.has_change_permission(request, row) if row else self.has_add_permission(request)):
-                raise PermissionDenied
-            form = self.get_form(request, row, change=bool(row))(request.POST, instance=row)
-            works, sentence = key_check.run(form)
-            if request.headers.get("Accept") == "application/json":
-                return JsonResponse({"ok": works, "text": sentence})
-            messages.add_message(request, messages.SUCCESS if works else messages.ERROR, sentence)
-        return super().changeform_view(request, object_id, *args, **options)
+    def test_connection(self, form: ProvisionedForm) -> tuple[bool, str]:
+        return key_check.run(form)
 
     def panel(self, request: HttpRequest, row: Integration) -> dict[str, Any]:
         sends_through = row.inbox if row.provider == Integration.Provider.MAILBOX else None

@@ -12,10 +12,6 @@ from integrations.providers.http import ApiAccount, HttpProvider
 
 def run(form: ProvisionedForm) -> tuple[bool, str]:
     """Return whether the form's key works, and a sentence that says so. Nothing is saved."""
-    # The form refuses another provider or URL without a new key, so a stored key goes to no new server.
-    for name in ("provider", "inbox", "api_url", "new_api_key"):
-        if name in form.errors:
-            return False, f"{form[name].label}: {form.errors[name][0]}"
     try:
         return True, PROVIDERS[form.instance.provider].check_key(_account(form))
     except UserFacingError as error:

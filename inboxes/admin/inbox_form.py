@@ -11,10 +11,10 @@ from inboxes.models import Inbox
 from inboxes.models.inbox import matching_smtp_settings
 from inboxes.presets import PRESETS
 from integrations.admin import scope
-from integrations.admin.forms import ForgivingChoiceField, ListField, ProvisionedForm, SecretField, checkboxes
+from integrations.admin.connection_button import ConnectionButtonForm
+from integrations.admin.forms import ForgivingChoiceField, ListField, SecretField, checkboxes
 from integrations.models import Agent, Integration
 
-TEST_BUTTON = "_test_connection"
 LOGIN = ["preset", "host", "port", "security", "username", "oauth_app", "oauth_provider", "new_password"]
 OAUTH = [
     "oauth_tenant",
@@ -43,7 +43,7 @@ def _presets_for_script() -> str:
     )
 
 
-class InboxForm(ProvisionedForm):
+class InboxForm(ConnectionButtonForm):
     shown_when = {
         **dict.fromkeys([*LOGIN, *POLLING, *SENDING, *SHARING], "kind=imap"),
         **dict.fromkeys(OAUTH, "kind=imap&oauth_app=&oauth_provider=google|microsoft"),
@@ -133,10 +133,6 @@ class InboxForm(ProvisionedForm):
 
     def clean_language(self) -> str:
         return str(self.cleaned_data["language"] or self.instance.language)
-
-    def is_valid(self) -> bool:
-        """A test of the connection saves nothing."""
-        return super().is_valid() and TEST_BUTTON not in self.data
 
     def clean(self) -> dict[str, Any]:
         values = self.cleaned_data
