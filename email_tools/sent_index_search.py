@@ -106,7 +106,7 @@ def _text(term: Text) -> _Condition:
     if term.field in (Field.FROM, Field.TO) and (address := whole_address(term.text)):
         return _has_one_of({index.address_token(term.field, address)})
     found = words.split(term.text)
-    if term.quoted or len(found) > 1 or len(found[0]) >= words.WORD_LENGTH:
+    if term.is_phrase:
         in_order = Q(entry__ordered_words__contains=index.ordered(term.field, found))
         return _Condition(in_order, [index.word_tokens(term.field, [word], None) for word in found])
     return _has_one_of(index.word_tokens(term.field, found, LANGUAGE if term.field.has_inflections else None))

@@ -42,13 +42,12 @@ def revoke_outdated(before: Snapshot, *, actor: str, named_again: Collection[int
                 f"The integration {integration.name} no longer uses the inbox {integration.inbox}, because "
                 "that has a new owner. An admin can name it again on the integration's page."
             )
-            Integration.objects.filter(pk=pk).update(inbox=None)
-            record_change(
-                actor,
-                "integration",
-                integration.name,
-                {"inbox_id": None},
-                before={"inbox_id": now.inbox_id},
-                reason="Its inbox has a new owner.",
-            )
+            unlink(integration, actor=actor, reason="Its inbox has a new owner.")
     return sentences
+
+
+def unlink(integration: Integration, *, actor: str, reason: str) -> None:
+    """Take the integration's inbox away from it, and log why."""
+    Integration.objects.filter(pk=integration.pk).update(inbox=None)
+    before = {"inbox_id": integration.inbox_id}
+    record_change(actor, "integration", integration.name, {"inbox_id": None}, before=before, reason=reason)

@@ -14,7 +14,7 @@ from activity.quota import LIMITED_TYPES
 from email_tools import tasks
 from email_tools.erasure import dependants, person
 from email_tools.models import Erasure, FolderDraft, OutboundMessage, Status
-from inboxes import erased
+from inboxes import erased, integration_links
 from inboxes.models import Cursor, Inbox, Message
 from integrations import vault
 from integrations.lib import addresses
@@ -55,15 +55,7 @@ def delete_inbox(inbox: Inbox, actor: str) -> None:
     inbox = _lock(inbox)
     dependants.require_unused(inbox)
     for integration in Integration.objects.filter(inbox=inbox):
-        Integration.objects.filter(pk=integration.pk).update(inbox=None)
-        record_change(
-            actor,
-            "integration",
-            integration.name,
-            {"inbox_id": None},
-            before={"inbox_id": inbox.pk},
-            reason="Its inbox was deleted.",
-        )
+        integration_links.unlink(integration, actor=actor, reason="Its inbox was deleted.")
     inbox.agents.clear()
     _hold(OutboundMessage.objects.filter(inbox_id=inbox.pk))
     _hold(OutboundMessage.objects.filter(pk__in=FolderDraft.objects.filter(inbox=inbox).values("pk")))

@@ -143,7 +143,7 @@ def _text(term: Text, scope: Scope) -> Condition:
         return Condition([{index.address_token(term.field, address) for address in whole}])
     found = words.split(term.text)
     # A single word in quotes is checked too, because the index also finds the words that it is the stem of.
-    if term.quoted or len(found) > 1 or len(found[0]) >= words.WORD_LENGTH:
+    if term.is_phrase:
         return _phrase(term, found)
     if not term.field.has_inflections:
         return Condition([index.word_tokens(term.field, found, None)])

@@ -25,6 +25,15 @@ class Text:
     text: str
     quoted: bool = False
 
+    @property
+    def is_phrase(self) -> bool:
+        """Whether a mail must have exactly these words, in this order.
+
+        That goes for one word too if it is quoted, or so long that the index holds only its start.
+        """
+        found = words.split(self.text)
+        return self.quoted or len(found) > 1 or len(found[0]) >= words.WORD_LENGTH
+
 
 @dataclass(frozen=True)
 class HasAttachment:

@@ -59,7 +59,7 @@ def _has_text(term: Text, mail: SentMail) -> bool:
         }
 
     wanted = words.split(term.text)
-    if term.quoted or len(wanted) > 1 or len(wanted[0]) >= words.WORD_LENGTH:
+    if term.is_phrase:
         phrase = index.ordered(Field.ANY, wanted)
         return any(phrase in index.ordered(Field.ANY, words.split(text)) for text in texts)
     language = mail.language if term.field.has_inflections else None
