@@ -17,6 +17,11 @@ def label_key(name: str) -> str:
     return unicodedata.normalize("NFC", " ".join(name.split()).casefold())
 
 
+def folder_key(name: str) -> str:
+    """Return the form in which folder names are compared. Gmail and Microsoft ignore their case."""
+    return unicodedata.normalize("NFC", name.strip().casefold())
+
+
 def split_labels(entries: list[str]) -> list[str]:
     """Split entries at commas and line breaks, and drop empty and repeated names."""
     names: dict[str, str] = {}

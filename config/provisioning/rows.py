@@ -11,7 +11,7 @@ from config.provisioning import values
 from config.provisioning.batch import Batch
 from config.provisioning.tables import Table
 from inboxes.models import Inbox
-from inboxes.models.inbox import matching_smtp_settings
+from inboxes.models.mailbox_settings import matching_smtp_settings
 from integrations import vault
 from integrations.models import Agent, ApiKey, ManagementKey, ProvisionedModel
 from integrations.vault.validation import SecretChanges, clean_secrets

@@ -13,7 +13,7 @@ from email_tools import connect
 from inboxes import presets
 from inboxes.admin.inbox_form import LOGIN_CHOICES
 from inboxes.models import Inbox, OAuthApp
-from inboxes.models.inbox import matching_smtp_settings
+from inboxes.models.mailbox_settings import matching_smtp_settings
 from integrations.admin.forms import ForgivingChoiceField
 from integrations.admin.typed_secrets import KeepsTypedSecrets
 from integrations.lib import addresses

@@ -8,7 +8,7 @@ from unfold import widgets
 from inboxes.member_settings import refused_to_admins
 from inboxes.mime import verification
 from inboxes.models import Inbox
-from inboxes.models.inbox import matching_smtp_settings
+from inboxes.models.mailbox_settings import matching_smtp_settings
 from inboxes.presets import PRESETS
 from integrations.admin import scope
 from integrations.admin.connection_button import ConnectionButtonForm

@@ -1,8 +1,8 @@
 """Picks a mailbox's folders for sent mail, drafts and archived mail from the list that the server gives."""
 
-import unicodedata
 from collections.abc import Sequence
 
+from inboxes.fields import folder_key
 from inboxes.imap.connection import ListedFolder
 
 # The special-use marks of RFC 6154. Some hosts set them without advertising SPECIAL-USE.
@@ -33,12 +33,8 @@ _USUAL_NAMES = {
 }  # fmt: skip
 
 
-def _comparable(name: str) -> str:
-    return unicodedata.normalize("NFC", name.strip().casefold())
-
-
 _RANKS = {
-    role: {_comparable(name): rank for rank, name in enumerate(names)} for role, names in _USUAL_NAMES.items()
+    role: {folder_key(name): rank for rank, name in enumerate(names)} for role, names in _USUAL_NAMES.items()
 }
 
 
@@ -54,11 +50,11 @@ def named(folders: Sequence[ListedFolder], name: str) -> str | None:
     """
     if canonical(name) == "INBOX" or any(folder.name == name for folder in folders):
         return canonical(name)
-    wanted = _comparable(name)
+    wanted = folder_key(name)
     similar = [
         folder.name
         for folder in folders
-        if wanted in (_comparable(folder.name), _comparable("/".join(_path(folder))))
+        if wanted in (folder_key(folder.name), folder_key("/".join(_path(folder))))
     ]
     return similar[0] if len(similar) == 1 else None
 
@@ -71,7 +67,7 @@ def best_for(role: str, folders: Sequence[ListedFolder], *, gmail: bool) -> str 
 
     def rank(folder: ListedFolder) -> int:
         path = _path(folder)
-        return ranks.get(_comparable(path[0]), len(ranks)) if len(path) == 1 else len(ranks)
+        return ranks.get(folder_key(path[0]), len(ranks)) if len(path) == 1 else len(ranks)
 
     for mark in marks:
         if marked := [folder for folder in folders if mark in folder.marks]:

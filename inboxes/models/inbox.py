@@ -1,8 +1,6 @@
-"""The inbox, and the validation rules for each kind of inbox."""
+"""The inbox, and the fields and secrets that each kind of inbox needs."""
 
 import re
-import unicodedata
-from collections.abc import Collection
 from typing import Any
 
 from django.conf import settings
@@ -11,6 +9,7 @@ from django.core.validators import MaxValueValidator, MinValueValidator, RegexVa
 from django.db import models, transaction
 
 from inboxes.fields import FoldersField, LabelsField
+from inboxes.models import mailbox_settings
 from inboxes.models.oauth import OAuthApp
 from integrations import fields
 from integrations.models import Agent, Integration, ProvisionedModel, RunToken, Secret, SecretRule
@@ -35,20 +34,7 @@ _RESEND_FIELDS = {"integration_id", "signing_secret"}
 # A routed inbox has no URL, and the inbox that its mail comes through verifies the senders.
 _NOT_FOR_ROUTED = {*_IMAP_FIELDS, *_RESEND_FIELDS, "token", "trusted_authserv_id", "verify_dkim"}
 
-# The settings that each name one folder, with what a message calls that folder.
-_FOLDER_ROLES = {
-    "folder": "the main folder",
-    "sent_folder": "the Sent folder",
-    "drafts_folder": "the Drafts folder",
-    "archive_folder": "the archive folder",
-}
-# On a standard port, a server speaks only one of the two. With the other, both sides wait or hang up.
-_SMTP_SECURITY_OF_PORT: dict[int | None, str] = {465: "tls", 587: "starttls", 25: "starttls"}
-
 _FOUND_IF_EMPTY = "Leave it empty, and Mailward finds the folder by its mark or its usual name."
-
-# A name, or an IPv4 or IPv6 address.
-_HOST = re.compile(r"[\w.-]+|[0-9a-f.]*:[0-9a-f.]*:[0-9a-f:.]*")
 
 # One host name or `*.domain`. `spf=pass` is an older way to write the preset `microsoft`.
 _AUTHSERV_ID = re.compile(r"(\*\.)?[^\s*;,=]+|spf=pass")
@@ -60,25 +46,6 @@ LANGUAGES = (
     "lithuanian", "nepali", "norwegian", "persian", "polish", "portuguese", "romanian", "russian", "serbian",
     "sesotho", "spanish", "swedish", "tamil", "turkish", "yiddish",
 )  # fmt: skip
-
-
-def matching_smtp_settings(port: int | None, security: str, given: Collection[str]) -> tuple[int | None, str]:
-    """Return `smtp_port` and `smtp_security`, with one following the other if only that one was `given`.
-
-    Only a standard port follows or is followed. A port of None stands for the usual one.
-    """
-    if port not in _SMTP_SECURITY_OF_PORT or _SMTP_SECURITY_OF_PORT[port] == security:
-        return port, security
-    if "smtp_port" not in given:
-        return None, security
-    if "smtp_security" not in given:
-        return port, _SMTP_SECURITY_OF_PORT[port]
-    return port, security
-
-
-def _folder_key(name: str) -> str:
-    """Return the form in which folder names are compared. Gmail and Microsoft ignore their case."""
-    return unicodedata.normalize("NFC", name.casefold())
 
 
 class Inbox(Deletable, ProvisionedModel):
@@ -374,7 +341,7 @@ class Inbox(Deletable, ProvisionedModel):
         if self.kind != self.Kind.IMAP:
             self.oauth_app = None
         if self.kind == self.Kind.IMAP:
-            self._clean_mailbox()
+            mailbox_settings.clean(self)
         elif self.kind == self.Kind.ROUTED:
             self._clean_route()
         elif self.kind == self.Kind.RESEND:
@@ -403,51 +370,3 @@ class Inbox(Deletable, ProvisionedModel):
         if value != (stored or "").strip().lower():
             message = "Give one name, such as mx.example.com, *.example.com or gmail."
             raise ValidationError({"trusted_authserv_id": message})
-
-    def _clean_mailbox(self) -> None:
-        fields.require(self, "host", "username", why="for an IMAP mailbox")
-        if self.oauth_provider and not self.oauth_app_id:
-            fields.require(self, "oauth_client_id", why="for OAuth")
-        self.host = self.host.strip().lower()
-        self.port = self.port or (143 if self.security == self.Security.STARTTLS else 993)
-        if not _HOST.fullmatch(self.host):
-            raise ValidationError({"host": "Give the host's name alone, such as imap.example.com."})
-        for name in ("username", *_FOLDER_ROLES):
-            if not getattr(self, name).isprintable():
-                raise ValidationError({name: "This cannot hold line breaks or control characters."})
-        self._clean_smtp()
-        self._clean_folders()
-
-    def _clean_smtp(self) -> None:
-        self.smtp_host = self.smtp_host.strip().lower()
-        if not self.smtp_host:
-            self.smtp_port = None
-            return
-        if not _HOST.fullmatch(self.smtp_host):
-            raise ValidationError({"smtp_host": "Give the host's name alone, such as smtp.example.com."})
-        self.smtp_port = self.smtp_port or (465 if self.smtp_security == self.Security.TLS else 587)
-        needed = _SMTP_SECURITY_OF_PORT.get(self.smtp_port, self.smtp_security)
-        if needed != self.smtp_security:
-            message = (
-                f"Port {self.smtp_port} uses {needed.upper()}. SMTP uses port 465 with TLS, "
-                "or port 587 with STARTTLS."
-            )
-            raise ValidationError({"smtp_security": message})
-
-    def _clean_folders(self) -> None:
-        """Refuse a folder with two roles. Mail in Sent would count as received, or an archive be read."""
-        roles: dict[str, str] = {}
-        for setting, role in _FOLDER_ROLES.items():
-            name = getattr(self, setting)
-            if name and roles.setdefault(_folder_key(name), role) != role:
-                raise _two_roles(setting, name, roles[_folder_key(name)])
-        # The main folder is read anyway, so listing it again does no harm.
-        main = _folder_key(self.folder)
-        self.extra_folders = [name for name in self.extra_folders if _folder_key(name) != main]
-        for name in self.extra_folders:
-            if _folder_key(name) in roles:
-                raise _two_roles("extra_folders", name, roles[_folder_key(name)])
-
-
-def _two_roles(setting: str, folder: str, role: str) -> ValidationError:
-    return ValidationError({setting: f"{folder!r} is already {role}. A folder can have only one role."})
