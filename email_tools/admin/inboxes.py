@@ -24,7 +24,7 @@ from inboxes.sync import polls
 from inboxes.writeback import failures
 from integrations.admin import markup, scope
 from integrations.admin.base import Button
-from integrations.admin.connection_button import ConnectionButtonAdmin
+from integrations.admin.connection_button import ConnectionButton, ConnectionButtonAdmin
 from integrations.admin.forms import ProvisionedForm
 from integrations.admin.problems import Problem
 from integrations.lib.errors import UserFacingError
@@ -38,14 +38,19 @@ _ADMINS_ONLY = ("owner", "address", "via", "integration", "oauth_token_url", "re
 class InboxAdmin(ConnectionButtonAdmin, SignInAdmin, DeletingAdmin, OwnershipAdmin, HookUrlAdmin):
     for_members = True
     form = InboxForm
-    change_form_template = "mailward/inbox_form.html"
     change_list_template = "mailward/inbox_list.html"
     panel_template = "mailward/inbox.html"
     list_display = ["name", "kind", "account", "owner_name", "last_checked_at", "state"]
     search_fields = ["name", "address", "username"]
     when_empty = "An inbox polls an IMAP mailbox, or takes the mail that a provider posts to it."
     operations = ("poll_now", "test_message", "retry_writes", "replace_url")
-    connection_fields = ("kind", *LOGIN, *OAUTH, "folder", *SENDING, *SHARING)
+    connection_button = ConnectionButton(
+        label="Test connection",
+        hint="Logs in with the values above, and saves nothing.",
+        after_fieldset="Sharing",
+        shown_when="kind=imap",
+        fields=("kind", *LOGIN, *OAUTH, "folder", *SENDING, *SHARING),
+    )
 
     def get_queryset(self, request: HttpRequest) -> QuerySet[Inbox]:
         return visible_inboxes(request).select_related("owner", "via")

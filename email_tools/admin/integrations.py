@@ -13,7 +13,7 @@ from email_tools.admin import key_check
 from email_tools.admin.deleting import DeletingAdmin
 from email_tools.outbox import test_send
 from integrations.admin import markup, scope
-from integrations.admin.connection_button import ConnectionButtonAdmin, ConnectionButtonForm
+from integrations.admin.connection_button import ConnectionButton, ConnectionButtonAdmin, ConnectionButtonForm
 from integrations.admin.forms import ProvisionedForm, SecretField
 from integrations.admin.problems import Problem
 from integrations.lib.addresses import ANYONE
@@ -82,11 +82,16 @@ class IntegrationAdmin(ConnectionButtonAdmin, DeletingAdmin, HookUrlAdmin):
         ("Advanced", {"fields": ["api_url"]}),
     ]
     when_empty = "An integration is the mailbox, or the Postmark or Resend account, that agents send through."
-    change_form_template = "mailward/integration_form.html"
     panel_template = "mailward/integration.html"
     operations = ("check_key", "send_test_mail", "replace_url")
-    # The form refuses another provider or URL without a new key, so a stored key goes to no new server.
-    connection_fields = ("provider", "inbox", "api_url", "new_api_key")
+    connection_button = ConnectionButton(
+        label="Check key",
+        hint="Tries the values in this form, and saves nothing.",
+        after_fieldset="Account",
+        shown_when="provider=postmark|resend|mailbox",
+        # The form refuses another provider or URL without a new key, so a stored key goes to no new server.
+        fields=("provider", "inbox", "api_url", "new_api_key"),
+    )
 
     def problem(self, row: Integration) -> Problem | None:
         if not row.active:

@@ -1,5 +1,6 @@
 """A button in a form that tries the typed values at a server, and saves nothing."""
 
+from dataclasses import dataclass
 from typing import Any
 
 from django.contrib import messages
@@ -12,6 +13,17 @@ from integrations.admin.forms import ProvisionedForm
 TEST_BUTTON = "_test_connection"
 
 
+@dataclass(frozen=True)
+class ConnectionButton:
+    label: str
+    hint: str
+    after_fieldset: str
+    # A condition like those in ProvisionedForm.shown_when.
+    shown_when: str
+    # The form fields that the test needs. An error in one of them is the test's result.
+    fields: tuple[str, ...]
+
+
 class ConnectionButtonForm(ProvisionedForm):
     def is_valid(self) -> bool:
         """After a test, Django must show the form again instead of saving it."""
@@ -19,14 +31,18 @@ class ConnectionButtonForm(ProvisionedForm):
 
 
 class ConnectionButtonAdmin(EditableAdmin):
-    """Answers the button. The page's form must be a ConnectionButtonForm."""
+    """Shows and answers the button. The page's form must be a ConnectionButtonForm."""
 
-    # The form fields that the test needs. An error in one of them is the test's result.
-    connection_fields: tuple[str, ...] = ()
+    change_form_template = "mailward/connection_form.html"
+    connection_button: ConnectionButton
 
     def test_connection(self, form: ProvisionedForm) -> tuple[bool, str]:
         """Return whether the form's values work, and a sentence that says so."""
         raise NotImplementedError
+
+    def render_change_form(self, request: HttpRequest, context: dict[str, Any], **options: Any) -> Any:
+        context["connection_button"] = self.connection_button
+        return super().render_change_form(request, context, **options)
 
     def changeform_view(
         self, request: HttpRequest, object_id: str | None = None, *args: Any, **options: Any
@@ -44,7 +60,7 @@ class ConnectionButtonAdmin(EditableAdmin):
         if not (self.has_change_permission(request, row) if row else self.has_add_permission(request)):
             raise PermissionDenied
         form = self.get_form(request, row, change=bool(row))(request.POST, instance=row)
-        for name in self.connection_fields:
+        for name in self.connection_button.fields:
             if name in form.errors:
                 return False, f"{form[name].label}: {form.errors[name][0]}"
         return self.test_connection(form)
