@@ -70,7 +70,7 @@ def _hits(token_sets: TokenSets, entries: type[Model] = Words) -> RawSQL:
         expression = " AND ".join(f"({group})" for group in groups)
         table = f"{entries._meta.db_table}_index"
         return RawSQL(f"SELECT rowid FROM {table} WHERE {table} MATCH %s", [expression])
-    # The migrations `search_entries` and `sent_search_index` define these functions.
+    # The third migrations of `inboxes` and `email_tools` define these functions.
     lines = "\n".join(" ".join(sorted(tokens)) for tokens in token_sets)
     return RawSQL(f"SELECT {entries._meta.app_label}_search(%s)", [lines])
 

@@ -59,7 +59,7 @@ def test_the_upgrade_erases_what_an_earlier_release_left(agents, monkeypatch):
     agents[0].inbox.delete()
     assert rows_with("doomed") == 4
 
-    migration = import_module("activity.migrations.0004_erase_deleted_mail")
+    migration = import_module("activity.migrations.0003_erase_deleted_mail")
     monkeypatch.setattr(migration, "BATCH", 2)
     migration.link_and_erase_deliveries(apps, None)
     migration.erase_log(apps, None)

@@ -102,13 +102,13 @@ UNCOVERED = "NOT received.automated AND received.copy_of IS NULL AND received.co
 STATE = f"""
     WITH mail AS (
         SELECT thread.id, received.received_at AS stored_at, received.copy_of IS NOT NULL AS is_copy,
-            {UNCOVERED} AS uncovered,
+            {UNCOVERED} AS uncovered, received.sender_verified OR received.test AS verified,
             NOT received.automated OR received.copy_of IS NOT NULL OR received.covered_by IS NOT NULL AS personal
         FROM inboxes_thread thread
         JOIN inboxes_message received ON received.thread_id = thread.uid AND received.inbox_id = thread.inbox_id
         WHERE thread.id BETWEEN %s AND %s
         UNION ALL
-        SELECT thread.id, sent.created_at, false, false, sent.withdrawn IS NULL
+        SELECT thread.id, sent.created_at, false, false, false, sent.withdrawn IS NULL
         FROM inboxes_thread thread JOIN email_tools_outboundmessage sent ON sent.thread_id = thread.uid
         WHERE thread.id BETWEEN %s AND %s AND NOT sent.notice AND sent.status NOT IN ('failed', 'cancelled')
             AND (sent.inbox_id = thread.inbox_id OR (sent.inbox_id IS NULL AND (
@@ -119,6 +119,7 @@ STATE = f"""
             coalesce(max(stored_at) FILTER (WHERE NOT is_copy), max(stored_at)) AS latest,
             min(stored_at) FILTER (WHERE uncovered) AS oldest_uncovered,
             max(stored_at) FILTER (WHERE uncovered) AS newest_uncovered,
+            max(stored_at) FILTER (WHERE uncovered AND verified) AS newest_verified,
             count(*) FILTER (WHERE personal) = 0 AS automated
         FROM mail GROUP BY id
     )
@@ -127,7 +128,8 @@ STATE = f"""
         automated = state.automated,
         last_activity_at = state.latest,
         open_since = state.oldest_uncovered,
-        unanswered_at = state.newest_uncovered
+        unanswered_at = state.newest_uncovered,
+        unanswered_verified = CASE WHEN state.newest_verified = state.newest_uncovered THEN true END
     FROM state WHERE state.id = inboxes_thread.id
 """
 
@@ -155,5 +157,5 @@ def fill(apps: Apps, schema_editor: BaseDatabaseSchemaEditor) -> None:
 
 
 class Migration(migrations.Migration):
-    dependencies = [("email_tools", "0007_thread_state"), ("inboxes", "0008_thread_state")]
+    dependencies = [("email_tools", "0004_scope_threads")]
     operations = [migrations.RunPython(fill, migrations.RunPython.noop)]

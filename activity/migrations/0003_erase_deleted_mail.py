@@ -62,9 +62,13 @@ class Migration(migrations.Migration):
     atomic = False
 
     dependencies = [
-        ("activity", "0003_quotas_and_endpoint_health"),
+        ("activity", "0002_quotas_and_counts"),
         ("inboxes", "0002_search_index"),
         ("email_tools", "0002_tools"),
+        # Only for speed: a new database then gets django-oauth-toolkit's tables before Mailward's. Each of that
+        # library's migrations rebuilds the state of every model that is related to User, so it is slow when
+        # run last. Django starts with what the alphabetically first app's last migration depends on.
+        ("oauth2_provider", "0022_refreshtoken_token_family_index"),
     ]
 
     operations = [

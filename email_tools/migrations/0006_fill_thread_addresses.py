@@ -51,5 +51,5 @@ def fill(apps: Apps, schema_editor: BaseDatabaseSchemaEditor) -> None:
 
 
 class Migration(migrations.Migration):
-    dependencies = [("email_tools", "0009_update_thread_tool"), ("inboxes", "0010_thread_addresses")]
+    dependencies = [("email_tools", "0005_fill_thread_state")]
     operations = [migrations.RunPython(fill, migrations.RunPython.noop)]

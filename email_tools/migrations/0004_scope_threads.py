@@ -65,5 +65,8 @@ def fill(apps: Apps, schema_editor: BaseDatabaseSchemaEditor) -> None:
 
 
 class Migration(migrations.Migration):
-    dependencies = [("email_tools", "0004_outbound_inbox"), ("inboxes", "0004_threads")]
+    dependencies = [
+        ("email_tools", "0003_drafts_guard_and_new_tools"),
+        ("inboxes", "0003_threads_and_shared_mailboxes"),
+    ]
     operations = [migrations.RunPython(fill, migrations.RunPython.noop)]
