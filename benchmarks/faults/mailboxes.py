@@ -4,7 +4,6 @@ Apart from the faults of the whole run, it kills workers at the three moments wh
 """
 
 import itertools
-import logging
 import os
 import signal
 import threading
@@ -16,7 +15,7 @@ from pathlib import Path
 from typing import Any
 
 from benchmarks.environment import mailbox, query
-from benchmarks.table import print_table
+from benchmarks.faults.report import Report
 from tests.support.calls import mail, unique
 from tests.support.idle_proxy import IdleProxy
 from tests.support.smtp import Submission
@@ -29,7 +28,7 @@ HEADINGS = [
 _MOMENTS = {"before the final dot": "send", "after the final dot": "send", "after APPEND": "poll"}
 
 
-class Desk:
+class SharedMailbox:
     """One mailbox, with an agent that replies to each of its mails."""
 
     def __init__(
@@ -41,7 +40,7 @@ class Desk:
             count,
             host_files_copy,
         )
-        self.user, self.name = f"{unique()}@example.com", unique("desk")
+        self.user, self.name = f"{unique()}@example.com", unique("shared")
         # The id of the reply, by the subject of the mail that it answers.
         self.replies: dict[str, str] = {}
         self.kills: Counter[str] = Counter()
@@ -152,12 +151,13 @@ class Desk:
 
 
 @contextmanager
-def desks(product: Any, dovecot: Any, count: int, rounds: int) -> Iterator[dict[str, Desk]]:
-    """Yield two desks by their titles, each with `count` mails, and with `rounds` kills of each kind."""
-    logging.getLogger("mail.log").disabled = True  # aiosmtpd prints a traceback for each killed client.
+def shared_mailboxes(
+    product: Any, dovecot: Any, count: int, rounds: int
+) -> Iterator[dict[str, SharedMailbox]]:
+    """Yield two mailboxes by their titles, each with `count` mails, and with `rounds` kills of each kind."""
     with ExitStack() as servers:
-        plain = Desk(product, dovecot, servers, count, host_files_copy=False)
-        filing = Desk(product, dovecot, servers, count, host_files_copy=True)
+        plain = SharedMailbox(product, dovecot, servers, count, host_files_copy=False)
+        filing = SharedMailbox(product, dovecot, servers, count, host_files_copy=True)
         plain.plan_kills("after APPEND", rounds, 0.1)
         plain.plan_kills("before the final dot", rounds, 0.3)
         plain.plan_kills("after the final dot", rounds, 0.6)
@@ -165,14 +165,13 @@ def desks(product: Any, dovecot: Any, count: int, rounds: int) -> Iterator[dict[
         yield {"Mailward files the copy": plain, "The host files the copy": filing}
 
 
-def report(desks: dict[str, Desk]) -> bool:
-    """Print the results, and return whether every desk has passed."""
-    results = {title: desk.results() for title, desk in desks.items()}
-    print()
-    print_table(HEADINGS, ([title, *counts.values()] for title, counts in results.items()))
-    kills = sum((desk.kills for desk in desks.values()), Counter[str]())
-    print("\nKills on this path:", ", ".join(f"{kills[moment]} {moment}" for moment in _MOMENTS))
-    return all(desk.passed(results[title]) for title, desk in desks.items())
+def add_results(report: Report, shared: dict[str, SharedMailbox]) -> None:
+    results = {title: one.results() for title, one in shared.items()}
+    report.table(HEADINGS, [[title, *counts.values()] for title, counts in results.items()])
+    kills = sum((one.kills for one in shared.values()), Counter[str]())
+    report.note("Kills on this path: " + ", ".join(f"{kills[moment]} {moment}" for moment in _MOMENTS))
+    for title, one in shared.items():
+        report.require(one.passed(results[title]), f"each kill happens, and does no harm ({title})")
 
 
 def _question(subject: str) -> str:

@@ -1,12 +1,9 @@
 """Sends and receives mail while workers, Redis and PostgreSQL are killed, and counts what became of it.
 
-Run it as `make faults`. It exits with 1 if a mail was lost, duplicated or needlessly left `unknown`, or
-if a shared mailbox does not show each reply exactly once.
+No mail may be lost, duplicated or needlessly left `unknown`.
 """
 
-import argparse
 import random
-import sys
 import threading
 import time
 from collections import Counter
@@ -16,13 +13,12 @@ from contextlib import suppress
 from functools import partial
 from typing import Any
 
-import redis
 import requests
 from celery import Celery
 
-from benchmarks import faults_mailbox
 from benchmarks.environment import environment, mailbox, query
-from benchmarks.table import print_table
+from benchmarks.faults import mailboxes, outages
+from benchmarks.faults.report import Report
 from tests.support.calls import mail, unique
 from tests.support.providers import FakeProvider
 from tests.support.waiting import until
@@ -43,13 +39,18 @@ _NUMBERED = "subject LIKE 'Mail %'"
 class FaultRun:
     """One run. Half the mail is sent through each provider. Half is received by push, and half by IMAP.
 
-    Meanwhile, the agents of the `desks` reply to the mail in their mailboxes.
+    Meanwhile, agents reply to the mail in the `shared` mailboxes.
     """
 
     def __init__(
-        self, product: Any, provider: Any, dovecot: Any, count: int, desks: dict[str, faults_mailbox.Desk]
+        self,
+        product: Any,
+        provider: Any,
+        dovecot: Any,
+        count: int,
+        shared: dict[str, mailboxes.SharedMailbox],
     ) -> None:
-        self.desks = desks
+        self.shared = shared
         self.product, self.provider, self.dovecot, self.count = product, provider, dovecot, count
         self.query = partial(query, product)
         self.done, self.finished = 0, threading.Event()
@@ -65,14 +66,14 @@ class FaultRun:
             product.start("beat")
 
     def run(self, kills: int, seed: int) -> None:
-        with ThreadPoolExecutor(2 + len(self.desks)) as background, ThreadPoolExecutor(CLIENTS) as clients:
+        with ThreadPoolExecutor(2 + len(self.shared)) as background, ThreadPoolExecutor(CLIENTS) as clients:
             polling, faults = (
                 background.submit(self.keep_polling),
                 background.submit(self.inject_faults, kills, seed),
             )
             replying = [
-                background.submit(desk.work, lambda: self.done / self.count, _call, self.finished)
-                for desk in self.desks.values()
+                background.submit(one.work, lambda: self.done / self.count, _call, self.finished)
+                for one in self.shared.values()
             ]
             try:
                 list(clients.map(self.send_and_receive, range(self.count)))
@@ -107,7 +108,9 @@ class FaultRun:
 
     def inject_faults(self, kills: int, seed: int) -> None:
         """Cause the faults in random order, spread evenly over the run."""
-        faults = [self.kill_a_worker] * kills + [self.wipe_redis, self.stop_redis, self.crash_postgres]
+        faults: list[Callable[[], None]] = [self.kill_a_worker] * kills
+        for outage in (outages.wipe_redis, outages.stop_redis, outages.crash_postgres):
+            faults.append(partial(outage, self.product))
         random.Random(seed).shuffle(faults)
         for index, fault in enumerate(faults, 1):
             while self.done < self.count * index / (len(faults) + 1):
@@ -123,19 +126,6 @@ class FaultRun:
         self.product.kill(self.workers.pop(0))
         self.workers.append(self.product.start("worker"))
 
-    def wipe_redis(self) -> None:
-        redis.Redis.from_url(self.product.redis.url).flushall()
-
-    def stop_redis(self) -> None:
-        self.product.redis.stop()
-        time.sleep(5)
-        self.product.redis.start()
-
-    def crash_postgres(self) -> None:
-        self.product.postgres.stop("immediate")
-        time.sleep(2)
-        self.product.postgres.start()
-
     def statuses(self) -> dict[str, str]:
         return dict(
             self.query(f"SELECT uid::text, status FROM email_tools_outboundmessage WHERE {_NUMBERED}")
@@ -146,16 +136,20 @@ class FaultRun:
             stored = self.query(f"SELECT count(*) FROM inboxes_message WHERE {_NUMBERED}")[0][0]
             return stored >= self.count and {"queued", "sending"}.isdisjoint(self.statuses().values())
 
+        def all_looked_up() -> bool:
+            """A mail that never reached the provider stays `unknown`, however long the run waits."""
+            statuses, left = self.statuses(), {sent.subject for sent in self.provider.sent}
+            return all(statuses.get(self.accepted[subject]) != "unknown" for subject in left)
+
         with suppress(AssertionError):  # What is still missing by then is counted as lost.
             until(all_processed, "all mail", 120 + self.count / 20, pause=1)
-            until(lambda: "unknown" not in self.statuses().values(), "look-ups", RECONCILE_SECONDS, pause=1)
+            until(all_looked_up, "look-ups", RECONCILE_SECONDS, pause=1)
         with suppress(AssertionError):
             until(
-                lambda: all(desk.is_settled() for desk in self.desks.values()), "the mailboxes", 120, pause=1
+                lambda: all(one.is_settled() for one in self.shared.values()), "the mailboxes", 120, pause=1
             )
 
-    def report(self) -> bool:
-        """Print the results. Return True if the faults interrupted some sends, and still did no harm."""
+    def add_results(self, report: Report) -> None:
         copies, statuses = Counter(sent.subject for sent in self.provider.sent), self.statuses()
         stored = Counter(subject for (subject,) in self.query("SELECT subject FROM inboxes_message"))
         rows: list[list[Any]] = []
@@ -182,16 +176,19 @@ class FaultRun:
             "`unknown`, had left",
             "`unknown`, had not",
         ]
-        print_table(headings, rows)
+        report.table(headings, rows)
         cut_off = self.query(
             f"SELECT count(uncertain_since) FROM email_tools_outboundmessage WHERE {_NUMBERED}"
         )
-        print(f"\nSends that a fault cut off before their answer was stored: {cut_off[0][0]}")
+        report.note(f"Sends that a fault cut off before their answer was stored: {cut_off[0][0]}")
         postmark, resend = rows[:2]
         # No mail that the provider has may stay `unknown`, because a look-up finds it. With Resend none may
         # at all, because its idempotency key makes a retry safe.
         needlessly_unknown = postmark[5] or resend[5] or resend[6]
-        return cut_off[0][0] > 0 and not needlessly_unknown and not any(row[3] or row[4] for row in rows)
+        report.require(not needlessly_unknown, "no mail is needlessly left `unknown`")
+        report.require(not any(row[3] for row in rows), "no mail is lost")
+        report.require(not any(row[4] for row in rows), "no mail is duplicated")
+        report.require(cut_off[0][0] > 0, "the faults interrupt some sends")
 
 
 def _call(agent: Any, tool: str, **arguments: Any) -> Any:
@@ -210,21 +207,14 @@ def _retry_until_accepted(call: Callable[[], Any]) -> Any:
     return until(attempt, "the server to take a call", 120)
 
 
-def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--mails", type=int, default=10_000, help="in each direction")
-    parser.add_argument("--kills", type=int, default=20)
-    parser.add_argument("--seed", type=int, default=1, help="for the order of the faults")
-    options = parser.parse_args()
+def run(mails: int, kills: int, seed: int) -> Report:
+    report = Report("Providers and mailboxes")
     with FakeProvider(PROVIDER_SECONDS) as provider, environment() as (product, dovecot):
         product.web()
-        replies, rounds = max(options.mails // MAILS_PER_REPLY, 10), options.kills // KILLS_PER_ROUND
-        with faults_mailbox.desks(product, dovecot, replies, rounds) as desks:
-            fault_run = FaultRun(product, provider, dovecot, options.mails, desks)
-            fault_run.run(options.kills, options.seed)
-            passed = [fault_run.report(), faults_mailbox.report(desks)]
-    sys.exit(0 if all(passed) else 1)
-
-
-if __name__ == "__main__":
-    main()
+        replies, rounds = max(mails // MAILS_PER_REPLY, 10), kills // KILLS_PER_ROUND
+        with mailboxes.shared_mailboxes(product, dovecot, replies, rounds) as shared:
+            fault_run = FaultRun(product, provider, dovecot, mails, shared)
+            fault_run.run(kills, seed)
+            fault_run.add_results(report)
+            mailboxes.add_results(report, shared)
+    return report

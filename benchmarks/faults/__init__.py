@@ -1,0 +1,1 @@
+"""`make faults`: checks that no mail is lost or sent twice when processes and servers die."""
