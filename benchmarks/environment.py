@@ -9,6 +9,21 @@ import psycopg
 
 from tests.support.dovecot import dovecot_server
 from tests.support.product import installation
+from tests.support.waiting import until
+
+# Settings for Dovecot. By default each session has a process and an inotify instance of its own, and 1,000
+# is too many of both.
+MANY_IMAP_SESSIONS = """
+service imap {
+  client_limit = 50
+  service_count = 0
+  vsz_limit = 2G
+}
+"""
+_IDLING = """
+    SELECT count(*) FROM inboxes_idleconnection JOIN inboxes_inbox ON id = inbox_id
+    WHERE state = 'connected' AND next_poll_at > now()
+"""
 
 
 @contextmanager
@@ -34,3 +49,8 @@ def query(product: Any, sql: str, *arguments: Any) -> list[Any]:
     with psycopg.connect(product.env["DATABASE_URL"], autocommit=True) as connection:
         cursor = connection.execute(sql, arguments or None)
         return cursor.fetchall() if cursor.description else []
+
+
+def wait_for_idle(product: Any, mailboxes: int) -> None:
+    """Wait until this many mailboxes have their IDLE connection and have been polled."""
+    until(lambda: query(product, _IDLING) == [(mailboxes,)], "all IDLE connections", 600, pause=1)

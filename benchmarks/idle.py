@@ -15,7 +15,7 @@ from typing import Any
 
 import psycopg
 
-from benchmarks.environment import environment, mailbox, query
+from benchmarks.environment import MANY_IMAP_SESSIONS, environment, mailbox, query, wait_for_idle
 from benchmarks.table import print_table
 from tests.support.calls import mail
 from tests.support.waiting import until
@@ -23,18 +23,6 @@ from tests.support.waiting import until
 TARGET_SECONDS, TARGET_MEGABYTES = 2, 300
 MAILS_PER_SECOND = 4
 QUIET_SECONDS = 10
-# By default each session has a process and an inotify instance of its own, and 1,000 is too many of both.
-_DOVECOT_CONFIG = """
-service imap {
-  client_limit = 50
-  service_count = 0
-  vsz_limit = 2G
-}
-"""
-_READY = """
-    SELECT count(*) FROM inboxes_idleconnection JOIN inboxes_inbox ON id = inbox_id
-    WHERE state = 'connected' AND next_poll_at > now()
-"""
 
 
 def _megabytes(pid: int) -> float:
@@ -72,14 +60,14 @@ def main() -> None:
     parser.add_argument("--mails", type=int, default=200)
     options = parser.parse_args()
     users = [f"box{number}@example.com" for number in range(options.mailboxes)]
-    with environment(dovecot_config=_DOVECOT_CONFIG, MAILWARD_LEASE_SECONDS="120") as (product, dovecot):
+    with environment("production", MANY_IMAP_SESSIONS, MAILWARD_LEASE_SECONDS="120") as (product, dovecot):
         worker = product.start("worker", "--only", "poll")
         until(lambda: query(product, "SELECT 1 FROM integrations_heartbeat"), "the worker")
         before = _megabytes(worker.pid)
         keys = {"idle": True, "poll_interval_minutes": 1440}
         product.apply(inboxes=[mailbox(product, dovecot, user, name=user, **keys) for user in users])
         start = time.monotonic()
-        until(lambda: query(product, _READY) == [(len(users),)], "all connections", 600, pause=1)
+        wait_for_idle(product, len(users))
         connecting = time.monotonic() - start
 
         cpu = _cpu_seconds(worker.pid)

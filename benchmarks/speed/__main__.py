@@ -1,14 +1,29 @@
 """Measures Mailward beside its peers, and prints a table. Run it as `make benchmark`."""
 
 import argparse
+from collections.abc import Callable, Iterator
 
-from benchmarks.speed import admin, embedded, mailboxes, polling, reading, searching, sending, threads
+from benchmarks.speed import (
+    admin,
+    embedded,
+    mailboxes,
+    over_mcp,
+    polling,
+    reading,
+    replying,
+    searching,
+    sending,
+    threads,
+)
+from benchmarks.speed.results import Result
 from benchmarks.table import print_table
 
-BENCHMARKS = {
+BENCHMARKS: dict[str, Callable[[], Iterator[Result]]] = {
     "poll": polling.rate,
     "drain": sending.drain,
     "accept": sending.accept,
+    "mcp": lambda: over_mcp.compare(options.mcp_mails),
+    "reply": lambda: replying.latency(options.reply_mailboxes, options.reply_workers, options.reply_mails),
     "read": reading.growth,
     "search": searching.growth,
     "threads": threads.growth,
@@ -20,5 +35,10 @@ BENCHMARKS = {
 
 parser = argparse.ArgumentParser(description=__doc__)
 parser.add_argument("--only", nargs="+", choices=list(BENCHMARKS), default=list(BENCHMARKS))
-results = (result for name in parser.parse_args().only for result in BENCHMARKS[name]())
+parser.add_argument("--mcp-mails", type=int, default=10_000)
+parser.add_argument("--reply-mailboxes", type=int, default=100)
+parser.add_argument("--reply-workers", type=int, default=10)
+parser.add_argument("--reply-mails", type=int, default=200)
+options = parser.parse_args()
+results = (result for name in options.only for result in BENCHMARKS[name]())
 print_table(["Work", "Mailward", "Compared with", "Target", "Holds"], (result.cells for result in results))

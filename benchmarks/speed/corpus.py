@@ -9,21 +9,37 @@ from itertools import accumulate
 _WORDS = 20_000
 
 
+class Vocabulary:
+    """Made-up words. As in real text, a word's frequency falls with its rank."""
+
+    def __init__(self, rng: random.Random) -> None:
+        self._rng = rng
+        letters = string.ascii_lowercase
+        self._words = ["".join(rng.choices(letters, k=rng.randint(3, 9))) for _ in range(_WORDS)]
+        self._weights = list(accumulate(1 / rank for rank in range(1, _WORDS + 1)))
+
+    def words(self, count: int) -> list[str]:
+        return self._rng.choices(self._words, cum_weights=self._weights, k=count)
+
+
+def with_file(body: str, rng: random.Random) -> str:
+    """Add a 100 KB file to a body that starts with its Content-Type header."""
+    return (
+        f'Content-Type: multipart/mixed; boundary="part"\n\n--part\n{body}\n--part\n'
+        "Content-Type: application/pdf\nContent-Transfer-Encoding: base64\n"
+        'Content-Disposition: attachment; filename="report.pdf"\n\n'
+        f"{base64.encodebytes(rng.randbytes(100_000)).decode()}--part--"
+    )
+
+
 def mails(count: int, words: int = 640, files: bool = True) -> Iterator[bytes]:
     rng = random.Random(1)
-    vocabulary = ["".join(rng.choices(string.ascii_lowercase, k=rng.randint(3, 9))) for _ in range(_WORDS)]
-    # As in real text, a word's frequency falls with its rank.
-    weights = list(accumulate(1 / rank for rank in range(1, _WORDS + 1)))
+    vocabulary = Vocabulary(rng)
     for number in range(count):
-        lines = (rng.choices(vocabulary, cum_weights=weights, k=10) for _ in range(words // 10))
+        lines = (vocabulary.words(10) for _ in range(words // 10))
         body = "Content-Type: text/plain; charset=utf-8\n\n" + "\n".join(map(" ".join, lines))
         if files and number % 5 == 0:
-            body = (
-                f'Content-Type: multipart/mixed; boundary="part"\n\n--part\n{body}\n--part\n'
-                "Content-Type: application/pdf\nContent-Transfer-Encoding: base64\n"
-                'Content-Disposition: attachment; filename="report.pdf"\n\n'
-                f"{base64.encodebytes(rng.randbytes(100_000)).decode()}--part--"
-            )
+            body = with_file(body, rng)
         parent = f"<{number - 1}@example.org>"
         head = (
             f"From: Sender {number % 500} <sender{number % 500}@example.org>\nTo: support@example.com\n"
