@@ -7,7 +7,22 @@ from psycopg import OperationalError
 from psycopg_pool import ConnectionPool
 
 
+def _keep_trying(pool: ConnectionPool) -> None:
+    """Start another attempt to connect, if the pool has given one up while a caller is waiting.
+
+    The pool itself tries again only for the next caller. Those who wait already would run into their
+    timeout, although the database is back.
+    """
+    if pool.get_stats()["requests_waiting"]:
+        pool.check()
+
+
 class DatabaseWrapper(base.DatabaseWrapper):
+    def __init__(self, *args: Any, **kwargs: Any) -> None:
+        super().__init__(*args, **kwargs)
+        if pool_options := self.settings_dict["OPTIONS"].get("pool"):
+            pool_options["reconnect_failed"] = _keep_trying
+
     def get_new_connection(self, conn_params: dict[str, Any]) -> Any:
         """Take a working connection from the pool.
 
