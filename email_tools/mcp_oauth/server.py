@@ -3,6 +3,7 @@
 import secrets
 from datetime import timedelta
 from typing import Any
+from uuid import UUID
 
 from django.utils import timezone
 from oauth2_provider.models import RefreshToken
@@ -43,6 +44,9 @@ class Validator(OAuth2Validator):
         request.code = digest(code)  # The later steps find the stored code by this attribute.
         lock(f"mcp-token:{request.code}")
         if not super().validate_code(client_id, request.code, client, request, *args, **kwargs):
+            # OAuth 2.1, 4.1.3: either use of the code may have been a thief's.
+            grant = grants.active().filter(token_family=_token_family(request), client=client)
+            grants.end(grant, "Its authorization code was used again, so it may have been stolen.")
             return False
         # The consent page stored the choice of agent with the code.
         request.agent = grants.own_agents(request.user).filter(pk=request.claims["agent"]).first()
@@ -68,8 +72,11 @@ class Validator(OAuth2Validator):
     def save_bearer_token(self, token: dict[str, Any], request: Request, *args: Any, **kwargs: Any) -> None:
         super().save_bearer_token(token, request, *args, **kwargs)
         if request.grant_type == "authorization_code":
-            first = RefreshToken.objects.get(token_checksum=digest(token["refresh_token"]))
-            grants.start(request.user, request.agent, request.client, first.token_family)
+            family = _token_family(request)
+            RefreshToken.objects.filter(token_checksum=digest(token["refresh_token"])).update(
+                token_family=family
+            )
+            grants.start(request.user, request.agent, request.client, family)
 
     def revoke_token(
         self, token: str, token_type_hint: str | None, request: Request, *args: Any, **kwargs: Any
@@ -80,6 +87,15 @@ class Validator(OAuth2Validator):
         found = found or tokens.filter(access_token__token_checksum=digest(token)).first()
         if found:
             grants.end(grants.active().filter(token_family=found.token_family), "Its client revoked it.")
+
+
+def _token_family(request: Request) -> UUID:
+    """Return the id that all tokens from this request's authorization code share.
+
+    The library deletes a used code, so a second use finds the grant by this id. The PKCE verifier is part of
+    it, so that someone who has seen only the code, as in a browser's history, cannot end the grant.
+    """
+    return UUID(digest(f"{request.code} {request.code_verifier}")[:32])
 
 
 def _new_token(request: Request) -> str:

@@ -16,7 +16,7 @@ class McpGrant(models.Model):
     # The person who consented.
     user = models.ForeignKey(settings.AUTH_USER_MODEL, models.SET_NULL, null=True, related_name="+")
     client = models.ForeignKey(settings.OAUTH2_PROVIDER_APPLICATION_MODEL, models.PROTECT, related_name="+")
-    # django-oauth-toolkit gives this id to the first refresh token, and to each one that replaces it.
+    # The first refresh token has this id, and django-oauth-toolkit passes it to each one that replaces it.
     token_family = models.UUIDField(unique=True)
 
     def __str__(self) -> str:

@@ -115,7 +115,24 @@ def test_a_code_works_once_for_its_client_and_verifier(assistant, member, agent)
     assert not McpGrant.objects.exists()
     responses = at_once([lambda: assistant.exchange(code)] * 3)
     assert sorted(response.status_code for response in responses) == [200, 400, 400]
-    assert McpGrant.objects.count() == 1 and assistant.works
+    assert McpGrant.objects.count() == 1
+
+
+def test_a_code_that_is_used_again_with_its_verifier_ends_only_its_own_grant(assistant, member, agent):
+    other = Assistant(assistant.client_id).connect(member, agent)
+    code = assistant.code(member, agent)
+    assert assistant.exchange(code).status_code == assistant.refresh().status_code == 200
+    assistant.key = McpGrant.objects.latest("pk").key
+    for changes in [
+        {"code_verifier": "w" * 50},
+        {"code_verifier": None},
+        {"client_id": Assistant.register().client_id},
+    ]:
+        assert assistant.exchange(code, **changes).status_code == 400 and assistant.works, changes
+    assert assistant.exchange(code).json()["error"] == "invalid_grant"
+    assert "code was used again" in logged("settings.changed")[-1].data["reason"]
+    assert_ended(assistant)
+    assert other.works
 
 
 def test_a_code_expires_and_needs_its_person_to_own_the_agent(assistant, admin, member, agent):
