@@ -8,12 +8,11 @@ from uuid import UUID
 
 from django.db.models import Q
 
-from activity.log import record
-from email_tools import thread_state
+from email_tools import thread_log, thread_state
 from email_tools.models import OutboundMessage
 from email_tools.policy import answer_once
 from email_tools.thread_coverage import HUMAN
-from inboxes import labels, order, unread
+from inboxes import order, unread
 from inboxes.access import RECEIVED
 from inboxes.imap.writing import DELETED
 from inboxes.models import Folder, Inbox, Location, Message, Thread
@@ -45,7 +44,8 @@ def apply_changes(inbox: Inbox, changes: MailboxChanges) -> None:
         # A first poll finds \Answered on much old mail, which is no news to a listener.
         is_news = thread.uid in left or thread.uid in returned or not _all_backfilled(answered[thread.uid])
         if thread.status != status and is_news:
-            log_change(thread)
+            after = thread_log.state_of(thread, [inbox])
+            thread_log.record_for_person(thread, {**after, "status": status}, after)
     if answered:
         answer_once.cancel_outdated(answered.keys())
     if filed:
@@ -95,19 +95,3 @@ def _is_filed(thread: Thread, left: list[Message]) -> bool:
     if order.newest_id(received.filter(HUMAN)) not in left_ids:
         return False
     return remaining.isdisjoint(received.filter(HUMAN, covered_by=None).values_list("pk", flat=True))
-
-
-def log_change(thread: Thread) -> None:
-    """Log that a person has changed the thread's status or labels in the mailbox."""
-    assert thread.inbox is not None
-    record(
-        "thread.updated",
-        inbox_id=thread.inbox_id,
-        data={
-            "thread_id": str(thread.uid),
-            "inbox": thread.inbox.name,
-            "status": thread.status,
-            "labels": labels.of_threads([thread], [thread.inbox])[thread.pk],
-            "by": "person",
-        },
-    )

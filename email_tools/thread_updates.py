@@ -4,8 +4,7 @@ from collections.abc import Collection
 
 from django.db import transaction
 
-from activity.log import record
-from email_tools import thread_coverage, thread_state
+from email_tools import thread_coverage, thread_log, thread_state
 from email_tools.writeback.threads import written_back
 from inboxes import labels, order
 from inboxes.fields import label_key
@@ -51,21 +50,10 @@ def apply_for_person(
             if human.filter(order.later_than(seen_mail_id)).exists():
                 raise UserFacingError("New mail arrived after you opened this page. Read it first.")
 
-        before = _state(locked, inboxes)
+        before = thread_log.state_of(locked, inboxes)
         apply(locked, status=status, add_labels=add_labels, remove_labels=remove_labels)
-        after = _state(locked, inboxes)
+        after = thread_log.state_of(locked, inboxes)
         if after == before:
             return None
-        inbox_name = locked.inbox.name if locked.inbox else None
-        record(
-            "thread.updated",
-            actor=actor,
-            agent=locked.agent,
-            inbox_id=locked.inbox_id,
-            data={"thread_id": str(locked.uid), "inbox": inbox_name, **after, "by": "person"},
-        )
+        thread_log.record_for_person(locked, before, after, actor=actor)
     return locked
-
-
-def _state(thread: Thread, inboxes: Collection[Inbox]) -> dict[str, object]:
-    return {"status": thread.status, "labels": labels.of_threads([thread], inboxes)[thread.pk]}

@@ -31,7 +31,7 @@ def summary(entry: Activity) -> str:
     if data.get("erased"):
         return "(deleted)"
     if entry.type == "thread.updated":
-        return f"Status: {data.get('status')}. Labels: {_value('labels', data.get('labels'))}."
+        return f"Status: {_with_old_value(data, 'status')}. Labels: {_with_old_value(data, 'labels')}."
     about = data.get("subject") or data.get("schedule") or data.get("tool")
     why = data.get("reason") or data.get("detail") or data.get("error")
     return ": ".join(str(part) for part in (about, why) if part) or "-"
@@ -50,8 +50,17 @@ def changes(entry: Activity) -> list[tuple[str, str]]:
 
 def facts(entry: Activity) -> list[tuple[str, str]]:
     rest = {name: value for name, value in entry.data.items() if name not in ("changes", "before")}
-    rows = [(name, _value(name, value)) for name, value in rest.items() if value not in ("", None)]
+    rows = [
+        (name, _with_old_value(entry.data, name)) for name, value in rest.items() if value not in ("", None)
+    ]
     return [(name.replace("_", " ").capitalize(), text) for name, text in [*rows, *changes(entry)]]
+
+
+def _with_old_value(data: dict[str, Any], name: str) -> str:
+    """Describe a value, after the one that it replaced if the entry is about a thread."""
+    value = data.get(name)
+    old = data.get("before", {}).get(name, value) if "thread_id" in data else value
+    return _value(name, value) if old == value else f"{_value(name, old)} → {_value(name, value)}"
 
 
 def _value(setting: str, value: Any) -> str:

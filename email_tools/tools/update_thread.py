@@ -6,8 +6,7 @@ from typing import Any
 from django.db import transaction
 from rest_framework import serializers
 
-from activity.log import record
-from email_tools import conversation, thread_access, thread_coverage, thread_state, thread_updates
+from email_tools import conversation, thread_access, thread_coverage, thread_log, thread_state, thread_updates
 from email_tools.policy.answer_once import Conflict, thread_changed
 from email_tools.thread_access import Resolved
 from email_tools.tools.arguments.base import Arguments, Choice, Items, Line, identifier
@@ -83,6 +82,8 @@ class UpdateThread(Tool):
             _check_labels(caller, found.thread, arguments)
             _check_nothing_unseen(caller, found, closing=arguments.get("status") == Thread.Status.DONE)
 
+            inboxes = list(access.inboxes(caller))
+            before = thread_log.state_of(found.thread, inboxes)
             thread_updates.apply(
                 found.thread,
                 status=arguments.get("status"),
@@ -94,7 +95,9 @@ class UpdateThread(Tool):
 
             [summary] = summaries(caller, [found.thread])
             if "status" in arguments or arguments.get("add_labels") or arguments.get("remove_labels"):
-                _log(caller, found.thread, summary)
+                # Not from the summary, which may hide the labels from a subscriber.
+                after = thread_log.state_of(found.thread, inboxes)
+                thread_log.record_for_agent(found.thread, before, after, caller)
         return {"ok": True, "notice": UNTRUSTED_WARNING, "thread": summary}
 
 
@@ -139,21 +142,3 @@ def _set_unread(caller: Caller, found: Resolved, is_unread: bool) -> None:
         found.mail if found.mail and conversation.is_received(found.mail) else found.newest_received
     ):
         unread.mark_unread(caller.agent, readable.filter(pk=mail.pk))
-
-
-def _log(caller: Caller, thread: Thread, summary: ThreadSummary) -> None:
-    record(
-        "thread.updated",
-        agent=caller.agent,
-        context=caller.context,
-        subscriber=caller.subscriber,
-        inbox_id=thread.inbox_id,
-        data={
-            "thread_id": summary["id"],
-            "inbox": summary["inbox"],
-            "status": summary["status"],
-            # The summary may hide them from a subscriber.
-            "labels": labels.of_threads([thread], access.inboxes(caller))[thread.pk],
-            "agent": caller.agent.name,
-        },
-    )

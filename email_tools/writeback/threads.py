@@ -7,7 +7,7 @@ from typing import Any
 from django.db.models import Exists, OuterRef
 from django.dispatch import receiver
 
-from email_tools import thread_people, thread_state
+from email_tools import thread_log, thread_state
 from inboxes import keywords, labels
 from inboxes.models import Folder, Inbox, Location, MailboxJob, Thread
 from inboxes.signals import MailboxChanges, mailbox_changed
@@ -69,6 +69,7 @@ def _follow_labels(inbox: Inbox, thread: Thread, changes: MailboxChanges) -> Non
         for location in read.filter(message__in=thread_state.received_in(thread)):
             lost -= keywords.label_keys(inbox, location.flags)
     if gained or lost:
+        before = thread_log.state_of(thread, [inbox])
         labels.add(thread, gained)
         labels.remove(thread, lost)
-        thread_people.log_change(thread)
+        thread_log.record_for_person(thread, before, thread_log.state_of(thread, [inbox]))

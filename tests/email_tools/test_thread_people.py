@@ -175,7 +175,10 @@ def test_filing_closes_a_thread_for_every_agent_and_moving_it_back_opens_it(agen
     change(agent, returned=[asked])
     assert status(agent, asked) == "open" and claim(agent)
     common = {"thread_id": str(asked.thread_id), "inbox": agent.name, "labels": [], "by": "person"}
-    expected = [{**common, "status": "done"}, {**common, "status": "open"}]
+    expected = [
+        {**common, "status": "done", "before": {"status": "open", "labels": []}},
+        {**common, "status": "open", "before": {"status": "done", "labels": []}},
+    ]
     assert [entry.data for entry in logged("thread.updated")] == expected
 
 

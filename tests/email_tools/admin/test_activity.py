@@ -226,4 +226,5 @@ def test_an_entry_that_has_lost_its_data_still_opens(admin, data):
 def test_a_member_finds_their_change_to_a_thread_by_its_type(member, give_agent):
     give_agent(member, "apricot")
     member.press(Thread.objects.get(), "Close")
-    assert "Status: done. Labels: (empty)." in member.read(url_of(Activity), type="thread.updated")
+    assert "Status: waiting → done. Labels: (empty)." in member.read(url_of(Activity), type="thread.updated")
+    assert "waiting → done" in member.read(page_of(logged("thread.updated")[0]))

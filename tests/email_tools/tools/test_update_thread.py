@@ -40,6 +40,7 @@ def test_closing_and_labelling_is_shared_and_logged(agent, new_agent):
         ("done", ["Billing", "Bug"]),
         ("open", ["Billing"]),
     ]
+    assert logged("thread.updated")[-1].data["before"] == {"status": "done", "labels": ["Billing", "Bug"]}
 
 
 def test_read_state_is_per_agent_and_not_logged(agent, new_agent):

@@ -34,6 +34,7 @@ def test_a_persons_keywords_become_labels(desk, person):
     desk.poll()
     assert desk.thread("Help")["labels"] == ["billing", "To do", "Größe"]
     assert logged("thread.updated")[-1].data["labels"] == ["billing", "To do", "Größe"]
+    assert logged("thread.updated")[-1].data["before"] == {"status": "open", "labels": []}
     person.unflag(INBOX, "Help", *KEYWORDS)
     desk.poll()
     assert desk.thread("Help")["labels"] == ["billing"]
