@@ -43,6 +43,8 @@ CALL_REFUSED = "call.refused"
 CREDENTIAL_REFUSED = "credential.refused"
 # Logged when a post to the webhook URL of an inbox or an integration is refused.
 HOOK_REFUSED = "hook.refused"
+# Logged when a login to the admin fails for a user who exists.
+LOGIN_FAILED = "login.failed"
 # No webhook is sent for these, not even to a listener that subscribes to `*`.
 LOG_ONLY_TYPES = {
     SETTINGS_CHANGED,
@@ -54,6 +56,7 @@ LOG_ONLY_TYPES = {
     CALL_REFUSED,
     CREDENTIAL_REFUSED,
     HOOK_REFUSED,
+    LOGIN_FAILED,
 }
 
 

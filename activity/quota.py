@@ -9,17 +9,19 @@ from activity.models import (
     HISTORY_FAILED,
     HOOK_REFUSED,
     IDLE_FAILED,
+    LOGIN_FAILED,
     WRITE_FAILED,
     Activity,
     LogQuota,
 )
 from integrations.lib.text import one_line
 
-# For each limited type, two keys of `data`: the name of the agent or inbox, and the error message.
+# For each limited type, two keys of `data`: the name of the agent, inbox or user, and the error message.
 LIMITED_TYPES = {
     "email.refused": ("agent", "detail"),
     CALL_REFUSED: ("agent", "detail"),
     HOOK_REFUSED: ("name", "detail"),
+    LOGIN_FAILED: ("name", "detail"),
     "inbox.poll_failed": ("inbox", "error"),
     HISTORY_FAILED: ("inbox", "error"),
     IDLE_FAILED: ("inbox", "error"),

@@ -5,12 +5,13 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any
 
+from django.contrib.auth.models import User
 from django.db import transaction
 from django.utils import timezone
 
 from activity import quota
 from activity.log import record
-from activity.models import CALL_REFUSED, CREDENTIAL_REFUSED, HOOK_REFUSED
+from activity.models import CALL_REFUSED, CREDENTIAL_REFUSED, HOOK_REFUSED, LOGIN_FAILED
 from integrations.auth.credentials import Caller
 from integrations.lib.errors import Refusal
 from integrations.lib.text import one_line
@@ -63,6 +64,13 @@ def _without_values(fields: dict[str, list[str]]) -> dict[str, str]:
         for name, messages in list(fields.items())[:5]
     ]
     return {"detail": f"Invalid arguments: {', '.join(names)}.", "reason": one_line(" ".join(reasons), 1000)}
+
+
+def record_failed_login(username: str, address: str | None) -> None:
+    """Log a failed login to the admin. A name that no user has is not logged: it may be a password."""
+    if User.objects.filter(username=username).exists():
+        detail = f"A login from {address or 'an unknown address'} failed."
+        record(LOGIN_FAILED, data={"name": username[:100], "detail": detail})
 
 
 def record_unauthenticated(bearer: str) -> None:

@@ -1,4 +1,4 @@
-"""Finds the address of the real client behind MAILWARD_TRUSTED_PROXIES, for the login lockout."""
+"""Finds the address of the real client behind MAILWARD_TRUSTED_PROXIES, for failed logins."""
 
 import re
 from ipaddress import IPv4Address, IPv6Address, ip_address

@@ -5,7 +5,7 @@ from functools import wraps
 from typing import Any
 
 from django.contrib.auth.models import AbstractBaseUser
-from django.core.exceptions import BadRequest
+from django.core.exceptions import BadRequest, ValidationError
 from django.core.paginator import InvalidPage
 from django.http import Http404, HttpRequest, HttpResponse
 from django.shortcuts import redirect
@@ -14,7 +14,9 @@ from unfold.forms import AuthenticationForm
 from unfold.sites import UnfoldAdminSite
 
 from activity.log import record_change
+from activity.refusals import record_failed_login
 from config.admin import navigation
+from config.client_address import client_address
 from config.provisioning.members import GROUP
 from integrations.admin import double_clicks, interrupted
 
@@ -25,6 +27,13 @@ def _may_enter(user: Any) -> bool:
 
 class LoginForm(AuthenticationForm):
     error_messages = {"invalid_login": "This user name and password do not match. Both are case-sensitive."}
+
+    def clean(self) -> Any:
+        try:
+            return super().clean()
+        except ValidationError:
+            record_failed_login(self.cleaned_data["username"], client_address(self.request))
+            raise
 
     def confirm_login_allowed(self, user: AbstractBaseUser) -> None:
         if not _may_enter(user):

@@ -8,7 +8,7 @@ from django.contrib import admin
 from django.db.models import OuterRef, Q, QuerySet, Subquery
 from django.http import HttpRequest
 
-from activity.models import LOG_ONLY_TYPES, SETTINGS_CHANGED, THREAD_CLAIMED, TYPES, Activity
+from activity.models import LOG_ONLY_TYPES, LOGIN_FAILED, SETTINGS_CHANGED, THREAD_CLAIMED, TYPES, Activity
 from email_tools.admin import activity_search, activity_text
 from email_tools.admin.filters import by_agent, by_inbox
 from email_tools.admin.scope import activity_conditions, visible_activity
@@ -21,9 +21,8 @@ from integrations.models import Context
 
 
 def _types(request: HttpRequest) -> list[tuple[str, str]]:
-    names = [*TYPES, *sorted(LOG_ONLY_TYPES - {SETTINGS_CHANGED})]
-    names += [SETTINGS_CHANGED] * scope.is_admin(request)
-    return [(name, name) for name in names]
+    hidden = set() if scope.is_admin(request) else {LOGIN_FAILED, SETTINGS_CHANGED}
+    return [(name, name) for name in [*TYPES, *sorted(LOG_ONLY_TYPES - hidden)]]
 
 
 def _with_mail(entries: QuerySet[Activity]) -> QuerySet[Activity]:

@@ -6,7 +6,9 @@ from django.contrib.auth.models import User
 from django.db.models import F
 from django.test import Client
 
+from activity.models import Activity
 from integrations.admin.markup import page_of, url_of
+from tests.support.inprocess import logged
 from tests.support.visitor import PASSWORD, admin_pages
 
 
@@ -26,6 +28,22 @@ def test_five_failures_lock_that_name_at_that_address_for_a_while(admin, member)
 def test_a_failed_login_stores_no_password(admin):
     log_in("admin", "nearly-the-password")
     assert "nearly-the-password" not in str(AccessAttempt.objects.values().get())
+
+
+def test_a_failed_login_is_logged_for_admins_if_the_user_exists(admin, member):
+    log_in("maria")
+    log_in("a-password-in-the-wrong-field")
+    log_in("maria", "nearly-the-password", address="192.0.2.7")
+    [entry] = logged("login.failed")
+    assert (entry.actor, entry.data) == ("", {"name": "maria", "detail": "A login from 192.0.2.7 failed."})
+    assert admin.listed(Activity, type="login.failed") == [entry]
+    assert entry not in member.listed(Activity)
+
+
+def test_logins_during_a_lockout_cannot_flood_the_log(admin, monkeypatch):
+    monkeypatch.setattr("activity.quota.ENTRIES_PER_HOUR", 6)
+    assert [log_in("admin", "wrong").status_code for _ in range(9)][-1] == 429
+    assert [entry.data.get("more_not_logged") for entry in logged("login.failed")] == [None] * 6 + [True]
 
 
 @pytest.mark.parametrize("name", ["outsider", "nobody", "a\0b", "x" * 3000, ""], ids=range(5))
