@@ -5,10 +5,10 @@ backfilled or given up. Their cost therefore does not grow with the stored mail.
 """
 
 from collections import Counter
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import datetime
 
-from django.db.models import Count, Exists, F, OuterRef, Q, QuerySet
+from django.db.models import Count, Exists, F, OuterRef, Q, QuerySet, Subquery
 from django.db.models.functions import Coalesce, Now
 from django.utils import timezone
 
@@ -55,10 +55,26 @@ def claimable(wanted: Wanted) -> QuerySet[Thread]:
 def oldest(wanted: Wanted, limit: int) -> list[int]:
     """Return the primary keys of the claimable threads that have been open longest, oldest first."""
     found: list[tuple[datetime | None, int]] = []
-    for inbox_id in wanted.inbox_ids:
+    for inbox_id in _inboxes_to_search(wanted, limit):
         for part in _indexed_parts(wanted, inbox_id):
             found += part.values_list("open_since", "pk")[:limit]
     return [pk for _, pk in sorted(found)[:limit]]
+
+
+def _inboxes_to_search(wanted: Wanted, limit: int) -> list[int]:
+    """Return the inboxes that may have one of the `limit` oldest threads, with at most one query.
+
+    Waiting workers look every second, so an inbox without work must not cost queries of its own.
+    """
+    if len(wanted.inbox_ids) == 1:
+        return list(wanted.inbox_ids)
+    # The label is left out, because these indexes cannot find it without reading the whole queue.
+    threads = claimable(replace(wanted, label_key=None)).filter(inbox=OuterRef("pk"))
+    recent, older = (Subquery(part.values("open_since")[:1]) for part in _split_by_age(threads, wanted.since))
+    inboxes = Inbox.objects.filter(pk__in=wanted.inbox_ids).order_by()
+    rows = inboxes.annotate(first=Coalesce(older, recent)).values_list("first", "pk")
+    ids = [pk for _, pk in sorted(row for row in rows if row[0] is not None)]
+    return ids[:limit] if wanted.label_key is None else ids
 
 
 def count(wanted: Wanted) -> int:
