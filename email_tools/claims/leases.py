@@ -41,6 +41,7 @@ def claim(caller: Caller, wanted: Wanted, *, lease_seconds: int, wait_seconds: i
         since=wanted.since,
         exclusive=True,
         recheck_seconds=_RECHECK_SECONDS,
+        relies_on_idle=True,
     )
     attempt = partial(_claim_oldest, wanted=wanted, lease_seconds=lease_seconds)
     return waiting.wait_for(caller, attempt, condition, wait_seconds)

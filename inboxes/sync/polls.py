@@ -11,7 +11,7 @@ from django.utils import timezone
 
 from activity.log import record
 from inboxes import imap, tasks
-from inboxes.models import Cursor, Inbox
+from inboxes.models import Cursor, IdleConnection, Inbox
 from inboxes.signals import poll_failed
 from inboxes.sync import access_tokens, logins, poll_lease
 from inboxes.sync.reading import Reading, Result
@@ -67,25 +67,30 @@ def request_polls(inbox_ids: Collection[int]) -> None:
         wake(tasks.poll, inbox_id)
 
 
-def poll_for_waiters(inbox_ids: Collection[int]) -> None:
+def poll_for_waiters(inbox_ids: Collection[int], *, relies_on_idle: bool = False) -> None:
     """Queue a poll for each of these mailboxes that has not just had one, because a call waits for its mail.
 
     A mailbox whose last poll failed keeps to its schedule, so that waiting cannot get the account locked.
+    With `relies_on_idle`, so does one whose new mail an open IDLE connection reports.
     """
     now = timezone.now()
     recently = now - PAUSE_WHILE_WAITING
-    idle = (
+    overdue = (
         mailboxes()
         .exclude(last_checked_at__gt=recently)
         .exclude(next_poll_at__range=(recently, now + timedelta(seconds=1)))  # A poll is queued or starting.
         .exclude(pk__in=poll_lease.leased_cursors().values("pk"))
         .exclude(pk__in=Cursor.objects.filter(failures__gt=0).values("pk"))
     )
+    if relies_on_idle:
+        connected = IdleConnection.objects.filter(state=IdleConnection.State.CONNECTED, due_at__gt=now)
+        # IDLE watches only the main folder.
+        overdue = overdue.exclude(pk__in=connected.filter(inbox__extra_folders=[]).values("pk"))
     # The mail of a routed inbox arrives with a poll of the inbox that it is routed through.
     sources = Inbox.objects.filter(pk__in=inbox_ids).order_by().values_list("pk", "via")
-    for inbox_id in idle.filter(pk__in={via or pk for pk, via in sources}).values_list("pk", flat=True):
+    for inbox_id in overdue.filter(pk__in={via or pk for pk, via in sources}).values_list("pk", flat=True):
         # The update tests the conditions again, because another process may be doing the same.
-        if idle.filter(pk=inbox_id).update(next_poll_at=now):
+        if overdue.filter(pk=inbox_id).update(next_poll_at=now):
             wake(tasks.poll, inbox_id, expires=120)
 
 

@@ -102,7 +102,7 @@ def _block(
 ) -> Found | None:
     """Wait in this thread, where there is no web server to set the call aside."""
     while (seconds_left := deadline - time.monotonic()) > 0:
-        polls.poll_for_waiters(condition.inbox_ids)
+        polls.poll_for_waiters(condition.inbox_ids, relies_on_idle=condition.relies_on_idle)
         time.sleep(min(seconds_left, _BLOCKING_PAUSE_SECONDS))
         found = attempt(credentials.reload(caller))
         if found is not None:

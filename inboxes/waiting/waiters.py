@@ -36,6 +36,8 @@ class Condition:
     recheck_seconds: float | None = None
     # A test without queries. `is_met` is skipped if this returns False for all the new mail.
     could_match: Callable[[NewMail], bool] | None = None
+    # True if a mailbox with an IDLE connection needs no extra polls. This is for calls that wait all day.
+    relies_on_idle: bool = False
 
 
 @dataclass(eq=False)

@@ -124,8 +124,9 @@ class Watcher:
 
     def _upkeep(self) -> None:
         waiters = self.waiters()
-        if waiters:
-            polls.poll_for_waiters(_inbox_ids(waiters))
+        for relies_on_idle in {waiter.condition.relies_on_idle for waiter in waiters}:
+            alike = [waiter for waiter in waiters if waiter.condition.relies_on_idle == relies_on_idle]
+            polls.poll_for_waiters(_inbox_ids(alike), relies_on_idle=relies_on_idle)
         self._counter.report(len(waiters))
 
 

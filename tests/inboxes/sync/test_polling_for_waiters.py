@@ -4,11 +4,13 @@ from datetime import timedelta
 
 import pytest
 from django.db.models import F
+from django.utils import timezone
 
-from inboxes.models import Inbox
+from inboxes.models import IdleConnection, Inbox
 from inboxes.sync import polls
 from tests.inboxes.sync.test_polling import poll
 from tests.support.calls import mail
+from tests.support.claims import claim
 
 
 @pytest.fixture
@@ -55,3 +57,26 @@ def test_waiting_does_not_shorten_the_pause_after_a_refused_login(new_agent, mai
     pass_seconds(60)
     polls.poll_for_waiters([agent.inbox.pk])
     assert queued == [] and not polls.due().exists()
+
+
+@pytest.mark.parametrize(
+    ("state", "lease_seconds", "extra_folders", "polled"),
+    [
+        ("connected", 600, [], False),
+        ("connected", 600, ["Invoices"], True),
+        ("connected", -1, [], True),
+        ("failed", 600, [], True),
+    ],
+)
+def test_a_waiting_claim_polls_only_where_idle_would_not_report_the_mail(
+    new_agent, mailbox, queued, state, lease_seconds, extra_folders, polled
+):
+    agent = new_agent(
+        inbox=mailbox | {"idle": True, "extra_folders": extra_folders}, key={"issues_tokens": True}
+    )
+    lease_end = timezone.now() + timedelta(seconds=lease_seconds)
+    IdleConnection.objects.create(inbox=agent.inbox, state=state, due_at=lease_end)
+    assert claim(agent, wait_seconds=1)["claim"] is None
+    assert bool(queued) == polled
+    polls.poll_for_waiters([agent.inbox.pk])  # As wait_for_email does.
+    assert set(queued) == {agent.inbox.pk}
