@@ -7,10 +7,11 @@ Models are looked up by name here, because their apps import this one.
 """
 
 from collections.abc import Iterable
+from typing import Any
 from uuid import UUID
 
 from django.apps import apps
-from django.db.models import Q
+from django.db.models import Q, QuerySet
 
 from activity.models import Activity, Listener, WebhookDelivery
 
@@ -22,7 +23,7 @@ class InboxAccess:
 
     def __init__(self, events: Iterable[Event]) -> None:
         sent_mail_ids = {event.mail_id for event in events if event.mail_id and event.inbox_id is None}
-        sent_mail = apps.get_model("email_tools", "OutboundMessage").objects.order_by()
+        sent_mail: QuerySet[Any] = apps.get_model("email_tools", "OutboundMessage").objects.order_by()
         replies = sent_mail.filter(uid__in=sent_mail_ids, inbox_id__isnull=False)
         self._inbox_of_reply: dict[UUID | None, int] = dict(replies.values_list("uid", "inbox_id"))
         self._checked: dict[tuple[int, int], bool] = {}
