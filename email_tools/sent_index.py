@@ -14,6 +14,7 @@ from django.db.models import Min, Prefetch, QuerySet
 
 from email_tools.models import OutboundFile, OutboundMessage, SentWords
 from inboxes.search import index
+from integrations.lib import plain_sql
 from integrations.queue.dispatcher import stopping
 
 # Sent mail belongs to no inbox, so it has no inbox's language.
@@ -25,7 +26,7 @@ _RUN_SECONDS = 8
 
 def add(message: OutboundMessage, filenames: Sequence[str]) -> None:
     """Index a mail that was just stored."""
-    _entry(message, filenames).save(force_insert=True)
+    plain_sql.insert([_entry(message, filenames)])
 
 
 def update(message: OutboundMessage) -> None:

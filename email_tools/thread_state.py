@@ -20,6 +20,7 @@ from email_tools.thread_coverage import HUMAN
 from inboxes import access, unread
 from inboxes.models import Inbox, Message, Thread, ThreadLabel
 from inboxes.threads import ThreadRef
+from integrations.lib import plain_sql
 
 # After this many claims of one mail, its thread is left to a person.
 MAX_CLAIMS = 3
@@ -192,12 +193,13 @@ def update_recipients(message: OutboundMessage) -> None:
 
 
 def _start_thread(message: OutboundMessage) -> None:
-    thread = Thread.objects.create(
+    thread = Thread(
         agent_id=message.agent_id,
         uid=message.thread_id,
         status=Thread.Status.WAITING,
         last_activity_at=message.created_at,
     )
+    plain_sql.insert([thread])
     thread_addresses.add([(message, thread)])
 
 

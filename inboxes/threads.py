@@ -15,6 +15,7 @@ from django.db.models import Q
 
 from inboxes.access import parse_id
 from inboxes.models import Inbox, InboxThreadKey, SentThreadKey
+from integrations.lib import plain_sql
 
 
 @dataclass(frozen=True)
@@ -207,7 +208,7 @@ def remember(sent: Iterable[tuple[str, SentMail]]) -> None:
         for message_id, mail in sent
     ]
     # Insert in a fixed order, so that two transactions cannot deadlock.
-    SentThreadKey.objects.bulk_create(sorted(keys, key=lambda key: key.digest), ignore_conflicts=True)
+    plain_sql.insert(sorted(keys, key=lambda key: key.digest), ignore_conflicts=True)
 
 
 def remember_draft(message_id: str, draft: SentMail) -> None:

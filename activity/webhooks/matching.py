@@ -7,6 +7,8 @@ from activity.models import Activity, Listener, WebhookDelivery
 from activity.webhooks.inbox_access import relays_of
 from integrations.auth.mail_runs import ReceivedMail, confined_run
 from integrations.lib import addresses
+from integrations.lib.db import column
+from integrations.lib.plain_sql import placeholders
 from integrations.models import Agent, Context, Run
 
 
@@ -27,17 +29,23 @@ def _patterns(type: str) -> tuple[str, ...]:
 def listeners_for(activities: Sequence[Activity]) -> list[Listener]:
     """Return the active listeners that may match any of these entries."""
     events = {pattern for activity in activities for pattern in _patterns(activity.type)}
-    subscribed = Listener.objects.filter(event__in=events, active=True).order_by()
-    inbox_ids = {activity.inbox_id for activity in activities}
-    filtered = []
-    if named := inbox_ids - {None}:
-        filtered.append(subscribed.filter(inbox_id__in=named))
+    inbox_ids = {activity.inbox_id for activity in activities} - {None}
     # An entry that names no inbox can match the listeners of its agent's inboxes. See `matches`.
-    if agent_ids := {one.agent_id for one in activities if one.agent_id and one.inbox_id is None}:
-        theirs = Agent.objects.filter(pk__in=agent_ids).order_by().values("inboxes")
-        filtered.append(subscribed.filter(inbox_id__in=theirs).exclude(inbox_id__in=named))
+    agent_ids = {one.agent_id for one in activities if one.agent_id and one.inbox_id is None}
+    subscribed = f"SELECT endpoint_ptr_id FROM activity_listener WHERE event IN ({placeholders(events)})"
     # Each of thousands of inboxes may have its own listener. With OR, SQLite would read them all.
-    return list(subscribed.filter(inbox_id=None).union(*filtered, all=True))
+    sql = f"{subscribed} AND inbox_id IS NULL"
+    arguments: list[object] = [*events]
+    if inbox_ids:
+        sql += f" UNION ALL {subscribed} AND inbox_id IN ({placeholders(inbox_ids)})"
+        arguments += [*events, *inbox_ids]
+    if agent_ids:
+        theirs = f"SELECT inbox_id FROM inboxes_inbox_agents WHERE agent_id IN ({placeholders(agent_ids)})"
+        sql += f" UNION ALL {subscribed} AND inbox_id IN ({theirs})"
+        arguments += [*events, *agent_ids]
+    # This is asked for every mail, and most entries have no listener.
+    found = column(sql, *arguments)
+    return list(Listener.objects.filter(pk__in=found, active=True).order_by()) if found else []
 
 
 def matches(listener: Listener, activity: Activity, received: Received | None) -> bool:

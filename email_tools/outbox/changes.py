@@ -2,11 +2,12 @@
 
 from email_tools.drafts import placement
 from email_tools.models import WAITING_STATUSES, OutboundMessage, Status
-from email_tools.outbox.claim import active_grants, rejection_reason
+from email_tools.outbox.claim import rejection_reason
 from email_tools.outbox.enqueue import enqueue
 from email_tools.outbox.render import attachments_of, build_email
 from email_tools.outbox.status_updates import status_transaction
 from email_tools.policy import answer_once, recipients
+from email_tools.policy.grants import active_grants
 from integrations.lib.errors import Refusal, UserFacingError
 from integrations.providers import PROVIDERS, OverLimit
 

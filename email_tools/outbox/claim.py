@@ -4,19 +4,20 @@ from collections.abc import Collection
 from dataclasses import dataclass
 from datetime import datetime, timedelta
 
-from django.db.models import QuerySet
-from django.db.models.functions import Coalesce
 from django.utils import timezone
 
-from email_tools.models import WAITING_STATUSES, OutboundMessage, Status, Tool
+from email_tools.models import WAITING_STATUSES, OutboundMessage, Status
 from email_tools.outbox import last_look, retry
 from email_tools.outbox.status_updates import StatusUpdates, status_transaction
 from email_tools.policy import answer_once, recipients
+from email_tools.policy.grants import active_grants
 from email_tools.policy.guard import leaving
 from email_tools.policy.rate_limits import SendQuota
 from inboxes import threads
 from inboxes.models import Inbox
+from integrations.lib.db import column
 from integrations.lib.errors import Refusal
+from integrations.lib.plain_sql import Select, placeholders, time_value
 from integrations.models import Agent, Approval, Integration
 from integrations.queue import leases
 
@@ -25,6 +26,11 @@ OUTGOING_STATUSES = [Status.SCHEDULED, Status.QUEUED, Status.SENDING]
 # How often a follow-up checks whether the mail that it follows has left, if that mail is due or is not.
 _FOLLOW_UP_SHORT_WAIT = timedelta(seconds=2)
 _FOLLOW_UP_LONG_WAIT = timedelta(minutes=1)
+_MAIL, _AGENTS = Select(OutboundMessage), Select(Agent)
+_IS_DUE = f"""
+    t.integration_id = %s AND t.due_at <= %s AND t.awaits_files IS NOT TRUE
+    AND t.status IN ({placeholders(OUTGOING_STATUSES)})
+"""
 
 
 @dataclass(frozen=True)
@@ -44,14 +50,20 @@ class Batch:
     found_due: bool
 
 
-def _ready_to_send(integration: Integration) -> QuerySet[OutboundMessage]:
-    rows = OutboundMessage.objects.filter(integration=integration, status__in=OUTGOING_STATUSES)
-    return rows.exclude(awaits_files=True)
-
-
 def has_mail_due(integration: Integration, *, by: datetime) -> bool:
     """Return whether any of the integration's mail is due to be sent by that time."""
-    return _ready_to_send(integration).filter(due_at__lte=by).exists()
+    sql = f"SELECT 1 FROM email_tools_outboundmessage t WHERE {_IS_DUE} LIMIT 1"
+    return bool(column(sql, *_due_arguments(integration, by)))
+
+
+def _lock_due(integration: Integration, count: int) -> list[OutboundMessage]:
+    """Do what `leases.lock_due` does, in less time."""
+    arguments = [*_due_arguments(integration, timezone.now()), count]
+    return _MAIL.where(f"{_IS_DUE} ORDER BY t.due_at LIMIT %s", *arguments, lock="FOR UPDATE SKIP LOCKED")
+
+
+def _due_arguments(integration: Integration, by: datetime) -> list[object]:
+    return [integration.pk, time_value(by), *map(str, OUTGOING_STATUSES)]
 
 
 def claim_due_mail(integration: Integration, count: int, byte_budget: float) -> Batch:
@@ -60,9 +72,10 @@ def claim_due_mail(integration: Integration, count: int, byte_budget: float) -> 
     A due mail that may not be sent now is failed or postponed in the same transaction.
     """
     with status_transaction() as updates:
-        if not (due := leases.lock_due(_ready_to_send(integration), count)):
+        if not (due := _lock_due(integration, count)):
             return Batch([], found_due=False)
-        agents = Agent.with_deleted.order_by().in_bulk({message.agent_id for message in due})
+        ids = {message.agent_id for message in due}
+        agents = {agent.pk: agent for agent in _AGENTS.where(f"t.id IN ({placeholders(ids)})", *ids)}
         grants = active_grants(agents.keys())
         suppressions = recipients.suppressed(address for message in due for address in message.recipients)
         quota = SendQuota(integration, list(agents.values()))
@@ -77,13 +90,6 @@ def claim_due_mail(integration: Integration, count: int, byte_budget: float) -> 
                 byte_budget -= message.file_bytes
         _lease(integration, claimed)
     return Batch(claimed, found_due=True)
-
-
-def active_grants(agent_ids: Collection[int]) -> set[tuple[int, str]]:
-    """Return an (agent id, tool name) pair for each switched-on tool that one of these agents is granted."""
-    return set(
-        Tool.objects.filter(active=True, agents__in=agent_ids).order_by().values_list("agents", "name")
-    )
 
 
 def rejection_reason(
@@ -182,10 +188,12 @@ def _lease(integration: Integration, messages: list[OutboundMessage]) -> None:
     now = timezone.now()
     # Store the Message-IDs now, because a reply can arrive before the call to the provider returns.
     threads.remember((message.internet_message_id, message) for message in messages)
+    for message in messages:
+        message.first_attempt_at = message.first_attempt_at or now
     leases.take(
         messages,
+        also_save=["first_attempt_at"],
         status=Status.SENDING,
         account=retry.account_fingerprint(integration),
         left_at=now,
-        first_attempt_at=Coalesce("first_attempt_at", now),
     )

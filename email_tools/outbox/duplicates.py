@@ -16,6 +16,7 @@ from django.utils import timezone
 from email_tools.models import NOT_SENT_STATUSES, OutboundMessage
 from email_tools.thread_access import Resolved
 from integrations.auth.credentials import Caller
+from integrations.lib.db import column
 from integrations.lib.errors import Refusal
 
 
@@ -82,11 +83,13 @@ def _from_another_attempt(caller: Caller, message: OutboundMessage) -> OutboundM
 def same_call(caller: Caller, call_fingerprint: str, idempotency_key: str) -> OutboundMessage | None:
     """Return the mail of an earlier call with this key or, if the key is empty, with these arguments."""
     key = dedupe_key(caller, idempotency_key, call_fingerprint)
-    # A call without an idempotency key is matched by its arguments, even to an earlier call that had a key.
-    matching = Q(dedupe_key=key) if idempotency_key else Q(fingerprint=call_fingerprint)
-    rows = OutboundMessage.objects.filter(matching)
-    if key is None or not rows.exists():
+    if key is None:
         return None
+    # A call without an idempotency key is matched by its arguments, even to an earlier call that had a key.
+    name, value = ("dedupe_key", key) if idempotency_key else ("fingerprint", call_fingerprint)
+    if not column(f"SELECT 1 FROM email_tools_outboundmessage WHERE {name} = %s LIMIT 1", value):
+        return None
+    rows = OutboundMessage.objects.filter(**{name: value})
     if idempotency_key:
         first = rows.defer("text", "html").get()
         if first.fingerprint != call_fingerprint:

@@ -12,6 +12,7 @@ from email_tools.models import OutboundFile, OutboundMessage, Status
 from email_tools.outbox.attachments import Given
 from email_tools.outbox.status_updates import activity_entry
 from email_tools.policy.guard.verdict import violations_of
+from integrations.lib import plain_sql
 from integrations.queue.wakeups import wake
 
 APPROVAL_TIMEOUT = timedelta(days=7)
@@ -29,7 +30,7 @@ def enqueue(message: OutboundMessage, files: Sequence[Given] = (), *, actor: str
     else:
         message.due_at = message.scheduled_at or now
     message.awaits_files = any(file.path for file in files)
-    message.save(force_insert=True)
+    plain_sql.insert([message])
     for file in files:
         OutboundFile.objects.create(
             message=message,

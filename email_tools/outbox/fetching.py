@@ -15,10 +15,11 @@ from email_tools import tasks
 from email_tools.models import OutboundMessage, Status
 from email_tools.outbox import attachments
 from email_tools.outbox.attachments import Given
-from email_tools.outbox.claim import Rejection, active_grants, rejection_reason
+from email_tools.outbox.claim import Rejection, rejection_reason
 from email_tools.outbox.render import attachments_of, build_email
 from email_tools.outbox.status_updates import StatusUpdates, activity_entry, status_transaction
 from email_tools.policy import recipients
+from email_tools.policy.grants import active_grants
 from integrations.lib.errors import Refusal
 from integrations.providers import PROVIDERS, OverLimit
 from integrations.queue import leases

@@ -4,6 +4,7 @@ The timeline is a mail's own history, which `check_email_status` shows. The acti
 installation, and feeds outgoing webhooks.
 """
 
+from collections import defaultdict
 from collections.abc import Iterator
 from contextlib import contextmanager
 from datetime import datetime
@@ -17,6 +18,7 @@ from activity.models import Activity
 from email_tools import thread_coverage, thread_state
 from email_tools.models import DeliveryEvent, OutboundMessage
 from email_tools.writeback import sent
+from integrations.lib import plain_sql
 
 
 def activity_entry(message: OutboundMessage, event_name: str, *, actor: str = "", **extra: str) -> Entry:
@@ -122,14 +124,17 @@ class StatusUpdates:
         flipped = [mail for mail in messages if thread_coverage.is_withdrawn(mail) != bool(mail.withdrawn)]
         for message in flipped:
             self.change(message, withdrawn=None if message.withdrawn else True)
+        by_changed_fields = defaultdict(list)
         for pk, changes in self._changes.items():
-            OutboundMessage.objects.filter(pk=pk).update(**changes)
+            by_changed_fields[tuple(changes)].append(self._messages[pk])
+        for names, changed in by_changed_fields.items():
+            plain_sql.update(changed, names)
         if flipped:
             thread_state.recount(flipped)
         sent.queue_for(
             [self._messages[pk] for pk, changes in self._changes.items() if changes.get("sent_at")]
         )
-        DeliveryEvent.objects.bulk_create(self._events)
+        plain_sql.insert(self._events)
         record_all(self._entries)
 
 

@@ -18,6 +18,7 @@ from email_tools.outbox.render import build_email, files_of
 from email_tools.outbox.status_updates import StatusUpdates, status_transaction
 from inboxes import threads
 from integrations.lib.http import MIB
+from integrations.lib.plain_sql import Select, placeholders
 from integrations.models import Integration
 from integrations.providers import PROVIDERS, Accepted, Deferred, Outcome, OutgoingEmail, OverLimit, Refused
 from integrations.providers.accounts import account_of
@@ -33,6 +34,9 @@ FILE_BYTES_AT_ONCE = 16 * MIB
 LONGEST_WAIT_SECONDS = 2
 # How often to look whether another worker has let go of a mailbox's SMTP connections.
 ACCOUNT_BUSY_SECONDS = 0.5
+
+_INTEGRATIONS = Select(Integration, "api_key", "signing_secret")
+_MAIL = Select(OutboundMessage, defer=["text", "html"])
 
 
 @dataclass(frozen=True)
@@ -53,9 +57,9 @@ class SendDispatcher(Dispatcher[Send, Outcome]):
 
     def claim(self, in_flight: Sequence[Send]) -> Claim[Send]:
         # A deleted integration is switched off, so that any mail that it still has fails.
-        rows = Integration.with_deleted.select_related("api_key", "signing_secret")
-        if (integration := rows.filter(pk=self.key).first()) is None:
+        if not (found := _INTEGRATIONS.where("t.id = %s", self.key)):
             return Claim()
+        [integration] = found
         slots = PROVIDERS[integration.provider].concurrency - len(in_flight)
         byte_budget = FILE_BYTES_AT_ONCE - sum(job.message.file_bytes for job in in_flight)
         if slots <= 0 or byte_budget <= 0:
@@ -114,10 +118,13 @@ class SendDispatcher(Dispatcher[Send, Outcome]):
             if sandbox.in_use(job.integration) and isinstance(outcome, Accepted):
                 sandbox.hand_over(job.message, job.email)
         with status_transaction() as updates:
-            rows = OutboundMessage.objects.filter(pk__in=[job.message.pk for job, _ in done])
-            current = {message.pk: message for message in updates.lock(rows)}
+            ids = [job.message.pk for job, _ in done]
+            # In id order, as everywhere, to avoid deadlocks.
+            locked = _MAIL.where(f"t.id IN ({placeholders(ids)}) ORDER BY t.id", *ids, lock="FOR UPDATE")
+            current = {message.pk: message for message in locked}
             for job, outcome in done:
                 if message := current.get(job.message.pk):
+                    message.agent, message.integration = job.message.agent, job.integration
                     _record_outcome(updates, message, job, outcome)
         first_job, _ = done[0]
         pacing.record_outcomes(first_job.integration, [outcome for _, outcome in done])

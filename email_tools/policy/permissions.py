@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable
 
-from email_tools import models
+from email_tools.policy.grants import active_grants
 from email_tools.tools.base import Requirement, Tool
 from inboxes import access
 from integrations.auth.credentials import Caller
@@ -22,8 +22,7 @@ def require(caller: Caller, tool: Tool) -> None:
 
 
 def _granted_names(caller: Caller) -> set[str]:
-    granted = models.Tool.objects.filter(active=True, agents=caller.agent.pk)
-    return set(granted.order_by().values_list("name", flat=True))
+    return {name for _, name in active_grants([caller.agent.pk])}
 
 
 def _refusal_reason(caller: Caller, tool: Tool, granted: set[str]) -> str | None:

@@ -19,6 +19,7 @@ from activity.models import FETCH_ATTEMPTED, Activity
 from email_tools.models import OutboundMessage
 from integrations.lib.db import lock, rows
 from integrations.lib.errors import Refusal
+from integrations.lib.plain_sql import time_value
 from integrations.models import Agent, Integration, Run
 
 HOUR = timedelta(hours=1)
@@ -45,6 +46,15 @@ def _column(sender: Agent | Integration) -> str:
 
 def _counted_mail(sender: Agent | Integration) -> QuerySet[OutboundMessage]:
     return OutboundMessage.objects.filter(notice=False, **{_column(sender): sender.pk})
+
+
+def _count_since(sender: Agent | Integration, time_column: str, since: datetime) -> int:
+    sql = f"""
+        SELECT count(*) FROM email_tools_outboundmessage
+        WHERE NOT notice AND {_column(sender)} = %s AND {time_column} > %s
+    """
+    [(count,)] = rows(sql, sender.pk, time_value(since))
+    return int(count)
 
 
 def _label(sender: Agent | Integration) -> str:
@@ -99,7 +109,7 @@ def lock_counters_shared(message: OutboundMessage) -> bool:
     [(upper_bound, max_connections)] = rows(_UPPER_BOUND_SQL, since - _CLOCK_MARGIN)
     return all(
         upper_bound + max_connections <= limit
-        or _counted_mail(sender).filter(created_at__gt=since).count() + max_connections <= limit
+        or _count_since(sender, "created_at", since) + max_connections <= limit
         for sender, limit in _hourly_limits(message.agent, message.integration).items()
     )
 
@@ -175,8 +185,7 @@ class SendQuota:
         lock(*(f"leave:{sender._meta.model_name}:{sender.pk}" for sender in limits))
         self._since = timezone.now() - HOUR
         self._remaining = {
-            sender: limit - _counted_mail(sender).filter(left_at__gt=self._since).count()
-            for sender, limit in limits.items()
+            sender: limit - _count_since(sender, "left_at", self._since) for sender, limit in limits.items()
         }
 
     def take(self, message: OutboundMessage) -> OverQuota | None:

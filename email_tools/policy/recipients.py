@@ -6,9 +6,11 @@ integration's allowlist, if it has one, includes it; (3) it is not on the suppre
 
 from collections.abc import Collection, Iterable
 
-from email_tools.models import OutboundMessage, Suppression
+from email_tools.models import OutboundMessage
 from integrations.lib.addresses import matches
+from integrations.lib.db import column
 from integrations.lib.errors import Refusal
+from integrations.lib.plain_sql import placeholders
 from integrations.models import Approval, Integration
 
 
@@ -36,8 +38,9 @@ def account_allows(integration: Integration, address: str) -> bool:
 
 def suppressed(addresses: Iterable[str]) -> set[str]:
     """Return those of the addresses that are suppressed after a hard bounce or a complaint (rule 3)."""
-    rows = Suppression.objects.filter(address__in=set(addresses)).order_by()
-    return set(rows.values_list("address", flat=True))
+    wanted = set(addresses)
+    sql = f"SELECT address FROM email_tools_suppression WHERE address IN ({placeholders(wanted)})"
+    return set(column(sql, *wanted))
 
 
 def needing_approval(message: OutboundMessage) -> list[str]:

@@ -35,7 +35,7 @@ def queue_for(messages: Sequence[OutboundMessage]) -> None:
     filed = [
         one for one in messages if not (one.is_system or one.is_folder_draft or one.status == Status.FAILED)
     ]
-    if not filed:
+    if not any(one.integration.inbox_id for one in filed):
         return
     naming = Integration.objects.filter(
         pk__in={one.integration_id for one in filed}, inbox__sync=Inbox.Sync.TWO_WAY

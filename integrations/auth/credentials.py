@@ -10,12 +10,15 @@ from django.db import transaction
 from django.utils import timezone
 
 from integrations.lib.errors import Refusal
+from integrations.lib.plain_sql import Select
 from integrations.models import Agent, ApiKey, Context, Run, RunToken
 from integrations.vault import digest
 
 CONFINED_SENDS = 3
 TOKEN_SECONDS = 3600
 _TOKEN_PREFIX = "mwr_"
+_KEYS = Select(ApiKey, "agent", "agent__integration")
+_TOKENS = Select(RunToken, "run", "run__agent", "run__agent__integration", "run__key", "run__endpoint")
 
 
 @dataclass
@@ -104,20 +107,18 @@ def _unauthenticated() -> Refusal:
 
 
 def _by_key(hashed: str) -> Caller | None:
-    try:
-        key = ApiKey.objects.select_related("agent__integration").get(digest=hashed)
-    except ApiKey.DoesNotExist:
+    if not (found := _KEYS.where("t.digest = %s AND t.deleted_at IS NULL", hashed)):
         return None
+    [key] = found
     return Caller(key.agent, key.context, key) if key.active else None
 
 
 def _by_token(hashed: str) -> Caller | None:
     """A token works only while the key, listener or schedule that issued it could still issue it."""
-    tokens = RunToken.objects.select_related("run__agent__integration", "run__key", "run__endpoint")
-    try:
-        token = tokens.get(digest=hashed, expires_at__gt=timezone.now())
-    except RunToken.DoesNotExist:
+    found = _TOKENS.where("t.digest = %s", hashed)
+    if not found or found[0].expires_at <= timezone.now():
         return None
+    [token] = found
     run = token.run
     issuer = run.key or run.endpoint
     if issuer is None or not issuer.active or issuer.agent_id != run.agent_id:

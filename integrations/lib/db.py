@@ -1,11 +1,9 @@
 """Database helpers that work on both SQLite and PostgreSQL: named locks, raw queries and pooling."""
 
 import hashlib
-from collections.abc import Iterator
-from contextlib import contextmanager
 from typing import Any
 
-from django.db import connection
+from django.db import DEFAULT_DB_ALIAS, connection, connections
 
 
 def lock(*names: str, shared: bool = False) -> None:
@@ -22,27 +20,35 @@ def lock(*names: str, shared: bool = False) -> None:
     column("SELECT " + ", ".join([take] * len(keys)), *keys)
 
 
+def execute(sql: str, *arguments: Any) -> None:
+    """Run raw SQL that returns no rows. See `rows`."""
+    with connections[DEFAULT_DB_ALIAS].cursor() as cursor:
+        _execute_prepared(cursor, sql, arguments)
+
+
 def rows(sql: str, *arguments: Any) -> list[Any]:
     """Run raw SQL as a prepared statement and return all rows.
 
     Use the ORM instead, unless it cannot express the query or a benchmark shows that it is too slow.
     """
-    with connection.cursor() as cursor, _prepared(cursor.connection):
-        cursor.execute(sql, arguments)
+    with connections[DEFAULT_DB_ALIAS].cursor() as cursor:
+        _execute_prepared(cursor, sql, arguments)
         return list(cursor.fetchall())
 
 
-@contextmanager
-def _prepared(driver_connection: Any) -> Iterator[None]:
-    """Have psycopg prepare the statements in this block, if the connection allows prepared statements."""
-    if connection.vendor == "sqlite" or driver_connection.prepare_threshold is None:
-        yield
+def _execute_prepared(cursor: Any, sql: str, arguments: tuple[Any, ...]) -> None:
+    """Have psycopg prepare the statement, if the connection allows that. SQLite always does."""
+    driver = cursor.connection
+    usual = getattr(driver, "prepare_threshold", None)
+    # A statement with many arguments rarely comes twice, and its plan would take up the server's memory.
+    if usual is None or len(arguments) > 100:
+        cursor.execute(sql, arguments)
         return
-    usual, driver_connection.prepare_threshold = driver_connection.prepare_threshold, 0
+    driver.prepare_threshold = 0
     try:
-        yield
+        cursor.execute(sql, arguments)
     finally:
-        driver_connection.prepare_threshold = usual
+        driver.prepare_threshold = usual
 
 
 def column(sql: str, *arguments: Any) -> list[Any]:

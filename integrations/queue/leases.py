@@ -11,9 +11,10 @@ from typing import TypeVar
 
 from django.conf import settings
 from django.db import transaction
-from django.db.models import F, QuerySet
+from django.db.models import QuerySet
 from django.utils import timezone
 
+from integrations.lib import plain_sql
 from integrations.models import Leased
 
 Row = TypeVar("Row", bound=Leased)
@@ -28,18 +29,20 @@ def lock_due(rows: QuerySet[Row], count: int) -> list[Row]:
     return list(due(rows).select_for_update(skip_locked=True, of=["self"]).order_by("due_at")[:count])
 
 
-def take(rows: Sequence[Row], **changes: object) -> None:
-    """Lease rows that this transaction has locked, counting one more attempt."""
+def take(rows: Sequence[Row], also_save: Sequence[str] = (), **changes: object) -> None:
+    """Lease rows that this transaction has locked, counting one more attempt.
+
+    `changes` are set on all of them. `also_save` names fields that the caller has set on each.
+    """
     if not rows:
         return
     end = timezone.now() + timedelta(seconds=settings.MAILWARD_LEASE_SECONDS)
     changes = {"lease": uuid.uuid4(), "due_at": end, **changes}
-    table = type(rows[0])._default_manager
-    table.filter(pk__in=[row.pk for row in rows]).update(attempts=F("attempts") + 1, **changes)
     for row in rows:
         row.attempts += 1
         for name, value in changes.items():
             setattr(row, name, value)
+    plain_sql.update(rows, ["attempts", *changes, *also_save])
 
 
 def claim(rows: QuerySet[Row], count: int) -> list[Row]:
