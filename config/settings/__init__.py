@@ -32,8 +32,8 @@ MAILWARD_PROVIDER_TIMEOUT = env.number("MAILWARD_PROVIDER_TIMEOUT", 30)
 MAILWARD_LEASE_SECONDS = env.number("MAILWARD_LEASE_SECONDS", 120)
 MAILWARD_RETENTION_DAYS = env.number("MAILWARD_RETENTION_DAYS", 0, minimum=0)
 MAILWARD_LOG_RETENTION_DAYS = env.number("MAILWARD_LOG_RETENTION_DAYS", 0, minimum=0)
-# Background processes run no tool, and save about 20 MB each by not loading them.
-MAILWARD_LOADS_TOOLS = env.text("MAILWARD_COMMAND") not in ("worker", "beat")
+# These commands run no tool. By not loading the tools, they start sooner and save about 20 MB each.
+MAILWARD_LOADS_TOOLS = env.text("MAILWARD_COMMAND") not in ("worker", "beat", "up", "apply", "poll")
 # SQLite has one writer at a time, so more processes would only wait for each other.
 WEB_CONCURRENCY = env.number("WEB_CONCURRENCY", min(os.cpu_count() or 1, 4) if _postgres else 1)
 if MAILWARD_LEASE_SECONDS <= MAILWARD_PROVIDER_TIMEOUT:
