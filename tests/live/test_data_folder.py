@@ -8,7 +8,7 @@ import pytest
 import requests
 
 from tests.support.calls import mail
-from tests.support.product import Product
+from tests.support.product import Product, installation
 from tests.support.waiting import free_port, until
 
 pytestmark = pytest.mark.live
@@ -17,9 +17,8 @@ INTEGRATION = {"name": "main", "provider": "postmark", "from_address": "a@exampl
 
 @pytest.fixture(scope="module")
 def template(tmp_path_factory):
-    product = Product(tmp_path_factory.mktemp("template"), KEY="provider-key")
-    product.run("migrate", check=True)
-    product.apply(integrations=[INTEGRATION])
+    with installation(tmp_path_factory.mktemp("template"), KEY="provider-key") as product:
+        product.apply(integrations=[INTEGRATION])
     return product.folder
 
 
@@ -28,20 +27,22 @@ def product(template, tmp_path):
     """A stopped installation that holds secrets."""
     shutil.copytree(template, tmp_path, dirs_exist_ok=True)
     with Product(tmp_path, KEY="provider-key") as product:
+        product.migrated = True
         yield product
 
 
-@pytest.mark.parametrize("content", [None, b"", b"\xff\xfe", b"another key" * 4])
-def test_without_the_right_vault_keys_it_stops_and_says_what_to_restore(product, content):
+def test_without_the_right_vault_keys_it_stops_and_says_what_to_restore(product):
     file = product.folder / "data/vault_keys"
     original_keys = file.read_bytes()
     file.unlink()
-    if content is not None:
-        file.write_bytes(content)
-    assert product.start("up", "--port", str(product.port)).wait(60) == 1
-    output = product.log.read_text()
-    assert str(file) in output and "Restore" in output and "Traceback" not in output
-    assert (file.read_bytes() if file.exists() else None) == content
+    for content in (None, b"", b"\xff\xfe", b"another key" * 4):
+        if content is not None:
+            file.write_bytes(content)
+        assert product.start("up", "--port", str(product.port)).wait(60) == 1, content
+        output = product.log.read_text()
+        assert str(file) in output and "Restore" in output and "Traceback" not in output, content
+        assert (file.read_bytes() if file.exists() else None) == content
+        product.log.unlink()
     file.write_bytes(original_keys)
     product.run("apply", "config.toml", check=True)
 

@@ -6,14 +6,18 @@ import subprocess
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
 
+import psycopg
 import pytest
 
+from tests.support import migrated
 from tests.support.calls import mail
 from tests.support.needs import program
-from tests.support.product import Product, installation, production_settings
+from tests.support.product import LONG_TIMEOUTS, Product, installation, production_settings
 from tests.support.services import Postgres
+from tests.support.waiting import until
 
 pytestmark = pytest.mark.live
+POOL_SIZE = 8  # The default of MAILWARD_DATABASE_CONNECTIONS.
 HTTPS = {"MAILWARD_PUBLIC_URL": "https://mail.example.com"}
 
 
@@ -46,6 +50,7 @@ class SampleData:
 
     def __init__(self, product, provider):
         self.product, self.provider = product, provider
+        product.env.update(LONG_TIMEOUTS, WEB_CONCURRENCY="1")
         web = product.web()
         agent = self.agent = product.agent(provider)
         self.raw = mail("Read", "Rhubarb", files={"a.txt": "Grüße"})
@@ -103,7 +108,7 @@ def test_a_backup_of_sqlite_is_restored(tmp_path, provider):
 
 
 def test_sqlite_moves_to_postgresql(tmp_path, provider):
-    with installation(tmp_path) as product, Postgres() as postgres:
+    with installation(tmp_path) as product, Postgres(copy_of=migrated.postgres_folder()) as postgres:
         sample, data = SampleData(product, provider), tmp_path / "data"
         excluded = ["-e", "contenttypes", "-e", "auth.permission", "-e", "sessions"]
         product.run(
@@ -111,7 +116,6 @@ def test_sqlite_moves_to_postgresql(tmp_path, provider):
         )
         product.env.update(production_settings(postgres.url(), ""))
         product.env["MAILWARD_VAULT_KEYS"] = (data / "vault_keys").read_text()
-        product.run("migrate", check=True)
         product.run("loaddata", "mail.jsonl", check=True)
         sample.check()
 
@@ -120,8 +124,13 @@ def test_no_call_fails_once_postgresql_is_back(tmp_path):
     with installation(tmp_path, "production", WEB_CONCURRENCY="1") as product:
         product.web()
         agent = product.agent(hourly_limit=1000)
-        with ThreadPoolExecutor(16) as callers:  # They fill the pool with connections.
-            list(callers.map(lambda _: agent.send(), range(200)))
+        waiting = "SELECT count(*) FROM pg_stat_activity WHERE wait_event_type = 'Lock'"
+        # Calls that wait for a lock each hold a connection, which fills the pool.
+        with ThreadPoolExecutor(POOL_SIZE) as callers, psycopg.connect(product.postgres.url()) as blocker:
+            blocker.execute("LOCK TABLE integrations_apikey")
+            sends = [callers.submit(agent.send) for _ in range(POOL_SIZE)]
+            until(lambda: product.sql(waiting) == [(POOL_SIZE,)], "every connection to be in use")
+        assert all(send.result()["ok"] for send in sends)
         product.postgres.stop()
         product.postgres.start()
         assert [agent.try_send().status_code for _ in range(10)] == [200] * 10

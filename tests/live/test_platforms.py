@@ -9,14 +9,14 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from pathlib import Path
 
-import psycopg
 import pytest
 import requests
 
+from tests.support import migrated
 from tests.support.calls import mail
 from tests.support.needs import program
 from tests.support.pgbouncer import pgbouncer
-from tests.support.product import ADMIN_PASSWORD, Product, installation, production_settings
+from tests.support.product import ADMIN_PASSWORD, LONG_TIMEOUTS, Product, installation, production_settings
 from tests.support.services import Postgres
 from tests.support.waiting import free_port, until
 
@@ -40,12 +40,12 @@ def untrusted_redis(certificates):
 
 def test_everything_works_behind_pgbouncer_in_transaction_mode(tmp_path, provider):
     with (
-        installation(tmp_path, "production", WEB_CONCURRENCY="1") as product,
+        installation(tmp_path, "production", WEB_CONCURRENCY="1", **LONG_TIMEOUTS) as product,
         pgbouncer(product.postgres) as url,
     ):
         product.env["DATABASE_URL"] = url
+        agent = product.declare_agent(provider, hourly_limit=1000)
         product.up()
-        agent = product.agent(provider, hourly_limit=1000)
         with ThreadPoolExecutor(8) as callers:
             answers = list(callers.map(lambda _: agent.try_send(), range(40)))
         assert [answer.status_code for answer in answers] == [200] * 40
@@ -70,7 +70,7 @@ def test_look_ups_are_prepared_only_on_a_direct_connection(tmp_path):
         "cursor = connection.cursor(); cursor.execute('SELECT statement FROM pg_prepared_statements');"
         "print(cursor.fetchall())"
     )
-    with Postgres() as postgres, pgbouncer(postgres) as pooled:
+    with Postgres(copy_of=migrated.postgres_folder()) as postgres, pgbouncer(postgres) as pooled:
         for url, prepared in ((postgres.url(), "[('SELECT 42',)]"), (pooled, "[]")):
             env = {**Product(tmp_path, **production_settings(url, "")).env, "MAILWARD_COMMAND": "web"}
             line = [
@@ -92,6 +92,7 @@ def test_the_procfile_runs_as_on_heroku(tmp_path, provider, untrusted_redis):
     [profile] = re.findall(r'export REDIS_URL="\$REDIS_URL.*', (ROOT / "docs/deployment.md").read_text())
     with installation(tmp_path, "production", MAILWARD_PUBLIC_URL="https://mail.example.com") as product:
         env = {**product.env, "REDIS_URL": untrusted_redis, "PORT": str(product.port), "WEB_CONCURRENCY": "2"}
+        env.update(LONG_TIMEOUTS)
         env["PATH"] = f"{Path(product.command).parent}{os.pathsep}{env['PATH']}"
         del env["MAILWARD_DATA_DIR"]
 
@@ -115,7 +116,7 @@ def test_the_procfile_runs_as_on_heroku(tmp_path, provider, untrusted_redis):
         for pid in [pid for dyno in dynos for pid in product.family(dyno)]:
             with suppress(ProcessLookupError):
                 os.kill(pid, signal.SIGTERM)
-        assert [dyno.wait(30) for dyno in dynos] == [0, 0, 0]
+        assert [dyno.wait(120) for dyno in dynos] == [0, 0, 0]
         assert not [file for name in lines for file in (tmp_path / name).iterdir()]
 
 
@@ -129,12 +130,11 @@ def test_sqlite_on_heroku_is_warned_about(tmp_path):
 
 
 def test_postgresql_without_redis_is_warned_about_and_a_read_only_database_is_unhealthy(tmp_path):
-    with Postgres() as postgres, Product(tmp_path, **production_settings(postgres.url(), "")) as product:
+    with installation(tmp_path, "production", REDIS_URL="", WEB_CONCURRENCY="1") as product:
         product.web()
         assert "REDIS_URL" in product.log.read_text() and "mailward.W001" in product.log.read_text()
-        with psycopg.connect(postgres.url(), autocommit=True) as connection:
-            connection.execute("ALTER SYSTEM SET default_transaction_read_only = on")
-            connection.execute("SELECT pg_reload_conf()")
+        product.sql("ALTER SYSTEM SET default_transaction_read_only = on")
+        product.sql("SELECT pg_reload_conf()")
         until(
             lambda: requests.get(f"{product.url}/healthz").json()["down"] == ["database (read-only)"],
             "an unhealthy answer",

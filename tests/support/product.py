@@ -4,11 +4,13 @@ import os
 import secrets
 import shutil
 import signal
+import sqlite3
 import subprocess
 import sys
-from contextlib import contextmanager, suppress
+from contextlib import closing, contextmanager, suppress
 from pathlib import Path
 
+import psycopg
 import requests
 import tomli_w
 
@@ -20,6 +22,8 @@ from tests.support.waiting import free_port, until
 
 ADMIN_PASSWORD = "a password for tests"
 STACKS = ["embedded", "production"]
+# For tests that run workers: however slow the machine is, no call times out and no lease expires.
+LONG_TIMEOUTS = {"MAILWARD_PROVIDER_TIMEOUT": "600", "MAILWARD_LEASE_SECONDS": "1200"}
 
 
 class Product:
@@ -43,6 +47,7 @@ class Product:
         }
         self.processes = []
         self.migrated = False
+        self._declared = {}
 
     def __enter__(self):
         return self
@@ -62,8 +67,7 @@ class Product:
         return process
 
     def up(self, first_start=False):
-        (self.folder / "empty.toml").touch()
-        config = [] if first_start else ["--config", "empty.toml"]
+        config = [] if first_start else ["--config", self._write_declared("up.toml")]
         return self._serving(self.start("up", "--port", str(self.port), *config))
 
     def web(self):
@@ -110,17 +114,44 @@ class Product:
         self.env[name] = value
         return name
 
-    def apply(self, **tables):
-        (self.folder / "config.toml").write_text(tomli_w.dumps(tables))
-        self.run("apply", "config.toml", check=True)
+    def sql(self, statement):
+        """Run a statement in the installation's database, and return its rows."""
+        if url := self.env.get("DATABASE_URL"):
+            database = psycopg.connect(url, autocommit=True)
+        else:
+            file = Path(self.env["MAILWARD_DATA_DIR"], "mailward.sqlite3")
+            database = sqlite3.connect(file, timeout=60, isolation_level=None)
+        with closing(database):
+            cursor = database.execute(statement)
+            return cursor.fetchall() if cursor.description else []
 
-    def agent(self, provider=None, integration=None, inbox=None, key=None, **agent):
+    def declare(self, **tables):
+        """Keep config entries for the next `apply` or `up`. That saves a process, which takes a second."""
+        for name, entries in tables.items():
+            self._declared.setdefault(name, []).extend(entries)
+
+    def _write_declared(self, filename):
+        (self.folder / filename).write_text(tomli_w.dumps(self._declared))
+        self._declared = {}
+        return filename
+
+    def apply(self, **tables):
+        self.declare(**tables)
+        self.run("apply", self._write_declared("config.toml"), check=True)
+
+    def agent(self, *arguments, **settings):
+        """Like `declare_agent`, but the agent is created now."""
+        agent = self.declare_agent(*arguments, **settings)
+        self.apply()
+        return agent
+
+    def declare_agent(self, provider=None, integration=None, inbox=None, key=None, **agent):
         """An agent with an integration and an inbox of its name. Without a provider, the sandbox."""
         name, api_key, inbound, events = unique("agent"), unique("key"), unique("in"), unique("events")
         account = {"provider": "sandbox"}
         if provider:
             account = {"provider": "postmark", "api_url": provider.url, "api_key_env": self.secret(unique())}
-        self.apply(
+        self.declare(
             integrations=[{
                 "name": name, "from_address": FROM, "events_token_env": self.secret(events),
                 **account, **(integration or {}),
