@@ -42,6 +42,16 @@ def set_up_postgresql(apps: Apps, schema_editor: BaseDatabaseSchemaEditor) -> No
     # Compressing these would slow down both storing mail and checking phrases.
     for column in ("words", "ordered_words"):
         schema_editor.execute(f"ALTER TABLE inboxes_words ALTER COLUMN {column} SET STORAGE EXTERNAL")
+    # The default compression, pglz, takes an eighth of the database's time for storing a mail. This changes
+    # only how new rows are written.
+    with schema_editor.connection.cursor() as cursor:
+        cursor.execute(
+            "SELECT 'lz4' = ANY(enumvals) FROM pg_settings WHERE name = 'default_toast_compression'"
+        )
+        (has_lz4,) = cursor.fetchone()
+    if has_lz4:
+        schema_editor.execute("ALTER TABLE inboxes_content ALTER COLUMN text SET COMPRESSION lz4")
+        schema_editor.execute("ALTER TABLE inboxes_message ALTER COLUMN new_text SET COMPRESSION lz4")
 
 
 class Migration(migrations.Migration):
