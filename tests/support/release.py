@@ -9,6 +9,7 @@ from pathlib import Path
 
 import pytest
 
+from tests.support.migrated import made_once
 from tests.support.needs import program
 
 ROOT = Path(__file__).parents[2]
@@ -22,7 +23,13 @@ class Release:
     command: Path
 
 
-def install(version, folder):
+def installed(version):
+    """Return the release, which a test run installs only once."""
+    folder = made_once(f"release-{version}", lambda folder: _install(version, folder))
+    return Release(folder / "source", folder / "env/bin/mailward")
+
+
+def _install(version, folder):
     """Install the release into a new virtualenv.
 
     The virtualenv borrows the test environment's libraries, so pip only has to add those that the
@@ -33,14 +40,13 @@ def install(version, folder):
     if archive.returncode:
         pytest.skip(f"needs the git history back to release {version}: git fetch --unshallow")
     source, env = folder / "source", folder / "env"
-    source.mkdir()
+    source.mkdir(parents=True)
     subprocess.run(["tar", "-xC", source], input=archive.stdout, check=True)
     venv.create(env)
     [site] = env.glob("lib/*/site-packages")
     (site / "borrowed.pth").write_text(sysconfig.get_path("purelib"))
     pip = [env / "bin/python", "-m", "pip", "install", "--quiet", "--disable-pip-version-check"]
     subprocess.run([*pip, "--no-build-isolation", "-c", "constraints.txt", "."], cwd=source, check=True)
-    return Release(source, env / "bin/mailward")
 
 
 def current_command():

@@ -1,10 +1,14 @@
-"""What a release stored opens whole in today's code, and programs written against it keep working."""
+"""What a release stored opens whole in today's code, and programs written against it keep working.
+
+Starting and migrating an installation takes most of the time, so one test checks everything.
+"""
 
 import base64
 import json
 import signal
 import subprocess
 import sys
+import tomllib
 from pathlib import Path
 
 import pytest
@@ -12,9 +16,10 @@ from standardwebhooks import Webhook
 
 from tests.support import release as releases
 from tests.support.calls import ADA, BO, OWNER, generate_secret, mail, refused, send_arguments, unique
-from tests.support.product import STACKS, installation
-from tests.support.providers import event_for
+from tests.support.product import LONG_TIMEOUTS, STACKS, installation
+from tests.support.providers import FakeProvider, event_for
 from tests.support.waiting import until
+from tests.upgrade.shared_thread import SharedThread
 
 pytestmark = pytest.mark.live
 
@@ -30,9 +35,9 @@ print(json.dumps([sent["status"], len(tools.check_email(unread_only=False, limit
 """
 
 
-@pytest.fixture(scope="module", params=releases.RELEASES)
-def release(request, tmp_path_factory):
-    return releases.install(request.param, tmp_path_factory.mktemp("release"))
+@pytest.fixture(params=releases.RELEASES)
+def release(request):
+    return releases.installed(request.param)
 
 
 def assert_kept(old, new, place="result"):
@@ -68,18 +73,27 @@ def schemas(agent):
 
 @pytest.mark.parametrize("stack", STACKS)
 def test_a_release_upgrades_whole(release, stack, tmp_path, provider, endpoint, dovecot):
-    with installation(tmp_path, stack, command=release.command, **dovecot.settings) as product:
-        up = product.up()
-        agent = product.agent(provider, allowlist=["*"], key={"issues_tokens": True})
-        agent_config = (tmp_path / "config.toml").rename(tmp_path / "agent.toml")
-        careful = product.agent(provider, approval="human")
+    with (
+        FakeProvider() as other_provider,
+        installation(
+            tmp_path, stack, command=release.command, **dovecot.settings, **LONG_TIMEOUTS
+        ) as product,
+    ):
+        agent = product.declare_agent(provider, allowlist=["*"], key={"issues_tokens": True})
+        careful = product.declare_agent(provider, approval="human")
         user, secret = f"{unique('box')}@example.com", generate_secret()
         mailbox = {
             "kind": "imap", "host": dovecot.host, "port": dovecot.port,
             "username": user, "password_env": product.secret(dovecot.password), "backfill": 1,
         }  # fmt: skip
-        polled = product.agent(inbox=mailbox)
+        polled = product.declare_agent(inbox=mailbox)
+        for subject, arrived in (("Oldest", 1e9), ("Older", 1.1e9), ("Before", None)):
+            dovecot.deliver(user, mail(subject), arrived)
+        shared_thread = SharedThread(product, other_provider)
+        up = product.up()
+        config = tomllib.loads((tmp_path / "up.toml").read_text())
 
+        shared_thread.store()
         for path in MAILS:
             agent.receive(path.read_bytes())
         agent.receive(mail("Question", "About marmalade", Message_ID="<question@example.org>"))
@@ -93,8 +107,6 @@ def test_a_release_upgrades_whole(release, stack, tmp_path, provider, endpoint, 
         assert agent.hook("events", *event_for(bounced_as_sent, "hard", "gone@example.org", secret)).ok
         held = careful.send()["message_id"]
         distant = agent.send(send_in="1w")["message_id"]
-        for subject, arrived in (("Oldest", 1e9), ("Older", 1.1e9), ("Before", None)):
-            dovecot.deliver(user, mail(subject), arrived)
         product.run("poll", polled.name, check=True)
         listener = {"name": "listener", "inbox": agent.name, "url": endpoint.url}
         product.apply(listeners=[{**listener, "secret_env": product.secret(secret)}])
@@ -141,19 +153,22 @@ def test_a_release_upgrades_whole(release, stack, tmp_path, provider, endpoint, 
         product.run("poll", polled.name, check=True)
         assert polled.subjects() == ["After", "Before"]
 
-        # The upgrade has imported nothing, and a higher `backfill` imports as much as was added.
-        assert polled.subjects(unread_only=False) == ["After", "Before"]
-        product.apply(inboxes=[{"name": polled.name, **mailbox, "backfill": 2}])
-        product.run("poll", polled.name, check=True)
-        until(lambda: polled.subjects(unread_only=False) == ["After", "Before", "Older"], "the history")
-
         # An upgrade takes no argument away, demands no new one, and grants no tool by itself.
         new_schemas = schemas(agent)
         assert new_schemas.keys() == old_schemas.keys()
         for name, old in old_schemas.items():
             assert old["properties"].keys() <= new_schemas[name]["properties"].keys(), name
             assert set(new_schemas[name].get("required", [])) <= set(old.get("required", [])), name
-        product.run("apply", agent_config, check=True)
+
+        # The upgrade has imported nothing, and a higher `backfill` imports as much as was added.
+        # Otherwise this is the config file that the release was given.
+        assert polled.subjects(unread_only=False) == ["After", "Before"]
+        [polled_inbox] = [inbox for inbox in config["inboxes"] if inbox["name"] == polled.name]
+        polled_inbox["backfill"] = 2
+        product.apply(**config)
+        product.run("poll", polled.name, check=True)
+        until(lambda: polled.subjects(unread_only=False) == ["After", "Before", "Older"], "the history")
+
         client = [sys.executable, "-c", OLD_CLIENT, product.url, agent.key]
         assert json.loads(subprocess.check_output(client, cwd=release.source / "clients/python")) == [
             "queued",
@@ -163,51 +178,4 @@ def test_a_release_upgrades_whole(release, stack, tmp_path, provider, endpoint, 
         to_others = [sent.subject for sent in provider.sent if sent.recipients != [OWNER]]
         assert to_others == [answer_as_sent.subject, bounced_as_sent.subject]
 
-
-@pytest.mark.parametrize("stack", STACKS)
-def test_released_threads_are_sorted_into_inboxes(release, stack, tmp_path, provider):
-    known = "<known@example.org>"
-    with installation(tmp_path, stack, command=release.command) as product:
-        up = product.up()
-        side, main = product.agent(provider), product.agent(provider)
-        both = product.agent(
-            provider, {"from_address": "Acme <acme@example.com>"}, inboxes=[main.name, side.name]
-        )
-        side.receive(mail("Joining", References=known))
-        main.receive(mail("Private", Message_ID=known))
-        main.receive(mail("Middle", Message_ID="<middle@example.org>", References=known))
-        [_, private] = main.messages()
-        for sender, arguments in [
-            (both, {"subject": "Reply", "in_reply_to_inbound_id": private["id"]}),
-            (main, {"subject": "By header", "headers": {"In-Reply-To": known}}),
-            (both, {"subject": "Question"}),
-        ]:
-            sender.wait_for(sender.send(**arguments)["message_id"], "sent")
-        for _ in range(3):
-            side.send(headers={"In-Reply-To": known}, send_in="1h")
-        ours = {sent.subject: sent.headers["message-id"] for sent in provider.sent}
-        up.send_signal(signal.SIGTERM)
-        assert up.wait(60) == 0
-
-        product.command = str(releases.current_command())
-        product.web()
-        main.receive(mail("To middle", In_Reply_To="<middle@example.org>"))
-        main.receive(mail("To reply", In_Reply_To=ours["Reply"]))
-        side.receive(mail("To question", In_Reply_To=ours["Question"]))
-        listed = {message["subject"]: message for message in both.messages(unread_only=False)}
-
-        def thread(caller, subject):
-            return {
-                entry["subject"] for entry in caller.call("read_email", id=listed[subject]["id"])["thread"]
-            }
-
-        received = {"Private", "Middle", "To middle", "To reply"}
-        assert thread(both, "Private") == {*received, "Reply"}
-        assert thread(main, "Private") == {*received, "By header"}
-        assert thread(both, "Joining") == {"Joining"}
-        assert thread(both, "To question") == {"Question", "To question"}
-        assert listed["Joining"]["thread_id"] == listed["To reply"]["thread_id"] == private["thread_id"]
-        # Of the five replies that the release counted, two are in this inbox.
-        for _ in range(3):
-            main.send(in_reply_to_inbound_id=private["id"])
-        refused(main.try_send(in_reply_to_inbound_id=private["id"]), 403, "loop_suspected")
+        shared_thread.check()
