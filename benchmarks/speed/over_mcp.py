@@ -107,13 +107,17 @@ def _their_day(client: Client, since: datetime, day: list[Mail], **options: int)
 
 
 def _our_search(client: Client, wanted: Mail, search: str) -> None:
-    threads = client.call("list_threads", search=search)["threads"]
-    assert [thread["subject"] for thread in threads] == [wanted.subject]
+    [found] = client.call("check_email", search=search, unread_only=False)["messages"]
+    assert found["subject"] == wanted.subject and _start_of(found["new_text"]) == _start_of(wanted.text)
 
 
 def _their_search(client: Client, wanted: Mail, **filters: str) -> None:
-    found = client.call("list_emails_metadata", account_name=ACCOUNT, **filters)["emails"]
-    assert [one["message_id"] for one in found] == [wanted.message_id]
+    """Find the mail and fetch its text, which check_email does in one call."""
+    [listed] = client.call("list_emails_metadata", account_name=ACCOUNT, **filters)["emails"]
+    [found] = client.call("get_emails_content", account_name=ACCOUNT, email_ids=[listed["email_id"]])[
+        "emails"
+    ]
+    assert found["subject"] == wanted.subject and _start_of(found["body"]) == _start_of(wanted.text)
 
 
 def _speed(work: str, ours: Cost, theirs: Cost, *, has_target: bool) -> Result:
@@ -152,7 +156,7 @@ def _compare_search(ours: Client, theirs: Client, mails: list[Mail]) -> Iterator
     in_conversations = {mail.order for mail in mails if mail.references}
     wanted = next(mail for mail in mails[len(mails) // 2 :] if mail.order not in in_conversations)
     yield _speed(
-        f"Over MCP with {len(mails):,} mails: find one by a word in its text",
+        f"Over MCP with {len(mails):,} mails: find and read one, by a word in its text",
         _measure(ours, lambda client: _our_search(client, wanted, wanted.parcel)),
         _measure(theirs, lambda client: _their_search(client, wanted, body=wanted.parcel)),
         has_target=True,
@@ -194,7 +198,8 @@ def compare(count: int) -> Iterator[Result]:
         for mail in mails:
             dovecot.deliver(user, raw := support_inbox.render(mail), mail.arrived.timestamp())
             mailbox_bytes += len(raw)
-        agent = product.agent(inbox=mailbox(product, dovecot, user, backfill=count))
+        inbox = mailbox(product, dovecot, user, name=ACCOUNT, backfill=count)
+        agent = product.agent(inbox=inbox, inboxes=[ACCOUNT])
         yield _import_mail(product, count, mailbox_bytes)
         product.web()
         ours, theirs = Client(partial(_post, session, agent)), Client(peer)

@@ -4,6 +4,7 @@ One agent reads all the mailboxes, with IDLE and two-way sync, and sends through
 workers wait on claims. Mail arrives at random times, whether or not the earlier mail has been answered.
 """
 
+import logging
 import random
 import threading
 import time
@@ -19,7 +20,6 @@ from tests.support.calls import mail, unique
 from tests.support.smtp import Submission
 from tests.support.waiting import until
 
-MAILS_PER_SECOND = 2
 TARGET_SECONDS = 2
 _STEPS = """
     SELECT mail.subject, mail.received_at, claim.at, reply.created_at
@@ -69,11 +69,11 @@ def _workers(agent: Any, count: int) -> Iterator[None]:
                 worker.result()  # Raises the worker's error, if it had one.
 
 
-def _deliver(dovecot: Any, users: list[str], count: int) -> dict[str, float]:
+def _deliver(dovecot: Any, users: list[str], count: int, rate: float) -> dict[str, float]:
     """Deliver mail to random mailboxes, and return the time of each delivery by its subject."""
     choices, delivered = random.Random(1), {}
     for number in range(count):
-        time.sleep(choices.expovariate(MAILS_PER_SECOND))
+        time.sleep(choices.expovariate(rate))
         subject = f"Question {number}"
         raw = mail(subject, sender=f"{unique()}@example.org")
         delivered[subject] = time.time()
@@ -81,7 +81,8 @@ def _deliver(dovecot: Any, users: list[str], count: int) -> dict[str, float]:
     return delivered
 
 
-def latency(mailboxes: int, workers: int, mails: int) -> Iterator[Result]:
+def latency(mailboxes: int, workers: int, mails: int, rate: float) -> Iterator[Result]:
+    logging.getLogger("mail.log").disabled = True  # aiosmtpd warns of its own deprecated code at each login.
     users = [f"box{number}@example.com" for number in range(mailboxes)]
     # The tests' installations have short leases, which are renewed far more often than by default.
     settings = {"MAILWARD_LEASE_SECONDS": "120"}
@@ -97,7 +98,7 @@ def latency(mailboxes: int, workers: int, mails: int) -> Iterator[Result]:
         with _workers(agent, workers):
             dovecot.deliver(users[0], mail("Warm-up"))  # The first mail loads code in each process.
             until(lambda: submitted, "the first reply")
-            delivered = _deliver(dovecot, users, mails)
+            delivered = _deliver(dovecot, users, mails, rate)
             until(lambda: delivered.keys() <= submitted.keys(), "all replies", 120)
         assert len(smtp.sent) == mails + 1, "a mail was answered twice"
         # For each mail: when it was delivered, stored, claimed and replied to, and when the reply left.
@@ -110,7 +111,7 @@ def latency(mailboxes: int, workers: int, mails: int) -> Iterator[Result]:
     p95 = quantiles(totals, n=20, method="inclusive")[-1]
     yield Result(
         f"From a mail's arrival to its reply at SMTP: {mailboxes} mailboxes, {workers} workers, "
-        f"{mails} mails at {MAILS_PER_SECOND}/s",
+        f"{mails} mails at {rate:g}/s",
         f"p95 {p95:.2f} s (median {median(totals):.2f} s, slowest {max(totals):.2f} s)",
         target=f"p95 under {TARGET_SECONDS} s",
         target_met=p95 < TARGET_SECONDS,
