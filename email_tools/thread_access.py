@@ -123,8 +123,8 @@ def readable_mail(caller: Caller, threads: Sequence[Thread]) -> dict[int, list[M
         for message in access.written_in_threads(caller, uids):
             if message.is_shown:
                 sent[message.thread_id].append(message)
-    started = access.started_among(caller, sent.keys())
-    shared = access.shared_integrations(caller)
+    started = access.started_among(caller, sent.keys()) if sent else set()
+    shared = access.shared_integrations(caller) if sent else {}
 
     by_thread = {}
     for thread in threads:

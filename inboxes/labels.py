@@ -39,9 +39,11 @@ def of_threads(threads: Collection[Thread], inboxes: Collection[Inbox]) -> dict[
 
     A thread that has no inbox yet can have the labels of any of these inboxes.
     """
-    stored = set(ThreadLabel.objects.filter(thread__in=threads).values_list("thread_id", "key"))
     listed: dict[int | None, dict[str, str]] = {inbox.pk: known([inbox]) for inbox in inboxes}
     listed[None] = known(inboxes)
+    if not listed[None]:
+        return {thread.pk: [] for thread in threads}
+    stored = set(ThreadLabel.objects.filter(thread__in=threads).values_list("thread_id", "key"))
     return {
         thread.pk: [
             name for key, name in listed.get(thread.inbox_id, {}).items() if (thread.pk, key) in stored
