@@ -244,18 +244,18 @@ def _with_body(mail: ParsedMail, root: parts.Part) -> ParsedMail:
 
 def _attachment(part: parts.Part) -> Attachment:
     """Describe a part as an attachment, making up for a missing file name or a meaningless type."""
-    content = part.content
     content_type = part.type
     if part.filename and (content_type == "application/octet-stream" or "content-type" not in part.fields):
         # The slash keeps a name such as "data:..." from being read as a URL.
         guessed, compression = mimetypes.guess_type(f"/{part.filename}")
         if guessed and not compression:  # "notes.txt.gz" is not text.
             content_type = guessed
-    return Attachment(part.number, part.filename or _default_name(part, content), content_type, len(content))
+    return Attachment(part.number, part.filename or _default_name(part), content_type, part.size)
 
 
-def _default_name(part: parts.Part, content: bytes) -> str:
+def _default_name(part: parts.Part) -> str:
     if part.type in _ATTACHED_MAIL_TYPES:
+        content = part.content
         subject = headers.text(parts.Part(content, 0, len(content)).readable_header("subject"), 100)
         stem = subject.replace("/", "-").replace("\\", "-") or "attached mail"
         return f"{stem}.eml"

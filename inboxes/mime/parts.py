@@ -138,6 +138,11 @@ class Part:
         """The body with its transfer encoding, such as base64, undone."""
         return transfer.decode(self.body, self.header("content-transfer-encoding").lower())
 
+    @property
+    def size(self) -> int:
+        """The length of `content`."""
+        return transfer.decoded_size(self.body, self.header("content-transfer-encoding").lower())
+
     @cached_property
     def text(self) -> str:
         """The content decoded from its charset, with Unix line ends."""

@@ -6,6 +6,7 @@ from contextlib import suppress
 from email.message import Message
 
 _ALPHABET = b"ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789+/="
+_WITHOUT_PADDING = _ALPHABET.removesuffix(b"=")
 _NOT_BASE64 = bytes(set(range(256)) - set(_ALPHABET))
 # A mailing list or a virus scanner may add plain text below the base64. This matches its first line.
 _FOOTER = re.compile(
@@ -53,6 +54,18 @@ def _url_safe(content: bytes) -> bool:
     if b"+" in content or b"/" in content or content.translate(None, _ALPHABET + b"-_"):
         return False
     return len(content) % 4 == 0 or not content.endswith(b"=")
+
+
+def decoded_size(content: bytes, encoding: str) -> int:
+    """Return the length of what `decode` returns. Valid base64 is only counted, which is much faster."""
+    if "base64" in encoding:
+        others = content.translate(None, _WITHOUT_PADDING)
+        characters = len(content) - len(others)
+        padding = others.translate(None, b"\r\n")
+        is_padded = padding in (b"", b"=", b"==") and (characters + len(padding)) % 4 == 0
+        if is_padded and content[-100:].rstrip(b"\r\n").endswith(padding):
+            return characters * 3 // 4
+    return len(decode(content, encoding))
 
 
 def decode(content: bytes, encoding: str) -> bytes:

@@ -85,6 +85,8 @@ def build(document: Document, language: str, exact_words: set[str] | None = None
     is_common = words.has_only_common_characters(body)
     if exact_words is None and is_common and body == document.body:
         exact_words = distinct | words.exact_words(document.subject)  # This saves splitting the body twice.
+        if body.isascii():
+            distinct = words.without_known_stems(distinct, language)  # Those are their own only form.
     elif exact_words is None:
         exact_words = words.exact_words(f"{document.subject}\n{document.body}")
 
@@ -137,8 +139,10 @@ def word_tokens(field: Field, found: Sequence[str], language: str | None) -> set
 
 def ordered(field: Field, found: Sequence[str]) -> str:
     """Return words as they stand in `ordered_words`, where a phrase is then a substring of a line."""
-    separator = " " if field == Field.ANY else f" {field}{MARK}"
-    return words.without_accents(f"{separator}{separator.join(found)} ") if found else ""
+    if not found:
+        return ""
+    line = words.without_accents(" " + " ".join(found))
+    return f"{line} " if field == Field.ANY else line.replace(" ", f" {field}{MARK}") + " "
 
 
 def address_token(field: Field, address: str) -> str:

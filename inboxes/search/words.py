@@ -134,6 +134,11 @@ def forms(words: set[str], language: str | None) -> set[str]:
     return plain.union(without_accents(" ".join(_stems(words | plain, language))).split())
 
 
+def without_known_stems(words: set[str], language: str) -> set[str]:
+    """Leave out the words that earlier texts have shown to be their own stem."""
+    return words - _words_without_endings[language]
+
+
 def _stems(words: set[str], language: str | None) -> list[str]:
     """Return the stems of the words. It may leave out a stem that is the same as its word."""
     if language is None:
