@@ -6,10 +6,10 @@ as a flagged placeholder, so that it no longer blocks the mailbox.
 """
 
 import imaplib
+from collections import deque
 from collections.abc import Iterator, Sequence
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import Future, ThreadPoolExecutor
 from functools import partial
-from itertools import pairwise
 
 from inboxes import imap
 from inboxes.dkim_keys import DkimKeys
@@ -22,10 +22,15 @@ from integrations.lib.db import release
 
 BATCH_MAILS = 200
 BATCH_BYTES = 4 << 20
+# Every few batches, PostgreSQL takes three times as long, to merge new words into its search index. With more
+# than one batch read ahead, parsing goes on meanwhile.
+PREFETCHED_BATCHES = 2
 # Give up on a mail's content after this many polls in which the server gave another mail but not this one.
 MAX_STUCK_TRIES = 3
 _TOO_LARGE = "This mail is larger than 50 MiB, so only its headers were fetched. Open it in the mailbox."
 _WITHHELD = "The mail server would not give this mail's content. Open it in the mailbox."
+
+_Read = tuple[list[Parsed], Exception | None]
 
 
 def store_new(source: Source) -> Iterator[list[Message]]:
@@ -54,13 +59,14 @@ def _without_location(source: Source, uids: list[int]) -> list[int]:
 
 
 def _store(source: Source, batches: list[list[Listed]]) -> Iterator[list[Message]]:
-    """While the database stores one batch, a second thread fetches and parses the next."""
-    read, prefetched = partial(fetch_and_parse, source), None
-    with ThreadPoolExecutor(1) as reader:
-        for batch, following in pairwise([*batches, []]):
+    """While the database stores one batch, a second thread fetches and parses the next ones."""
+    reader = ThreadPoolExecutor(1)
+    prefetched: deque[Future[_Read]] = deque()
+    try:
+        for number, batch in enumerate(batches, 1):
             release()
             mail_at_fault = _other_mail_is_fetchable(source, batch[0].uid)
-            parsed, error = prefetched.result() if prefetched else read(batch)
+            parsed, error = prefetched.popleft().result() if prefetched else fetch_and_parse(source, batch)
             if error:
                 # Throttling says nothing about the mail that was being fetched.
                 if not isinstance(error, imap.Throttled):
@@ -70,20 +76,34 @@ def _store(source: Source, batches: list[list[Listed]]) -> Iterator[list[Message
                     _record_stuck(source, batch, mail_at_fault)
                 yield source.store(batch, parsed)  # The position stays, and the next poll finds these stored.
                 raise error
-            # Don't prefetch in Sent or next to a stuck mail, where this thread needs the connection, or
-            # next to a large one, which would double the memory in use.
-            can_prefetch = not source.is_sent and all(
-                one.uid != source.position.stuck_uid and one.size <= BATCH_BYTES for one in batch + following
-            )
-            prefetched = reader.submit(read, following) if following and can_prefetch else None
+            for following in batches[number + len(prefetched) : number + PREFETCHED_BATCHES]:
+                if not _can_prefetch(source, batch + following):
+                    break
+                prefetched.append(reader.submit(_prefetch, source, following, list(prefetched)))
             yield source.store(batch, parsed, also=partial(source.save, uid=batch[-1].uid))
             # Free this batch's memory before the next one is read.
             del parsed
+    finally:
+        reader.shutdown(cancel_futures=True)
 
 
-def fetch_and_parse(
-    source: Source, batch: list[Listed], *, history: bool = False
-) -> tuple[list[Parsed], Exception | None]:
+def _can_prefetch(source: Source, mails: list[Listed]) -> bool:
+    """Return False for Sent and for a stuck mail, where the storing thread needs the connection, and for a
+    large mail, which would multiply the memory in use.
+    """
+    return not source.is_sent and all(
+        one.uid != source.position.stuck_uid and one.size <= BATCH_BYTES for one in mails
+    )
+
+
+def _prefetch(source: Source, batch: list[Listed], earlier: list[Future[_Read]]) -> _Read:
+    """Read a batch, unless an earlier one has failed. A server that throttles must not be asked again."""
+    if earlier and (error := earlier[-1].result()[1]):
+        return [], error
+    return fetch_and_parse(source, batch)
+
+
+def fetch_and_parse(source: Source, batch: list[Listed], *, history: bool = False) -> _Read:
     """Return the mails that could be fetched, and the error that stopped the batch, if any."""
     fetched: list[Incoming] = []
     failure = None

@@ -168,6 +168,19 @@ def hang_up_at(monkeypatch, *broken):
     before_fetching(monkeypatch, hang_up)
 
 
+@pytest.mark.parametrize("broken", [2, 3, 4])
+def test_nothing_is_fetched_after_a_batch_that_fails(agent, deliver, monkeypatch, broken):
+    monkeypatch.setattr(batches, "BATCH_MAILS", 1)
+    deliver(*"abcdef")
+    fetched = []
+    with monkeypatch.context() as patch:
+        hang_up_at(patch, broken)
+        before_fetching(patch, fetched.extend)
+        assert poll(agent).failed
+    assert fetched == list(range(1, broken + 1)) and stored(agent) == "abcdef"[: broken - 1]
+    assert not poll(agent).failed and stored(agent) == "abcdef"
+
+
 def test_a_mail_at_which_the_server_hangs_up_is_flagged_and_skipped(agent, deliver, monkeypatch):
     deliver(*"abc")
     hang_up_at(monkeypatch, 2)
