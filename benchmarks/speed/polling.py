@@ -62,7 +62,7 @@ def rate() -> Iterator[Result]:
     with environment() as (product, dovecot):
         rounds = [[poll(product, dovecot, MAILS)[0] for poll in (_ours, _theirs)] for _ in range(ROUNDS)]
     ours, theirs = (MAILS / median(seconds) for seconds in zip(*rounds, strict=True))
-    yield rate_against_peer(f"Poll {MAILS:,} mails", ours, "django-mailbox", theirs, 5)
+    yield rate_against_peer(f"Poll {MAILS:,} mails", ours, "django-mailbox", theirs, 8)
 
 
 def memory() -> Iterator[Result]:
