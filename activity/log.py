@@ -13,7 +13,7 @@ from activity.models import LOG_ONLY_TYPES, SETTINGS_CHANGED, Activity
 from activity.webhooks import delivery, matching
 from activity.webhooks.inbox_access import InboxAccess
 from activity.webhooks.matching import Received
-from integrations.lib import plain_sql
+from integrations.lib.bulk_insert import bulk_insert
 from integrations.models import Agent
 
 logger = logging.getLogger("mailward.activity")
@@ -78,7 +78,7 @@ def record_all(entries: Sequence[Entry]) -> None:
         return
     activities = [entry.activity for entry in entries]
     with transaction.atomic(savepoint=False):
-        plain_sql.insert(activities)
+        bulk_insert(activities)
         _queue_webhooks(entries)
         transaction.on_commit(partial(_write_log_lines, activities))
 

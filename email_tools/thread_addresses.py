@@ -14,6 +14,7 @@ from email_tools.conversation import Mail
 from inboxes.models import Message, Thread, ThreadAddress
 from integrations.auth.credentials import Caller
 from integrations.lib import address_filter, addresses
+from integrations.lib.db import execute
 
 # A mail can have thousands of recipients. Only this many in To, and as many in Cc, are indexed.
 MAX_RECIPIENTS = 50
@@ -38,11 +39,14 @@ def add(mail_in_threads: Iterable[tuple[Mail, Thread]]) -> None:
             (thread.pk, address, reader) for reader in _readers(mail, thread) for address in of_mail(mail)
         }
     # Building a model instance for each address would slow down polling, which adds several for each mail.
-    with connection.cursor() as cursor:
-        cursor.executemany(
-            "INSERT INTO inboxes_threadaddress (thread_id, address, agent_id) VALUES (%s, %s, %s) "
-            "ON CONFLICT DO NOTHING",
-            list(rows),
+    insert = "INSERT INTO inboxes_threadaddress (thread_id, address, agent_id)"
+    if connection.vendor == "sqlite":
+        with connection.cursor() as cursor:
+            cursor.executemany(f"{insert} VALUES (%s, %s, %s) ON CONFLICT DO NOTHING", list(rows))
+    elif rows:
+        execute(
+            f"{insert} SELECT * FROM unnest(%s::bigint[], %s::text[], %s::bigint[]) ON CONFLICT DO NOTHING",
+            *map(list, zip(*rows, strict=True)),
         )
 
 

@@ -21,6 +21,7 @@ from inboxes import access, unread
 from inboxes.models import Inbox, Message, Thread, ThreadLabel
 from inboxes.threads import ThreadRef
 from integrations.lib import plain_sql
+from integrations.lib.bulk_insert import bulk_insert
 
 # After this many claims of one mail, its thread is left to a person.
 MAX_CLAIMS = 3
@@ -303,11 +304,12 @@ def refresh(thread: Thread) -> None:
 
 def _save(changed: list[Thread]) -> None:
     """Insert or update the threads, and update what their labels copy from them."""
-    stored_before = [thread.pk for thread in changed if thread.pk]
-    Thread.objects.bulk_create(
-        changed, update_conflicts=True, unique_fields=["id"], update_fields=_STATE_FIELDS
-    )
+    stored_before = [thread for thread in changed if thread.pk]
+    bulk_insert([thread for thread in changed if not thread.pk])
     if stored_before:
+        Thread.objects.bulk_create(
+            stored_before, update_conflicts=True, unique_fields=["id"], update_fields=_STATE_FIELDS
+        )
         its_thread = Thread.objects.filter(pk=OuterRef("thread_id"))
         ThreadLabel.objects.filter(thread__in=stored_before).update(
             inbox_id=Subquery(its_thread.values("inbox_id")),

@@ -17,10 +17,11 @@ from activity.webhooks.matching import Received
 from inboxes import erased, identities, mime, order, relays, threads
 from inboxes.access import facts_for_run, index_recipients
 from inboxes.dkim_keys import DkimKeys
-from inboxes.models import Content, Inbox, Message, Words
+from inboxes.models import Content, Inbox, Message
 from inboxes.search import index
 from inboxes.signals import mail_stored, threading_sent_mail
 from integrations.lib import addresses
+from integrations.lib.bulk_insert import bulk_insert
 from integrations.lib.db import lock
 
 MAX_MAIL_BYTES = 50 << 20
@@ -107,7 +108,9 @@ def parse(inbox: Inbox, incoming: Incoming, keys: DkimKeys | None = None) -> Par
         if verifier.verify_dkim and not mail.sender_verified:
             signed = mime.signed_by_sender(incoming.raw, (keys or DkimKeys()).find)
             mail = replace(mail, sender_verified=signed)
-    return prepare_for(inbox, incoming, replace(mail, identity=identities.identity_of(mail, incoming.size)))
+    if incoming.size:
+        mail = replace(mail, identity=identities.identity_of(mail, incoming.size))
+    return prepare_for(inbox, incoming, mail)
 
 
 def prepare_for(inbox: Inbox, incoming: Incoming, mail: mime.ParsedMail) -> Parsed:
@@ -156,11 +159,12 @@ def _store(inbox: Inbox, batch: list[Parsed]) -> list[Message]:
         message.thread_id = assignment.thread_id
         if not message.is_outbound:  # A person's mail may have our Message-ID, but is still theirs.
             message.copy_of = assignment.copy_of
-    pairs = list(zip(Message.objects.bulk_create(messages), batch, strict=True))
-    Content.objects.bulk_create(
-        Content(message_id=message.pk, text=one.mail.text, raw=one.incoming.raw) for message, one in pairs
+    bulk_insert(messages)
+    pairs = list(zip(messages, batch, strict=True))
+    bulk_insert(
+        [Content(message_id=message.pk, text=one.mail.text, raw=one.incoming.raw) for message, one in pairs]
     )
-    Words.objects.bulk_create(one.search_entry.row(message.pk, inbox.pk) for message, one in pairs)
+    bulk_insert([one.search_entry.row(message.pk, inbox.pk) for message, one in pairs])
     index_recipients(messages)
     record_all([_entry(inbox, message, one.incoming) for message, one in pairs if not message.is_outbound])
     mail_stored.send(Message, inbox=inbox, messages=messages)

@@ -16,6 +16,7 @@ from django.db.models import Q
 from inboxes.access import parse_id
 from inboxes.models import Inbox, InboxThreadKey, SentThreadKey
 from integrations.lib import plain_sql
+from integrations.lib.bulk_insert import bulk_insert
 
 
 @dataclass(frozen=True)
@@ -104,9 +105,11 @@ def assign(inbox: Inbox, batch: Sequence[Links]) -> list[Assignment]:
             if key.thread_id == uid and digest not in received:
                 new_keys[digest] = key
 
-    InboxThreadKey.objects.bulk_create(
-        InboxThreadKey(inbox=inbox, digest=digest, thread_id=key.thread_id, sender=key.sender)
-        for digest, key in new_keys.items()
+    bulk_insert(
+        [
+            InboxThreadKey(inbox_id=inbox.pk, digest=digest, thread_id=key.thread_id, sender=key.sender)
+            for digest, key in new_keys.items()
+        ]
     )
     return assignments
 
