@@ -34,7 +34,7 @@ class DatabaseWrapper(base.DatabaseWrapper):
         for _ in range(self.pool.max_size + 1):
             connection = super().get_new_connection(conn_params)
             try:
-                ConnectionPool.check_connection(connection)
+                connection.check()
             except OperationalError:
                 connection.close()
                 self.pool.putconn(connection)  # The pool replaces a closed connection.

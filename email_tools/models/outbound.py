@@ -2,7 +2,7 @@
 
 import uuid
 from email.utils import parseaddr
-from functools import cached_property
+from functools import lru_cache
 
 from django.db import models
 from django.db.models import Q
@@ -51,6 +51,12 @@ class ReadScope(models.TextChoices):
 
 def _partial_index(name: str, *columns: str, **condition: object) -> models.Index:
     return models.Index(fields=columns, condition=Q(**condition), name=f"outbound_{name}")
+
+
+@lru_cache(maxsize=1024)
+def _address_of(from_header: str) -> str:
+    """Parsing is slow, and an installation sends from few addresses."""
+    return parseaddr(from_header)[1]
 
 
 class OutboundMessage(Leased):
@@ -226,9 +232,9 @@ class OutboundMessage(Leased):
     def recipients(self) -> list[str]:
         return list(dict.fromkeys([*self.to_addresses, *self.cc, *self.bcc]))
 
-    @cached_property
+    @property
     def sender(self) -> str:
-        return parseaddr(self.from_address)[1]
+        return _address_of(self.from_address)
 
     @property
     def internet_message_id(self) -> str:

@@ -71,7 +71,7 @@ def claim_due_mail(integration: Integration, count: int, byte_budget: float) -> 
 
     A due mail that may not be sent now is failed or postponed in the same transaction.
     """
-    with status_transaction() as updates:
+    with status_transaction(savepoint=False) as updates:
         if not (due := _lock_due(integration, count)):
             return Batch([], found_due=False)
         ids = {message.agent_id for message in due}

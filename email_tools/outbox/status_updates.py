@@ -139,9 +139,9 @@ class StatusUpdates:
 
 
 @contextmanager
-def status_transaction() -> Iterator[StatusUpdates]:
+def status_transaction(*, savepoint: bool = True) -> Iterator[StatusUpdates]:
     """Open a transaction, and save what the block has collected just before it commits."""
-    with transaction.atomic():
+    with transaction.atomic(savepoint=savepoint):
         updates = StatusUpdates()
         yield updates
         updates.save()

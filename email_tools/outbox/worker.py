@@ -5,6 +5,7 @@ import time
 from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import datetime
+from typing import Any
 
 from django.db import transaction
 from django.utils import timezone
@@ -54,6 +55,7 @@ class Send:
 class SendDispatcher(Dispatcher[Send, Outcome]):
     # The time on the monotonic clock before which no other worker is woken again.
     _next_wake_at = 0.0
+    _last_account: tuple[str, Any] | None = None
 
     def claim(self, in_flight: Sequence[Send]) -> Claim[Send]:
         # A deleted integration is switched off, so that any mail that it still has fails.
@@ -101,7 +103,7 @@ class SendDispatcher(Dispatcher[Send, Outcome]):
         if mailbox.in_use(job.integration):
             return mailbox.attempt(job.message, job.email)
         try:
-            account = account_of(job.integration)
+            account = self._account(job.integration)
         except VaultLocked as error:
             return Deferred(reason=str(error), retry_after=None, throttled=False)
         provider = PROVIDERS[job.integration.provider]
@@ -112,6 +114,13 @@ class SendDispatcher(Dispatcher[Send, Outcome]):
         except OverLimit as error:
             return Refused(str(error))
         return provider.send(account, job.email)
+
+    def _account(self, integration: Integration) -> Any:
+        """Decrypt the credentials once for as long as they stay the same."""
+        fingerprint, known = retry.account_fingerprint(integration), self._last_account
+        if known is None or known[0] != fingerprint:
+            known = self._last_account = (fingerprint, account_of(integration))
+        return known[1]
 
     def record_results(self, done: Sequence[tuple[Send, Outcome]]) -> None:
         for job, outcome in done:

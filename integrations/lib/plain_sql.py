@@ -9,6 +9,7 @@ Nothing here sends signals, calls `save()`, applies a manager's filter, or handl
 from collections.abc import Callable, Collection, Sequence
 from datetime import UTC, datetime
 from functools import cache, cached_property
+from operator import attrgetter
 from typing import Any, Generic, TypeVar
 
 from django.db import DEFAULT_DB_ALIAS, connection, connections, models
@@ -117,20 +118,40 @@ class Select(Generic[Row]):
         return loaded[""]
 
 
+@cache
+def _is_plain(field: Any) -> bool:
+    """Return whether the driver takes the field's values as they are, so that preparing them is needless."""
+    kinds = (
+        models.CharField,
+        models.TextField,
+        models.BooleanField,
+        models.BigIntegerField,
+        models.BigAutoField,
+    )
+    return type(field.target_field if field.is_relation else field) in kinds
+
+
+def _for_database(field: Any, values: Sequence[Any], database: Any) -> Sequence[Any]:
+    if _is_plain(field):
+        return values
+    return [field.get_db_prep_save(value, database) for value in values]
+
+
 def insert(instances: Sequence[models.Model], *, ignore_conflicts: bool = False) -> None:
-    """Like `bulk_create`. Give every field a value, as a `db_default` alone is not supported.
+    """Like `bulk_create`, for models that do not rely on `auto_now` or on a `db_default` alone.
 
     With `ignore_conflicts`, the instances do not get their primary keys.
     """
     if not instances:
         return
     model, database = type(instances[0]), connections[DEFAULT_DB_ALIAS]
+    fields = _stored_fields(model)
+    all_values = map(attrgetter(*(field.attname for field in fields)), instances)
     by_field = {}
-    for field in _stored_fields(model):
-        values = [field.pre_save(instance, True) for instance in instances]
+    for field, values in zip(fields, zip(*all_values, strict=True), strict=True):
         # Leave out a new id, and a column that is null anyway.
-        if any(value is not None for value in values):
-            by_field[field.column] = [field.get_db_prep_save(value, database) for value in values]
+        if values.count(None) < len(values):
+            by_field[field.column] = _for_database(field, values, database)
     columns = ", ".join(f'"{column}"' for column in by_field)
     by_row = list(zip(*by_field.values(), strict=True))
     size = _MAX_VALUES // len(by_field)
@@ -156,10 +177,11 @@ def update(instances: Sequence[models.Model], names: Collection[str]) -> None:
     meta, database = instances[0]._meta, connections[DEFAULT_DB_ALIAS]
     fields: list[Any] = [meta.get_field(name) for name in names]
     assignments = ", ".join(f'"{field.column}" = %s' for field in fields)
-    arguments = [
-        [field.get_db_prep_save(getattr(instance, field.attname), database) for field in [*fields, meta.pk]]
-        for instance in instances
+    by_field = [
+        _for_database(field, [getattr(instance, field.attname) for instance in instances], database)
+        for field in [*fields, meta.pk]
     ]
+    arguments = list(zip(*by_field, strict=True))
     sql = f'UPDATE "{meta.db_table}" SET {assignments} WHERE "{meta.pk.column}" = %s'
     if len(arguments) == 1:
         execute(sql, *arguments[0])

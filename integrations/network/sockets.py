@@ -48,8 +48,6 @@ class Cutoff:
         self._end = time.monotonic() + seconds
         self._lock = threading.Lock()
         self._watched: list[socket.socket] = []
-        self._timer = threading.Timer(seconds, self._cut)
-        self._timer.daemon = True
 
     @property
     def left(self) -> float:
@@ -66,21 +64,58 @@ class Cutoff:
         if self.passed:
             raise TimeoutError
 
-    def _cut(self) -> None:
+    def cut(self) -> None:
         with self._lock:
             for connection in self._watched:
                 with suppress(OSError):
                     connection.shutdown(socket.SHUT_RDWR)
 
     def __enter__(self) -> Self:
-        self._timer.start()
+        _watchdog.add(self)
         return self
 
     def __exit__(self, *_: object) -> None:
-        self._timer.cancel()
+        _watchdog.remove(self)
         with self._lock:
             while self._watched:
                 self._watched.pop().close()
+
+
+class _Watchdog:
+    """One thread that enforces all cutoffs. Starting a timer's thread for each would slow every send."""
+
+    CHECK_SECONDS = 0.05
+
+    def __init__(self) -> None:
+        self._changed = threading.Condition()
+        self._cutoffs: set[Cutoff] = set()
+        self._thread: threading.Thread | None = None
+
+    def add(self, cutoff: Cutoff) -> None:
+        with self._changed:
+            self._cutoffs.add(cutoff)
+            # A forked process does not inherit its parent's thread.
+            if self._thread is None or not self._thread.is_alive():
+                self._thread = threading.Thread(target=self._watch_forever, name="cutoffs", daemon=True)
+                self._thread.start()
+            self._changed.notify()
+
+    def remove(self, cutoff: Cutoff) -> None:
+        with self._changed:
+            self._cutoffs.discard(cutoff)
+
+    def _watch_forever(self) -> None:
+        while True:
+            with self._changed:
+                self._changed.wait_for(lambda: self._cutoffs)
+                passed = {cutoff for cutoff in self._cutoffs if cutoff.passed}
+                self._cutoffs -= passed
+            for cutoff in passed:
+                cutoff.cut()
+            time.sleep(self.CHECK_SECONDS)
+
+
+_watchdog = _Watchdog()
 
 
 def _may_be_private(host: str, port: int) -> bool:
