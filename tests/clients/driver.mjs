@@ -7,6 +7,7 @@ import { Mailward, Management, verifyWebhook } from "../../clients/javascript/sr
 
 const clients = [];
 const pauses = [];
+const { setTimeout } = globalThis;
 const show = (value) => inspect(value, { depth: null, showHidden: true });
 
 const commands = {
@@ -32,9 +33,9 @@ const commands = {
     }, { ...options, signal: stop.signal, onError() {} });
     return handled;
   },
-  /** Notes and skips the claim loop's pauses, whose timers call a function named `end`. */
+  /** Notes and skips the claim loop's pauses, whose timers call a function named `end`. Stops its clock. */
   hurry() {
-    const { setTimeout } = globalThis;
+    performance.now = () => 0;
     globalThis.setTimeout = (callback, ms, ...args) => {
       if (callback.name !== "end") return setTimeout(callback, ms, ...args);
       pauses.push(ms / 1000);
@@ -50,6 +51,12 @@ const commands = {
   letPass(seconds) {
     const now = performance.now.bind(performance);
     performance.now = () => now() + seconds * 1000;
+  },
+  /** Undoes `hurry` and `letPass`, because the next test uses the same process. */
+  reset() {
+    globalThis.setTimeout = setTimeout;
+    delete performance.now;
+    pauses.length = 0;
   },
 };
 

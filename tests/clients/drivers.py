@@ -68,7 +68,7 @@ class Sync:
         return handled
 
     def skip_pauses(self, monkeypatch):
-        """Make the claim loop skip its pauses. Return a function that lists them, in seconds."""
+        """Make the claim loop stop its clock and skip its pauses. Return a function that lists them."""
         pauses, wait, this_thread = [], threading.Event.wait, threading.current_thread()
 
         def skipping(event, timeout=None):
@@ -77,6 +77,7 @@ class Sync:
             return pauses.append(timeout)
 
         monkeypatch.setattr(threading.Event, "wait", skipping)
+        monkeypatch.setattr(library().claims, "monotonic", lambda: 0)
         return lambda: pauses
 
     def let_pass(self, seconds, monkeypatch):
@@ -122,6 +123,7 @@ class Async(Sync):
             raise TimeoutError
 
         monkeypatch.setattr(library().claims, "asyncio", SimpleNamespace(wait_for=skipping))
+        monkeypatch.setattr(library().claims, "monotonic", lambda: 0)
         return lambda: pauses
 
 

@@ -53,7 +53,7 @@ def test_the_loop_does_not_spin_when_the_server_does_not_wait(driver, server, mo
     server.script = [NO_WORK] * 3 + [claimed("a"), OK]
     driver.work(server.url, KEY, [READ], wait_seconds=0)
     assert server.requests[0].json == {"wait_seconds": 0}
-    assert 0 < max(pauses()[:3]) <= 1
+    assert pauses()[:3] == [1, 1, 1]
 
 
 def test_a_lasting_refusal_ends_the_loop(driver, server):

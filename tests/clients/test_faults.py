@@ -79,7 +79,7 @@ def test_a_late_answer_raises(driver, server):
 def test_the_timeout_does_not_cut_a_wait_short(driver, server):
     server.script = [Reply(200, OK.body, delay=0.5)] * 2
     client = driver.connect(server.url, KEY, retries=0, timeout=0.25)
-    assert client.tools.wait_for_email() == client.claim(wait_seconds=1) == OK.body
+    assert client.tools.wait_for_email() == client.claim(wait_seconds=30) == OK.body
 
 
 def test_a_lasting_5xx_refusal_is_returned(client, server):

@@ -7,18 +7,18 @@ import runpy
 import sys
 import tomllib
 from datetime import UTC, datetime
+from functools import partial
 
 import pytest
 from mailward_client import AsyncManagement, Management, ManagementRefused, Unreachable
 
 from email_tools.models import OutboundMessage
 from inboxes.models import Message
-from tests.clients.drivers import ROOT, Node, Remote
+from tests.clients.drivers import ROOT, Remote
 from tests.support.calls import ADA, BO, OWNER, mail, unique
 from tests.support.http import Reply, Server
 from tests.support.inprocess import ClientCalls, apply, work
 from tests.support.manager import make_manager
-from tests.support.needs import program
 from tests.support.web_server import web  # noqa: F401
 
 pytestmark = pytest.mark.servers
@@ -39,10 +39,8 @@ def connect_async(url, key, **options):
 def connect(request):
     """Each management client in turn, behind the Python client's interface."""
     if request.param == "javascript":
-        with Node(program("node", "nodejs")) as node:
-            yield lambda url, key, **options: node.connect(url, key, command="manage", **options)
-    else:
-        yield Management if request.param == "python" else connect_async
+        return partial(request.getfixturevalue("node").connect, command="manage")
+    return Management if request.param == "python" else connect_async
 
 
 def code_of(call, *arguments, **keywords):

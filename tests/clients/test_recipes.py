@@ -4,12 +4,11 @@ import base64
 import json
 import re
 import secrets
-import sqlite3
 import subprocess
 import sys
 import threading
 import tomllib
-from contextlib import closing, contextmanager, suppress
+from contextlib import contextmanager, suppress
 
 import pytest
 import requests
@@ -17,7 +16,7 @@ import requests
 from tests.clients.drivers import PYTHON_CLIENT, ROOT
 from tests.support.calls import ADA, BO, mail, send_arguments, unique
 from tests.support.http import Reply, Server
-from tests.support.product import LiveCalls, installation
+from tests.support.product import LONG_TIMEOUTS, LiveCalls, installation
 from tests.support.providers import FakeProvider
 from tests.support.waiting import free_port, until
 
@@ -86,12 +85,12 @@ def product(tmp_path_factory, provider, digest_port):
     for block in re.findall(r"```toml\n(.*?)```", PAGE, re.DOTALL):
         for name, entries in tomllib.loads(block).items():
             tables.setdefault(name, []).extend(entries)
-    with installation(tmp_path_factory.mktemp("recipes"), **SECRETS) as running:
+    with installation(tmp_path_factory.mktemp("recipes"), **SECRETS, **LONG_TIMEOUTS) as running:
         account = {"provider": "postmark", "api_url": provider.url, "api_key_env": running.secret(unique())}
         tables["integrations"][0] |= account
         tables["schedules"][0]["url"] = f"http://127.0.0.1:{digest_port}/"
+        running.declare(**tables)
         running.up()
-        running.apply(**tables)
         yield running
 
 
@@ -140,9 +139,7 @@ def sent_as(provider, subject):
 
 def make_the_schedule_due(product):
     """Stand in for the clock. The running Mailward then fires the schedule as it would at seven."""
-    with closing(sqlite3.connect(product.folder / "data" / "mailward.sqlite3", timeout=30)) as database:
-        database.execute("UPDATE activity_schedule SET next_fire_at = '2020-01-01 07:00:00'")
-        database.commit()
+    product.sql("UPDATE activity_schedule SET next_fire_at = '2020-01-01 07:00:00'")
 
 
 def test_the_support_desk_handles_each_mail_once_and_reaches_no_stranger(product, provider):
@@ -160,7 +157,7 @@ def test_the_support_desk_handles_each_mail_once_and_reaches_no_stranger(product
         if mail_id not in seen:
             seen.append(mail_id)
             if seen.index(mail_id) < 3:
-                all_at_work.wait(30)  # Breaks unless three workers hold three mails at once.
+                all_at_work.wait(60)  # Breaks unless three workers hold three mails at once.
         if mail_id == last_mails[complaint]:
             return [
                 ("forward_email", {"id": mail_id, "to": "owner"}),

@@ -9,7 +9,7 @@ from mailward_client import AsyncMailward
 from tests.clients.drivers import ROOT
 from tests.support.calls import ADA, BO, OWNER, mail, send_arguments, unique
 from tests.support.http import Reply, Server
-from tests.support.product import installation
+from tests.support.product import LONG_TIMEOUTS, installation
 from tests.support.providers import FakeProvider
 
 pytestmark = pytest.mark.live
@@ -23,8 +23,9 @@ def provider():
 
 @pytest.fixture(scope="module")
 def agent(tmp_path_factory, provider):
-    with installation(tmp_path_factory.mktemp("clients")) as product:
-        product.up()
+    with installation(tmp_path_factory.mktemp("clients"), **LONG_TIMEOUTS) as product:
+        product.web()
+        product.start("worker", "--only", "send", "--with-beat")
         yield product.agent(
             provider, inbox={"labels": ["Queue"]}, key={"issues_tokens": True}, hourly_limit=1000
         )
