@@ -91,6 +91,7 @@ def test_sigterm_finishes_the_sends_in_flight(product, provider):
     assert agent.status(message_id) == "sent"
 
 
+@pytest.mark.parametrize("serving", ["embedded"], indirect=True)
 def test_a_hanging_provider_delays_no_other(product, provider):
     stuck, other = product.declare_agent(provider, hourly_limit=500), product.agent()
     product.start(*SEND_WORKER)

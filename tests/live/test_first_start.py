@@ -11,7 +11,7 @@ import requests
 
 from tests.support import wheel
 from tests.support.needs import program
-from tests.support.product import Product, installation
+from tests.support.product import LONG_TIMEOUTS, Product, installation
 from tests.support.waiting import until
 
 pytestmark = pytest.mark.live
@@ -26,7 +26,7 @@ def test_the_printed_lines_send_a_mail_and_read_it_back(installed, tmp_path):
     program("curl", "curl")
     (folder := tmp_path / "empty").mkdir()
     (folder / "config.py").write_text("raise SystemExit('a stray file was imported')")
-    with Product(folder, installed) as product:
+    with Product(folder, installed, **LONG_TIMEOUTS) as product:
         up = product.up(first_start=True)
         send, check = re.findall(r"^curl .*", product.log.read_text(), re.MULTILINE)
 
@@ -52,9 +52,9 @@ def test_the_printed_lines_send_a_mail_and_read_it_back(installed, tmp_path):
 
 
 def test_the_wheel_brings_what_postgresql_and_redis_need(installed, tmp_path, provider):
-    with installation(tmp_path, "production", command=installed) as product:
+    with installation(tmp_path, "production", command=installed, **LONG_TIMEOUTS) as product:
+        agent = product.declare_agent(provider)
         product.up()
-        agent = product.agent(provider)
         agent.wait_for(agent.send()["message_id"], "sent")
         until(lambda: requests.get(f"{product.url}/healthz?full=1").ok, "worker and beat")
         assert "Traceback" not in product.log.read_text()

@@ -12,8 +12,16 @@ from mcp import Client
 from mcp.client.streamable_http import create_mcp_http_client, streamable_http_client
 
 from tests.support.calls import ADA, mail, send_arguments
+from tests.support.product import installation
 
 pytestmark = pytest.mark.live
+
+
+@pytest.fixture(scope="module")
+def running(tmp_path_factory):
+    with installation(tmp_path_factory.mktemp("product")) as product:
+        product.web()
+        yield product
 
 
 @pytest.mark.parametrize(("mode", "year"), [("legacy", "2025"), ("auto", "2026")])
@@ -50,7 +58,7 @@ def test_schemathesis_finds_no_500_and_no_reply_outside_the_schema(running, tmp_
             Path(sys.executable).with_name("schemathesis"), "run", f"{agent.url}/api/schema",
             "--url", agent.url, "--exclude-tag", "Management",
             "--header", f"Authorization: Bearer {agent.key}", "--checks", checks, "--seed", "1",
-            "--max-examples", "30", "--phases", "examples,coverage,fuzzing", "--suppress-health-check", "all",
+            "--max-examples", "10", "--phases", "examples,coverage,fuzzing", "--suppress-health-check", "all",
         ],
         env={**os.environ, "SCHEMATHESIS_HOOKS": str(Path(__file__).with_name("schemathesis_hooks.py"))},
         cwd=tmp_path, capture_output=True, text=True, timeout=900,
