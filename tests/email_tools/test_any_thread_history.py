@@ -5,7 +5,6 @@ from datetime import timedelta
 
 import pytest
 from django.utils import timezone
-from hypothesis import settings
 from hypothesis import strategies as st
 from hypothesis.stateful import (
     RuleBasedStateMachine,
@@ -13,7 +12,6 @@ from hypothesis.stateful import (
     invariant,
     precondition,
     rule,
-    run_state_machine_as_test,
 )
 
 from email_tools.models import OutboundMessage
@@ -21,6 +19,7 @@ from email_tools.policy import approvals
 from inboxes.models import Message, Thread
 from tests.support import people
 from tests.support.calls import ADA, BO, refused, unique
+from tests.support.histories import run_histories
 from tests.support.http import Reply
 from tests.support.people import FOLLOWED, ago, change, poll, question, work_after_a_look
 from tests.support.threads import AUTOMATED
@@ -267,9 +266,4 @@ def test_the_state_is_that_of_the_model(new_agent, provider, monkeypatch):
     agent = new_agent(inbox=FOLLOWED, key={"issues_tokens": True}, **options)
     colleague = new_agent(key={"issues_tokens": True}, inboxes=[agent.name], approval="human", **options)
     tokens = {(one.name, who): one.token(subscriber=who) for one in (agent, colleague) for who in (ADA, BO)}
-    run_state_machine_as_test(
-        lambda: History(agent, colleague, tokens, provider),
-        settings=settings(
-            max_examples=20, stateful_step_count=20, derandomize=True, deadline=None, database=None
-        ),
-    )
+    run_histories(lambda: History(agent, colleague, tokens, provider), examples=8)

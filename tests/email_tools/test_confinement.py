@@ -16,6 +16,7 @@ from email_tools.tools.schemas import input_schema
 from integrations.models import Integration
 from tests.email_tools.api.test_tokens import VERIFIED
 from tests.support.calls import ADA, BO, OWNER, mail, refused, send_arguments, unique
+from tests.support.histories import LONG_RUN
 from tests.support.inprocess import work
 from tests.support.people import answer, poll
 
@@ -144,6 +145,18 @@ def calls_of(tool, strings):
             yield {"tool": inner.name, "arguments": arguments}
 
 
+def share_of(kind, all_calls):
+    """Deal the calls out among the kinds of token, except in a long run (TEST_EXAMPLES).
+
+    Every kind gets those that name a recipient or search for something.
+    """
+    usual = (None, "owner", OWNER)
+    for arguments, its_turn in zip(all_calls, itertools.cycle(TOKEN_KINDS)):
+        for_all = any(arguments.get(name) not in usual for name in ("to", "cc", "bcc", "reply_to", "search"))
+        if LONG_RUN or for_all or its_turn == kind:
+            yield arguments
+
+
 @pytest.fixture
 def agent(new_agent, monkeypatch):
     # Lift the limits, so that no attempt is stopped before it reaches the access checks.
@@ -238,7 +251,7 @@ def test_no_call_shows_private_mail_or_reaches_anyone_else(agent, private_ids, t
     answers = [token.api("GET", f"/api/v1/attachments/{value}") for value in private_ids.values()]
     for tool in TOOLS.values():
         responses = []
-        for arguments in calls_of(tool, strings):
+        for arguments in share_of(kind, calls_of(tool, strings)):
             responses.append(response := token.post(tool.name, **arguments))
             if "action_id" in response.json():
                 answers.append(token.post("commit_action", action_id=response.json()["action_id"]))

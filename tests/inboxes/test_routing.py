@@ -211,7 +211,7 @@ def test_polls_and_history_route_each_mail_once(new_agent, person, sync):
     assert not Location.objects.filter(message__inbox__kind="routed").exists()
 
     Inbox.objects.filter(name="one").delete()
-    person.server.reset_uidvalidity(person.user)
+    person.renumber()
     assert (poll(), stored("Hidden copy"), stored("Old")) == (0, [], ["two"])
 
 

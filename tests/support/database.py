@@ -7,6 +7,7 @@ and put back the few that the migrations made.
 """
 
 import shutil
+from itertools import compress
 
 import pytest
 from django.apps import apps
@@ -14,7 +15,6 @@ from django.contrib.auth.models import Permission
 from django.contrib.contenttypes.models import ContentType
 from django.core.management.color import no_style
 from django.db import connection, transaction
-from django.test.utils import setup_databases, teardown_databases
 
 from tests.support import migrated
 
@@ -27,16 +27,17 @@ def _models_to_reset():
 
 @pytest.fixture(scope="session")
 def rows_from_migrations(django_test_environment, django_db_blocker):
-    """Create the test database, and return the rows that it starts with, by model."""
+    """Connect to a copy of the migrated database, and return the rows that it starts with, by model."""
     with django_db_blocker.unblock():
-        if is_sqlite := connection.vendor == "sqlite":
-            shutil.copy(migrated.sqlite_file(), connection.settings_dict["TEST"]["NAME"])
-        databases = setup_databases(verbosity=0, interactive=False, keepdb=is_sqlite, serialized_aliases=[])
-        rows = {model: list(model.objects.all()) for model in _models_to_reset()}
-    yield rows
-    with django_db_blocker.unblock():
-        # Its file or its server is thrown away anyway, and a drop fails while any thread is connected.
-        teardown_databases(databases, verbosity=0, keepdb=True)
+        if connection.vendor == "sqlite":
+            connection.close()
+            shutil.copy(migrated.sqlite_file(), connection.settings_dict["NAME"])
+        return {model: list(model.objects.all()) for model in _models_to_reset()}
+
+
+@pytest.fixture(scope="session")
+def django_db_setup(rows_from_migrations):
+    """Keep pytest-django's own fixtures from creating and migrating another database."""
 
 
 @pytest.fixture
@@ -50,8 +51,10 @@ def database(rows_from_migrations, django_db_blocker):
 def reset(rows_from_migrations):
     # Foreign keys are checked at commit, so the order of the tables does not matter.
     with transaction.atomic(), connection.cursor() as cursor:
-        for model in rows_from_migrations:
-            cursor.execute(f"DELETE FROM {connection.ops.quote_name(model._meta.db_table)}")
+        tables = [connection.ops.quote_name(model._meta.db_table) for model in rows_from_migrations]
+        cursor.execute("SELECT " + ", ".join(f"EXISTS (SELECT 1 FROM {table})" for table in tables))
+        for table in compress(tables, cursor.fetchone()):
+            cursor.execute(f"DELETE FROM {table}")
         for model, rows in rows_from_migrations.items():
             if rows:
                 model.objects.bulk_create(rows)

@@ -8,8 +8,10 @@ import pytest
 from tests.support.calls import unique
 from tests.support.dovecot import dovecot_server
 from tests.support.imap_proxy import ImapProxy
+from tests.support.network_fixtures import REUSE_PROCESSES
 from tests.support.person import ARCHIVE, DRAFTS, SENT, TRASH, Person
 
+_ALWAYS = "IMAP4rev1 SASL-IR ID ENABLE LIST-EXTENDED UNSELECT"
 _EXTENSIONS = ("MOVE", "CONDSTORE", "SPECIAL-USE", "UIDPLUS", "IDLE")
 _MARKED_FOLDERS = "namespace inbox {{\n  inbox = yes\n{}}}\n".format(
     "".join(
@@ -27,9 +29,9 @@ def dovecot_without(dovecot):
         def server_without(*lacking):
             offered = tuple(name for name in _EXTENSIONS if name not in lacking)
             if offered not in servers:
-                config = f"imap_capability = IMAP4rev1 SASL-IR ID ENABLE LIST-EXTENDED {' '.join(offered)}\n"
+                config = f"imap_capability = {_ALWAYS} {' '.join(offered)}\n"
                 config += _MARKED_FOLDERS if "SPECIAL-USE" in offered else ""
-                servers[offered] = stack.enter_context(dovecot_server(more_config=config))
+                servers[offered] = stack.enter_context(dovecot_server(more_config=config + REUSE_PROCESSES))
             return servers[offered]
 
         yield server_without
@@ -49,6 +51,7 @@ def new_person(dovecot_without, settings):
             assert set(lacking) <= {*_EXTENSIONS, "keywords"}
             server = dovecot_without(*lacking)
             person = Person(server, f"{unique('box')}@example.com")
+            stack.callback(person.log_out)
             person.create(SENT, DRAFTS, ARCHIVE, TRASH)
             port = server.port
             if proxy or "keywords" in lacking:

@@ -61,6 +61,13 @@ def postgres_folder():
     return made_once("postgres", make)
 
 
+def start_postgres():
+    """Start a migrated PostgreSQL server that lasts as long as this process, and return its URL."""
+    server = Postgres(copy_of=postgres_folder()).__enter__()
+    atexit.register(server.__exit__)
+    return server.url()
+
+
 def _migrate(**settings):
     command = [Path(sys.executable).with_name("mailward"), "migrate", "--verbosity=0", "--skip-checks"]
     subprocess.run(command, env={"PATH": os.environ["PATH"], "LANG": "C.UTF-8", **settings}, check=True)

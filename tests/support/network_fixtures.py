@@ -7,6 +7,9 @@ from tests.support.dovecot import dovecot_server, make_certificates
 from tests.support.http import Server
 from tests.support.needs import program
 
+# Starting a process for each login is most of what Dovecot costs in a short test.
+REUSE_PROCESSES = "service imap {\n  service_count = 0\n}\n"
+
 
 @pytest.fixture(scope="session")
 def certificates(tmp_path_factory):
@@ -28,7 +31,7 @@ def files(certificates, settings):
 def dovecot():
     program("dovecot", "dovecot-imapd")
     program("openssl", "openssl")
-    with dovecot_server() as server:
+    with dovecot_server(more_config=REUSE_PROCESSES) as server:
         hosts = f"{server.host}:{server.port},{server.host}:{server.starttls_port}"
         server.settings = {"MAILWARD_CA_FILE": server.ca_file, "MAILWARD_PRIVATE_HOSTS": hosts}
         yield server

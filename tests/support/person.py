@@ -1,6 +1,6 @@
 """A person who uses a mailbox on the test Dovecot, as a mail program would."""
 
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
 from datetime import UTC, datetime
 from email import message_from_bytes
@@ -24,27 +24,42 @@ class Person:
 
     def __init__(self, server, user):
         self.server, self.user = server, user
+        self._session, self._client = ExitStack(), None
+
+    def _logged_in(self):
+        """Return the connection that the methods share, since a login costs more than any of them."""
+        self._client = self._client or self._session.enter_context(self.server.client(self.user))
+        return self._client
+
+    def log_out(self):
+        self._client = None
+        self._session.close()
+
+    def renumber(self, folder=INBOX, first_uid=1):
+        """Give a folder a new UIDVALIDITY, as its server might."""
+        self.log_out()
+        return self.server.reset_uidvalidity(self.user, first_uid, folder)
 
     @contextmanager
     def open(self, folder=INBOX, readonly=False):
-        with self.server.client(self.user) as client:
-            client.select_folder(folder, readonly=readonly)
-            yield client
+        client = self._logged_in()
+        client.select_folder(folder, readonly=readonly)
+        yield client
+        client.unselect_folder()
 
     def create(self, *folders):
-        with self.server.client(self.user) as client:
-            for folder in folders:
-                client.create_folder(folder)
+        for folder in folders:
+            self._logged_in().create_folder(folder)
 
     def deliver(self, raw, arrived=None):
         self.server.deliver(self.user, raw, arrived)
 
     def save(self, folder, raw, flags=("\\Seen",), arrived=None):
         """Append a mail to a folder, which is created if need be. `arrived` is in Unix seconds."""
-        with self.server.client(self.user) as client:
-            if not client.folder_exists(folder):
-                client.create_folder(folder)
-            client.append(folder, raw, flags, arrived and datetime.fromtimestamp(arrived, UTC))
+        client = self._logged_in()
+        if not client.folder_exists(folder):
+            client.create_folder(folder)
+        client.append(folder, raw, flags, arrived and datetime.fromtimestamp(arrived, UTC))
 
     def list(self, folder=INBOX):
         with self.open(folder, readonly=True) as client:

@@ -1,6 +1,5 @@
 """Private PostgreSQL and Redis servers on loopback, which a test may stop and start."""
 
-import atexit
 import os
 import shutil
 import socket
@@ -21,7 +20,7 @@ class Postgres:
         self._copy_of = copy_of
         self._initdb, self._pg_ctl = program("initdb", "postgresql"), program("pg_ctl", "postgresql")
         self._user = "postgres" if os.geteuid() == 0 else None  # It refuses to run as root.
-        self._options = "" if durable else "-c fsync=off"
+        self._options = "" if durable else "-c fsync=off -c full_page_writes=off"
         self.port = free_port()
 
     def __enter__(self):
@@ -88,9 +87,3 @@ class Redis:
     def stop(self):
         self._process.kill()
         self._process.wait()
-
-
-def start_for_this_process():
-    server = Postgres().__enter__()
-    atexit.register(server.__exit__)
-    return server.url()

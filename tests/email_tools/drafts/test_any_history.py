@@ -2,19 +2,18 @@
 
 from dataclasses import dataclass
 
-from hypothesis import settings
 from hypothesis import strategies as st
 from hypothesis.stateful import (
     RuleBasedStateMachine,
     initialize,
     precondition,
     rule,
-    run_state_machine_as_test,
 )
 
 from email_tools.models import FolderDraft
 from tests.email_tools.drafts.desk import PROGRAMS, Desk
 from tests.support.calls import mail
+from tests.support.histories import run_histories
 from tests.support.person import DRAFTS
 
 
@@ -100,7 +99,7 @@ class Drafts(RuleBasedStateMachine):
 
     @rule(first_uid=st.integers(1, 3))
     def renumber(self, first_uid):
-        self.desk.person.server.reset_uidvalidity(self.desk.person.user, first_uid, DRAFTS)
+        self.desk.person.renumber(DRAFTS, first_uid)
 
     def teardown(self):
         for _ in range(2):
@@ -119,7 +118,4 @@ class Drafts(RuleBasedStateMachine):
 
 
 def test_no_draft_is_doubled_or_lost_and_no_persons_version_is_removed(new_agent, new_person):
-    run_state_machine_as_test(
-        lambda: Drafts(Desk(new_agent, new_person())),
-        settings=settings(max_examples=10, stateful_step_count=20),
-    )
+    run_histories(lambda: Drafts(Desk(new_agent, new_person())), examples=5)

@@ -222,10 +222,10 @@ def test_a_new_uidvalidity_is_no_deletion_and_no_old_uid_is_used(desk, person):
     ours, edited = desk.draft("Ours"), desk.draft("Edited")
     desk.edit("Edited")
     person.save(DRAFTS, mail("Theirs"))
-    person.server.reset_uidvalidity(person.user, 50, DRAFTS)
+    person.renumber(DRAFTS, first_uid=50)
     desk.poll()
     assert (desk.status(ours), desk.status(edited)) == ("draft", "draft")
-    person.server.reset_uidvalidity(person.user, 49, DRAFTS)
+    person.renumber(DRAFTS, first_uid=49)
     for draft in (ours, edited):
         desk.cancel(draft)
     desk.write_back()

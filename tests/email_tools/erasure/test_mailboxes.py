@@ -46,7 +46,7 @@ def test_no_poll_or_import_brings_erased_mail_back(new_agent, person, marker):
     ErasedAddress.objects.update(erased_at=F("erased_at") + timedelta(seconds=2))  # IMAP counts in seconds.
     assert (columns_with(marker), desk.jobs.count()) == (set(), 0)
     for folder in ("INBOX", SENT):
-        person.server.reset_uidvalidity(person.user, folder=folder)
+        person.renumber(folder)
     desk.poll()
     apply(inboxes=[{"name": desk.inbox.name, "backfill": 100}])
     desk.poll()

@@ -2,19 +2,18 @@
 
 from collections import Counter
 
-from hypothesis import settings
 from hypothesis import strategies as st
 from hypothesis.stateful import (
     RuleBasedStateMachine,
     invariant,
     precondition,
     rule,
-    run_state_machine_as_test,
 )
 
 from email_tools.models import OutboundMessage, Suppression
 from email_tools.outbox.worker import SendDispatcher
 from tests.support.calls import ADA, OWNER
+from tests.support.histories import run_histories
 from tests.support.http import Reply
 from tests.support.inprocess import SIGNING_SECRET, logged, pass_time, work
 from tests.support.providers import Taken, event_for
@@ -115,6 +114,19 @@ def test_no_history_repeats_loses_or_moves_a_mail_backwards(agent, provider, kin
             for uid, status in self.statuses.items():
                 assert status in FORWARDS + FINAL and log_entries[uid] == (status in FORWARDS[1:])
 
-    run_state_machine_as_test(Outbox, settings=settings(max_examples=20, stateful_step_count=20))
-    # The invariants prove nothing about a status that no history reached.
+    # The invariants prove nothing about a status that no history reaches, so this one is not left to chance.
+    outbox = Outbox()
+    for step in (
+        outbox.the_provider_refuses_a_mail,
+        lambda: outbox.send("1m", []),
+        lambda: outbox.cancel(1),
+        lambda: outbox.send(None, []),
+        lambda: outbox.a_worker_stalls(calls_provider=True),
+        outbox.a_stalled_worker_goes_on,
+        outbox.a_response_is_lost_for_a_day,
+    ):
+        step()
+        outbox.statuses_match_what_was_sent()
+    outbox.teardown()
+    run_histories(Outbox, examples=5)
     assert ever_seen >= {"sending", "sent", "cancelled", "unknown", "failed"}

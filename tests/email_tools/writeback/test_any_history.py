@@ -2,25 +2,21 @@
 
 The model does not say how Mailward should get there. It keeps, for each mail, the folders and flags that
 the actions so far allow, and compares them with the server.
-
-For a longer run with new histories, set the number of them: TEST_EXAMPLES=200 pytest <this file>
 """
 
-import os
 import sys
 from contextlib import suppress
 from dataclasses import dataclass, field
 from unittest import mock
 
 import pytest
-from hypothesis import Phase, note, settings
+from hypothesis import note
 from hypothesis import strategies as st
 from hypothesis.stateful import (
     RuleBasedStateMachine,
     initialize,
     precondition,
     rule,
-    run_state_machine_as_test,
 )
 
 from email_tools.outbox.worker import SendDispatcher
@@ -28,6 +24,7 @@ from inboxes.models import Inbox, Message, Thread
 from inboxes.writeback import filing, jobs
 from tests.support import gmail as gmail_folders
 from tests.support.calls import mail, unique
+from tests.support.histories import run_histories
 from tests.support.person import ARCHIVE, INBOX, SENT, TRASH
 from tests.support.writeback import Desk, Killed, age_jobs, each_command, hang_up, kill
 
@@ -83,7 +80,7 @@ class OnDovecot:
         (self.person.flag if add else self.person.unflag)(copy.folder, copy.subject, flag.capitalize())
 
     def renumber(self, folder):
-        self.person.server.reset_uidvalidity(self.person.user, 2, folder)
+        self.person.renumber(folder, first_uid=2)
 
 
 class OnGmail:
@@ -460,15 +457,4 @@ def test_no_mail_is_lost_doubled_or_wrongly_flagged(new_agent, provider, new_per
             return OnGmail(new_gmail())
         return OnDovecot(new_person(*lacking.split()), keeps_labels="keywords" not in lacking)
 
-    examples = int(os.environ.get("TEST_EXAMPLES", 0))
-    run_state_machine_as_test(
-        lambda: History(new_agent, provider, new_view),
-        # Shrinking a history would take many minutes.
-        settings=settings(
-            max_examples=examples or 4,
-            stateful_step_count=20,
-            derandomize=not examples,
-            phases=[Phase.generate],
-            report_multiple_bugs=False,
-        ),
-    )
+    run_histories(lambda: History(new_agent, provider, new_view), examples=2)

@@ -151,7 +151,7 @@ def test_after_a_renumbering_the_mail_is_found_again(desk, person, headers):
     person.deliver(mail("Help", "Other", **same | other_id))
     person.list()
     person.move(TRASH, "Help", INBOX)
-    person.server.reset_uidvalidity(person.user)
+    person.renumber()
     desk.write_all()
     texts = [[one.mail.get_content().strip() for one in person.list(name)] for name in (INBOX, ARCHIVE)]
     assert texts == [["Other"], ["First"]]
@@ -246,7 +246,7 @@ def test_a_flag_set_during_a_half_made_move_is_kept(closing):
 def test_a_renumbering_during_a_half_made_move(closing, folder):
     desk, person = closing("MOVE")
     desk.write_until("UID COPY")
-    person.server.reset_uidvalidity(person.user, 7, folder)
+    person.renumber(folder, first_uid=7)
     desk.write_all()
     assert places(person) == [ARCHIVE]
 

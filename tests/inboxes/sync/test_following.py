@@ -130,7 +130,7 @@ def test_a_renumbering_is_no_deletion(follow, person, headers):
     desk.poll()
     person.flag(INBOX, "c", "\\Answered")
     person.move(INBOX, "b", ARCHIVE)
-    validity = person.server.reset_uidvalidity(person.user, first_uid=3)
+    validity = person.renumber(first_uid=3)
     assert desk.poll() == {"answered c", "left b"}
     assert set(Location.objects.values_list("validity", flat=True)) == {validity}
     person.move(ARCHIVE, "b", INBOX)
@@ -143,7 +143,7 @@ def test_a_rebuilt_folder_gets_time_to_fill_again(follow, person):
     desk.poll()
     for subject in "abc":
         person.move(INBOX, subject, TRASH)
-    person.server.reset_uidvalidity(person.user)
+    person.renumber()
     assert desk.poll() == set()
     for subject in "ab":
         person.move(TRASH, subject, INBOX)

@@ -191,7 +191,7 @@ def test_it_resumes_after_a_crash_and_after_a_renumbering(new_agent, person, mon
     assert listed(agent) == "hijkl"
 
     person.deliver(mail("m"))
-    person.server.reset_uidvalidity(person.user, first_uid=5000)
+    person.renumber(first_uid=5000)
     assert not attempt(agent).finished and listed(agent) == "hijkl"
     poll(agent)
     assert (attempt(agent).done, listed(agent), listed(agent, True)) == (9, "bcdefghijklm", "klm")
@@ -289,7 +289,7 @@ def test_mail_that_retention_would_delete_is_not_imported(new_agent, person, set
     set_backfill(agent, 50)
     assert (attempt(agent).done, listed(agent), retention.prune(4)) == (2, "efgh", 0)
     assert retention.prune(3) == 1
-    person.server.reset_uidvalidity(person.user, first_uid=100)
+    person.renumber(first_uid=100)
     poll(agent)
     assert attempt(agent).finished and listed(agent) == "fgh"
 

@@ -79,7 +79,7 @@ def test_talk_about_credentials_passes(text):
 
 
 @pytest.fixture
-def key(db):
+def key(database):
     agent = Agent.objects.create(name="desk")
     return ApiKey.objects.create(agent=agent, name="from-config", digest=digest("unused"))
 
