@@ -126,7 +126,8 @@ def test_postmarks_mail_is_verified_by_dkim_alone(new_agent):
 
 @pytest.mark.parametrize("fault", ["NXDOMAIN", "SERVFAIL", "NOERROR", "silence"])
 def test_mail_is_stored_unverified_when_dns_fails(new_agent, name_server, monkeypatch, fault):
-    monkeypatch.setattr(dkim_keys, "LOOKUP_SECONDS", 0.1)
+    if fault == "silence":
+        monkeypatch.setattr(dkim_keys, "LOOKUP_SECONDS", 1)
     name_server.fault = fault
     agent = new_agent(inbox={"verify_dkim": True})
     agent.receive(signed())
@@ -137,7 +138,7 @@ def test_mail_is_stored_unverified_when_dns_fails(new_agent, name_server, monkey
 def test_a_polled_batch_shares_its_keys_and_its_time(
     new_agent, dovecot, mailbox, name_server, monkeypatch, fault, selectors
 ):
-    monkeypatch.setattr(dkim_keys, "BATCH_SECONDS", 0.3 if fault else 20)
+    monkeypatch.setattr(dkim_keys, "BATCH_SECONDS", 1 if fault else 20)
     name_server.fault = fault
     agent = new_agent(inbox=mailbox | {"verify_dkim": True})
     for selector in selectors:

@@ -14,6 +14,8 @@ from tests.support.calls import mail, refused
 from tests.support.http import Reply
 from tests.support.inprocess import SIGNING_SECRET, apply, logged, pass_time, work
 
+pytestmark = pytest.mark.usefixtures("stopped_clock")
+
 # Requests that are in flight when the pause begins still finish.
 MAX_BEFORE_PAUSE = backoff.FAILURES_BEFORE_PAUSE + delivery.MAX_IN_FLIGHT
 

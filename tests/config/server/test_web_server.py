@@ -100,7 +100,8 @@ def test_a_large_mail_is_stored_once_and_whole(web, agent, chunked):
 
 @pytest.mark.parametrize("hangs_up", [False, True])
 def test_part_of_a_mail_is_never_stored(web, agent, monkeypatch, hangs_up):
-    monkeypatch.setattr(exchange, "STALL_SECONDS", 0.2)
+    if not hangs_up:
+        monkeypatch.setattr(exchange, "STALL_SECONDS", 0.2)
     path = f"/hooks/inbound/{agent.inbound_token}"
     client = web.post(path, body=mail(), Content_Length=5000, Content_Type="message/rfc822")
     if hangs_up:

@@ -48,6 +48,7 @@ def backdate(message, **duration):
     thread_state.refresh(thread)
 
 
+@pytest.mark.usefixtures("stopped_clock")
 def test_the_oldest_thread_comes_first_with_its_newest_mail_and_no_text(agent):
     receive(agent, "First")
     alone(agent, "Second")

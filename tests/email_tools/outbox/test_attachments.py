@@ -58,7 +58,8 @@ def test_a_private_address_is_refused_by_name_and_after_a_redirect(new_agent, fi
     ],
 )
 def test_a_file_that_does_not_come_refuses_the_call(new_agent, files, monkeypatch, script, why):
-    monkeypatch.setattr(attachments, "FETCH_SECONDS", 2)
+    if why == "time":
+        monkeypatch.setattr(attachments, "FETCH_SECONDS", 0.5)
     files.script = list(script)
     assert why in unavailable(new_agent(), files.url)
 

@@ -16,6 +16,8 @@ from tests.support.calls import ADA, FROM, mail
 from tests.support.inprocess import apply, pass_time, work
 from tests.support.person import SENT
 
+pytestmark = pytest.mark.usefixtures("stopped_clock")
+
 QUESTION = "<question@example.org>"
 
 

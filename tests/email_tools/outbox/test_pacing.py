@@ -77,6 +77,7 @@ def test_an_account_that_stops_announcing_a_limit_is_no_longer_paced(resend, pro
         assert RateWindow.objects.exists() == paced
 
 
+@pytest.mark.usefixtures("stopped_clock")
 def test_being_throttled_does_not_lengthen_the_backoff(agent, provider):
     provider.script = [*[Reply(429, TOO_MANY, {"Retry-After": 3})] * 6, Reply(503)]
     message_id = agent.send()["message_id"]
@@ -90,6 +91,7 @@ def test_being_throttled_does_not_lengthen_the_backoff(agent, provider):
     assert [event["type"] for event in events] == ["queued", "deferred", "deferred"]
 
 
+@pytest.mark.usefixtures("stopped_clock")
 def test_a_used_up_quota_does_lengthen_it(resend, provider):
     provider.script = [Reply(429, {"name": "daily_quota_exceeded", "message": "Quota used"})] * 3
     resend.send()

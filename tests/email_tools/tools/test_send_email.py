@@ -177,6 +177,7 @@ def test_a_blank_header_is_absent_unless_it_is_reserved_or_breaks_the_line(new_a
 
 
 @pytest.mark.parametrize("holder", ["agent", "integration"])
+@pytest.mark.usefixtures("stopped_clock")
 def test_the_hourly_limit_is_a_sliding_window(new_agent, holder):
     agent = new_agent(hourly_limit=2) if holder == "agent" else new_agent({"hourly_limit": 2})
     agent.send(subject="First")

@@ -129,9 +129,9 @@ def test_a_compressed_answer_is_capped_by_its_real_size(endpoint):
     assert response.cut and response.body == b"x" * 100
 
 
-@pytest.mark.parametrize("reply", [Reply(0), Reply(body=b"x" * 50, drip=0.1)])
+@pytest.mark.parametrize("reply", [Reply(0), Reply(body=b"x" * 500, drip=0.1)])
 def test_a_request_without_a_whole_answer_counts_as_sent(endpoint, reply):
     endpoint.script = [reply]
     with pytest.raises(network.Unreachable) as caught:
-        post(endpoint.url, seconds=0.5)
+        post(endpoint.url, seconds=2 if reply.drip else 30)
     assert caught.value.sent

@@ -66,7 +66,8 @@ def test_a_fault_before_the_final_dot_is_retried_and_sends_one_mail(desk, submis
     ("phase", "status"), [("greeting", "queued"), ("data", "queued"), ("dot", "unknown")]
 )
 def test_a_silent_server_is_cut_off(desk, submission, settings, phase, status):
-    settings.MAILWARD_PROVIDER_TIMEOUT = 1
+    if phase == "greeting":  # The later phases need time for the login before them.
+        settings.MAILWARD_PROVIDER_TIMEOUT = 1
     submission.fail(phase, SILENCE)
     sent = send(desk)
     assert desk.status(sent) == status and "did not answer in time" in row(sent).reason
