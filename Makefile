@@ -22,8 +22,9 @@ quick: $(VENV)/.dev
 	$(PYTEST) -m "not (database or live or servers or slow)" $(ARGS)
 
 # The tests that use the database inside the test process, on PostgreSQL instead of SQLite.
+# To include those marked one_database: make test-postgres ARGS="-m 'database and not live'"
 test-postgres: $(VENV)/.dev
-	TEST_POSTGRES=1 $(PYTEST) -m "database and not live" $(ARGS)
+	TEST_POSTGRES=1 $(PYTEST) -m "database and not live and (every_database or not one_database)" $(ARGS)
 
 lint: $(VENV)/.dev
 	$(BIN)/ruff check .

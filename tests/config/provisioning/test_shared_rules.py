@@ -11,6 +11,8 @@ from tests.support.calls import FROM, OWNER, unique
 from tests.support.inprocess import SIGNING_SECRET, apply
 from tests.support.visitor import errors
 
+pytestmark = pytest.mark.one_database
+
 ENDPOINT = {"url": "https://app.example.com/", "secret": SIGNING_SECRET}
 # For each table of the file: its model, and values that are valid.
 VALID = {
@@ -71,6 +73,7 @@ def test_one_rule_refuses_a_bad_value_in_both(admin, table, change, field, messa
     assert_both_refuse(admin, url_of(model, "add"), table, {"name": "new", **valid, **change}, field, message)
 
 
+@pytest.mark.every_database
 def test_both_want_the_password_again_for_another_server(admin):
     inbox = admin.add(Inbox, name="box", kind="imap", host="a.example", username="ada", new_password="pass")
     values = {"name": "box", "host": "b.example"}
@@ -85,6 +88,7 @@ def test_a_stored_authserv_id_that_is_no_longer_valid_blocks_no_other_change(adm
     assert (inbox.name, inbox.address) == ("renamed", "old@example.com")
 
 
+@pytest.mark.every_database
 def test_a_key_cannot_be_renamed_to_another_key_of_its_agent(admin):
     keys = [{"name": name, "key_env": unique()} for name in ("one", "two")]
     apply(agents=[{"name": "helper", "owner_email": OWNER, "keys": keys}])

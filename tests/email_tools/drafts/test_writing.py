@@ -15,9 +15,12 @@ from tests.support.calls import mail, refused
 from tests.support.person import DRAFTS
 from tests.support.writeback import each_command
 
+pytestmark = pytest.mark.one_database
+
 ALERT = "1 draft is held up"
 
 
+@pytest.mark.every_database
 @pytest.mark.parametrize(
     ("meanwhile", "lacking"),
     [*((act, ()) for act in ("nothing", "delete", "send", "edit", "cancel")), ("cancel", ("UIDPLUS",))],
@@ -69,6 +72,7 @@ def test_a_removal_that_is_cut_off_at_any_step_takes_only_the_draft(new_agent, n
     assert lacking or len(person.list(DRAFTS)) == 1
 
 
+@pytest.mark.every_database
 def test_a_draft_that_is_sent_while_its_removal_is_cut_off_is_sent(desk):
     draft = desk.draft()
     desk.cancel(draft)
@@ -115,6 +119,7 @@ def test_a_colleagues_answer_does_not_revive_a_removed_draft(desk):
     assert desk.status(draft) == "cancelled"
 
 
+@pytest.mark.every_database
 def test_a_refused_append_is_shown_and_can_be_retried(desk, person, admin):
     draft = desk.draft(append=False)
     with mock.patch.object(WritableFolder, "append", side_effect=imaplib.IMAP4.error("[OVERQUOTA] Full")):
@@ -132,6 +137,7 @@ def test_a_refused_append_is_shown_and_can_be_retried(desk, person, admin):
     assert desk.drafts() == ["Offer"] and ALERT not in admin.read("/admin/")
 
 
+@pytest.mark.every_database
 def test_writes_wait_while_sync_is_off(desk, admin):
     withdrawn, waiting = desk.draft("Withdrawn"), desk.draft("Waiting", append=False)
     desk.set_inbox(sync="off")

@@ -69,6 +69,7 @@ def test_a_permanent_refusal_fails_with_its_reason(agent, provider, kind):
     assert len(provider.requests) == 1
 
 
+@pytest.mark.one_database
 @pytest.mark.parametrize(("kind", "reply", "why"), DEFERRALS)
 def test_mail_that_was_deferred_waits_and_says_why(agent, provider, reply, why):
     provider.script = [reply]

@@ -7,6 +7,8 @@ from tests.support.calls import ADA, FROM, mail
 from tests.support.gmail import ALL_MAIL, DRAFTS, INBOX, SENT, TRASH
 from tests.support.inprocess import logged, work
 
+pytestmark = pytest.mark.one_database
+
 
 @pytest.fixture
 def desk(desk_of, gmail):
@@ -15,6 +17,7 @@ def desk(desk_of, gmail):
     return desk
 
 
+@pytest.mark.every_database
 def test_done_removes_only_the_inbox_label(desk, gmail):
     gmail.label("Help", add=["Customers"])
     for status, labels in (("done", {"Customers"}), ("open", {"Customers", INBOX})):
@@ -36,6 +39,7 @@ def test_open_does_not_put_a_persons_sent_mail_into_the_inbox(desk, gmail):
     assert (gmail.labels("Help"), gmail.labels("Re: Help")) == ({INBOX}, {SENT})
 
 
+@pytest.mark.every_database
 @pytest.mark.parametrize("folder", [ALL_MAIL, TRASH, "Customers"])
 def test_a_person_files_a_mail_and_brings_it_back(desk, gmail, folder):
     gmail.move(INBOX, "Help", folder)
@@ -55,6 +59,7 @@ def test_mail_in_the_bin_stays_there(desk, gmail):
     assert gmail.labels("Help") == {TRASH}
 
 
+@pytest.mark.every_database
 def test_labels_go_both_ways_under_their_own_names(desk, gmail):
     desk.update("Help", add_labels=["to do", "größe"])
     desk.write_all()
@@ -86,6 +91,7 @@ def test_a_label_never_moves_mail(desk_of, gmail):
         assert gmail.labels("Help") == {INBOX}
 
 
+@pytest.mark.every_database
 def test_mail_with_two_read_labels_is_stored_once_and_keeps_the_other(desk_of, gmail):
     gmail.create("Invoices")
     desk = desk_of(gmail, inbox={"extra_folders": ["Invoices"]})

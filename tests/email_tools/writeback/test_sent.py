@@ -16,6 +16,8 @@ from tests.support.person import ARCHIVE, INBOX, SENT, TRASH
 from tests.support.smtp import HANG_UP, Submission
 from tests.support.writeback import age_jobs, hang_up, kill
 
+pytestmark = pytest.mark.one_database
+
 NEW_ID = "<replaced@outlook.example>"
 
 
@@ -43,6 +45,7 @@ def with_new_id(raw, old_id_in=b"X-Other"):
     return re.sub(rb"(?m)^Message-ID:", b"Message-ID: %s\r\n%s:" % (NEW_ID.encode(), old_id_in), raw)
 
 
+@pytest.mark.every_database
 def test_the_copy_is_the_submitted_mail_and_seen(smtp_desk, person, submission):
     send(smtp_desk, body_text="Grüße\n.\nEnd", bcc=[BO])
     smtp_desk.write_all()
@@ -50,6 +53,7 @@ def test_the_copy_is_the_submitted_mail_and_seen(smtp_desk, person, submission):
     assert (copy.raw, copy.flags) == (submission.sent[0].raw, {"\\seen"})
 
 
+@pytest.mark.every_database
 def test_a_reply_flags_only_its_original(desk, person):
     desk.receive("Other")
     desk.receive("Help")
@@ -93,6 +97,7 @@ def test_the_hosts_late_copy_is_the_only_one(smtp_desk, person, submission, old_
     assert [one.flags for one in person.list(SENT)] == [{"\\seen"}]
 
 
+@pytest.mark.every_database
 def test_a_copy_is_found_by_the_id_in_the_servers_reply(smtp_desk, person, submission):
     submission.fail("dot", f"250 2.0.0 OK {NEW_ID}")
     send(smtp_desk)
@@ -101,6 +106,7 @@ def test_a_copy_is_found_by_the_id_in_the_servers_reply(smtp_desk, person, submi
     assert person.subjects(SENT) == ["Rewritten"]
 
 
+@pytest.mark.every_database
 def test_a_copy_is_found_among_older_mail(smtp_desk, person, submission, monkeypatch):
     monkeypatch.setattr("email_tools.writeback.own_copy._NEWEST_READ", 1)
     send(smtp_desk, "One"), send(smtp_desk, "Two")
@@ -111,6 +117,7 @@ def test_a_copy_is_found_among_older_mail(smtp_desk, person, submission, monkeyp
     assert person.subjects(SENT) == ["One", "Two", "Newest"]
 
 
+@pytest.mark.every_database
 def test_a_persons_answer_or_forward_is_no_copy(desk, person):
     ours = send(desk).internet_message_id
     person.save(SENT, mail("News", sender=FROM, In_Reply_To=ours, References=ours))
@@ -130,6 +137,7 @@ def test_a_host_that_is_known_to_file_gets_ten_minutes(smtp_desk, person):
     assert person.subjects(SENT) == ["News"]
 
 
+@pytest.mark.every_database
 def test_the_hosts_copy_that_a_person_has_deleted_does_not_come_back(smtp_desk, person, submission):
     submission.on_taken = lambda taken: person.save(SENT, taken.raw)
     send(smtp_desk)
@@ -150,6 +158,7 @@ def test_a_cut_off_append_leaves_one_copy_and_sends_nothing(desk, person, provid
     assert (person.subjects(SENT), len(provider.sent)) == (["News"], 1)
 
 
+@pytest.mark.every_database
 def test_unknown_mail_is_filed_only_once_it_is_known_to_have_left(smtp_desk, person, submission):
     submission.fail("dot", HANG_UP)
     message = send(smtp_desk)

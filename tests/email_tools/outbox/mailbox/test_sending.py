@@ -39,6 +39,7 @@ def test_the_submitted_bytes_are_those_that_are_filed(new_desk, new_submission, 
     assert taken.options == [f"SIZE={len(taken.raw)}"]
 
 
+@pytest.mark.one_database
 @pytest.mark.parametrize("without", ["PLAIN", "LOGIN"])
 def test_either_password_mechanism_takes_any_character(new_desk, new_submission, without):
     server = new_submission(auth_exclude_mechanism=[without])
@@ -47,6 +48,7 @@ def test_either_password_mechanism_takes_any_character(new_desk, new_submission,
     assert desk.status(send(desk)) == "sent"
 
 
+@pytest.mark.one_database
 def test_a_fault_before_the_final_dot_is_retried_and_sends_one_mail(desk, submission):
     cases = [(phase, fault) for phase in PHASES[:-1] for fault in (HANG_UP, "421 4.3.2 Later")]
     cases += [("greeting", "* OK IMAP ready"), ("rcpt", "What?"), ("data", "250 OK")]
@@ -62,6 +64,7 @@ def test_a_fault_before_the_final_dot_is_retried_and_sends_one_mail(desk, submis
         assert (row(sent).status, len(submission.sent)) == ("sent", number + 1), (phase, fault)
 
 
+@pytest.mark.one_database
 @pytest.mark.parametrize(
     ("phase", "status"), [("greeting", "queued"), ("data", "queued"), ("dot", "unknown")]
 )

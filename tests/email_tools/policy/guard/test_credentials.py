@@ -98,6 +98,7 @@ def test_a_key_from_the_config_file_is_found_by_its_hash(key, value):
     assert not mailward_keys_in(Content(text=value[:-1] + "x"))
 
 
+@pytest.mark.one_database
 @given(
     st.text(st.characters(min_codepoint=33, max_codepoint=126), min_size=32, max_size=60)
     | st.lists(st.sampled_from(["correct", "horses", "battery"]), min_size=5, max_size=8).map(" ".join),
