@@ -50,7 +50,7 @@ def new_person(dovecot_without, settings):
         def make(*lacking, proxy=False):
             assert set(lacking) <= {*_EXTENSIONS, "keywords"}
             server = dovecot_without(*lacking)
-            person = Person(server, f"{unique('box')}@example.com")
+            person = Person(server, f"{unique('box')}@example.com", stay_logged_in=True)
             stack.callback(person.log_out)
             person.create(SENT, DRAFTS, ARCHIVE, TRASH)
             port = server.port

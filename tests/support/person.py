@@ -22,14 +22,19 @@ class Stored:
 class Person:
     """Mails are named by their subjects. The methods work on every variant of the server."""
 
-    def __init__(self, server, user):
-        self.server, self.user = server, user
+    def __init__(self, server, user, stay_logged_in=False):
+        """Staying logged in is quicker, but only for one thread and a server that is never restarted."""
+        self.server, self.user, self._stay_logged_in = server, user, stay_logged_in
         self._session, self._client = ExitStack(), None
 
+    @contextmanager
     def _logged_in(self):
-        """Return the connection that the methods share, since a login costs more than any of them."""
+        if not self._stay_logged_in:
+            with self.server.client(self.user) as client:
+                yield client
+            return
         self._client = self._client or self._session.enter_context(self.server.client(self.user))
-        return self._client
+        yield self._client
 
     def log_out(self):
         self._client = None
@@ -42,24 +47,26 @@ class Person:
 
     @contextmanager
     def open(self, folder=INBOX, readonly=False):
-        client = self._logged_in()
-        client.select_folder(folder, readonly=readonly)
-        yield client
-        client.unselect_folder()
+        with self._logged_in() as client:
+            client.select_folder(folder, readonly=readonly)
+            yield client
+            if self._stay_logged_in:
+                client.unselect_folder()
 
     def create(self, *folders):
-        for folder in folders:
-            self._logged_in().create_folder(folder)
+        with self._logged_in() as client:
+            for folder in folders:
+                client.create_folder(folder)
 
     def deliver(self, raw, arrived=None):
         self.server.deliver(self.user, raw, arrived)
 
     def save(self, folder, raw, flags=("\\Seen",), arrived=None):
         """Append a mail to a folder, which is created if need be. `arrived` is in Unix seconds."""
-        client = self._logged_in()
-        if not client.folder_exists(folder):
-            client.create_folder(folder)
-        client.append(folder, raw, flags, arrived and datetime.fromtimestamp(arrived, UTC))
+        with self._logged_in() as client:
+            if not client.folder_exists(folder):
+                client.create_folder(folder)
+            client.append(folder, raw, flags, arrived and datetime.fromtimestamp(arrived, UTC))
 
     def list(self, folder=INBOX):
         with self.open(folder, readonly=True) as client:
