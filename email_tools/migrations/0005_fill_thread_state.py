@@ -10,6 +10,8 @@ from django.db.backends.base.schema import BaseDatabaseSchemaEditor
 from django.db.models import Max, Min
 
 BATCH = 20_000
+# With these, PostgreSQL would read all threads again for every batch, and compile each statement first.
+PLANNER_SETTINGS = ["enable_hashjoin", "enable_mergejoin", "jit"]
 
 # The few expressions that differ between the databases.
 DIALECTS = {
@@ -145,12 +147,15 @@ STEPS = [
 
 def fill(apps: Apps, schema_editor: BaseDatabaseSchemaEditor) -> None:
     dialect = DIALECTS[schema_editor.connection.vendor]
+    if schema_editor.connection.vendor == "postgresql":
+        if apps.get_model("inboxes.Message").objects.count() > BATCH:
+            # The planner knows nothing yet about the rows and columns that this upgrade has filled.
+            schema_editor.execute("ANALYZE inboxes_thread, inboxes_message, email_tools_outboundmessage")
+        for setting in PLANNER_SETTINGS:
+            schema_editor.execute(f"SET LOCAL {setting} = off")
     for model_name, template in STEPS:
         model, statement = apps.get_model(model_name), template.format(**dialect)
         ids = model.objects.aggregate(first=Min("pk", default=1), last=Max("pk", default=0))
-        if ids["last"] - ids["first"] > BATCH and schema_editor.connection.vendor == "postgresql":
-            # The planner knows nothing yet about the rows and columns that this upgrade has filled.
-            schema_editor.execute("ANALYZE inboxes_thread, inboxes_message, email_tools_outboundmessage")
         for first_id in range(ids["first"], ids["last"] + 1, BATCH):
             id_range = [first_id, first_id + BATCH - 1]
             schema_editor.execute(statement, id_range * statement.count("BETWEEN"))

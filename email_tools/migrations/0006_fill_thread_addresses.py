@@ -6,6 +6,8 @@ from django.db.backends.base.schema import BaseDatabaseSchemaEditor
 from django.db.models import Max, Min
 
 BATCH = 20_000
+# With these, PostgreSQL would read all threads again for every batch, and compile each statement first.
+PLANNER_SETTINGS = ["enable_hashjoin", "enable_mergejoin", "jit"]
 
 # The function that turns a JSON list into rows with the column `value`.
 LIST_ITEMS = {"sqlite": "json_each", "postgresql": "jsonb_array_elements_text"}
@@ -33,6 +35,11 @@ SOURCES = [
 
 def fill(apps: Apps, schema_editor: BaseDatabaseSchemaEditor) -> None:
     list_items = LIST_ITEMS[schema_editor.connection.vendor]
+    if schema_editor.connection.vendor == "postgresql":
+        # Check the foreign keys after each batch, or the checks would pile up in memory until the end.
+        schema_editor.execute("SET CONSTRAINTS ALL IMMEDIATE")
+        for setting in PLANNER_SETTINGS:
+            schema_editor.execute(f"SET LOCAL {setting} = off")
     for model_name, single, lists, agent_id, condition in SOURCES:
         model = apps.get_model(model_name)
         ids = model.objects.aggregate(first=Min("pk", default=1), last=Max("pk", default=0))
