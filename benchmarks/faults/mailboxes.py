@@ -15,6 +15,7 @@ from pathlib import Path
 from typing import Any
 
 from benchmarks.environment import mailbox, query
+from benchmarks.faults.descriptors import open_descriptors
 from benchmarks.faults.report import Report
 from tests.support.calls import mail, unique
 from tests.support.idle_proxy import IdleProxy
@@ -52,6 +53,7 @@ class SharedMailbox:
         self.smtp.on_taken = self._on_taken
         self.smtp.fail("data", *[lambda: self._reached("before the final dot")] * (10 * count))
         proxy = servers.enter_context(IdleProxy(dovecot))
+        self._ports = {"send": self.smtp.port, "poll": proxy.port}
         proxy.from_server = self._on_imap_answer
         keys = {"name": self.name, "port": proxy.port, "sync": "two_way", "idle": True, "backfill": count}
         self.agent = product.agent(
@@ -68,7 +70,8 @@ class SharedMailbox:
 
     def _reached(self, moment: str) -> None:
         if next(self._times_reached[moment]) in self._kill_at[moment]:
-            self.kills[moment] += _kill_workers(self.product, _MOMENTS[moment]) > 0
+            group = _MOMENTS[moment]
+            self.kills[moment] += _kill_workers(self.product, group, self._ports[group]) > 0
 
     def _on_taken(self, submitted: Any) -> None:
         if self.host_files_copy:
@@ -178,13 +181,17 @@ def _question(subject: str) -> str:
     return subject.removeprefix("Re: ")
 
 
-def _kill_workers(product: Any, group: str) -> int:
-    """Kill the installation's workers of this group, and return how many. Their supervisors restart them."""
+def _kill_workers(product: Any, group: str, port: int) -> int:
+    """Kill this group's workers that are connected to the port, and return how many.
+
+    Their supervisors restart them.
+    """
     killed = 0
     for process in list(product.processes):
         for pid in product.family(process)[1:]:
             with suppress(ProcessLookupError, FileNotFoundError):
-                if Path(f"/proc/{pid}/cmdline").read_bytes().endswith(f"--only\0{group}\0".encode()):
+                in_group = Path(f"/proc/{pid}/cmdline").read_bytes().endswith(f"--only\0{group}\0".encode())
+                if in_group and any(one.remote == port for one in open_descriptors(pid)):
                     os.kill(pid, signal.SIGKILL)
                     killed += 1
     return killed

@@ -3,9 +3,10 @@
 No mail may be lost, duplicated or needlessly left `unknown`.
 """
 
+import math
+import queue
 import random
 import threading
-import time
 from collections import Counter
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
@@ -16,8 +17,9 @@ from typing import Any
 import requests
 from celery import Celery
 
-from benchmarks.environment import environment, mailbox, query
+from benchmarks.environment import environment, mailbox, query, wait_for_idle
 from benchmarks.faults import mailboxes, outages
+from benchmarks.faults.descriptors import open_descriptors
 from benchmarks.faults.report import Report
 from tests.support.calls import mail, unique
 from tests.support.providers import FakeProvider
@@ -30,10 +32,32 @@ PROVIDER_SECONDS = 0.1
 RECONCILE_SECONDS = 40
 # Each of the two shared mailboxes gets one mail for this many on the other paths, and at least 10.
 MAILS_PER_REPLY = 25
-# For this many `--kills`, there is one more kill at each moment of the mailbox path.
+# For this many `--kills` or fewer, there is one more kill at each moment of the mailbox path.
 KILLS_PER_ROUND = 4
 # Leaves out the mail of the mailbox path.
 _NUMBERED = "subject LIKE 'Mail %'"
+_NOT_POLLED = "SELECT 1 FROM inboxes_inbox WHERE kind = 'imap' AND last_checked_at IS NULL"
+# A mailbox with IDLE asks for polls itself, and needs ours only to notice the host's copies in Sent.
+_MAKE_DUE = """
+    UPDATE inboxes_inbox SET next_poll_at = NULL
+    WHERE kind = 'imap' AND (NOT idle OR last_checked_at < now() - interval '5 seconds')
+"""
+
+
+class Provider(FakeProvider):
+    """A provider that can do something between taking a mail and answering."""
+
+    def __init__(self) -> None:
+        super().__init__(PROVIDER_SECONDS)
+        # Each of these is called once, with the port that the next send comes from.
+        self.before_answer: queue.SimpleQueue[Callable[[int], None]] = queue.SimpleQueue()
+
+    def answer(self, request: Any) -> Any:
+        reply = super().answer(request)
+        if request.method == "POST":
+            with suppress(queue.Empty):
+                self.before_answer.get_nowait()(request.client_port)
+        return reply
 
 
 class FaultRun:
@@ -54,13 +78,18 @@ class FaultRun:
         self.product, self.provider, self.dovecot, self.count = product, provider, dovecot, count
         self.query = partial(query, product)
         self.done, self.finished = 0, threading.Event()
+        # Only mails with a lower number may be sent yet, so that every fault has mail to interrupt.
+        self.released = 0.0
+        self.kills = 0
         self.accepted: dict[str, str] = {}
-        self.senders = [
-            product.agent(provider, {"provider": kind}, hourly_limit=count) for kind in ("postmark", "resend")
-        ]
         self.user = f"{unique()}@example.com"
-        product.agent(inbox=mailbox(product, dovecot, self.user))
-        product.run("poll", check=True)
+        # The even mails go through the first agent, and the odd ones through the second.
+        self.senders = [
+            product.agent(provider, {"provider": "postmark"}, hourly_limit=count),
+            product.agent(
+                provider, {"provider": "resend"}, mailbox(product, dovecot, self.user), hourly_limit=count
+            ),
+        ]
         self.workers = [product.start("worker") for _ in range(2)]
         for _ in range(2):
             product.start("beat")
@@ -76,6 +105,9 @@ class FaultRun:
                 for one in self.shared.values()
             ]
             try:
+                wait_for_idle(self.product, len(self.shared))
+                # Of the mail that came before a mailbox's first poll, only the newest is imported.
+                until(lambda: not self.query(_NOT_POLLED), "the first polls", 120, pause=0.5)
                 list(clients.map(self.send_and_receive, range(self.count)))
                 faults.result()
                 self.wait_for_outcomes()
@@ -85,6 +117,9 @@ class FaultRun:
                 task.result()
 
     def send_and_receive(self, number: int) -> None:
+        while number >= self.released:
+            if self.finished.wait(0.02):
+                return
         subject, agent = f"Mail {number}", self.senders[number % 2]
         response = _retry_until_accepted(lambda: agent.try_send(subject=subject, idempotency_key=subject))
         self.accepted[subject] = response.json()["message_id"]
@@ -103,7 +138,7 @@ class FaultRun:
         with Celery(broker=self.product.redis.url, broker_transport_options=options) as celery:
             while not self.finished.wait(1):
                 with suppress(Exception):  # The database or the broker is down.
-                    self.query("UPDATE inboxes_inbox SET next_poll_at = NULL WHERE kind = 'imap'")
+                    self.query(_MAKE_DUE)
                     celery.send_task("inboxes.poll_due", queue="poll", retry=False, expires=5)
 
     def inject_faults(self, kills: int, seed: int) -> None:
@@ -112,19 +147,35 @@ class FaultRun:
         for outage in (outages.wipe_redis, outages.stop_redis, outages.crash_postgres):
             faults.append(partial(outage, self.product))
         random.Random(seed).shuffle(faults)
-        for index, fault in enumerate(faults, 1):
-            while self.done < self.count * index / (len(faults) + 1):
-                if self.finished.wait(0.02):
-                    return
-            fault()
+        self.released = self.count / (len(faults) + 1)
+        try:
+            for index, fault in enumerate(faults, 1):
+                while self.done < self.released:
+                    if self.finished.wait(0.02):
+                        return
+                self.released = self.count * (index + 1) / (len(faults) + 1)
+                fault()
+        finally:
+            self.released = self.count
 
     def kill_a_worker(self) -> None:
-        """Wait until a send reaches the provider, then kill a worker and start a replacement."""
-        requests_before, deadline = len(self.provider.requests), time.monotonic() + 10
-        while len(self.provider.requests) == requests_before and time.monotonic() < deadline:
-            time.sleep(0.005)
-        self.product.kill(self.workers.pop(0))
-        self.workers.append(self.product.start("worker"))
+        """Kill the worker whose send next reaches the provider, and start a replacement."""
+        killed = threading.Event()
+
+        def kill_sender(port: int) -> None:
+            for worker in self.workers:
+                family = self.product.family(worker)
+                if any(one.local == port for pid in family for one in open_descriptors(pid)):
+                    self.product.kill(worker)
+                    self.workers.remove(worker)
+                    self.workers.append(self.product.start("worker"))
+                    self.kills += 1
+                    killed.set()
+                    return
+            self.provider.before_answer.put(kill_sender)  # That send's worker is gone already.
+
+        self.provider.before_answer.put(kill_sender)
+        killed.wait(60)
 
     def statuses(self) -> dict[str, str]:
         return dict(
@@ -180,6 +231,7 @@ class FaultRun:
         cut_off = self.query(
             f"SELECT count(uncertain_since) FROM email_tools_outboundmessage WHERE {_NUMBERED}"
         )
+        report.note(f"Kills of a worker during a send: {self.kills}")
         report.note(f"Sends that a fault cut off before their answer was stored: {cut_off[0][0]}")
         postmark, resend = rows[:2]
         # No mail that the provider has may stay `unknown`, because a look-up finds it. With Resend none may
@@ -209,9 +261,9 @@ def _retry_until_accepted(call: Callable[[], Any]) -> Any:
 
 def run(mails: int, kills: int, seed: int) -> Report:
     report = Report("Providers and mailboxes")
-    with FakeProvider(PROVIDER_SECONDS) as provider, environment() as (product, dovecot):
+    with Provider() as provider, environment() as (product, dovecot):
         product.web()
-        replies, rounds = max(mails // MAILS_PER_REPLY, 10), kills // KILLS_PER_ROUND
+        replies, rounds = max(mails // MAILS_PER_REPLY, 10), math.ceil(kills / KILLS_PER_ROUND)
         with mailboxes.shared_mailboxes(product, dovecot, replies, rounds) as shared:
             fault_run = FaultRun(product, provider, dovecot, mails, shared)
             fault_run.run(kills, seed)

@@ -18,6 +18,7 @@ class Request:
     headers: object
     body: bytes
     at: float = field(default_factory=time.time)
+    client_port: int = 0
 
     @property
     def json(self):
@@ -44,6 +45,7 @@ class _Handler(BaseHTTPRequestHandler):
         request = Request(self.command, self.path, self.headers, self.rfile.read(length))
         if len(request.body) < length:  # The client was killed halfway.
             return
+        request.client_port = self.client_address[1]
         self.server.owner.requests.append(request)
         reply = self.server.owner.answer(request)
         time.sleep(reply.delay)

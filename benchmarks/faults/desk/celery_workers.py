@@ -8,10 +8,10 @@ from typing import Any
 # The worker to kill at each moment. A run with few kills uses only the first of these.
 MOMENTS = {
     "after the final dot": "send",
-    "after MOVE": "poll",
+    "while fetching a mail": "poll",
     "before the final dot": "send",
     "after APPEND": "poll",
-    "while fetching a mail": "poll",
+    "after MOVE": "poll",
 }
 
 
@@ -21,7 +21,9 @@ def plan_kills(count: int, mails: int, choices: random.Random) -> dict[str, list
     choices.shuffle(moments)
     turns = defaultdict(list)
     for index, moment in enumerate(moments):
-        turns[moment].append(1 + int(mails * (index + choices.random()) / count))
+        # Fewer mails are moved than answered, because killed agent workers leave their threads unclosed.
+        last_turn = mails * 0.7 if moment == "after MOVE" else mails
+        turns[moment].append(1 + int(last_turn * (index + choices.random()) / count))
     return turns
 
 

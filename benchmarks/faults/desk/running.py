@@ -9,7 +9,7 @@ from dataclasses import dataclass, field
 from functools import partial
 from typing import Any
 
-from benchmarks.environment import environment, mailbox, query
+from benchmarks.environment import environment, mailbox, query, wait_for_idle
 from benchmarks.faults import outages
 from benchmarks.faults.desk import people
 from benchmarks.faults.desk.agents import Agents, Kill
@@ -19,17 +19,12 @@ from tests.support.calls import FROM
 from tests.support.idle_proxy import IdleProxy
 from tests.support.person import ARCHIVE, SENT, Person
 from tests.support.smtp import Submission
-from tests.support.waiting import until
 
 # An action, and when it is due in seconds from the start of the run.
 Event = tuple[float, Callable[[], object]]
 
 # The run stops waiting when no work has moved for this long. What is missing then counts against it.
 STALLED_SECONDS = 120
-_READY = """
-    SELECT 1 FROM inboxes_idleconnection JOIN email_tools_mailboxlook USING (inbox_id)
-    WHERE state = 'connected' AND finished_at IS NOT NULL
-"""
 _WORK_LEFT = """
     SELECT %s - (SELECT count(*) FROM inboxes_message WHERE from_address LIKE 'customer-%%'),
         (SELECT count(*) FROM inboxes_thread WHERE status = 'open'),
@@ -126,5 +121,5 @@ def open_desk(
         services = {"beat": product.start("beat"), "web": product.web()}
         with Agents(product, agent.key, seed, agent_kills) as agents:
             agents.wait_until_started()
-            until(lambda: query(product, _READY), "the first poll, and IDLE", 180, pause=0.5)
+            wait_for_idle(product, 1)
             yield Desk(product, dovecot, imap_proxy, smtp, services, celery, agents)

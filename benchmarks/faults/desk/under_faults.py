@@ -30,8 +30,7 @@ def run(mails: int, kills: int, seed: int) -> Report:
     with open_desk(
         seed,
         agents.plan_kills(kills - celery_kills, replies, choices),
-        # A worker that is killed between its reply and done leaves nothing to move, hence the smaller range.
-        celery_workers.plan_kills(celery_kills, replies - kills // 4, choices),
+        celery_workers.plan_kills(celery_kills, replies, choices),
     ) as desk:
         start = time.monotonic()
         desk.work(questions, _plan_outages(desk, rounds, questions[-1].at, choices))
@@ -50,11 +49,12 @@ def run(mails: int, kills: int, seed: int) -> Report:
 
 
 def _plan_outages(desk: Desk, rounds: int, seconds: float, choices: random.Random) -> list[Event]:
-    actions: list[Callable[[], None]] = rounds * [
+    actions: list[Callable[[], None]] = [
         partial(outages.wipe_redis, desk.product),
         partial(outages.crash_postgres, desk.product),
         desk.restart_dovecot,
     ]
+    actions *= rounds
     choices.shuffle(actions)
     return [(seconds * (index + 1) / (len(actions) + 1), action) for index, action in enumerate(actions)]
 
