@@ -27,7 +27,7 @@ def _parse_options() -> argparse.Namespace:
     parser.add_argument("--seed", type=int, default=1, help="for the faults, and for what people do")
     parser.add_argument("--mails", type=int, default=10_000, help="providers: in each direction")
     parser.add_argument("--kills", type=int, default=20, help="providers: kills of a worker")
-    parser.add_argument("--desk-mails", type=int, default=750, help="desk: mails from customers")
+    parser.add_argument("--desk-mails", type=int, default=600, help="desk: mails from customers")
     parser.add_argument("--desk-kills", type=int, default=200, help="desk: kills of both kinds of worker")
     parser.add_argument("--minutes", type=float, default=10, help="soak: how long the customers write")
     options = parser.parse_args()

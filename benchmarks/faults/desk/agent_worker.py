@@ -23,7 +23,10 @@ def main() -> None:
         mail_id = claim["message_id"]
         print("claimed", mail_id)
         try:
-            run.tools.read_thread(id=mail_id)
+            read = run.tools.read_thread(id=mail_id)
+            if "error" in read:
+                return
+            print("writing", read["thread"]["people"][0])
             time.sleep(choices.uniform(0.3, 2))
             print("replying")
             # A model words each answer anew, so Mailward cannot take a second one for a repeated call.

@@ -6,7 +6,7 @@ import sys
 import threading
 import time
 from collections import Counter, deque
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -22,6 +22,7 @@ _DELAYS = {"claimed": 0.3, "replying": 0.05, "replied": 0.1, "closing": 0.03}
 # What a worker was doing, by the last step that it printed.
 MOMENTS = {
     "claimed": "between claim and reply",
+    "writing": "between claim and reply",
     "replying": "during the reply",
     "replied": "between reply and done",
     "closing": "during done",
@@ -53,6 +54,8 @@ class Agents:
     def __init__(self, product: Any, key: str, seed: int, kills: Iterable[Kill]) -> None:
         self.product, self.key, self.seed = product, key, seed
         self.killed: Counter[str] = Counter()
+        # Called with the customer's address when a worker has read a mail, and begins to write its reply.
+        self.on_writing: Callable[[str], None] = lambda customer: None
         self._kills = deque(kills)
         self._claims = self._started = 0
         self._interrupted_mail: set[str] = set()
@@ -102,13 +105,15 @@ class Agents:
         assert process.stdout
         kill = None
         for line in process.stdout:
-            step, _, mail_id = line.strip().partition(" ")
+            step, _, detail = line.strip().partition(" ")
             with self._lock:
                 if step == "started":
                     self._started += 1
                 elif step == "claimed":
-                    kill = self._kill_for(mail_id)
-                elif step == "finished" and kill:  # The reply was refused, so the step never came.
+                    kill = self._kill_for(detail)
+                elif step == "writing":
+                    self.on_writing(detail)
+                elif step == "finished" and kill:  # A call was refused, so the step never came.
                     self._kills.appendleft(kill)
                     kill = None
             if kill and step == kill.step:

@@ -2,16 +2,18 @@
 
 import random
 import time
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 from tests.support.calls import FROM, mail
 
 MAIL_HOST = "mx.example.com"
-# The share of the customers whom the colleague means to answer, and of those who write a second time.
-COLLEAGUE_SHARE, SECOND_MAIL_SHARE = 0.25, 0.1
-# Both come so soon that they race with the agent's reply.
+# The shares of the customers whom the colleague answers soon after their mail arrives, whom the colleague
+# answers while an agent is writing to them too, and who write a second time.
+EARLY_SHARE, RACING_SHARE, SECOND_MAIL_SHARE = 0.1, 0.15, 0.1
 LONGEST_DELAY_SECONDS = 6
+# About as long as an agent takes to write.
+LONGEST_RACING_SECONDS = 2
 
 
 @dataclass(frozen=True)
@@ -23,7 +25,9 @@ class Question:
     at: float
     # The Message-ID of the customer's first mail, if this is the second.
     follows: str | None = None
+    # The colleague answers either at this time, or this long after an agent has begun to write.
     colleague_at: float | None = None
+    colleague_races_after: float | None = None
 
 
 def plan_questions(count: int, per_second: float, choices: random.Random, burst: int = 0) -> list[Question]:
@@ -33,8 +37,12 @@ def plan_questions(count: int, per_second: float, choices: random.Random, burst:
         customer, message_id = f"customer-{number}@example.org", f"<question-{number}@example.org>"
         at = max(0, number - burst + choices.random()) / per_second
         later, kind = at + choices.uniform(0.1, LONGEST_DELAY_SECONDS), choices.random()
-        colleague_at = later if kind < COLLEAGUE_SHARE else None
-        questions.append(Question(message_id, customer, at, colleague_at=colleague_at))
+        question = Question(message_id, customer, at)
+        if kind < EARLY_SHARE:
+            question = replace(question, colleague_at=later)
+        elif kind < EARLY_SHARE + RACING_SHARE:
+            question = replace(question, colleague_races_after=choices.uniform(0, LONGEST_RACING_SECONDS))
+        questions.append(question)
         if kind > 1 - SECOND_MAIL_SHARE:
             questions.append(Question(f"<question-{number + 1}@example.org>", customer, later, message_id))
     return sorted(questions[:count], key=lambda question: question.at)
@@ -42,7 +50,8 @@ def plan_questions(count: int, per_second: float, choices: random.Random, burst:
 
 def left_to_agents(questions: list[Question]) -> int:
     """Return the least number of replies that the agents will send: one for each customer of theirs."""
-    return len({question.customer for question in questions if question.colleague_at is None})
+    theirs = [one for one in questions if one.colleague_at is None and one.colleague_races_after is None]
+    return len({one.customer for one in theirs})
 
 
 def customer_mail(question: Question) -> Any:

@@ -3,6 +3,7 @@
 import os
 from collections import Counter
 from collections.abc import Iterable
+from contextlib import suppress
 from pathlib import Path
 
 from benchmarks.faults.descriptors import open_descriptors
@@ -16,6 +17,8 @@ def held_by(pids: Iterable[int], ports: dict[int, str]) -> Counter[str]:
     """Return the sums for these processes, with memory in bytes. `ports` has each server's figure."""
     held: Counter[str] = Counter()
     for pid in pids:
-        held[MEMORY] += int(Path(f"/proc/{pid}/statm").read_text().split()[1]) * os.sysconf("SC_PAGE_SIZE")
+        with suppress(FileNotFoundError):  # A process that has ended holds nothing.
+            pages = int(Path(f"/proc/{pid}/statm").read_text().split()[1])
+            held[MEMORY] += pages * os.sysconf("SC_PAGE_SIZE")
         held.update(ports.get(one.remote, OPEN_FILES) for one in open_descriptors(pid))
     return held

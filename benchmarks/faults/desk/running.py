@@ -3,7 +3,7 @@
 import threading
 import time
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from functools import partial
@@ -12,7 +12,7 @@ from typing import Any
 from benchmarks.environment import environment, mailbox, query, wait_for_idle
 from benchmarks.faults import outages
 from benchmarks.faults.desk import people
-from benchmarks.faults.desk.agents import Agents, Kill
+from benchmarks.faults.desk.agents import WORKERS, Agents, Kill
 from benchmarks.faults.desk.celery_workers import CeleryWorkers
 from benchmarks.faults.desk.people import Question
 from tests.support.calls import FROM
@@ -61,12 +61,35 @@ class Desk:
         ]
         timelines: list[Sequence[Event]] = [customers, colleague, events]
         interrupted = threading.Event()
-        with ThreadPoolExecutor(len(timelines)) as pool:
+        with ThreadPoolExecutor(len(timelines)) as pool, self._colleague_racing(questions):
             try:
                 list(pool.map(partial(_play, time.monotonic(), interrupted), timelines))
             finally:
                 interrupted.set()
-        self._wait_for_outcome(len(questions))
+            self._wait_for_outcome(len(questions))
+
+    @contextmanager
+    def _colleague_racing(self, questions: list[Question]) -> Iterator[None]:
+        """Have the colleague answer some mails just while an agent does, however fast the machine is."""
+        contested = {one.customer: one for one in questions if one.colleague_races_after is not None}
+        answers: list[Future[None]] = []
+
+        def answer_soon(question: Question) -> None:
+            time.sleep(question.colleague_races_after or 0)
+            self._answer_as_colleague(question)
+
+        def on_writing(customer: str) -> None:
+            if question := contested.pop(customer, None):
+                answers.append(pool.submit(answer_soon, question))
+
+        with ThreadPoolExecutor(WORKERS) as pool:
+            self.agents.on_writing = on_writing
+            try:
+                yield
+            finally:
+                contested.clear()
+        for answer in answers:
+            answer.result()
 
     def restart_dovecot(self) -> None:
         with self._dovecot_is_up:

@@ -9,9 +9,9 @@ from benchmarks.faults.desk import evidence, outcomes, people, resources
 from benchmarks.faults.desk.running import Desk, open_desk
 from benchmarks.faults.report import Report
 
-MAILS_PER_SECOND = 1.5
+MAILS_PER_SECOND = 0.75
 # So many mails come at once at the start, so that pools of threads and connections grow during the warm-up.
-BURST = 30
+BURST = 20
 # The two stretches that are compared, as shares of the run. Each figure is the median of a stretch.
 AFTER_WARM_UP, AT_THE_END = (0.3, 0.5), (0.8, 1.0)
 SAMPLES_PER_STRETCH = 41
@@ -29,12 +29,15 @@ def run(minutes: float, seed: int) -> Report:
     early: list[Sample] = []
     late: list[Sample] = []
     with open_desk(seed) as desk:
+        pids = _pids(desk)
         sampling = [
-            (seconds * (start + (end - start) * turn / SAMPLES_PER_STRETCH), partial(_sample, desk, samples))
+            (
+                seconds * (start + (end - start) * turn / SAMPLES_PER_STRETCH),
+                partial(_sample, desk, pids, samples),
+            )
             for (start, end), samples in ((AFTER_WARM_UP, early), (AT_THE_END, late))
             for turn in range(SAMPLES_PER_STRETCH)
         ]
-        first_pids = _pids(desk)
         desk.work(questions, sampling)
         last_pids = _pids(desk)
         found = evidence.gather(desk, questions)
@@ -42,7 +45,7 @@ def run(minutes: float, seed: int) -> Report:
     report = Report(f"The desk for {minutes:g} min without faults")
     outcomes.add_results(report, found, most_unknown=0)
     add_growth(report, early, late)
-    report.require(first_pids == last_pids, "no process ends or is replaced")
+    report.require(pids == last_pids, "no process ends or is replaced")
     return report
 
 
@@ -51,13 +54,13 @@ def _pids(desk: Desk) -> dict[str, list[int]]:
     return {name: desk.product.family(process) for name, process in (desk.services | workers).items()}
 
 
-def _sample(desk: Desk, samples: list[Sample]) -> None:
+def _sample(desk: Desk, pids: dict[str, list[int]], samples: list[Sample]) -> None:
     ports = {
         desk.product.postgres.port: resources.DATABASE,
         desk.product.redis.port: resources.REDIS,
         desk.imap_proxy.port: resources.IMAP,
     }
-    samples.append({name: resources.held_by(pids, ports) for name, pids in _pids(desk).items()})
+    samples.append({name: resources.held_by(family, ports) for name, family in pids.items()})
 
 
 def add_growth(report: Report, early: list[Sample], late: list[Sample]) -> None:

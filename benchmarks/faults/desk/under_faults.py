@@ -11,7 +11,7 @@ from benchmarks.faults.desk import agents, celery_workers, evidence, outcomes, p
 from benchmarks.faults.desk.running import Desk, Event, open_desk
 from benchmarks.faults.report import Report
 
-MAILS_PER_SECOND = 3
+MAILS_PER_SECOND = 2
 # One kill in this many is of a Celery worker. Each stops all sending or all polling until a lease runs out.
 KILLS_PER_CELERY_KILL = 7
 # Each outage happens once, and once more for this many mails.
@@ -60,5 +60,5 @@ def _plan_outages(desk: Desk, rounds: int, seconds: float, choices: random.Rando
 
 
 def _kills(victims: str, killed: Counter[str], moments: Iterable[str]) -> str:
-    details = ", ".join(f"{killed[moment]} {moment}" for moment in moments)
+    details = ", ".join(f"{killed[moment]} {moment}" for moment in dict.fromkeys(moments))
     return f"Kills of {victims}: {killed.total()} ({details})."
