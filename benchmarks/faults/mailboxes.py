@@ -56,7 +56,7 @@ class SharedMailbox:
         self._ports = {"send": self.smtp.port, "poll": proxy.port}
         proxy.from_server = self._on_imap_answer
         keys = {"name": self.name, "port": proxy.port, "sync": "two_way", "idle": True, "backfill": count}
-        self.agent = product.agent(
+        self.agent = product.declare_agent(
             integration={"provider": "mailbox", "inbox": self.name},
             inbox=mailbox(product, dovecot, self.user, **keys, **self.smtp.inbox_keys),
             inboxes=[self.name],

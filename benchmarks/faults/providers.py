@@ -85,11 +85,12 @@ class FaultRun:
         self.user = f"{unique()}@example.com"
         # The even mails go through the first agent, and the odd ones through the second.
         self.senders = [
-            product.agent(provider, {"provider": "postmark"}, hourly_limit=count),
-            product.agent(
+            product.declare_agent(provider, {"provider": "postmark"}, hourly_limit=count),
+            product.declare_agent(
                 provider, {"provider": "resend"}, mailbox(product, dovecot, self.user), hourly_limit=count
             ),
         ]
+        product.apply()
         self.workers = [product.start("worker") for _ in range(2)]
         for _ in range(2):
             product.start("beat")
