@@ -14,7 +14,8 @@ from email import message_from_bytes
 from pathlib import Path
 from typing import Any
 
-from benchmarks.environment import mailbox, query
+from benchmarks.environment import mailbox
+from benchmarks.faults.database import query
 from benchmarks.faults.descriptors import open_descriptors
 from benchmarks.faults.report import Report
 from tests.support.calls import mail, unique
@@ -45,7 +46,7 @@ class SharedMailbox:
         # The id of the reply, by the subject of the mail that it answers.
         self.replies: dict[str, str] = {}
         self.kills: Counter[str] = Counter()
-        self._kill_at: dict[str, set[int]] = {moment: set() for moment in _MOMENTS}
+        self._kill_at: dict[str, list[int]] = {moment: [] for moment in _MOMENTS}
         self._times_reached = {moment: itertools.count(1) for moment in _MOMENTS}
         with dovecot.client(self.user) as client:
             client.create_folder("Sent")
@@ -66,10 +67,12 @@ class SharedMailbox:
 
     def plan_kills(self, moment: str, times: int, offset: float) -> None:
         """Spread kills at this moment over the run. `offset`, from 0 to 1, keeps the moments apart."""
-        self._kill_at[moment] = {1 + int(0.8 * self.count * (turn + offset) / times) for turn in range(times)}
+        self._kill_at[moment] = [1 + int(0.8 * self.count * (turn + offset) / times) for turn in range(times)]
 
     def _reached(self, moment: str) -> None:
-        if next(self._times_reached[moment]) in self._kill_at[moment]:
+        # A kill finds no worker if another kill was just ahead of it. It then stays due.
+        turn, planned = next(self._times_reached[moment]), self._kill_at[moment]
+        if self.kills[moment] < sum(at <= turn for at in planned):
             group = _MOMENTS[moment]
             self.kills[moment] += _kill_workers(self.product, group, self._ports[group]) > 0
 

@@ -3,7 +3,6 @@
 No mail may be lost, duplicated or needlessly left `unknown`.
 """
 
-import math
 import queue
 import random
 import threading
@@ -17,8 +16,9 @@ from typing import Any
 import requests
 from celery import Celery
 
-from benchmarks.environment import environment, mailbox, query, wait_for_idle
+from benchmarks.environment import environment, mailbox, wait_for_idle
 from benchmarks.faults import mailboxes, outages
+from benchmarks.faults.database import query
 from benchmarks.faults.descriptors import open_descriptors
 from benchmarks.faults.report import Report
 from tests.support.calls import mail, unique
@@ -32,7 +32,7 @@ PROVIDER_SECONDS = 0.1
 RECONCILE_SECONDS = 40
 # Each of the two shared mailboxes gets one mail for this many on the other paths, and at least 10.
 MAILS_PER_REPLY = 25
-# For this many `--kills` or fewer, there is one more kill at each moment of the mailbox path.
+# For this many `--kills`, there is one more kill at each moment of the mailbox path.
 KILLS_PER_ROUND = 4
 # Leaves out the mail of the mailbox path.
 _NUMBERED = "subject LIKE 'Mail %'"
@@ -264,7 +264,7 @@ def run(mails: int, kills: int, seed: int) -> Report:
     report = Report("Providers and mailboxes")
     with Provider() as provider, environment() as (product, dovecot):
         product.web()
-        replies, rounds = max(mails // MAILS_PER_REPLY, 10), math.ceil(kills / KILLS_PER_ROUND)
+        replies, rounds = max(mails // MAILS_PER_REPLY, 10), kills // KILLS_PER_ROUND
         with mailboxes.shared_mailboxes(product, dovecot, replies, rounds) as shared:
             fault_run = FaultRun(product, provider, dovecot, mails, shared)
             fault_run.run(kills, seed)

@@ -4,7 +4,7 @@ from collections import Counter
 from dataclasses import dataclass
 from uuid import UUID
 
-from benchmarks.environment import query
+from benchmarks.faults.database import query
 from benchmarks.faults.desk.people import Question
 from benchmarks.faults.desk.running import Desk
 from tests.support.calls import FROM

@@ -9,8 +9,9 @@ from dataclasses import dataclass, field
 from functools import partial
 from typing import Any
 
-from benchmarks.environment import environment, mailbox, query, wait_for_idle
+from benchmarks.environment import environment, mailbox, wait_for_idle
 from benchmarks.faults import outages
+from benchmarks.faults.database import query
 from benchmarks.faults.desk import people
 from benchmarks.faults.desk.agents import WORKERS, Agents, Kill
 from benchmarks.faults.desk.celery_workers import CeleryWorkers
