@@ -5,49 +5,64 @@ import re
 import pytest
 from playwright.sync_api import expect, sync_playwright
 
+from tests.support.browser import OFFLINE, PATIENCE_MS, chromium
 from tests.support.calls import FROM, OWNER, mail, unique
-from tests.support.needs import program
 from tests.support.product import ADMIN_PASSWORD, LiveCalls, installation
 from tests.support.providers import event_for
+from tests.support.smtp import Submission
 from tests.support.visitor import PASSWORD
 from tests.support.waiting import until
 
 pytestmark = pytest.mark.live
 
-OFFLINE = ["--disable-background-networking", "--disable-component-update", "--disable-sync"]
-PATIENCE_MS = 60_000
+# `page.route` could refuse other hosts too, but it switches off the browser's cache.
+LOOPBACK_ONLY = ["--no-proxy-server", "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1"]
 
 
-@pytest.fixture
-def product(chromium, dovecot, submission, tmp_path):
+@pytest.fixture(scope="module")
+def submission(dovecot):
+    with Submission(dovecot.certificates, "starttls") as server:
+        yield server
+
+
+@pytest.fixture(scope="module")
+def product(browser, dovecot, submission, tmp_path_factory):
+    """One installation for all journeys. The first needs it empty, and the others take it as it is."""
     hosts = f"{dovecot.settings['MAILWARD_PRIVATE_HOSTS']},{submission.host}:{submission.port}"
-    with installation(tmp_path, **dovecot.settings | {"MAILWARD_PRIVATE_HOSTS": hosts}) as product:
+    settings = dovecot.settings | {"MAILWARD_PRIVATE_HOSTS": hosts}
+    with installation(tmp_path_factory.mktemp("journeys"), **settings) as product:
         product.up()
         yield product
 
 
-@pytest.fixture
-def chromium():
-    return program("chromium", "chromium")
+@pytest.fixture(scope="module")
+def browser():
+    executable = chromium()
+    expect.set_options(timeout=PATIENCE_MS)
+    with sync_playwright() as playwright:
+        browser = playwright.chromium.launch(executable_path=executable, args=[*OFFLINE, *LOOPBACK_ONLY])
+        yield browser
+        browser.close()
 
 
 class Tab:
     """A browser tab that is signed in. `faults` has its console errors, and what it asked other hosts for."""
 
     def __init__(self, browser, url, name, password):
-        self.page, self.faults = browser.new_page(base_url=url), []
+        self.url = url
+        self.page, self.faults = browser.new_page(base_url=url, reduced_motion="reduce"), []
         self.page.set_default_timeout(PATIENCE_MS)
         self.page.on("console", lambda line: line.type == "error" and self.faults.append(line.text))
         self.page.on("pageerror", lambda error: self.faults.append(str(error)))
-        self.page.route(lambda asked: not asked.startswith(f"{url}/"), self._refuse)
+        self.page.on("request", self._note_other_host)
         self.page.goto("/")
         self.fill(username=name, password=password)
         self.press("Log in")
         self.sees("Needs a person")
 
-    def _refuse(self, route):
-        self.faults.append(route.request.url)
-        route.abort()
+    def _note_other_host(self, request):
+        if not request.url.startswith(f"{self.url}/"):
+            self.faults.append(request.url)
 
     def field(self, name):
         return self.page.locator(f"#id_{name}")
@@ -68,10 +83,14 @@ class Tab:
         self.page.wait_for_load_state()
 
     def sees(self, text):
-        expect(self.page.locator("body")).to_contain_text(text, timeout=PATIENCE_MS)
+        expect(self.page.locator("body")).to_contain_text(text)
 
     def reloads_until(self, text):
-        until(lambda: self.page.reload() and text in self.page.inner_text("body"), text)
+        self.page.wait_for_load_state()
+        # Waiting with the browser itself would take the CPU from the workers that we wait for.
+        until(lambda: text in self.page.request.get(self.page.url).text(), text, pause=0.3)
+        self.page.reload()
+        self.sees(text)
 
     def code(self):
         return self.page.locator(".mw-copy code").first.inner_text()
@@ -81,11 +100,10 @@ class Tab:
 
 
 @pytest.fixture
-def sign_in(product, chromium):
-    with sync_playwright() as playwright:
-        browser = playwright.chromium.launch(executable_path=chromium, args=OFFLINE)
-        yield lambda name, password: Tab(browser, product.url, name, password)
-        browser.close()
+def sign_in(product, browser):
+    yield lambda name, password: Tab(browser, product.url, name, password)
+    for context in browser.contexts:
+        context.close()
 
 
 def test_an_admin_gets_from_nothing_to_a_delivered_mail_and_a_polled_mailbox(
