@@ -1,10 +1,14 @@
 """A person at the admin, in the test process. They fill in the forms that its pages really have."""
 
+from contextlib import contextmanager
+from unittest import mock
 from urllib.parse import urljoin
 
 import lxml.html
 from django.apps import apps
 from django.contrib.admin import site
+from django.template import engines
+from django.template.response import TemplateResponse
 from django.test import Client
 
 from integrations.admin.markup import page_of, url_of
@@ -32,6 +36,17 @@ def errors(response):
     return {name: " ".join(messages) for name, messages in response.context["adminform"].form.errors.items()}
 
 
+@contextmanager
+def without_html():
+    """Within this, a page has no sidebar and shows only its messages. `response.context` has the rest."""
+    template = engines["django"].from_string("{% for message in messages %}{{ message }}{% endfor %}")
+    with (
+        mock.patch.object(TemplateResponse, "resolve_template", lambda *_: template),
+        mock.patch("config.admin.site.Site.each_context", lambda *_: {}),
+    ):
+        yield
+
+
 class Visitor:
     def __init__(self, user):
         self.user, self.client = user, Client()
@@ -46,7 +61,8 @@ class Visitor:
         return page_text(response)
 
     def listed(self, model, **query):
-        response = self.get(url_of(model), **query)
+        with without_html():
+            response = self.get(url_of(model), **query)
         assert response.status_code == 200
         return list(response.context["cl"].result_list)
 

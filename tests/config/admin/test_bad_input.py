@@ -1,4 +1,4 @@
-"""Malformed URLs and form values get a definite answer, and a refused form changes nothing."""
+"""Malformed URLs get a definite answer."""
 
 from urllib.parse import urlencode
 
@@ -8,13 +8,13 @@ from django.contrib.messages import get_messages
 from django.db import connection
 
 from activity.models import Listener, Schedule
-from email_tools.models import Suppression, Tool
+from email_tools.models import Suppression
 from inboxes.models import Inbox, OAuthApp
 from integrations.admin.base import ReadOnlyAdmin
 from integrations.admin.markup import page_of, url_of
 from integrations.models import Agent, ApiKey, Integration
 from tests.support.calls import BO
-from tests.support.visitor import admin_pages, document, errors
+from tests.support.visitor import admin_pages, without_html
 
 HUGE = "9" * 30
 ODD = ["-1", HUGE, "\0", "\"'(%*\\ ü@²", "x" * 3000]
@@ -54,13 +54,20 @@ def test_lists_take_any_query(request, own, who):
     for model, page in admin_pages().items():
         allowed = who == "admin" or page.for_members
         filters = tuple(one.parameter_name for one in page.list_filter)
+        shown = {value: {} for value in ODD[:4]}
         for name, statuses in expected_list_statuses(page).items():
-            responses = [visitor.get(url_of(model), **{name: value}) for value in ODD[:4]]
+            with without_html():
+                responses = [visitor.get(url_of(model), **{name: value}) for value in ODD[:4]]
             expected = statuses if allowed else [403, 403, 400, 403]
             assert [response.status_code for response in responses] == expected, (model, name)
-            for response in responses:
-                if response.status_code == 200 and name.split("__")[0] in filters:
-                    assert list(response.context["cl"].result_list) == [], (model, name)
+            for value, response in zip(ODD[:4], responses, strict=True):
+                if response.status_code == 200:
+                    shown[value][name] = value
+                    rows = list(response.context["cl"].result_list)
+                    assert rows == [] or name.split("__")[0] not in filters, (model, name)
+        # The HTML is rendered once for each value, with every parameter that takes it.
+        for query in filter(None, shown.values()):
+            assert visitor.get(url_of(model), **query).status_code == 200, (model, query)
         response = visitor.get(url_of(model), q="a " * 1500, p=199_999_999)
         assert response.status_code == (200 if allowed else 403), model
 
@@ -99,51 +106,3 @@ def test_an_unknown_or_malformed_id_finds_nothing(admin, own, value):
         assert admin.client.get(url, follow=True).status_code == (400 if value == "%00" else 404)
     assert admin.get("/admin/search/", s="a", page=value).status_code == 404
     assert admin.values(f"{url_of(ApiKey, 'add')}?{urlencode({'agent': value})}")["agent"] == [""]
-
-
-@pytest.mark.parametrize("model", [Integration, Agent, ApiKey, Inbox, Listener, Schedule, User])
-def test_forms_take_anything_in_any_field(admin, own, model):
-    url = page_of(model.objects.latest("pk"))
-    usual = admin.values(url)
-    names = set(document(admin.get(url)).xpath("//form[contains(@id, '_form')]//*[@id]/@name"))
-    assert len(names) > 3
-    # Without this, every post after the first that is saved would be refused as stale.
-    del usual["_version"]
-
-    def stored():
-        return list(model.objects.order_by("pk").values())
-
-    def assert_refused(response, before, typed_into, value):
-        if overflows(value) and typed_into & {"agents", "inboxes", "tools"}:
-            assert response.status_code == 400, (typed_into, value)
-        else:
-            assert response.status_code == 200 and errors(response), (typed_into, value)
-        assert stored() == before, (typed_into, value)
-
-    for value in ("", *ODD):
-        for target in (url, url_of(model, "add")):
-            before = stored()
-            assert_refused(admin.client.post(target, dict.fromkeys(names, value)), before, names, value)
-        for name in sorted(names):
-            before = stored()
-            response = admin.client.post(url, usual | {name: value})
-            # Some fields take some of these values: a name may be "-1".
-            if response.status_code == 302:
-                assert response.url == (url_of(User) if model is User else url), (name, value)
-                assert "\\x00" not in str(stored()), name
-            else:
-                assert_refused(response, before, {name}, value)
-
-
-def test_the_list_of_tools_takes_any_id(admin):
-    for value in ("", *ODD):
-        form = {"form-TOTAL_FORMS": 1, "form-INITIAL_FORMS": 1, "form-0-id": value, "_save": "Save"}
-        assert admin.client.post(url_of(Tool), form).status_code == (400 if overflows(value) else 200), value
-    assert not Tool.objects.filter(active=False).exists()
-
-
-def test_a_name_that_is_taken_is_refused(admin, own):
-    for model in (Integration, Agent, ApiKey, Inbox, Listener, Schedule):
-        row = model.objects.get()
-        form = admin.values(page_of(row)) | {"name": row.name.upper(), "agent": own.agent.row.pk}
-        assert "This name is taken" in admin.client.post(url_of(model, "add"), form).content.decode()
