@@ -1,5 +1,5 @@
 // Adds what Unfold's markup lacks for keyboards and screen readers. Copying its templates to change a few
-// attributes would cut them off from its updates. tests/config/admin/test_accessibility.py checks the result.
+// attributes would cut them off from its updates. tests/config/admin/accessibility/ checks the result.
 document.addEventListener("DOMContentLoaded", () => {
   const all = (selector, within = document) => [...within.querySelectorAll(selector)];
   const one = (selector) => document.querySelector(selector);

@@ -9,12 +9,12 @@ from inboxes.models import Inbox, Message
 from integrations import vault
 from integrations.admin.markup import page_of, url_of
 from integrations.models import Agent, ApiKey, Integration
-from tests.support.browser import PATIENCE_MS, PHONE, sign_in
+from tests.support.browser import PHONE, sign_in
 from tests.support.calls import FROM
 from tests.support.visitor import PASSWORD
+from tests.support.waiting import until
 
 pytestmark = pytest.mark.live
-expect.set_options(timeout=PATIENCE_MS)
 
 
 def button(page, name):
@@ -32,6 +32,7 @@ def statuses():
 def tab_to(page, target):
     """Press Tab until the target has the focus. Each stop on the way must show that it has it."""
     target.wait_for()
+    page.wait_for_load_state()  # The scripts that handle the keyboard have run.
     element = target.element_handle()
     for _ in range(100):
         page.keyboard.press("Tab")
@@ -63,6 +64,7 @@ def test_a_member_works_through_the_queue_on_a_phone_by_keyboard(page, member, g
     page.set_viewport_size(PHONE)
     page.goto("/admin/")
     enter_on(page, button(page, "Show or hide the menu"))
+    expect(page.locator("#nav-sidebar :focus")).to_be_visible()
     enter_on(page, page.get_by_role("link", name="Approvals 2"))
     enter_on(page, page.get_by_role("link", name="Start reviewing"))
     expect(page.frame_locator("iframe").locator("b")).to_have_text("apricot")
@@ -96,6 +98,7 @@ def test_filters_switches_and_logging_out_work_by_keyboard(page, admin, give_age
     expect(button(page, "Filters")).to_be_focused()
     expect(page.locator("#changelist-filter")).to_be_hidden()
     page.keyboard.press("Space")
+    expect(page.locator("#changelist-filter :focus")).to_be_visible()
     enter_on(page, page.locator("#changelist-filter").get_by_role("link", name="Failed"))
     sees(page, "Nothing matches")
     enter_on(page, page.get_by_role("button", name="admin@example.com"))
@@ -186,9 +189,9 @@ def test_the_result_of_a_connection_test_goes_when_a_field_changes(page):
     page.route("**/add/", lambda route: held.append(route))
 
     def press_test():
-        with page.expect_request("**/add/"):
-            button(page, "Test connection").click()
-        expect(result).to_have_text("Connecting…")
+        button(page, "Test connection").click()
+        # Playwright runs the route's handler only during a call such as `inner_text`.
+        until(lambda: result.inner_text() == "Connecting…" and held, "the request")
 
     for change in (
         lambda: page.select_option("#id_preset", "Fastmail"),

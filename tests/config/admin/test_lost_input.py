@@ -24,6 +24,12 @@ KEY = "a-key-that-was-typed"
 NEW_INTEGRATION = {"name": "main", "provider": "postmark", "from_address": "nobody", "new_api_key": KEY}
 
 
+@pytest.fixture(autouse=True)
+def long_repeat_window(monkeypatch):
+    """On a slow machine, the window could otherwise end between two posts."""
+    monkeypatch.setattr("integrations.admin.double_clicks.REPEAT_WINDOW", timedelta(hours=1))
+
+
 def correct(visitor, response, **typed):
     """Post the form that came back with an error, with these changes."""
     [form] = document(response).xpath("//form[contains(@id, '_form')]")

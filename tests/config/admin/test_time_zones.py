@@ -34,6 +34,7 @@ def test_a_time_is_in_the_zone_that_the_browser_reported(admin, zone, shown):
     assert shown in admin.read(url_of(Activity)) and shown in admin.read(page_of(entry))
 
 
+@pytest.mark.one_database
 def test_no_page_has_a_time_without_its_zone_or_in_another(admin, give_agent):
     give_agent(admin, "apricot")
     admin.client.cookies[COOKIE] = "Asia/Tokyo"
@@ -69,11 +70,11 @@ def test_a_browser_reports_its_zone_and_checks_a_typed_key(browser_context, admi
     )
     sign_in(page, admin)
     page.goto(page_of(entry))
-    expect(page.locator("#main")).to_contain_text("15 Jan 2026, 13:00 CET", timeout=30_000)
+    expect(page.locator("#main")).to_contain_text("15 Jan 2026, 13:00 CET")
 
     provider.routes["/server"] = Reply(200, {"Name": "Acme"})
     page.goto(page_of(new_agent().row.integration))
     page.fill("#id_new_api_key", "typed-key")
     page.get_by_role("button", name="Check key").click()
-    expect(page.locator("#connection-result")).to_contain_text("The key works", timeout=30_000)
+    expect(page.locator("#connection-result")).to_contain_text("The key works")
     assert provider.requests[-1].headers["X-Postmark-Server-Token"] == "typed-key"

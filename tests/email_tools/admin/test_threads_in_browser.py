@@ -1,7 +1,6 @@
 """The thread pages in Chromium."""
 
 import pytest
-from axe_playwright_python.sync_playwright import Axe
 from playwright.sync_api import expect
 
 from activity.models import Activity
@@ -9,19 +8,14 @@ from inboxes.models import Inbox, Message, Thread
 from integrations.admin.markup import page_of, url_of
 from integrations.models import Agent, ApiKey, Integration
 from tests.support import threads
-from tests.support.browser import PHONE, WIDE
+from tests.support.axe import Axe
+from tests.support.browser import PHONE, WIDE, resize
 
-pytestmark = pytest.mark.slow
+pytestmark = [pytest.mark.slow, pytest.mark.one_database]
 
 LONG = "x" * 60
 OVERFLOWS = """[...document.querySelectorAll('html, #main, #result_list, .mw-card')].some(
     one => one.scrollWidth > one.clientWidth + 1 || one.getBoundingClientRect().right > innerWidth + 1)"""
-
-
-def serious_faults(page):
-    violations = Axe().run(page).response["violations"]
-    serious = [one for one in violations if one["impact"] in ("serious", "critical")]
-    return [(one["id"], node["html"]) for one in serious for node in one["nodes"]]
 
 
 def test_a_person_finds_reads_labels_and_closes_a_conversation(page, new_agent):
@@ -32,19 +26,21 @@ def test_a_person_finds_reads_labels_and_closes_a_conversation(page, new_agent):
     answer = threads.reply(agent, long, to=f"{LONG}@{LONG}.example", subject=LONG * 3)
     agent.call("update_thread", id=str(long.uid), add_labels=[LONG])
 
+    axe = Axe(page)
     page.goto("/admin/")
     page.locator("#nav-sidebar").get_by_role("link", name="Threads").click()
     page.locator("#searchbar").fill("MÜLLER")
-    page.keyboard.press("Enter")
+    with page.expect_navigation():
+        page.keyboard.press("Enter")
     expect(page.locator("#result_list tbody tr")).to_have_count(1)
-    assert serious_faults(page) == []
+    assert axe.serious_faults() == []
     page.get_by_role("link", name="Broken lamp").click()
     expect(page.locator("#conversation .mw-text")).to_have_text(["It is cracked", "A new one is coming"])
     page.get_by_role("button", name="Refund").press("Enter")
     expect(page.get_by_role("button", name="Refund")).to_have_attribute("aria-pressed", "true")
     page.locator("#main").get_by_role("button", name="Close", exact=True).press("Enter")
     expect(page.locator("#thread-status")).to_have_text("done")
-    assert serious_faults(page) == []
+    assert axe.serious_faults() == []
     summary = threads.summary(agent, first)
     assert (summary["status"], summary["labels"]) == ("done", ["Refund"])
 
@@ -58,6 +54,6 @@ def test_a_person_finds_reads_labels_and_closes_a_conversation(page, new_agent):
     for url in (*lists, page_of(Thread.objects.get(uid=long.thread_id)), page_of(long), page_of(answer)):
         page.goto(url)
         for size in (PHONE, WIDE):
-            page.set_viewport_size(size)
+            resize(page, size)
             too_wide += [(url, size)] if page.evaluate(OVERFLOWS) else []
     assert too_wide == []

@@ -3,13 +3,13 @@
 from urllib.parse import parse_qsl, urlsplit
 
 import pytest
-from axe_playwright_python.sync_playwright import Axe
 
 from tests.email_tools.mcp_oauth.assistant import Assistant
+from tests.support.axe import Axe
 from tests.support.browser import PHONE
 from tests.support.visitor import PASSWORD
 
-pytestmark = pytest.mark.slow
+pytestmark = [pytest.mark.slow, pytest.mark.one_database]
 
 
 def test_signing_in_denying_and_allowing_on_a_phone(page, agent, new_agent, endpoint):
@@ -22,6 +22,7 @@ def test_signing_in_denying_and_allowing_on_a_phone(page, agent, new_agent, endp
         page.wait_for_url(f"{endpoint.url}?*")
         return dict(parse_qsl(urlsplit(page.url).query))
 
+    axe = Axe(page)
     page.context.clear_cookies()
     page.set_viewport_size(PHONE)
     page.goto(assistant.consent_url())
@@ -29,9 +30,9 @@ def test_signing_in_denying_and_allowing_on_a_phone(page, agent, new_agent, endp
     page.fill("[name=password]", PASSWORD)
     page.keyboard.press("Enter")
     page.wait_for_selector("#consent_form")
+    page.wait_for_load_state()
     assert page.evaluate("document.documentElement.scrollWidth") <= PHONE["width"]
-    violations = Axe().run(page).response["violations"]
-    assert [one["id"] for one in violations if one["impact"] in ("serious", "critical")] == [], violations
+    assert axe.serious_faults() == []
     assert press("Deny")["error"] == "access_denied"
 
     page.goto(assistant.consent_url())

@@ -24,7 +24,7 @@ def press(page, label):
 
 
 def sees(page, text):
-    expect(page.locator("body")).to_contain_text(text, timeout=30_000)
+    expect(page.locator("body")).to_contain_text(text)
 
 
 def poll_with_a_new_token(desk):
