@@ -3,9 +3,11 @@
 import pytest
 from django.contrib.auth.models import User
 
-from activity.models import Listener
+from activity.models import Listener, Schedule
 from email_tools.models import OutboundMessage
+from inboxes.models import Inbox
 from integrations.admin.markup import page_of, url_of
+from integrations.models import Agent, ApiKey, Integration
 from tests.config.admin.accessibility.checks import faults_of, lists_and_add_forms
 from tests.support.browser import PHONE
 from tests.support.visitor import admin_pages
@@ -48,6 +50,19 @@ def test_no_page_has_a_serious_fault(page, axe, own):
         page.goto(url)
         faults += faults_of(axe)
     assert not faults, "\n".join(faults)
+
+
+def test_long_names_do_not_make_a_form_wider_than_a_phone(page, own):
+    models = (Agent, ApiKey, Inbox, Integration, Listener, Schedule)
+    for model in models:
+        model.objects.update(name="m" * 100)
+    page.set_viewport_size(PHONE)
+    too_wide = []
+    for model in models:
+        page.goto(page_of(model.objects.get()))
+        if page.evaluate("document.documentElement.scrollWidth > innerWidth"):
+            too_wide.append(model)
+    assert too_wide == []
 
 
 def test_a_style_that_has_passed_hides_no_fault_on_a_later_page(page, axe):
