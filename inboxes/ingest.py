@@ -5,6 +5,7 @@ made as a test. `inboxes.routing` first decides which inboxes get a mail that wa
 """
 
 from collections.abc import Callable, Sequence
+from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass, replace
 from datetime import datetime, timedelta
 
@@ -67,11 +68,16 @@ class Parsed:
 
 
 def ingest(
-    inbox: Inbox, batch: Sequence[Incoming | Parsed], *, also: Callable[[], None] | None = None
+    inbox: Inbox,
+    batch: Sequence[Incoming | Parsed],
+    *,
+    also: Callable[[], None] | None = None,
+    while_writing: Callable[[], AbstractContextManager[None]] = nullcontext,
 ) -> list[Message]:
     """Store, thread and log the mails that are new to the inbox, and return those.
 
-    `also` runs in the same transaction. If it raises, nothing is stored.
+    `also` runs in the same transaction. If it raises, nothing is stored. `while_writing` is entered for the
+    time in which the database writes the bodies and the search entries, and Python has little to do.
     """
     parsed: dict[str, Parsed] = {}
     keys = DkimKeys()
@@ -86,7 +92,8 @@ def ingest(
         known |= erased.from_before_erasure(_earlier_mail(parsed))
         new = [one for identity, one in parsed.items() if identity not in known]
         # The inbox may have been deleted while the mail was on its way.
-        messages = _store(inbox, new) if new and Inbox.objects.filter(pk=inbox.pk).exists() else []
+        can_store = new and Inbox.objects.filter(pk=inbox.pk).exists()
+        messages = _store(inbox, new, while_writing) if can_store else []
         if also:
             also()
     return messages
@@ -147,7 +154,9 @@ def _earlier_mail(parsed: dict[str, Parsed]) -> dict[str, tuple[bytes, datetime]
     return found
 
 
-def _store(inbox: Inbox, batch: list[Parsed]) -> list[Message]:
+def _store(
+    inbox: Inbox, batch: list[Parsed], while_writing: Callable[[], AbstractContextManager[None]]
+) -> list[Message]:
     messages = [_message(inbox, one) for one in batch]
     if from_sent := [message for message in messages if message.is_outbound]:
         threading_sent_mail.send(Message, inbox=inbox, messages=from_sent)
@@ -161,10 +170,13 @@ def _store(inbox: Inbox, batch: list[Parsed]) -> list[Message]:
             message.copy_of = assignment.copy_of
     bulk_insert(messages)
     pairs = list(zip(messages, batch, strict=True))
-    bulk_insert(
-        [Content(message_id=message.pk, text=one.mail.text, raw=one.incoming.raw) for message, one in pairs]
-    )
-    bulk_insert([one.search_entry.row(message.pk, inbox.pk) for message, one in pairs])
+    contents = [
+        Content(message_id=message.pk, text=one.mail.text, raw=one.incoming.raw) for message, one in pairs
+    ]
+    search_entries = [one.search_entry.row(message.pk, inbox.pk) for message, one in pairs]
+    with while_writing():
+        bulk_insert(contents)
+        bulk_insert(search_entries)
     index_recipients(messages)
     record_all([_entry(inbox, message, one.incoming) for message, one in pairs if not message.is_outbound])
     mail_stored.send(Message, inbox=inbox, messages=messages)

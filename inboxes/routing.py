@@ -5,6 +5,7 @@ Each way of receiving mail calls `receive`, which then calls `ingest` for each i
 
 from collections import defaultdict
 from collections.abc import Callable, Collection, Sequence
+from contextlib import AbstractContextManager, nullcontext
 
 from django.db import transaction
 from django.db.models import QuerySet
@@ -25,14 +26,18 @@ _MAX_TAGS = 5
 
 
 def receive(
-    inbox: Inbox, batch: Sequence[Incoming | Parsed], *, also: Callable[[], None] | None = None
+    inbox: Inbox,
+    batch: Sequence[Incoming | Parsed],
+    *,
+    also: Callable[[], None] | None = None,
+    while_writing: Callable[[], AbstractContextManager[None]] = nullcontext,
 ) -> list[Message]:
     """Store mail that has arrived at `inbox`, each in the inboxes that it is for. Return the new messages.
 
-    `also` runs in the same transaction. If it raises, nothing is stored.
+    See `ingest` for `also` and `while_writing`.
     """
     if not _has_ever_routed(inbox):
-        return ingest(inbox, batch, also=also)
+        return ingest(inbox, batch, also=also, while_writing=while_writing)
     keys = DkimKeys()
     parsed = [one if isinstance(one, Parsed) else parse(inbox, one, keys) for one in batch]
     deliveries = [(one, recipients_of(inbox, one)) for one in parsed]
@@ -49,7 +54,9 @@ def receive(
                 batches[inbox].append(one)
         # All of them first, because inboxes are locked before the sent mail and threads that `ingest` locks.
         lock(*sorted(f"inbox:{target.pk}" for target in batches))
-        messages = [message for target, mails in batches.items() for message in ingest(target, mails)]
+        messages = []
+        for target, mails in batches.items():
+            messages += ingest(target, mails, while_writing=while_writing)
         if also:
             also()
     return messages

@@ -6,17 +6,18 @@ as a flagged placeholder, so that it no longer blocks the mailbox.
 """
 
 import imaplib
-from collections import deque
 from collections.abc import Iterator, Sequence
-from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import closing
 from functools import partial
+from threading import Event
 
 from inboxes import imap
 from inboxes.dkim_keys import DkimKeys
 from inboxes.imap.folder import Listed
-from inboxes.ingest import MAX_MAIL_BYTES, Incoming, Parsed, parse
+from inboxes.ingest import MAX_MAIL_BYTES, Incoming, parse
 from inboxes.models import Message
 from inboxes.sync import locating, uidvalidity
+from inboxes.sync.prefetch import Prefetcher, ReadBatch
 from inboxes.sync.source import Source
 from integrations.lib.db import release
 
@@ -29,8 +30,6 @@ PREFETCHED_BATCHES = 2
 MAX_STUCK_TRIES = 3
 _TOO_LARGE = "This mail is larger than 50 MiB, so only its headers were fetched. Open it in the mailbox."
 _WITHHELD = "The mail server would not give this mail's content. Open it in the mailbox."
-
-_Read = tuple[list[Parsed], Exception | None]
 
 
 def store_new(source: Source) -> Iterator[list[Message]]:
@@ -60,13 +59,11 @@ def _without_location(source: Source, uids: list[int]) -> list[int]:
 
 def _store(source: Source, batches: list[list[Listed]]) -> Iterator[list[Message]]:
     """While the database stores one batch, a second thread fetches and parses the next ones."""
-    reader = ThreadPoolExecutor(1)
-    prefetched: deque[Future[_Read]] = deque()
-    try:
+    with closing(Prefetcher()) as prefetched:
         for number, batch in enumerate(batches, 1):
             release()
             mail_at_fault = _other_mail_is_fetchable(source, batch[0].uid)
-            parsed, error = prefetched.popleft().result() if prefetched else fetch_and_parse(source, batch)
+            parsed, error = prefetched.take() if prefetched else fetch_and_parse(source, batch)
             if error:
                 # Throttling says nothing about the mail that was being fetched.
                 if not isinstance(error, imap.Throttled):
@@ -79,12 +76,11 @@ def _store(source: Source, batches: list[list[Listed]]) -> Iterator[list[Message
             for following in batches[number + len(prefetched) : number + PREFETCHED_BATCHES]:
                 if not _can_prefetch(source, batch + following):
                     break
-                prefetched.append(reader.submit(_prefetch, source, following, list(prefetched)))
-            yield source.store(batch, parsed, also=partial(source.save, uid=batch[-1].uid))
+                prefetched.add(partial(fetch_and_parse, source, following, may_parse=prefetched.may_parse))
+            advance = partial(source.save, uid=batch[-1].uid)
+            yield source.store(batch, parsed, also=advance, while_writing=prefetched.parsing)
             # Free this batch's memory before the next one is read.
             del parsed
-    finally:
-        reader.shutdown(cancel_futures=True)
 
 
 def _can_prefetch(source: Source, mails: list[Listed]) -> bool:
@@ -96,15 +92,13 @@ def _can_prefetch(source: Source, mails: list[Listed]) -> bool:
     )
 
 
-def _prefetch(source: Source, batch: list[Listed], earlier: list[Future[_Read]]) -> _Read:
-    """Read a batch, unless an earlier one has failed. A server that throttles must not be asked again."""
-    if earlier and (error := earlier[-1].result()[1]):
-        return [], error
-    return fetch_and_parse(source, batch)
+def fetch_and_parse(
+    source: Source, batch: list[Listed], *, history: bool = False, may_parse: Event | None = None
+) -> ReadBatch:
+    """Return the mails that could be fetched, and the error that stopped the batch, if any.
 
-
-def fetch_and_parse(source: Source, batch: list[Listed], *, history: bool = False) -> _Read:
-    """Return the mails that could be fetched, and the error that stopped the batch, if any."""
+    With `may_parse`, it waits for that event before it parses each mail.
+    """
     fetched: list[Incoming] = []
     failure = None
     try:
@@ -112,7 +106,12 @@ def fetch_and_parse(source: Source, batch: list[Listed], *, history: bool = Fals
     except (imap.MailboxError, imaplib.IMAP4.error, OSError) as error:
         failure = error
     keys = DkimKeys()
-    return [parse(source.inbox, incoming, keys) for incoming in fetched], failure
+    parsed = []
+    for incoming in fetched:
+        if may_parse:
+            may_parse.wait()
+        parsed.append(parse(source.inbox, incoming, keys))
+    return parsed, failure
 
 
 def split(listing: Sequence[Listed], singly_up_to: int = 0) -> Iterator[list[Listed]]:

@@ -1,6 +1,7 @@
 """A folder that mail is imported from, and what storing a batch of its mail involves."""
 
 from collections.abc import Callable, Sequence
+from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass
 from typing import Self
 from uuid import UUID
@@ -56,16 +57,21 @@ class Source:
         return self.folder.listing(uids, heads=heads, with_flags=self.inbox.follows_people)
 
     def store(
-        self, batch: Sequence[Listed], parsed: Sequence[Parsed], *, also: Callable[[], None] | None = None
+        self,
+        batch: Sequence[Listed],
+        parsed: Sequence[Parsed],
+        *,
+        also: Callable[[], None] | None = None,
+        while_writing: Callable[[], AbstractContextManager[None]] = nullcontext,
     ) -> list[Message]:
         """Store the mails that are new to the inbox and return them. With sync on, note where all are.
 
-        `also` runs in the same transaction. For Sent, this may use the connection.
+        See `ingest` for `also` and `while_writing`. For Sent, this may use the connection.
         """
         row = self.followed_row
         store = ingest if self.is_sent else routing.receive
         if row is None:
-            return store(self.inbox, parsed, also=also)
+            return store(self.inbox, parsed, also=also, while_writing=while_writing)
         own_copies: list[UUID] = []
         if self.is_sent:
             parsed, own_copies = sent.sort_out(self.inbox, self.session, parsed)
@@ -75,7 +81,7 @@ class Source:
                 sent_copies_found.send(Inbox, inbox=self.inbox, mail_uids=own_copies)
             if not self.is_sent:
                 both_directions.remove_sent_copies(self.inbox, parsed)
-            messages = store(self.inbox, parsed, also=also)
+            messages = store(self.inbox, parsed, also=also, while_writing=while_writing)
             self._record(row, batch, parsed, {message.pk for message in messages})
         return messages
 

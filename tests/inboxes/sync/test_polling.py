@@ -181,6 +181,15 @@ def test_nothing_is_fetched_after_a_batch_that_fails(agent, deliver, monkeypatch
     assert not poll(agent).failed and stored(agent) == "abcdef"
 
 
+def test_a_poll_can_stop_while_batches_are_read_ahead(agent, deliver, monkeypatch):
+    monkeypatch.setattr(batches, "BATCH_MAILS", 2)
+    deliver(*"abcdefgh")
+    with monkeypatch.context() as patch:
+        patch.setattr(polls, "SOFT_DEADLINE_SECONDS", -1)
+        assert poll(agent) == polls.Result(stored=2, more=True)
+    assert poll(agent).stored == 6 and stored(agent) == "abcdefgh"
+
+
 def test_a_mail_at_which_the_server_hangs_up_is_flagged_and_skipped(agent, deliver, monkeypatch):
     deliver(*"abc")
     hang_up_at(monkeypatch, 2)
