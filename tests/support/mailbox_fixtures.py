@@ -2,6 +2,7 @@
 
 import re
 from contextlib import ExitStack
+from datetime import timedelta
 
 import pytest
 
@@ -38,13 +39,16 @@ def dovecot_without(dovecot):
 
 
 @pytest.fixture
-def new_person(dovecot_without, settings):
+def new_person(dovecot_without, settings, monkeypatch, request):
     """A function that gives a Person with a new account, which has Sent, Drafts, Archive and Trash.
 
     Its arguments name what the server lacks: MOVE, CONDSTORE, SPECIAL-USE, UIDPLUS, IDLE or "keywords".
     `person.mailbox` is the config of an inbox on that account. With `proxy=True` or without keywords, that
     inbox connects through `person.proxy`, an ImapProxy.
     """
+    if "stopped_clock" not in request.fixturenames:
+        # On a slow machine the last poll would grow too old mid-test, and a reply would wait for another.
+        monkeypatch.setattr("email_tools.outbox.last_look.FRESH_FOR", timedelta(minutes=10))
     with ExitStack() as stack:
 
         def make(*lacking, proxy=False):

@@ -29,6 +29,7 @@ def test_done_removes_only_the_inbox_label(desk, gmail):
     assert (gmail.subjects(ALL_MAIL), len(logged("thread.updated"))) == (["Help"], 2)
 
 
+@pytest.mark.every_database
 def test_open_does_not_put_a_persons_sent_mail_into_the_inbox(desk, gmail):
     gmail.save(SENT, mail("Re: Help", sender=FROM, To=ADA, In_Reply_To="<help@example.org>"))
     desk.poll()
@@ -113,6 +114,7 @@ def test_an_archive_folder_that_is_set_is_a_label(desk_of, gmail):
         assert gmail.labels("Help") == labels
 
 
+@pytest.mark.every_database
 def test_with_all_mail_hidden_the_mail_is_only_marked_as_seen(desk, gmail):
     gmail.hidden.add(ALL_MAIL)
     desk.update("Help", status="done")

@@ -75,6 +75,7 @@ def test_an_original_that_a_person_has_archived_is_flagged_there(desk, person):
     assert (person.subjects(), person.find(ARCHIVE, "Help").flags) == ([], {"\\answered", "\\seen"})
 
 
+@pytest.mark.every_database
 def test_a_follow_up_flags_nothing(desk, person):
     desk.receive("Help")
     desk.reply("Help")
@@ -192,6 +193,7 @@ def test_nothing_is_written_for(desk_of, person, settings_):
     assert OutboundMessage.objects.get().sent_at and not MailboxJob.objects.exists()
 
 
+@pytest.mark.every_database
 def test_without_a_sent_folder_the_job_says_so_and_waits(desk, person):
     with person.open() as client:
         client.delete_folder(SENT)
