@@ -70,7 +70,7 @@ def accept() -> Iterator[Result]:
         rounds = [[_calls_a_second(one.port, key, MAILS) for one in (product, project)] for _ in range(5)]
     ours, theirs = map(median, zip(*rounds, strict=True))
     yield rate_against_peer(
-        f"Accept `send_email`, {CLIENTS} clients", ours, "a DRF view that inserts a row", theirs, 0.4
+        f"Accept `send_email`, {CLIENTS} clients", ours, "a DRF view that inserts a row", theirs, 0.45
     )
 
 
@@ -109,6 +109,8 @@ def drain() -> Iterator[Result]:
         ]
     ours, default, equal = map(median, zip(*rounds, strict=True))
     yield rate_against_peer(
-        f"Drain {MAILS:,} mails, default settings", ours, "django-post_office", default, 3
+        f"Drain {MAILS:,} mails, default settings", ours, "django-post_office", default, 5
     )
-    yield rate_against_peer(f"The same, both with {OUR_THREADS} threads", ours, "django-post_office", equal)
+    yield rate_against_peer(
+        f"The same, both with {OUR_THREADS} threads", ours, "django-post_office", equal, 1
+    )
