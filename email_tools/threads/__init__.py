@@ -1,0 +1,1 @@
+"""Threads as agents and people see them: their mail, status and addresses, and who may read them."""
