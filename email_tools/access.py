@@ -9,8 +9,8 @@ from uuid import UUID
 
 from django.db.models import Exists, OuterRef, Q, QuerySet
 
-from email_tools import threads
 from email_tools.models import NOT_SHOWN, WAITING_STATUSES, OutboundMessage, Status
+from email_tools.threads import thread_contents
 from inboxes.access import inboxes, parse_id
 from inboxes.models import Message, Thread
 from inboxes.threads import ThreadRef
@@ -59,9 +59,11 @@ def in_thread(caller: Caller, received: Message, limit: int) -> list[OutboundMes
     if caller.run and caller.run.message_uid:
         # A listener's token keeps to the inbox of its mail. The sender can name any Message-ID in
         # References, and that must not bring in a reply that was written in another inbox.
-        thread_mail = threads.written_in(ThreadRef(received.inbox_id, received.thread_id), caller.agent.pk)
+        thread_mail = thread_contents.written_in(
+            ThreadRef(received.inbox_id, received.thread_id), caller.agent.pk
+        )
     else:
-        thread_mail = threads.shown_in(received.inbox_id, received.thread_id)
+        thread_mail = thread_contents.shown_in(received.inbox_id, received.thread_id)
     # A rejected mail has the status `cancelled` too.
     found = (_visible_mail(caller) & thread_mail).exclude(NOT_SHOWN)
     return [message for message in found.order_by("-pk")[:limit] if _may_read(caller, message)]
@@ -76,7 +78,7 @@ def readable_among(caller: Caller, uids: Collection[UUID]) -> list[OutboundMessa
 def written_in_threads(caller: Caller, uids: Collection[UUID]) -> list[OutboundMessage]:
     """Return the sent mail with these thread uids that the caller may read, without its bodies.
 
-    It includes failed and cancelled mail. `email_tools.thread_access` sorts it into each inbox's thread.
+    It includes failed and cancelled mail. `threads.thread_access` sorts it into each inbox's thread.
     """
     found = _visible_mail(caller).filter(thread_id__in=uids).defer("text", "headers")
     return [message for message in found if _may_read(caller, message)]

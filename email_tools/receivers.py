@@ -6,10 +6,10 @@ from uuid import UUID
 
 from django.dispatch import receiver
 
-from email_tools import thread_people, thread_state
 from email_tools.outbox import last_look
 from email_tools.outbox.mailbox import evidence
 from email_tools.policy import answer_once
+from email_tools.threads import thread_people, thread_state
 from inboxes.models import Cursor, Inbox, Message
 from inboxes.signals import (
     MailboxChanges,

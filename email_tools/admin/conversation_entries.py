@@ -8,8 +8,8 @@ from django.db.models import Prefetch
 from django.db.models.functions import Left
 
 from email_tools.admin import mail_state, thread_mail
-from email_tools.conversation import Mail
 from email_tools.models import OutboundFile, OutboundMessage, Status
+from email_tools.threads.conversation import Mail
 from inboxes.models import Message
 from integrations.admin import markup
 

@@ -7,8 +7,8 @@ from django.contrib import admin
 from django.http import HttpRequest, HttpResponse
 from django.urls import URLPattern
 
-from email_tools import conversation
 from email_tools.admin import thread_mail
+from email_tools.threads import conversation
 from inboxes.models import Message
 from integrations.admin import markup
 from integrations.admin.base import ReadOnlyAdmin

@@ -10,10 +10,10 @@ from django.db.models import Q, QuerySet
 from django.db.models.functions import Left
 from django.http import HttpRequest
 
-from email_tools import conversation, thread_access, thread_state, threads
 from email_tools.admin.scope import visible_sent_mail
-from email_tools.conversation import Mail
 from email_tools.models import NOT_SHOWN, OutboundMessage
+from email_tools.threads import conversation, thread_access, thread_contents, thread_state
+from email_tools.threads.conversation import Mail
 from inboxes.admin.scope import visible_inboxes, visible_received_mail
 from inboxes.models import Message, Thread
 from integrations.admin.scope import ids_of, is_admin, visible_agents
@@ -65,14 +65,16 @@ def time_of(mail: Mail) -> datetime:
 
 def around(request: HttpRequest, mail: Mail) -> list[Mail]:
     """Return all visible mail of this mail's thread, itself included, in order and without the texts."""
-    received, sent = _outlines(request, *threads.mail_around(mail))
+    received, sent = _outlines(request, *thread_contents.mail_around(mail))
     return conversation.in_order({mail, *received, *sent})
 
 
 def in_thread(request: HttpRequest, thread: Thread) -> list[Mail]:
     """Return all visible mail of a thread, in order and without the texts. Each mail appears once."""
     written = (
-        threads.shown_in(thread.inbox_id, thread.uid) if thread.inbox_id else thread_state.sent_in(thread)
+        thread_contents.shown_in(thread.inbox_id, thread.uid)
+        if thread.inbox_id
+        else thread_state.sent_in(thread)
     )
     received, sent = _outlines(request, thread_state.received_in(thread), written.filter(notice=False))
     # A person's mail takes the place of the draft that they sent, and our mail that of its copy.

@@ -12,11 +12,11 @@ from django.db.models import Case, F, FilteredRelation, Q, QuerySet, When
 from django.http import HttpRequest, HttpResponse
 from django.utils.html import format_html, format_html_join
 
-from email_tools import conversation, thread_state, thread_updates
 from email_tools.admin import conversation_entries, searching, thread_mail
 from email_tools.admin.filters import by_inbox
 from email_tools.admin.scope import visible_sent_mail
 from email_tools.models import WAITING_STATUSES, Status
+from email_tools.threads import conversation, thread_state, thread_updates
 from inboxes import access, labels, order
 from inboxes.admin.scope import visible_inboxes, visible_received_mail
 from inboxes.fields import label_key

@@ -7,9 +7,9 @@ from functools import partial
 from django.db import transaction
 
 from activity.models import THREAD_CLAIMED, Activity
-from email_tools import thread_state
 from email_tools.claims import queue
 from email_tools.claims.queue import Wanted
+from email_tools.threads import thread_state
 from inboxes import access, waiting
 from inboxes.models import Message
 from integrations.auth import credentials

@@ -8,9 +8,9 @@ from django.db.models import Exists, OuterRef, Q, QuerySet
 from django.utils import timezone
 
 from activity.erasure import erase_mail
-from email_tools import thread_state, threads
 from email_tools.erasure.batches import NotYet, short_transaction
 from email_tools.models import OutboundMessage, Status
+from email_tools.threads import thread_contents, thread_state
 from inboxes import identities, unread
 from inboxes.models import MailboxJob, Message, Pruned, Thread
 from inboxes.threads import ThreadRef
@@ -32,7 +32,7 @@ def delete_mail(mail: QuerySet[Any], *, keep_status: bool = False) -> None:
     inbox_ids = sorted({thread.inbox_id for thread in affected if thread.inbox_id is not None})
     # Ingest takes the inbox's lock too, so no mail joins a thread while it is being removed.
     lock(*(f"inbox:{pk}" for pk in inbox_ids))
-    # The order of these locks is explained in email_tools.thread_state.
+    # The order of these locks is explained in email_tools.threads.thread_state.
     if mail.model is OutboundMessage:
         ids = list(mail.values_list("pk", flat=True))
         # Deleting a mail also updates the copy that was sent in its place.
@@ -45,7 +45,7 @@ def delete_mail(mail: QuerySet[Any], *, keep_status: bool = False) -> None:
     if mail.model is OutboundMessage:
         MailboxJob.objects.filter(mail_uid__in=uids).delete()
     mail.only("pk").delete()
-    for thread in threads.delete_empty({thread.uid for thread in affected}, locked):
+    for thread in thread_contents.delete_empty({thread.uid for thread in affected}, locked):
         status = thread.status
         thread_state.rebuild(thread)
         if keep_status and thread.status != status:

@@ -1,4 +1,4 @@
-"""Works out the state of the threads that release 0.1 stored, by the rules of email_tools.thread_state.
+"""Works out the state of the threads that release 0.1 stored, by the rules of email_tools.threads.thread_state.
 
 Each statement runs over one range of ids at a time, so memory does not grow with the mail. A received mail
 is rewritten only if it was answered, or is a copy of our own.

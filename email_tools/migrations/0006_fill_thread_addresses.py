@@ -1,4 +1,4 @@
-"""Indexes the addresses of stored mail as email_tools.thread_addresses does, one range of ids at a time."""
+"""Indexes the addresses of stored mail as email_tools.threads.thread_addresses does, one range of ids at a time."""
 
 from django.apps.registry import Apps
 from django.db import migrations

@@ -136,7 +136,7 @@ class OutboundMessage(Leased):
     answer_once = models.BooleanField(null=True)
     # It is left to a person to send, so newer mail in its thread does not cancel it.
     draft = models.BooleanField(null=True)
-    # It no longer counts as an answer. See email_tools.thread_coverage.is_withdrawn.
+    # It no longer counts as an answer. See email_tools.threads.thread_coverage.is_withdrawn.
     withdrawn = models.BooleanField(null=True)
     # For a draft that a person sent from the mailbox: the uid of their mail, which takes this one's place in
     # the thread. Null if the agent cannot read their mail there.

@@ -4,13 +4,13 @@ from dataclasses import dataclass, field
 from operator import attrgetter
 from typing import Any
 
-from email_tools import thread_coverage
 from email_tools.drafts import placement
 from email_tools.models import OutboundMessage, Status
 from email_tools.outbox import attachments, delays, duplicates, guard_check, headers, stored_files
 from email_tools.outbox.render import build_email
 from email_tools.policy import answer_once, loops, rate_limits, recipients
 from email_tools.policy.guard.verdict import Verdict
+from email_tools.threads import thread_coverage
 from inboxes import access, threads
 from inboxes.models import Message
 from integrations.auth.credentials import Caller

@@ -14,7 +14,7 @@ from django.db.models import Q
 from django.utils import timezone
 
 from email_tools.models import NOT_SENT_STATUSES, OutboundMessage
-from email_tools.thread_access import Resolved
+from email_tools.threads.thread_access import Resolved
 from integrations.auth.credentials import Caller
 from integrations.lib.db import column
 from integrations.lib.errors import Refusal

@@ -6,12 +6,13 @@ from datetime import timedelta
 from django.utils import timezone
 
 from activity.log import record_all
-from email_tools import sent_index, tasks, thread_state
+from email_tools import sent_index, tasks
 from email_tools.drafts import placement
 from email_tools.models import OutboundFile, OutboundMessage, Status
 from email_tools.outbox.attachments import Given
 from email_tools.outbox.status_updates import activity_entry
 from email_tools.policy.guard.verdict import violations_of
+from email_tools.threads import thread_state
 from integrations.lib import plain_sql
 from integrations.queue.wakeups import wake
 

@@ -13,10 +13,11 @@ from django.db import transaction
 from django.db.models import F, Q
 from django.utils import timezone
 
-from email_tools import tasks, thread_coverage
+from email_tools import tasks
 from email_tools.models import MailboxLook, OutboundMessage, Status
 from email_tools.outbox.status_updates import StatusUpdates
 from email_tools.policy import answer_once
+from email_tools.threads import thread_coverage
 from inboxes.models import Inbox
 from inboxes.sync import poll_lease, polls, reading
 from integrations.queue.wakeups import wake

@@ -3,8 +3,8 @@
 import re
 from typing import NamedTuple
 
-from email_tools.conversation import Mail
 from email_tools.models import OutboundMessage
+from email_tools.threads.conversation import Mail
 from inboxes import access, mime
 from inboxes.models import Message
 from integrations.auth.credentials import Caller

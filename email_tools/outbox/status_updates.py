@@ -15,8 +15,8 @@ from django.utils import timezone
 
 from activity.log import Entry, record_all
 from activity.models import Activity
-from email_tools import thread_coverage, thread_state
 from email_tools.models import DeliveryEvent, OutboundMessage
+from email_tools.threads import thread_coverage, thread_state
 from email_tools.writeback import sent
 from integrations.lib import plain_sql
 

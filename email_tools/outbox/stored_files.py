@@ -3,10 +3,10 @@
 import re
 from dataclasses import dataclass, replace
 
-from email_tools.conversation import Mail
 from email_tools.models import OutboundMessage
 from email_tools.outbox import attachments, render
 from email_tools.outbox.attachments import Given
+from email_tools.threads.conversation import Mail
 from inboxes import access, mime
 from inboxes.access import StoredFile
 from inboxes.mime import containers

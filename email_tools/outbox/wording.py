@@ -4,9 +4,9 @@ import re
 from email.utils import format_datetime
 from html import escape
 
-from email_tools import conversation
-from email_tools.conversation import Mail
 from email_tools.models import OutboundMessage
+from email_tools.threads import conversation
+from email_tools.threads.conversation import Mail
 from inboxes.models import Content, Message
 from integrations.lib.text import one_line
 

@@ -10,9 +10,10 @@ from uuid import UUID
 
 from django.db.models import Q, Subquery
 
-from email_tools import access, thread_coverage, threads
+from email_tools import access
 from email_tools.models import NOT_SENT_STATUSES, WAITING_STATUSES, OutboundMessage, Status
 from email_tools.outbox.status_updates import StatusUpdates, status_transaction
+from email_tools.threads import thread_contents, thread_coverage
 from inboxes import access as inbound_access
 from inboxes import order
 from inboxes.access import BY_PERSON
@@ -96,7 +97,7 @@ def _conflict_after_person(reply: OutboundMessage, followed: Message) -> Conflic
     newer = human.filter(_stored_after(followed) | Q(covered_by=None) | Q(covered_by=reply.uid))
     received = list(newer.order_by("received_at").values_list("uid", flat=True))
 
-    written = threads.written_in(ThreadRef(reply.inbox_id, reply.thread_id), reply.agent_id)
+    written = thread_contents.written_in(ThreadRef(reply.inbox_id, reply.thread_id), reply.agent_id)
     ours = written.filter(withdrawn=None, sent_as=None).exclude(created_at__lte=followed.received_at)
     if reply.pk:
         # A second reminder that waits behind this one does not replace it.
@@ -152,7 +153,7 @@ def _follow_up_conflict(reply: OutboundMessage) -> Conflict | None:
     received = list(human.order_by("received_at").values_list("uid", flat=True))
     received += _answers_in_other_inboxes(reply)
 
-    written = threads.written_in(ThreadRef(reply.inbox_id, reply.thread_id), reply.agent_id)
+    written = thread_contents.written_in(ThreadRef(reply.inbox_id, reply.thread_id), reply.agent_id)
     if reply.inbox_id is None:  # The thread may have moved into an inbox since.
         in_inboxes = thread_coverage.received_around(reply).values("inbox_id")
         written |= OutboundMessage.objects.filter(thread_id=reply.thread_id, inbox_id__in=in_inboxes)

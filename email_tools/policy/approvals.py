@@ -7,13 +7,13 @@ import json
 from django.conf import settings
 from django.utils import timezone
 
-from email_tools import thread_coverage
 from email_tools.models import OutboundMessage, Status
 from email_tools.outbox.changes import why_not_sendable
 from email_tools.outbox.enqueue import enqueue, wake_worker
 from email_tools.outbox.status_updates import StatusUpdates, status_transaction
 from email_tools.policy import answer_once
 from email_tools.policy.guard.verdict import violations_of
+from email_tools.threads import thread_coverage
 from inboxes import order
 from integrations.lib.errors import UserFacingError
 

@@ -6,11 +6,12 @@ The mail keeps its fingerprint, so the agent's repeat of its call is still recog
 from collections.abc import Collection
 from dataclasses import dataclass
 
-from email_tools import sent_index, thread_state
+from email_tools import sent_index
 from email_tools.models import OutboundMessage
 from email_tools.outbox.render import build_email, files_of
 from email_tools.outbox.status_updates import status_transaction
 from email_tools.policy import approvals
+from email_tools.threads import thread_state
 from integrations.lib.errors import UserFacingError
 from integrations.providers import PROVIDERS, OverLimit
 

@@ -1,8 +1,8 @@
 """Stops mail loops, in which an agent and another program keep answering each other."""
 
-from email_tools import threads
 from email_tools.models import NOT_SENT_STATUSES, OutboundMessage
 from email_tools.policy.rate_limits import next_free_slot
+from email_tools.threads import thread_contents
 from inboxes.threads import ThreadRef
 from integrations.lib.errors import Refusal
 
@@ -27,7 +27,7 @@ def check_reply_rate(message: OutboundMessage) -> None:
     """
     if not message.is_reply:
         return
-    in_thread = threads.written_in(ThreadRef(message.inbox_id, message.thread_id), message.agent_id)
+    in_thread = thread_contents.written_in(ThreadRef(message.inbox_id, message.thread_id), message.agent_id)
     replies = in_thread.filter(is_reply=True).exclude(status__in=NOT_SENT_STATUSES)
     if next_free_slot(replies, "created_at", REPLIES_AN_HOUR):
         raise Refusal(

@@ -5,9 +5,9 @@
 `sent_search`. `cursors` encodes where a page ended.
 """
 
-from email_tools import thread_access
 from email_tools.thread_list import one_subscriber, whole_inboxes
 from email_tools.thread_list.types import Filters, Listed, Position
+from email_tools.threads import thread_access
 from integrations.auth.credentials import Caller
 
 __all__ = ["Filters", "Listed", "Position", "latest"]

@@ -7,11 +7,11 @@ the candidates. Their order, and whether they pass the filters, is worked out fr
 from django.db.models import Exists, OuterRef, Q, QuerySet
 from django.db.models.functions import Coalesce
 
-from email_tools import conversation, thread_access, thread_addresses, thread_outline, thread_privacy
 from email_tools.models import OutboundMessage
 from email_tools.thread_list import sent_search
 from email_tools.thread_list.types import Filters, Listed, Position
-from email_tools.thread_outline import Outline
+from email_tools.threads import conversation, thread_access, thread_addresses, thread_outline, thread_privacy
+from email_tools.threads.thread_outline import Outline
 from inboxes import access, search, unread
 from inboxes.models import Message, Thread, ThreadLabel
 from integrations.auth.credentials import Caller

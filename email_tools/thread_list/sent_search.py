@@ -9,8 +9,9 @@ from uuid import UUID
 
 from django.db.models.functions import Left
 
-from email_tools import access, thread_addresses, thread_privacy
+from email_tools import access
 from email_tools.models import NOT_SHOWN, OutboundFile, OutboundMessage
+from email_tools.threads import thread_addresses, thread_privacy
 from inboxes import access as inbound_access
 from inboxes import labels
 from inboxes.models import Thread, ThreadLabel

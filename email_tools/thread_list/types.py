@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from datetime import datetime
 
-from email_tools.thread_outline import Outline
+from email_tools.threads.thread_outline import Outline
 
 
 @dataclass(frozen=True, order=True)

@@ -4,11 +4,12 @@ from dataclasses import replace
 
 from django.db.models import Exists, OuterRef, Q
 
-from email_tools import access, thread_addresses, thread_outline
+from email_tools import access
 from email_tools.models import OutboundMessage
 from email_tools.thread_list import searching
 from email_tools.thread_list.queries import ThreadQuery, position_of, threads_of
 from email_tools.thread_list.types import Filters, Listed
+from email_tools.threads import thread_addresses, thread_outline
 from inboxes import unread
 from inboxes.models import Message, Thread, Unread
 from integrations.auth.credentials import Caller

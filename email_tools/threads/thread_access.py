@@ -11,9 +11,10 @@ from uuid import UUID
 
 from django.db.models import Q, QuerySet
 
-from email_tools import access, conversation
-from email_tools.conversation import Mail
+from email_tools import access
 from email_tools.models import OutboundMessage
+from email_tools.threads import conversation
+from email_tools.threads.conversation import Mail
 from inboxes import access as inbound_access
 from inboxes import order, unread
 from inboxes.models import Message, Thread
@@ -145,7 +146,7 @@ def _sent_in(
     *,
     started: bool,
 ) -> list[OutboundMessage]:
-    """Of the readable mail with this thread's uid, pick what `email_tools.threads.shown_in` would."""
+    """Of the readable mail with this thread's uid, pick what `thread_contents.shown_in` would."""
 
     def as_this_mailbox(mail: OutboundMessage) -> bool:
         return thread.inbox_id is not None and shared.get(mail.integration_id) == thread.inbox_id

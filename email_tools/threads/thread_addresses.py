@@ -10,7 +10,7 @@ from django.db import connection
 from django.db.models import Exists, OuterRef, QuerySet
 
 from email_tools import access
-from email_tools.conversation import Mail
+from email_tools.threads.conversation import Mail
 from inboxes.models import Message, Thread, ThreadAddress
 from integrations.auth.credentials import Caller
 from integrations.lib import address_filter, addresses

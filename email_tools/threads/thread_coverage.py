@@ -1,8 +1,8 @@
 """Records which received mail has been answered, and by which reply.
 
 *Human mail* is received mail that is neither automated, nor history, nor a copy of our own. A reply *covers*
-the mail that it answers, and some earlier mail. See docs/threads.md for the rules. `email_tools.thread_state`
-calls `cover` and `uncover` while it holds the thread's lock. `email_tools.person_coverage` does the same for
+the mail that it answers, and some earlier mail. See docs/threads.md for the rules. `thread_state`
+calls `cover` and `uncover` while it holds the thread's lock. `person_coverage` does the same for
 people's mail.
 """
 

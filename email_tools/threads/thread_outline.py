@@ -10,9 +10,10 @@ from datetime import datetime
 
 from django.db.models import Count, Q, QuerySet
 
-from email_tools import access, conversation, thread_access, threads
-from email_tools.conversation import Mail
+from email_tools import access
 from email_tools.models import NOT_SHOWN, OutboundMessage
+from email_tools.threads import conversation, thread_access, thread_contents
+from email_tools.threads.conversation import Mail
 from inboxes import access as inbound_access
 from inboxes import unread
 from inboxes.models import Message, Thread
@@ -104,9 +105,9 @@ def _sizes(caller: Caller, wanted: Sequence[Thread]) -> dict[int, int]:
 def _rows(caller: Caller, thread: Thread) -> tuple[QuerySet[Message], QuerySet[OutboundMessage]]:
     """Return queries for the received and the sent mail that the caller may read, each oldest first."""
     if thread.inbox_id is None or thread_access.is_restricted(caller):
-        sent = threads.written_in(ThreadRef(thread.inbox_id, thread.uid), caller.agent.pk)
+        sent = thread_contents.written_in(ThreadRef(thread.inbox_id, thread.uid), caller.agent.pk)
     else:
-        sent = threads.shown_in(thread.inbox_id, thread.uid)
+        sent = thread_contents.shown_in(thread.inbox_id, thread.uid)
     sent = access.readable_of(caller, sent.exclude(NOT_SHOWN))
     received = inbound_access.thread_mail(caller).filter(inbox_id=thread.inbox_id or 0, thread_id=thread.uid)
     # A copy of our own mail stands in for it only where the caller cannot see the original.

@@ -1,6 +1,6 @@
 """Applies to threads what people did to the mail in a mailbox: answering it, filing it and moving it back.
 
-Mail that they send goes through `email_tools.thread_state.add_received`. docs/following.md has the rules.
+Mail that they send goes through `thread_state.add_received`. docs/following.md has the rules.
 """
 
 from collections.abc import Sequence
@@ -8,10 +8,10 @@ from uuid import UUID
 
 from django.db.models import Q
 
-from email_tools import thread_log, thread_state
 from email_tools.models import OutboundMessage
 from email_tools.policy import answer_once
-from email_tools.thread_coverage import HUMAN
+from email_tools.threads import thread_log, thread_state
+from email_tools.threads.thread_coverage import HUMAN
 from inboxes import order, unread
 from inboxes.access import RECEIVED
 from inboxes.imap.writing import DELETED

@@ -5,9 +5,9 @@ Anyone who knows a Message-ID can join a thread, and its labels may describe the
 
 from django.db.models import Exists, OuterRef, Q, QuerySet
 
-from email_tools import thread_access
 from email_tools.models import OutboundMessage
-from email_tools.thread_outline import Outline
+from email_tools.threads import thread_access
+from email_tools.threads.thread_outline import Outline
 from inboxes import access
 from inboxes.models import Message, Thread
 from integrations.auth.credentials import Caller

@@ -1,6 +1,6 @@
 """Keeps each thread's status up to date.
 
-A thread is `open` while it has human mail that no reply covers. `email_tools.thread_coverage` explains both
+A thread is `open` while it has human mail that no reply covers. `thread_coverage` explains both
 terms, and docs/threads.md has the rules.
 
 Every change happens under `lock`. To avoid deadlocks, a transaction takes its locks in this order: inboxes,
@@ -14,9 +14,9 @@ from uuid import UUID
 
 from django.db.models import Count, Max, Min, OuterRef, Q, QuerySet, Subquery
 
-from email_tools import person_coverage, thread_addresses, thread_coverage, threads
 from email_tools.models import NOT_SHOWN, OutboundMessage
-from email_tools.thread_coverage import HUMAN
+from email_tools.threads import person_coverage, thread_addresses, thread_contents, thread_coverage
+from email_tools.threads.thread_coverage import HUMAN
 from inboxes import access, unread
 from inboxes.models import Inbox, Message, Thread, ThreadLabel
 from inboxes.threads import ThreadRef
@@ -49,7 +49,7 @@ def received_in(thread: Thread) -> QuerySet[Message]:
 
 def sent_in(thread: Thread) -> QuerySet[OutboundMessage]:
     """Return all mail that agents wrote in the thread, whoever may read it."""
-    written = threads.written_in(ThreadRef(thread.inbox_id, thread.uid), thread.agent_id or 0)
+    written = thread_contents.written_in(ThreadRef(thread.inbox_id, thread.uid), thread.agent_id or 0)
     return written.filter(notice=False)
 
 

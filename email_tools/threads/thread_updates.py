@@ -4,7 +4,7 @@ from collections.abc import Collection
 
 from django.db import transaction
 
-from email_tools import thread_coverage, thread_log, thread_state
+from email_tools.threads import thread_coverage, thread_log, thread_state
 from email_tools.writeback.threads import written_back
 from inboxes import labels, order
 from inboxes.fields import label_key

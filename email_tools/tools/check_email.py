@@ -6,7 +6,7 @@ from django.db import transaction
 from django.db.models import QuerySet, prefetch_related_objects
 from rest_framework import serializers
 
-from email_tools import thread_privacy
+from email_tools.threads import thread_privacy
 from email_tools.tools.arguments.base import Arguments, identifier
 from email_tools.tools.arguments.filters import AddressOrDomain, Limit, Time
 from email_tools.tools.base import Requirement, Tool

@@ -4,10 +4,11 @@ from typing import Any, NotRequired
 
 from typing_extensions import TypedDict
 
-from email_tools import access, thread_access
+from email_tools import access
 from email_tools.drafts import notes
 from email_tools.models import OutboundMessage, Status
 from email_tools.outbox import tracking
+from email_tools.threads import thread_access
 from email_tools.tools.arguments.base import Arguments, identifier
 from email_tools.tools.base import Requirement, Tool
 from email_tools.tools.registry import register

@@ -4,9 +4,9 @@ from typing import Any
 
 from rest_framework import serializers
 
-from email_tools import thread_access
 from email_tools.outbox import compose, duplicates, stored_files, wording
 from email_tools.outbox.reply_recipients import MAX_ADDRESSES
+from email_tools.threads import thread_access
 from email_tools.tools.arguments import sending
 from email_tools.tools.arguments.base import Arguments, Body, identifier
 from email_tools.tools.arguments.sending import Recipients, ToRecipients

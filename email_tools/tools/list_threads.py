@@ -4,9 +4,10 @@ from typing import Any, NotRequired
 
 from rest_framework import serializers
 
-from email_tools import thread_access, thread_list
+from email_tools import thread_list
 from email_tools.thread_list import cursors
-from email_tools.thread_outline import Outline
+from email_tools.threads import thread_access
+from email_tools.threads.thread_outline import Outline
 from email_tools.tools import thread_sizes
 from email_tools.tools.arguments.base import Arguments, Choice, Line, identifier
 from email_tools.tools.arguments.filters import AddressOrDomain, Limit, Time

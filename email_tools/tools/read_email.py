@@ -5,7 +5,7 @@ from typing import Any, Literal
 from django.db.models.functions import Substr
 from rest_framework import serializers
 
-from email_tools import conversation
+from email_tools.threads import conversation
 from email_tools.tools.arguments.base import Arguments, identifier
 from email_tools.tools.base import Requirement, Tool
 from email_tools.tools.reading import (

@@ -6,10 +6,10 @@ from typing import Any
 from rest_framework import serializers
 from typing_extensions import TypedDict
 
-from email_tools import thread_access, thread_outline
-from email_tools.conversation import Mail
 from email_tools.models import OutboundFile, OutboundMessage
-from email_tools.thread_outline import Outline, Page
+from email_tools.threads import thread_access, thread_outline
+from email_tools.threads.conversation import Mail
+from email_tools.threads.thread_outline import Outline, Page
 from email_tools.tools.arguments.base import Arguments, identifier
 from email_tools.tools.base import Requirement, Tool
 from email_tools.tools.reading import SHORT_UNTRUSTED_WARNING, UNTRUSTED_WARNING, UntrustedResult

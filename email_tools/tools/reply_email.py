@@ -5,12 +5,12 @@ from typing import Any
 from rest_framework import serializers
 from rest_framework.exceptions import ValidationError
 
-from email_tools import conversation, thread_access
-from email_tools.conversation import Mail
 from email_tools.models import OutboundMessage
 from email_tools.outbox import compose, duplicates, reply_recipients, rsvp, wording
 from email_tools.outbox.reply_recipients import MAX_ADDRESSES
 from email_tools.policy.guard import reply_all
+from email_tools.threads import conversation, thread_access
+from email_tools.threads.conversation import Mail
 from email_tools.tools.arguments import sending
 from email_tools.tools.arguments.base import Body, Choice, identifier
 from email_tools.tools.arguments.sending import Recipients, SchedulableArguments

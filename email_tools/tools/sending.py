@@ -7,14 +7,14 @@ from dataclasses import asdict
 from datetime import datetime, timedelta
 from typing import Any, NotRequired
 
-from email_tools.conversation import Mail
 from email_tools.models import Action, OutboundMessage
 from email_tools.outbox import accept, compose
 from email_tools.outbox.attachments import Given
 from email_tools.outbox.stored_files import FileId
 from email_tools.policy.guard import judge
 from email_tools.policy.guard.verdict import Verdict, Violations, has_unchecked_urls, violations_of
-from email_tools.thread_access import Resolved
+from email_tools.threads.conversation import Mail
+from email_tools.threads.thread_access import Resolved
 from email_tools.tools.base import ConfirmableTool, FrozenCall, Requirement
 from email_tools.tools.results import HasFrom, Result
 from inboxes import access

@@ -2,9 +2,9 @@
 
 from typing import Literal
 
-from email_tools import conversation
-from email_tools.conversation import Mail
 from email_tools.models import OutboundMessage
+from email_tools.threads import conversation
+from email_tools.threads.conversation import Mail
 from email_tools.tools.results import HasFrom
 from inboxes import mime
 from inboxes.models import Message

@@ -9,10 +9,10 @@ from typing import Literal
 from django.db.models.functions import Left
 from typing_extensions import TypedDict
 
-from email_tools import conversation, thread_outline, thread_privacy
-from email_tools.conversation import Mail
 from email_tools.models import OutboundFile, OutboundMessage
-from email_tools.thread_outline import Outline
+from email_tools.threads import conversation, thread_outline, thread_privacy
+from email_tools.threads.conversation import Mail
+from email_tools.threads.thread_outline import Outline
 from email_tools.tools.results import HasFrom
 from inboxes import access, labels, mime
 from inboxes.models import Message, Thread

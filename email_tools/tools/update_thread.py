@@ -6,9 +6,16 @@ from typing import Any
 from django.db import transaction
 from rest_framework import serializers
 
-from email_tools import conversation, thread_access, thread_coverage, thread_log, thread_state, thread_updates
 from email_tools.policy.answer_once import Conflict, thread_changed
-from email_tools.thread_access import Resolved
+from email_tools.threads import (
+    conversation,
+    thread_access,
+    thread_coverage,
+    thread_log,
+    thread_state,
+    thread_updates,
+)
+from email_tools.threads.thread_access import Resolved
 from email_tools.tools.arguments.base import Arguments, Choice, Items, Line, identifier
 from email_tools.tools.base import Requirement, Tool
 from email_tools.tools.reading import UNTRUSTED_WARNING, UntrustedResult

@@ -11,8 +11,8 @@ from django.db.models import prefetch_related_objects
 from django.utils import timezone
 from rest_framework import serializers
 
-from email_tools import thread_access, thread_privacy
 from email_tools.policy import permissions
+from email_tools.threads import thread_access, thread_privacy
 from email_tools.tools.arguments.base import Arguments, identifier
 from email_tools.tools.arguments.filters import AddressOrDomain, Limit, Time
 from email_tools.tools.base import Requirement, Tool

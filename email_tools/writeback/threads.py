@@ -7,7 +7,7 @@ from typing import Any
 from django.db.models import Exists, OuterRef
 from django.dispatch import receiver
 
-from email_tools import thread_log, thread_state
+from email_tools.threads import thread_log, thread_state
 from inboxes import keywords, labels
 from inboxes.models import Folder, Inbox, Location, MailboxJob, Thread
 from inboxes.signals import MailboxChanges, mailbox_changed

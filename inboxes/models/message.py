@@ -77,7 +77,7 @@ class Message(models.Model):
     starts_read = models.BooleanField(null=True)
     # If this is our own mail that came back, as when the inbox was in Cc: the uid of the sent mail.
     copy_of = models.UUIDField(null=True)
-    # The uid of a reply that covers this mail, if there is one. See email_tools.thread_state.
+    # The uid of a reply that covers this mail, if there is one. See email_tools.threads.thread_state.
     covered_by = models.UUIDField(null=True)
     # How often a worker has claimed this mail's thread in order to answer it. Null if never.
     claim_count = models.SmallIntegerField(null=True)

@@ -19,7 +19,7 @@ class Thread(models.Model):
     """A conversation in one inbox. Its mails carry this `inbox`, and this `uid` as their `thread_id`.
 
     Two inboxes may each have a thread with the same uid, so a uid alone never identifies one.
-    Only email_tools.thread_state writes to this table.
+    Only email_tools.threads.thread_state writes to this table.
     """
 
     class Status(models.TextChoices):
@@ -118,7 +118,7 @@ class ThreadLabel(models.Model):
 
 
 class ThreadAddress(models.Model):
-    """An address that a thread's mail is from or to. See email_tools.thread_addresses."""
+    """An address that a thread's mail is from or to. See email_tools.threads.thread_addresses."""
 
     RECEIVED = 0
 

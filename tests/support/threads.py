@@ -1,8 +1,8 @@
 """Looks at threads, and sends replies under the rules of `answer_once`, without going through a tool."""
 
-from email_tools import thread_access, thread_coverage
 from email_tools.models import OutboundMessage
 from email_tools.outbox import accept, compose
+from email_tools.threads import thread_access, thread_coverage
 from email_tools.tools.thread_summaries import summaries
 from inboxes.models import Message
 from integrations.auth.credentials import authenticate

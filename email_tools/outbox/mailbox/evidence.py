@@ -47,7 +47,7 @@ def confirm(inbox: Inbox, uids: Collection[UUID]) -> None:
 def applied_afterwards(inbox: Inbox, messages: Sequence[Message]) -> Iterator[None]:
     """Apply what newly stored mail says about sent mail, after the block that updates its threads.
 
-    The sent mail is locked first, because that is the order of locks in `email_tools.thread_state`.
+    The sent mail is locked first, because that is the order of locks in `email_tools.threads.thread_state`.
     """
     telling = [one for one in messages if one.references or one.automated or one.copy_of]
     if not telling or not Integration.objects.filter(inbox__in=_with_via(inbox)).exists():

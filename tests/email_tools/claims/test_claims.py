@@ -9,11 +9,11 @@ import pytest
 from django.forms.models import model_to_dict
 from django.utils import timezone
 
-from email_tools import thread_state
 from email_tools.claims import queue
 from email_tools.erasure.batches import delete_in_batches
 from email_tools.erasure.mail import delete_mail
 from email_tools.outbox import changes
+from email_tools.threads import thread_state
 from inboxes.ingest import Incoming, ingest
 from inboxes.models import Message, Thread
 from integrations.admin.markup import page_of

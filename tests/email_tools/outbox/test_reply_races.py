@@ -14,7 +14,7 @@ from tests.support.threads import receive, status
 # After the first checks, with no lock held.
 BEFORE_STORING = "email_tools.outbox.accept.commit"
 # In the transaction, before the thread is locked.
-BEFORE_LOCKING = "email_tools.thread_state.lock"
+BEFORE_LOCKING = "email_tools.threads.thread_state.lock"
 # In the transaction, after the last check.
 BEFORE_COMMITTING = "email_tools.policy.answer_once.cancel_outdated"
 MOMENTS = [BEFORE_STORING, BEFORE_LOCKING, BEFORE_COMMITTING]

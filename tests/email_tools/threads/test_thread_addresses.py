@@ -2,8 +2,8 @@
 
 import pytest
 
-from email_tools import thread_addresses
 from email_tools.outbox import changes
+from email_tools.threads import thread_addresses
 from inboxes.models import Thread
 from tests.support.calls import ADA, BO
 from tests.support.threads import receive, reply, send

@@ -135,7 +135,7 @@ def test_a_long_thread_shows_the_same(agent, asked, monkeypatch):
     poll(agent, answer("For Ada", asked), answer("Internal", asked, To=CY))
     callers = (agent, agent.token(subscriber=ADA))
     short = [caller.call("read_thread", id=str(asked.uid)) for caller in callers]
-    monkeypatch.setattr("email_tools.thread_outline.MAX_WHOLE", 0)
+    monkeypatch.setattr("email_tools.threads.thread_outline.MAX_WHOLE", 0)
     assert [caller.call("read_thread", id=str(asked.uid)) for caller in callers] == short
 
 

@@ -69,7 +69,7 @@ def everything_seen(ada, times):
 @pytest.mark.slow
 def test_a_subscriber_sees_the_same_with_and_without_other_peoples_mail(new_agent, monkeypatch):
     # With the others' mail, one thread is long. Ada's part of it is not.
-    monkeypatch.setattr("email_tools.thread_outline.MAX_WHOLE", 3)
+    monkeypatch.setattr("email_tools.threads.thread_outline.MAX_WHOLE", 3)
     # Without their mail, Ada's is among the latest that were sent.
     monkeypatch.setattr("email_tools.thread_list.sent_search.MAILS_SEARCHED", 1)
     views = []

@@ -19,8 +19,8 @@ def agent(new_agent):
 def either_length(request, monkeypatch):
     """Run the test twice, and the second time treat every thread as a long one."""
     if request.param == "long":
-        monkeypatch.setattr("email_tools.thread_outline.MAX_WHOLE", 0)
-        monkeypatch.setattr("email_tools.thread_outline._AT_EACH_END", 1)
+        monkeypatch.setattr("email_tools.threads.thread_outline.MAX_WHOLE", 0)
+        monkeypatch.setattr("email_tools.threads.thread_outline._AT_EACH_END", 1)
 
 
 def pages(caller, target):

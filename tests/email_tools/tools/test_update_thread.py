@@ -6,7 +6,7 @@ import pytest
 from django.db import connection
 from django.test.utils import CaptureQueriesContext
 
-from email_tools import thread_access
+from email_tools.threads import thread_access
 from email_tools.tools.thread_summaries import preview, summaries
 from integrations.auth.credentials import authenticate
 from tests.support.calls import ADA, BO, refused

@@ -42,7 +42,7 @@ def try_again(desk, times=1):
 
 @pytest.mark.every_database
 def test_a_job_is_queued_only_if_its_cause_commits(desk):
-    with mock.patch("email_tools.thread_log.record_for_agent", side_effect=RuntimeError):
+    with mock.patch("email_tools.threads.thread_log.record_for_agent", side_effect=RuntimeError):
         response = desk.agent.post("update_thread", id=str(desk.stored("Help").uid), status="done")
     assert (response.status_code, desk.jobs.count()) == (500, 0)
 

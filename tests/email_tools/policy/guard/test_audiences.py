@@ -116,8 +116,8 @@ def test_the_match_behind_next_cursor_counts_only_in_a_search(assistant, tool):
 
 
 def test_a_match_in_the_middle_of_a_long_thread_counts(new_agent, monkeypatch):
-    monkeypatch.setattr("email_tools.thread_outline.MAX_WHOLE", 2)
-    monkeypatch.setattr("email_tools.thread_outline._AT_EACH_END", 1)
+    monkeypatch.setattr("email_tools.threads.thread_outline.MAX_WHOLE", 2)
+    monkeypatch.setattr("email_tools.threads.thread_outline._AT_EACH_END", 1)
     agent = new_agent(allowlist=["*"], guard="refuse")
     agent.receive(mail(Message_ID="<1@example.org>"))
     agent.receive(mail(body="It is measles.", sender=BO, References="<1@example.org>"))
