@@ -17,7 +17,7 @@ from linkify_it.tlds import TLDS
 
 _INLINE_TAGS = {"a", "b", "code", "em", "font", "i", "s", "small", "span", "strong", "sub", "sup", "u"}
 _KNOWN_TAGS = nh3.ALLOWED_TAGS | _INLINE_TAGS | {"html", "head", "body", "meta", "link", "title", "tfoot"}
-_TAG = re.compile(r"""</?(?P<name>\w++)(?P<attributes>\s(?:"[^"<]*+"|'[^'<]*+'|[^<>"'])*+)?/?>""")
+_TAG = re.compile(r"""</?(?P<name>\w++)(?P<attributes>\s(?>"[^"<]*+"|'[^'<]*+'|[^<>"'])*+)?/?>""")
 
 _QUOTED = r""""[^"]*"|'[^']*'"""
 _URL_ATTRIBUTE = re.compile(
@@ -33,7 +33,7 @@ _SPECIAL_USE_TLDS = ["example", "internal", "invalid", "local", "localhost", "on
 # IPv6 host, and those with a path on a top-level domain that it does not know.
 _UNUSUAL_URL = re.compile(
     r"""(?<![\w.+-])(?:[a-z][a-z0-9+.-]*+:[/\\]{2}|(?:https?|mailto|tel):|//(?=\w)|www\.
-    |(?:[\w-]++\.)++[a-z]{2,}+(?::\d++)?[/?](?=\w))[^\s<>"]+""",
+    |(?>[\w-]++\.)++[a-z]{2,}+(?::\d++)?[/?](?=\w))[^\s<>"]+""",
     re.IGNORECASE | re.VERBOSE,
 )
 # Characters that are invisible although Unicode classes them as letters, marks or symbols.

@@ -7,7 +7,9 @@ Start at `mail.parse`. It splits the mail into MIME parts (`parts`), reads the h
 extracts the text of an attachment on request.
 
 Anyone can send a mail, so the work per mail is bounded. That is why the regular expressions here limit
-their repeats, and use possessive quantifiers (`*+`, `++`, `{0,9}+`), which never backtrack.
+their repeats, and use possessive quantifiers (`*+`, `++`, `{0,9}+`), which never backtrack. A group that
+is repeated in this way must be atomic, as in `(?>ab?c)*+`. Python before 3.11.5, which Debian 12 has, gives
+wrong matches for `(?:ab?c)*+` (CPython issue 106052).
 """
 
 from inboxes.mime.dkim_signatures import signed_by_sender

@@ -19,15 +19,15 @@ _MAX_ADDRESS_LENGTH = 320
 _KELVIN_SIGN = "\u212a"
 _TOKEN = re.compile(
     # A quoted string, with backslash escapes.
-    r"""(?P<quoted>"(?:[^"\\]|\\.){0,998}+")"""
+    r"""(?P<quoted>"(?>[^"\\]|\\.){0,998}+")"""
     # A comment in parentheses, which may hold one more level of them.
-    r"|(?P<comment>\((?:[^()]|\([^()]{0,200}+\)){0,500}+\))"
+    r"|(?P<comment>\((?>[^()]|\([^()]{0,200}+\)){0,500}+\))"
     # An address in angle brackets. Mailers double the brackets, or leave out the closing one.
     r"|(?P<angle><++[^<>]*+>*+)"
     # What separates mailboxes, and what starts and ends a group: "Team: a@x, b@x;".
     r"|(?P<separator>[,;:])"
     # An encoded word (RFC 2047) is one token, because mailers leave commas and brackets in it unescaped.
-    r"|(?P<encoded>=\?[^?\s]{1,60}+\?[BbQq]\?(?:[^?<]|\?(?!=)|<(?=[^?]{0,300}+\?=)){0,998}+\?=)"
+    r"|(?P<encoded>=\?[^?\s]{1,60}+\?[BbQq]\?(?>[^?<]|\?(?!=)|<(?=[^?]{0,300}+\?=)){0,998}+\?=)"
     # Whitespace, a bare word, or any single character that is left, such as an unclosed quotation mark.
     r"""|(?P<space>\s+)|(?P<word>[^\s"(<,;:]+|.)"""
 )

@@ -15,21 +15,21 @@ ORIGINAL_ID_HEADERS = ("X-Microsoft-Original-Message-ID", "X-Google-Original-Mes
 # An encoded word is =?charset?B-or-Q?text?=. Mailers leave "?" unescaped in the text, so a "?" counts as
 # text unless it starts another word ("=?") or ends this one ("?="). Even "?=" counts as text if the "="
 # begins a hex escape and the word is closed later, as in "Oui?=C3=A9?=".
-_ENCODED_TEXT = r"(?:[^?]++|(?<!=)\?(?!=)|(?<!=)\?(?==[0-9A-F]{2}[^\s?]{0,100}+\?=))*+"
+_ENCODED_TEXT = r"(?>[^?]++|(?<!=)\?(?!=)|(?<!=)\?(?==[0-9A-F]{2}[^\s?]{0,100}+\?=))*+"
 ENCODED_WORD = rf"=\?[^?\s]{{1,60}}+\?[BbQq]\?{_ENCODED_TEXT}\?="
 # One encoded word, with groups for its charset, its encoding and its text.
 _WORD = re.compile(rf"=\?([^?\s]{{1,60}}+)\?([BbQq])\?({_ENCODED_TEXT})\?=")
 # Adjacent encoded words. The whitespace between them is not part of the text.
-_WORD_RUN = re.compile(rf"{ENCODED_WORD}(?:\s*+{ENCODED_WORD})*+")
+_WORD_RUN = re.compile(rf"{ENCODED_WORD}(?>\s*+{ENCODED_WORD})*+")
 # One parameter of a header such as Content-Type.
 _PARAMETER = re.compile(
     # The name. RFC 2231 may add a section number ("*0"), and a "*" if the value is percent-encoded.
     r"[;\s]([\w-]{1,40}+)(?:\*(\d{1,3}))?(\*)?\s*+=\s*+"
     # A quoted value. Mailers leave inner quotation marks unescaped, so one ends the value only where a
     # parameter can end (before ";", ",", a comment, another parameter or the end), or if no other follows.
-    r"""(?:"((?:[^"\\]++|\\.|"(?!\s*+(?:[;,]|$|\([^"]*$)|\s++[\w*-]++=)(?=[^";]*+"))*+)"?"""
+    r"""(?:"((?>[^"\\]++|\\.|"(?!\s*+(?:[;,]|$|\([^"]*$)|\s++[\w*-]++=)(?=[^";]*+"))*+)"?"""
     # Or a bare value, up to the next semicolon that is not inside an encoded word.
-    r"|((?:=\?[^?;]*+\?.\?[^?]*+\?=|[^;])*+))"
+    r"|((?>=\?[^?;]*+\?.\?[^?]*+\?=|[^;])*+))"
 )
 _MAX_PARAMETERS = 100
 MAX_IDS = 50

@@ -40,7 +40,7 @@ _GENERIC_TYPES = (
 _CONTROL_BYTE = re.compile(rb"[\x00-\x08\x0e-\x19\x1c-\x1f]")
 # An XML declaration and comments may come before the first tag.
 _HTML_START = re.compile(
-    r"(?is)(?:\s|<\?.*?\?>|<!--.*?-->)*+<(?:!doctype html|html|head|meta|style|body|table|div|p)[\s>]"
+    r"(?is)(?>\s|<\?.*?\?>|<!--.*?-->)*+<(?:!doctype html|html|head|meta|style|body|table|div|p)[\s>]"
 )
 _MAIL_START = re.compile(rb"(?i)(?:received|return-path|delivered-to|mime-version|message-id):")
 

@@ -27,7 +27,7 @@ _DISPLAY = re.compile(
     r"none|block|inline|table|flex|grid|list-item|contents|flow|inherit|initial|unset|revert"
 )
 # A compound selector: an optional tag, then classes and ids, as in "td.note#first".
-_COMPOUND = re.compile(r"(?:\*|[a-z][a-z0-9]*+)?(?:[.#][\w-]++)*+")
+_COMPOUND = re.compile(r"(?:\*|[a-z][a-z0-9]*+)?(?>[.#][\w-]++)*+")
 # Selectors that apply only during interaction (:hover), or to something other than the element (::before).
 _STATE_OR_PSEUDO_ELEMENT = re.compile(
     r":(?:hover|active|focus|visited|checked|target|:|before|after|first-l)"

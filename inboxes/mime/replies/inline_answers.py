@@ -34,7 +34,7 @@ _NAME_TAG = re.compile(
     r"(?<!\S)(?<!: )\*?\[(?:[A-Z]{2,3}|[A-Z][a-z]{1,20}(?:,? [A-Z][a-z]{1,20})?)\]\*?:? \*?\w"
 )
 # The end of a question in HTML, the tags that follow it, and the next text.
-_AFTER_QUESTION = re.compile(r"\?(?P<tags>(?:\s++|&nbsp;|<[^<>]{1,400}+>){1,24}+)(?P<text>[^<]{1,200}+)")
+_AFTER_QUESTION = re.compile(r"\?(?P<tags>(?>\s++|&nbsp;|<[^<>]{1,400}+>){1,24}+)(?P<text>[^<]{1,200}+)")
 _HIGHLIGHT_TAG = re.compile(
     r"<(?:b|strong|mark|i|em)[ >]|font-weight: ?(?:bold|700)|background(?:-color)?: ?yellow"
 )

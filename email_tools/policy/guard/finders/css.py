@@ -8,10 +8,10 @@ from email_tools.policy.guard.finders.types import Found, Use, unknown
 
 _ESCAPE = re.compile(r"\\(?:([0-9a-fA-F]{1,6})[ \t\n]?|(.))", re.DOTALL)
 _URL = re.compile(
-    r"""url\([ \t\n]*+(?:"((?:\\.|[^"\\])*+)|'((?:\\.|[^'\\])*+)|((?:\\.|[^)\\])*+))""",
+    r"""url\([ \t\n]*+(?:"((?>\\.|[^"\\])*+)|'((?>\\.|[^'\\])*+)|((?>\\.|[^)\\])*+))""",
     re.IGNORECASE | re.DOTALL,
 )
-_BETWEEN_QUOTES = [re.compile(rf"(?:\\.|[^{quote}\\])++", re.DOTALL) for quote in "\"'"]
+_BETWEEN_QUOTES = [re.compile(rf"(?>\\.|[^{quote}\\])++", re.DOTALL) for quote in "\"'"]
 _ABSOLUTE = re.compile(r"[\x00- ]*+(?:(?:https?|ftp|file|data|cid):|[/\\]{2}|[a-z]++://)", re.IGNORECASE)
 # Old versions of Internet Explorer, Outlook and Firefox run these as scripts.
 _SCRIPT = re.compile(r"expression\s*+\(|-moz-binding", re.IGNORECASE)

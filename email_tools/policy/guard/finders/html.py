@@ -30,9 +30,9 @@ _NAMESPACE = re.compile(r"xmlns(?::.*)?|xsi:(?:nonamespace)?schemalocation|itemt
 _HIDES_MARKUP = re.compile(r"<!(?:ENTITY|ATTLIST)|[\x00\x1b]")
 # Inside SVG, a tag or comment in a style sheet is left out of it, and so could split a URL.
 _STYLE_SHEET = re.compile(
-    r"([^<]*+)|\s*+<!--([^<]*)-->\s*+|[\s/*]*+<!\[CDATA\[((?:(?!\]\]>)[^<])*+)\]\]>[\s/*]*+"
+    r"([^<]*+)|\s*+<!--([^<]*)-->\s*+|[\s/*]*+<!\[CDATA\[((?>(?!\]\]>)[^<])*+)\]\]>[\s/*]*+"
 )
-_UP_TO_END_TAG = re.compile(r"((?:[^<]++|<!)*+)(?:</([^\t\n\f\r />]++))?")
+_UP_TO_END_TAG = re.compile(r"((?>[^<]++|<!)*+)(?:</([^\t\n\f\r />]++))?")
 _REFRESH = re.compile(r"""[\s\d.]*+[;,]?\s*+(?:url\s*+=\s*+)?['"]?""", re.IGNORECASE)
 _MAX_DEPTH = 3
 

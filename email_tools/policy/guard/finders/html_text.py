@@ -9,14 +9,14 @@ _SPACE = r"\t\n\f\r "
 _NAME = rf"[^{_SPACE}/>][^{_SPACE}/>=]*+"
 _EQUALS = rf"[{_SPACE}]*+=[{_SPACE}]*+"
 _VALUE = rf""""[^"]*+"?|'[^']*+'?|[^{_SPACE}>]*+"""
-ATTRIBUTE = re.compile(rf"({_NAME})(?:{_EQUALS}({_VALUE}))?+")
-_ATTRIBUTES = rf"(?:[{_SPACE}/]++|{_NAME}(?:{_EQUALS}(?:{_VALUE}))?+)*+"
+ATTRIBUTE = re.compile(rf"({_NAME})(?>{_EQUALS}({_VALUE}))?+")
+_ATTRIBUTES = rf"(?>[{_SPACE}/]++|{_NAME}(?>{_EQUALS}(?:{_VALUE}))?+)*+"
 # XML allows more first characters than HTML does.
 TAG_START = re.compile(r"<[a-zA-Z_:?\x80-\U0010ffff]")
 TAG = re.compile(rf"<(?P<name>[^{_SPACE}/>]++)(?P<attributes>{_ATTRIBUTES})>?")
 
 _MARKUP = re.compile(
-    rf"""<!--(?P<comment>-?>|.*?(?:--!?>|\Z))|(?i:<style(?=[{_SPACE}>])[^<>]*+>(?:[^<]++|<!)*+(?=</style))"""
+    rf"""<!--(?P<comment>-?>|.*?(?:--!?>|\Z))|(?i:<style(?=[{_SPACE}>])[^<>]*+>(?>[^<]++|<!)*+(?=</style))"""
     rf"""|</?(?P<name>[a-zA-Z][^{_SPACE}/>]*+){_ATTRIBUTES}>?|<[!?/][^>]*+>?""",
     re.DOTALL,
 )

@@ -30,11 +30,11 @@ _URL_START = re.compile(
 _LETTER = r"[^\x00-,./:-@\[-^`{-\xa9\xab\xbb\xbf\u2000-\u206f\u3000-\u303f\uff01-\uff0f\uff1a-\uff1f\uff61]"
 # Browsers read an ideographic full stop as a dot. Between words that are not Latin, it ends a sentence.
 _DOT = r"(?:\.|(?<=[a-zA-Z0-9])[。．｡](?=[a-zA-Z0-9]))"
-_NAME = re.compile(rf"(?<!{_LETTER}){_LETTER}++(?:{_DOT}{_LETTER}++)++")
+_NAME = re.compile(rf"(?<!{_LETTER}){_LETTER}++(?>{_DOT}{_LETTER}++)++")
 _ADDRESS = re.compile(
-    r"(?<![\w.+=%'-])[\w.+=%'-]++@[\w-]++(?:\.[\w-]++)++(?!(?::\d++)?[/?#\\](?![\w.+-]++@)[\w%?#])"
+    r"(?<![\w.+=%'-])[\w.+=%'-]++@[\w-]++(?>\.[\w-]++)++(?!(?::\d++)?[/?#\\](?![\w.+-]++@)[\w%?#])"
 )
-_PLAIN_ADDRESS = re.compile(r"[\w.+=-]++@(?:[a-zA-Z0-9]++(?:-[a-zA-Z0-9]++)*+\.?)++", re.ASCII)
+_PLAIN_ADDRESS = re.compile(r"[\w.+=-]++@(?>[a-zA-Z0-9]++(?>-[a-zA-Z0-9]++)*+\.?)++", re.ASCII)
 _BEFORE_ADDRESS = re.compile(r'["(]?(?:mailto:)?')
 _AFTER_ADDRESS = re.compile(r'[")]?[.,;!?]?')
 _PATH_START = re.compile(r"[/?#\\]|:\d")
