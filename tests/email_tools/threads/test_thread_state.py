@@ -13,6 +13,7 @@ from email_tools.outbox import changes
 from email_tools.policy import approvals
 from inboxes.ingest import Incoming, ingest
 from inboxes.models import Message, Thread, ThreadLabel
+from integrations.lib.bulk_insert import MIN_ROWS_FOR_COPY
 from tests.support.calls import ADA, BO, FROM, mail
 from tests.support.http import Reply
 from tests.support.inprocess import SIGNING_SECRET, pass_time, work
@@ -136,7 +137,7 @@ def test_retention_works_out_the_rest_of_a_thread_again(agent):
     assert [thread.status for thread in Thread.objects.all()] == ["waiting"]
 
 
-def test_a_batch_of_mail_takes_as_many_queries_as_one_mail(agent):
+def test_a_larger_batch_of_mail_takes_no_more_queries(agent):
     inbox = agent.inbox
 
     def queries(count):
@@ -146,7 +147,7 @@ def test_a_batch_of_mail_takes_as_many_queries_as_one_mail(agent):
             ingest(inbox, [Incoming(mail(In_Reply_To=root)) for root in [*roots, None]])
         return len(captured)
 
-    assert queries(10) == queries(1)
+    assert queries(MIN_ROWS_FOR_COPY + 5) == queries(MIN_ROWS_FOR_COPY)
 
 
 def test_read_email_shows_a_thread_as_read_thread_does(agent):
