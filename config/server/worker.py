@@ -40,6 +40,8 @@ HEADER_SECONDS = 95.0
 HUNG_SECONDS = 120
 # How long the requests in flight may take once the process has been told to stop.
 STOP_SECONDS = 35
+# Some builds of Python, such as conda-forge's, lack this name. 25 is its value on Linux.
+TCP_NOTSENT_LOWAT = getattr(socket, "TCP_NOTSENT_LOWAT", 25)
 
 
 class LimitedHTTPServer(HTTPServer):
@@ -83,7 +85,7 @@ class Server(HTTPServerConnectionDelegate):
         )
         # Without this, the kernel buffers megabytes for a slow reader, and we would see its progress too
         # late to keep its deadline from passing.
-        listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NOTSENT_LOWAT, MIB // 8)
+        listener.setsockopt(socket.IPPROTO_TCP, TCP_NOTSENT_LOWAT, MIB // 8)
         listener.setblocking(False)
         self._http.add_socket(listener)
 
