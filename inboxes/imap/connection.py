@@ -2,7 +2,7 @@
 
 The `IMAPClient` class is not used. It opens its own socket, which would bypass the check for private
 addresses and the deadline, and it fails on a SEARCH answer of several lines. imaplib documents `open`,
-`read`, `readline` and `shutdown` as methods to override.
+`read`, `readline`, `send` and `shutdown` as methods to override.
 """
 
 import imaplib
@@ -90,6 +90,7 @@ class Connection(imaplib.IMAP4):
         self._cutoff, self._implicit_tls = cutoff, implicit_tls
         # The answer to the last `open_folder`, which tells whose turn it is to use the connection.
         self.opened: FolderStatus | None = None
+        self._next_command_suffix = b""
         super().__init__(host, port)
         self.sock.settimeout(READ_SECONDS)
 
@@ -109,6 +110,12 @@ class Connection(imaplib.IMAP4):
     def readline(self) -> bytes:
         # imaplib ends the session if a line is cut off before its line break.
         return self._reader.readline(_LONGEST_LINE)
+
+    def send(self, data: Any) -> None:
+        if self._next_command_suffix:
+            data = data.removesuffix(b"\r\n") + self._next_command_suffix + b"\r\n"
+            self._next_command_suffix = b""
+        super().send(data)
 
     def shutdown(self) -> None:
         with closing(self.sock):
@@ -151,9 +158,13 @@ class Connection(imaplib.IMAP4):
 
     def open_folder(self, name: str, *, writable: bool = False, condstore: bool = False) -> FolderStatus:
         """Open a folder in place of the one that is open. Neither way of opening it expunges anything."""
-        argument = quoted_folder(name) + (" (CONDSTORE)" if condstore else "")
+        # imaplib's `select` takes no parameters, and newer versions would quote one as part of the name.
+        self._next_command_suffix = b" (CONDSTORE)" if condstore else b""
         with detect_throttling():
-            result, lines = self.select(argument, readonly=not writable)
+            try:
+                result, lines = self.select(quoted_folder(name), readonly=not writable)
+            finally:
+                self._next_command_suffix = b""
             if result != "OK":
                 raise self.error(_text(lines))
         _, permanent = self.response("PERMANENTFLAGS")
