@@ -32,6 +32,16 @@ def full_text_indexes() -> list[str]:
 def merge(index: str, position: str) -> Iterator[str]:
     """Merge an index into one segment, a few pages at a time. `position` is empty unless that has begun."""
     if not position and _levels(index) >= MAX_LEVELS:
+        if _is_small(index):
+            _rebuild(index)
+        else:
+            logger.error(
+                "The search index %s keeps deleted words until it is rebuilt. See docs/deleting.md.", index
+            )
+        return
+    # FTS5 drops deleted words only when it merges into the last level. If that level is empty and all
+    # segments share one level, as they often do in a small index, it merges into the next level instead.
+    if not position and _last_level_is_empty(index) and _is_small(index):
         _rebuild(index)
         return
     # A negative number starts a merge of all segments, and a positive one goes on with it.
@@ -47,24 +57,33 @@ def merge(index: str, position: str) -> Iterator[str]:
         yield "merging"
 
 
-def _levels(index: str) -> int:
-    """Read the index's structure record: a cookie of four bytes, then the number of levels as a varint."""
+def _structure(index: str) -> bytes:
+    """Return the index's structure record, whose format is described in SQLite's fts5_index.c."""
     [record] = column(f"SELECT block FROM {index}_data WHERE id = 10")
-    first, second = record[4:6]
+    return bytes(record)
+
+
+def _levels(index: str) -> int:
+    # The record starts with a cookie of four bytes, and then the number of levels as a varint.
+    first, second = _structure(index)[4:6]
     if first == 0xFF:  # A newer format, from versions that limit the levels themselves.
         return 0
-    return int(first if first < 0x80 else (first & 0x7F) << 7 | second)
+    return first if first < 0x80 else (first & 0x7F) << 7 | second
 
 
-def _rebuild(index: str) -> None:
+def _last_level_is_empty(index: str) -> bool:
+    # An empty level is two zeros. Any other ends with the number of a page, which is at least 1.
+    return _structure(index).endswith(b"\0\0")
+
+
+def _is_small(index: str) -> bool:
     [entries] = column(
         f"SELECT count(*) FROM (SELECT rowid FROM {index} LIMIT %s)", MAX_ENTRIES_TO_REBUILD + 1
     )
-    if entries > MAX_ENTRIES_TO_REBUILD:
-        logger.error(
-            "The search index %s keeps deleted words until it is rebuilt. See docs/deleting.md.", index
-        )
-        return
+    return bool(entries <= MAX_ENTRIES_TO_REBUILD)
+
+
+def _rebuild(index: str) -> None:
     with short_transaction():
         rows(f"INSERT INTO {index} ({index}) VALUES ('rebuild')")
 

@@ -29,6 +29,8 @@ def test_an_index_is_merged_in_several_turns_and_still_finds_the_rest(new_agent,
     monkeypatch.setattr(sqlite_files, "_PAGES_PER_MERGE", 1)
     monkeypatch.setattr(sqlite_files, "MAX_BYTES_TO_VACUUM", 0)
     monkeypatch.setattr(worker, "TURN_SECONDS", 0)
+    sqlite_files._rebuild("inboxes_words_index")  # Earlier tests may have left empty levels.
+    monkeypatch.setattr(sqlite_files, "MAX_ENTRIES_TO_REBUILD", 0)
     agent = new_agent()
     for batch in range(5):
         words = " ".join(f"w{batch}x{number}" for number in range(1500))
@@ -77,3 +79,13 @@ def test_many_erasures_do_not_pile_up_the_levels_that_corrupt_an_index(new_agent
         worker.run_due()
         assert sqlite_files._levels("inboxes_words_index") <= 6 and not in_index(marker)
     assert agent.subjects(query="stays") == ["Stays"]
+
+
+def test_no_word_stays_in_an_index_that_earlier_erasures_had_emptied(new_agent, marker):
+    agent = new_agent()
+    agent.receive(mail("Goes last", sender=BO))
+    for address in (ADA, ADA, BO, ADA, ADA):
+        agent.receive(mail(marker, sender=address))
+        erase_address(address, "admin")
+        worker.run_due()
+        assert not in_index(marker)
