@@ -40,7 +40,7 @@ def merge(index: str, position: str) -> Iterator[str]:
             )
         return
     # FTS5 drops deleted words only when it merges into the last level. If that level is empty and all
-    # segments share one level, as they often do in a small index, it merges into the next level instead.
+    # segments share one level, as can happen in a small index, versions after 3.40 merge into the next one.
     if not position and _last_level_is_empty(index) and _is_small(index):
         _rebuild(index)
         return

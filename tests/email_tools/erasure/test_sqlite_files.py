@@ -81,11 +81,14 @@ def test_many_erasures_do_not_pile_up_the_levels_that_corrupt_an_index(new_agent
     assert agent.subjects(query="stays") == ["Stays"]
 
 
-def test_no_word_stays_in_an_index_that_earlier_erasures_had_emptied(new_agent, marker):
+def test_no_word_stays_when_all_segments_share_a_lower_level(new_agent, marker):
+    """A large new segment pulls the older ones down to its level. This needs a SQLite newer than 3.40."""
+    sqlite_files._rebuild("inboxes_words_index")
     agent = new_agent()
-    agent.receive(mail("Goes last", sender=BO))
-    for address in (ADA, ADA, BO, ADA, ADA):
-        agent.receive(mail(marker, sender=address))
-        erase_address(address, "admin")
+    for size in (1, 0, 2, 0, 4, 0):
+        if size:
+            agent.receive(mail("Stays", " ".join(f"w{n}x{n * 7919}" for n in range(500 * size)), sender=BO))
+        agent.receive(mail(marker))
+        erase_address(ADA, "admin")
         worker.run_due()
         assert not in_index(marker)
