@@ -21,10 +21,10 @@ test: $(VENV)/.dev
 quick: $(VENV)/.dev
 	$(PYTEST) -m "not (database or live or servers or slow)" $(ARGS)
 
-# The tests that use the database inside the test process, on PostgreSQL instead of SQLite.
-# To include those marked one_database: make test-postgres ARGS="-m 'database and not live'"
+# The tests marked every_database, on PostgreSQL instead of SQLite.
+# For all tests that use the database: make test-postgres ARGS="-m 'database and not live'"
 test-postgres: $(VENV)/.dev
-	TEST_POSTGRES=1 $(PYTEST) -m "database and not live and (every_database or not one_database)" $(ARGS)
+	TEST_POSTGRES=1 $(PYTEST) -m "database and not live and every_database" $(ARGS)
 
 lint: $(VENV)/.dev
 	$(BIN)/ruff check .

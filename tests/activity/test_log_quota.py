@@ -1,5 +1,6 @@
 from datetime import timedelta
 
+import pytest
 from django.utils import timezone
 
 from activity.log import record
@@ -7,6 +8,9 @@ from activity.models import LogQuota
 from activity.quota import ENTRIES_PER_HOUR
 from tests.config.ops.test_metrics import scrape  # noqa: F401
 from tests.support.inprocess import at_once, logged
+
+pytestmark = pytest.mark.every_database
+
 
 STRANGER = "stranger@example.net"
 

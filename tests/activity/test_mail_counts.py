@@ -5,10 +5,13 @@ from collections import Counter
 from datetime import timedelta
 from itertools import pairwise
 
+import pytest
 from django.utils import timezone
 
 from activity import mail_counts
 from activity.models import Activity, MailCount
+
+pytestmark = pytest.mark.every_database
 
 
 def test_the_counts_are_exact_before_between_and_after_updates(database, monkeypatch):

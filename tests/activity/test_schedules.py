@@ -44,6 +44,7 @@ def test_missed_times_fire_once_with_an_unconfined_token(agent, endpoint):
     assert "attachment_hosts" in by_url.json()["error"] and refused(by_url, 400, "attachment_unavailable")
 
 
+@pytest.mark.every_database
 def test_two_beats_that_both_saw_it_due_fire_it_once(agent):
     fall_behind(days=0)
     for copy in (Schedule.objects.get(), Schedule.objects.get()):

@@ -20,8 +20,6 @@ from tests.support.histories import LONG_RUN
 from tests.support.inprocess import work
 from tests.support.people import answer, poll
 
-pytestmark = pytest.mark.one_database
-
 # This is in all mail that the token must not read. It searches for the first word, and must never be shown
 # the second.
 SECRET = "zebra quagga"

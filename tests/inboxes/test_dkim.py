@@ -19,8 +19,6 @@ from inboxes import dkim_keys, mime
 from tests.inboxes.sync.test_polling import poll
 from tests.support.calls import ADA, mail
 
-pytestmark = pytest.mark.one_database
-
 KEY = rsa.generate_private_key(65537, 2048)
 PRIVATE = KEY.private_bytes(Encoding.PEM, PrivateFormat.TraditionalOpenSSL, NoEncryption())
 PUBLIC = KEY.public_key().public_bytes(Encoding.DER, PublicFormat.SubjectPublicKeyInfo)
@@ -119,7 +117,6 @@ def test_dns_is_not_asked_unless_it_is_needed(new_agent, name_server):
     assert (verified(off), verified(by_host), name_server.asked) == ([False], [True], [])
 
 
-@pytest.mark.every_database
 def test_postmarks_mail_is_verified_by_dkim_alone(new_agent):
     agent = new_agent(inbox={"kind": "postmark", "verify_dkim": True, "trusted_authserv_id": "gmail"})
     for raw in (PASSED + mail(), signed()):
@@ -137,7 +134,6 @@ def test_mail_is_stored_unverified_when_dns_fails(new_agent, name_server, monkey
     assert verified(agent) == [False] and name_server.asked[0] == "mail._domainkey.example.org."
 
 
-@pytest.mark.every_database
 @pytest.mark.parametrize(("fault", "selectors"), [("", "aaa"), ("silence", "abc")])
 def test_a_polled_batch_shares_its_keys_and_its_time(
     new_agent, dovecot, mailbox, name_server, monkeypatch, fault, selectors

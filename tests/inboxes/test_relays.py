@@ -39,6 +39,7 @@ def test_a_bad_entry_is_refused(agent):
         set_relays(agent, ["example.org"])
 
 
+@pytest.mark.every_database
 @pytest.mark.parametrize(("writer", "subscriber"), [(ADA, ADA), (RELAY, RELAY), (None, RELAY)])
 def test_the_token_reads_and_covers_only_its_own_mail(agent, listen, run_for, writer, subscriber):
     agent.receive(mail("Real", sender=ADA, In_Reply_To=KNOWN, **PASSED))

@@ -96,6 +96,7 @@ def test_one_mail_reaches_each_envelope_recipient_once(main):
     assert stored() == ["main", "one", "two"]
 
 
+@pytest.mark.every_database
 def test_parallel_posts_store_it_once(main):
     raw = mail(To=ONE, Cc=TWO)
     at_once([lambda: post(main, raw)] * 4)
@@ -189,6 +190,7 @@ def test_resend_names_the_envelope_recipient_and_its_other_inboxes_leave_the_mai
     assert PendingFetch.objects.get().envelope_to == []
 
 
+@pytest.mark.every_database
 @pytest.mark.parametrize("sync", ["off", "two_way"])
 def test_polls_and_history_route_each_mail_once(new_agent, person, sync):
     def poll():
@@ -215,6 +217,7 @@ def test_polls_and_history_route_each_mail_once(new_agent, person, sync):
     assert (poll(), stored("Hidden copy"), stored("Old")) == (0, [], ["two"])
 
 
+@pytest.mark.every_database
 def test_waiting_for_routed_mail_polls_the_mailbox(new_agent):
     agent = new_agent(inbox={"kind": "imap", "host": "localhost", "username": FROM, "password_env": "unused"})
     route(agent, ONE)
@@ -223,6 +226,7 @@ def test_waiting_for_routed_mail_polls_the_mailbox(new_agent):
     assert agent.inbox.next_poll_at <= timezone.now()
 
 
+@pytest.mark.every_database
 def test_the_config_file_takes_via_in_any_order_and_names_a_mistake(database):
     apply(inboxes=[{"name": "one", "via": " MAIN ", "address": " One <ONE@example.com>"}, {"name": "main"}])
     one = Inbox.objects.get(name="one")

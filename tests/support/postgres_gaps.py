@@ -2,7 +2,7 @@
 
     make test ARGS="-p tests.support.postgres_gaps -m 'database and not live'"
 
-It notes each line that builds or runs a query, and names those that only `one_database` tests reach.
+It notes each line that builds or runs a query, and names those that no `every_database` test reaches.
 """
 
 import inspect
@@ -53,7 +53,7 @@ def pytest_runtest_logreport(report):
     if report.when != "teardown":
         return
     lines = dict(report.user_properties).get("queries", [])
-    if "one_database" not in report.keywords or "every_database" in report.keywords:
+    if "every_database" in report.keywords:
         _on_postgres.update(lines)
     for line in lines:
         _first_test.setdefault(line, report.nodeid)

@@ -7,7 +7,6 @@ from config.management.commands.migrate import one_foreign_key_check
 from inboxes.models import Pruned
 
 
-@pytest.mark.one_database
 def test_a_broken_reference_is_reported_at_the_end(database):
     if connection.vendor != "sqlite":
         return  # PostgreSQL checks each row as it is written.

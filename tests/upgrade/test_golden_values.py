@@ -18,6 +18,9 @@ from integrations.models import Agent
 from tests.support.calls import ADA, mail
 from tests.support.database import restart_ids
 
+pytestmark = pytest.mark.every_database
+
+
 MAILS = Path(__file__).parents[1] / "mail"
 GOLDEN = json.loads(Path(__file__).with_name("golden.json").read_text(encoding="utf-8"))
 

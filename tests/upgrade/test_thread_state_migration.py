@@ -3,6 +3,7 @@
 from importlib import import_module
 from pathlib import Path
 
+import pytest
 from django.apps import apps
 from django.db import connection
 
@@ -14,6 +15,9 @@ from tests.support.calls import ADA, BO, FROM
 from tests.support.inprocess import SIGNING_SECRET, work
 from tests.support.providers import event_for
 from tests.support.threads import AUTOMATED, receive, reply, send
+
+pytestmark = pytest.mark.every_database
+
 
 FILLS = sorted(Path(migrations.__file__).parent.glob("*_fill_thread_*.py"))
 

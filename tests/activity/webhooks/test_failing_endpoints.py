@@ -69,6 +69,7 @@ def test_every_delivery_is_tried_before_it_is_given_up_after_a_day(agent, endpoi
     assert count("delivered") == 1
 
 
+@pytest.mark.every_database
 def test_a_paused_endpoint_is_left_alone_for_its_retry_after(agent, endpoint):
     endpoint.routes["/"] = Reply(429, headers={"Retry-After": "300"})
     arrive(agent, 30)
@@ -93,6 +94,7 @@ def test_payloads_that_are_always_rejected_starve_no_other(agent, endpoint, reje
     assert (count("delivered"), count("pending")) == (3, rejected)
 
 
+@pytest.mark.every_database
 def test_a_410_switches_the_listener_off_until_an_admin_switches_it_on(agent, endpoint, listen):
     endpoint.script = [Reply(410)]
     arrive(agent, 1)
@@ -115,6 +117,7 @@ def test_a_410_switches_the_listener_off_until_an_admin_switches_it_on(agent, en
     assert count("delivered") == 1 and not EndpointHealth.objects.exists()
 
 
+@pytest.mark.every_database
 def test_a_410_switches_a_schedule_off(new_agent, endpoint):
     hook = {"name": "daily", "agent": new_agent().name, "url": endpoint.url, "secret_env": SIGNING_SECRET}
     apply(schedules=[{**hook, "cron": "0 7 * * *", "prompt": "Go"}])

@@ -55,6 +55,7 @@ def test_forms_take_anything_in_any_field(admin, own, model):
                 assert_refused(response, before, {name}, value)
 
 
+@pytest.mark.every_database
 def test_the_list_of_tools_takes_any_id(admin):
     for value in ("", *ODD):
         form = {"form-TOTAL_FORMS": 1, "form-INITIAL_FORMS": 1, "form-0-id": value, "_save": "Save"}

@@ -16,6 +16,9 @@ from integrations.models import Agent, ApiKey, Integration
 from tests.support.calls import BO
 from tests.support.visitor import admin_pages, without_html
 
+pytestmark = pytest.mark.every_database
+
+
 HUGE = "9" * 30
 ODD = ["-1", HUGE, "\0", "\"'(%*\\ ü@²", "x" * 3000]
 

@@ -53,6 +53,7 @@ def test_retention_also_when_the_listener_is_switched_off(agents):
     assert (rows_with("doomed"), rows_with("kept")) == (2, 4)
 
 
+@pytest.mark.every_database
 def test_the_upgrade_erases_what_an_earlier_release_left(agents, monkeypatch):
     agents[1].send(subject="sent and still here")
     WebhookDelivery.objects.update(inbox_id=None)

@@ -21,7 +21,6 @@ def queries(visitor, url, **query):
     return [one["sql"] for one in captured]
 
 
-@pytest.mark.one_database
 def test_more_rows_cost_no_more_queries(admin, member, give_agent):
     def grow(number):
         give_agent(member, "apricot")

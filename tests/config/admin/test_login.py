@@ -25,6 +25,7 @@ def test_five_failures_lock_that_name_at_that_address_for_a_while(admin, member)
     assert log_in("admin").status_code == 302
 
 
+@pytest.mark.every_database
 def test_a_failed_login_stores_no_password(admin):
     log_in("admin", "nearly-the-password")
     assert "nearly-the-password" not in str(AccessAttempt.objects.values().get())

@@ -89,6 +89,7 @@ def token_of(visitor, url):
     }
 
 
+@pytest.mark.every_database
 def test_a_button_that_is_pressed_twice_at_once_acts_once_and_both_get_its_answer(admin, new_agent):
     inbox = new_agent().inbox
     url, token = admin.buttons(inbox)["Test message"], token_of(admin, page_of(inbox))

@@ -31,6 +31,7 @@ def test_a_member_with_many_inboxes_sees_only_their_threads(member, own, new_mem
     assert member.listed(Thread, label="a") == []
 
 
+@pytest.mark.every_database
 def test_a_filter_offers_few_but_accepts_all(admin, own):
     for model, name, row in (
         (Message, "inbox", own.agent.inbox),

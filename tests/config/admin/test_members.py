@@ -56,6 +56,7 @@ def test_the_front_page_counts_only_their_own(member, admin, other):
         assert ("received", "message.received", count) in visitor.get("/admin/").context["chart"]["totals"]
 
 
+@pytest.mark.every_database
 def test_search_and_filters_find_only_their_own(member, own, other):
     for model, mine, theirs in (
         (Message, own.received, other.received),

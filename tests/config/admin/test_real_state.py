@@ -134,6 +134,7 @@ def test_a_delivery_shows_that_it_is_retried_and_links_to_its_mail(admin, new_ag
     shows(admin, listener, "failing", "was given up")
 
 
+@pytest.mark.every_database
 def test_a_mail_whose_to_address_was_dropped(admin, member, new_agent):
     new_agent(allowlist=["*"]).send(to=ADA, cc=[BO])
     work()
@@ -169,6 +170,7 @@ def test_an_agent_whose_integration_is_off(admin, new_agent):
     shows(admin, agent, "stopped", "It cannot send")
 
 
+@pytest.mark.every_database
 def test_an_inboxs_old_error_does_not_look_current(admin):
     now = timezone.now()
     inbox = Inbox.objects.create(name="box", kind="imap", host="imap.example.com")

@@ -27,7 +27,6 @@ def last_change():
     return entry.actor, entry.data["changes"]
 
 
-@pytest.mark.one_database
 def test_no_page_or_record_shows_a_secret(admin, integration, give_agent, endpoint):
     key = give_agent(admin, "apricot").agent.key
     admin.add(Inbox, **MAILBOX, new_password=SECRET)

@@ -69,6 +69,7 @@ def test_a_page_that_came_back_with_an_error_is_still_as_old(admin, new_agent):
     assert REFUSED in page_text(admin.client.post(page_of(row), returned | {"hourly_limit": "5"}))
 
 
+@pytest.mark.every_database
 def test_a_grant_that_was_taken_away_on_the_other_page_stays_away(admin, new_agent):
     agent = new_agent()
     stale = admin.values(page_of(agent.row))
@@ -77,6 +78,7 @@ def test_a_grant_that_was_taken_away_on_the_other_page_stays_away(admin, new_age
     assert not agent.row.inboxes.exists()
 
 
+@pytest.mark.every_database
 def test_a_revoked_key_and_a_new_secret_are_newer_versions(admin, new_agent):
     integration, key = new_agent().row.integration, ApiKey.objects.get()
     stale = {row: admin.values(page_of(row)) for row in (integration, key)}

@@ -34,7 +34,7 @@ def test_a_time_is_in_the_zone_that_the_browser_reported(admin, zone, shown):
     assert shown in admin.read(url_of(Activity)) and shown in admin.read(page_of(entry))
 
 
-@pytest.mark.one_database
+@pytest.mark.every_database
 def test_no_page_has_a_time_without_its_zone_or_in_another(admin, give_agent):
     give_agent(admin, "apricot")
     admin.client.cookies[COOKIE] = "Asia/Tokyo"

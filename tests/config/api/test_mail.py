@@ -4,6 +4,7 @@ from base64 import b64encode
 from datetime import timedelta
 from urllib.parse import urlencode
 
+import pytest
 from django.db.models import F
 from django.utils import timezone
 
@@ -90,6 +91,7 @@ def test_a_suppression_stops_mail_until_it_is_deleted(manager, new_agent):
     assert [entry.actor for entry in logged("settings.changed")[-2:]] == ["management key backend"] * 2
 
 
+@pytest.mark.every_database
 def test_the_log_is_filtered(manager, new_agent):
     def types(**filters):
         return [entry["type"] for entry in manager.items(f"activity?{urlencode(filters)}")]
@@ -110,6 +112,7 @@ def test_the_log_is_filtered(manager, new_agent):
     assert list(manager.problems("GET", "activity?type=sent&since=soon")) == ["since", "type"]
 
 
+@pytest.mark.every_database
 def test_usage_counts_each_agents_own_mail(manager, new_agent):
     agent, idle = new_agent(allowlist=[ADA, BO], approval="human"), new_agent()
     manager.at("PUT", "agents/second", 201, owner_email=ADA, inboxes=[agent.name, idle.name])
@@ -135,6 +138,7 @@ def test_usage_counts_each_agents_own_mail(manager, new_agent):
     assert manager.items("usage?agent=nobody") == []
 
 
+@pytest.mark.every_database
 def test_usage_counts_the_refusals_that_the_log_leaves_out(manager, new_agent):
     def count(period=""):
         return manager.items(f"usage?{period}")[0]["refused"]
@@ -149,6 +153,7 @@ def test_usage_counts_the_refusals_that_the_log_leaves_out(manager, new_agent):
     assert (count("before=1h"), count("since=1h")) == (25, 1)
 
 
+@pytest.mark.every_database
 def test_an_erasure_removes_the_mail_but_does_not_change_the_bill(manager, new_agent):
     agent = new_agent(allowlist=[ADA])
     agent.receive(mail("Goes"))

@@ -44,6 +44,7 @@ def test_a_read_only_key_only_gets(reader):
             refused(reader.ask(method, path), 403, "read_only")
 
 
+@pytest.mark.every_database
 def test_the_admin_shows_a_key_once_and_revokes_it(admin):
     page = document(admin.submit(url_of(ManagementKey, "add"), name="backend"))
     key = re.search(r"mwm_[\w-]{43}", page.get_element_by_id("key").text_content())[0]
@@ -58,6 +59,7 @@ def test_the_admin_shows_a_key_once_and_revokes_it(admin):
     assert "Revoke" not in admin.buttons(row)
 
 
+@pytest.mark.every_database
 def test_a_key_that_only_reads_cannot_be_edited_into_one_that_writes(admin, reader):
     row = ManagementKey.objects.get()
     admin.save(row, name="renamed", read_only=False)

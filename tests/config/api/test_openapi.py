@@ -53,6 +53,7 @@ def test_the_javascript_types_name_every_field():
     assert [name for name in names if not re.search(rf"\b{name}\??: ", types)] == []
 
 
+@pytest.mark.every_database
 @pytest.mark.slow
 def test_schemathesis_finds_no_500_and_no_answer_outside_the_schema(manager, new_agent):
     """Half of the requests name a row that exists, since random names would only ever get a 404."""

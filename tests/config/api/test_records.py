@@ -124,6 +124,7 @@ def test_json_that_no_setting_can_hold_is_refused_by_name(manager, value):
         assert list(manager.problems("PUT", "inboxes/one", **{field: value})) == [field]
 
 
+@pytest.mark.every_database
 @pytest.mark.parametrize(
     "value", ["", -1, 10**9, "é" * 2001, "http://[", ["a\nb", 5]], ids=lambda value: ascii(value)[:12]
 )
@@ -192,6 +193,7 @@ def test_a_new_owner_does_not_inherit_a_members_inbox(manager, member, new_membe
     assert agent["inboxes"] == [] and "no longer reads the inbox private" in agent["warnings"][0]
 
 
+@pytest.mark.every_database
 def test_it_cannot_open_a_members_inbox_to_integrations(manager, member):
     manager.at("PUT", "inboxes/private", 201, **MAILBOX, owner="maria")
     for change in ({"smtp_host": "smtp.example.com"}, {"sync": "two_way"}):
@@ -241,6 +243,7 @@ def test_a_chosen_key_works_and_is_not_sent_back(manager, new_agent):
     assert agent.using(key).subjects() == []
 
 
+@pytest.mark.every_database
 def test_pages_miss_nothing_while_rows_come_and_go(manager):
     apply(agents=[{"name": f"a{number}", "owner_email": OWNER} for number in range(5)])
     first = manager.at("GET", "agents?limit=2")

@@ -15,6 +15,8 @@ from tests.support.documents import receive_file
 from tests.support.http import Reply
 from tests.support.inprocess import SIGNING_SECRET, apply, pass_time, work
 
+pytestmark = pytest.mark.every_database
+
 
 @pytest.fixture
 def scrape(client, settings):

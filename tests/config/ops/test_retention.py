@@ -13,6 +13,8 @@ from integrations.models import Agent, Run, Secret
 from tests.support.calls import ADA, mail
 from tests.support.inprocess import at_once, logged, pass_time, work
 
+pytestmark = pytest.mark.every_database
+
 
 @pytest.fixture
 def aged(new_agent, monkeypatch):

@@ -53,6 +53,7 @@ def test_a_last_key_that_repeats_the_first_stores_nothing(tables):
     assert not (Agent.objects.exists() or ApiKey.objects.exists() or Activity.objects.exists())
 
 
+@pytest.mark.every_database
 def test_an_agent_that_someone_adds_meanwhile_gives_an_error_and_stores_nothing(tables, monkeypatch):
     write = Batch.write
 
@@ -67,6 +68,7 @@ def test_an_agent_that_someone_adds_meanwhile_gives_an_error_and_stores_nothing(
     assert not (Agent.objects.filter(name="a0").exists() or Activity.objects.exists())
 
 
+@pytest.mark.every_database
 def test_a_key_can_take_the_value_that_an_earlier_entry_gives_up(tables, monkeypatch):
     apply_tables(tables)
     digest = ApiKey.objects.get(agent__name="a0").digest

@@ -11,8 +11,6 @@ from tests.support.calls import FROM, OWNER, unique
 from tests.support.inprocess import SIGNING_SECRET, apply
 from tests.support.visitor import errors
 
-pytestmark = pytest.mark.one_database
-
 ENDPOINT = {"url": "https://app.example.com/", "secret": SIGNING_SECRET}
 # For each table of the file: its model, and values that are valid.
 VALID = {
@@ -73,13 +71,13 @@ def test_one_rule_refuses_a_bad_value_in_both(admin, table, change, field, messa
     assert_both_refuse(admin, url_of(model, "add"), table, {"name": "new", **valid, **change}, field, message)
 
 
-@pytest.mark.every_database
 def test_both_want_the_password_again_for_another_server(admin):
     inbox = admin.add(Inbox, name="box", kind="imap", host="a.example", username="ada", new_password="pass")
     values = {"name": "box", "host": "b.example"}
     assert_both_refuse(admin, page_of(inbox), "inboxes", values, "password", "the host changed")
 
 
+@pytest.mark.every_database
 def test_a_stored_authserv_id_that_is_no_longer_valid_blocks_no_other_change(admin):
     inbox = Inbox.objects.create(name="old", trusted_authserv_id="MX.example.com; 1")
     entry = {"name": "old", "trusted_authserv_id": "MX.example.com; 1", "address": "old@example.com"}
@@ -88,7 +86,6 @@ def test_a_stored_authserv_id_that_is_no_longer_valid_blocks_no_other_change(adm
     assert (inbox.name, inbox.address) == ("renamed", "old@example.com")
 
 
-@pytest.mark.every_database
 def test_a_key_cannot_be_renamed_to_another_key_of_its_agent(admin):
     keys = [{"name": name, "key_env": unique()} for name in ("one", "two")]
     apply(agents=[{"name": "helper", "owner_email": OWNER, "keys": keys}])
@@ -96,6 +93,7 @@ def test_a_key_cannot_be_renamed_to_another_key_of_its_agent(admin):
     assert errors(response)["name"].startswith("This name is taken: another API key of this agent")
 
 
+@pytest.mark.every_database
 def test_a_rule_about_a_field_that_a_member_cannot_see_is_still_shown(member):
     postmark = Integration.objects.create(name="was resend", provider="postmark", from_address=FROM)
     inbox = Inbox.objects.create(name="box", kind="resend", integration=postmark, owner=member.user)

@@ -138,6 +138,7 @@ def test_a_caller_that_has_disconnected_takes_no_mail(web, agent):
     assert subjects(staying) == ["Code"]
 
 
+@pytest.mark.every_database
 def test_mail_stays_unread_if_the_caller_disconnects_while_it_is_being_marked(web, agent, monkeypatch):
     [client] = start_waits(web, agent)
     mark_read, is_disconnected = unread.mark_read, []

@@ -33,6 +33,7 @@ def test_more_workers_wait_than_there_are_threads_and_each_mail_wakes_one(web, a
     until_waiting(web, 3)
 
 
+@pytest.mark.every_database
 def test_a_wait_ends_when_a_lease_runs_out(web, agent):
     agent.receive(mail("Help"))
     claim(agent)

@@ -20,7 +20,7 @@ from tests.support.calls import mail, send_arguments
 from tests.support.waiting import until
 from tests.support.web_server import LARGE_FILE
 
-pytestmark = [pytest.mark.usefixtures("database"), pytest.mark.one_database]
+pytestmark = pytest.mark.usefixtures("database")
 SEND = "/api/v1/tools/send_email"
 
 

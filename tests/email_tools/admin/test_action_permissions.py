@@ -1,5 +1,6 @@
 """Buttons that change something need the change permission."""
 
+import pytest
 from django.contrib.auth.models import Group, Permission
 from django.core.management import call_command
 
@@ -22,6 +23,7 @@ def test_the_view_permission_presses_no_button(member, give_agent):
     assert own.agent.status(str(own.waiting.uid)) == "pending_approval"
 
 
+@pytest.mark.every_database
 def test_migrating_lets_the_members_of_an_earlier_release_approve(member, give_agent):
     own = give_agent(member, "apricot")
     change = Permission.objects.get(codename="change_outboundmessage")

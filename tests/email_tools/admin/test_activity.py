@@ -22,6 +22,8 @@ from tests.support.inprocess import apply, logged, pass_time, work
 from tests.support.manager import make_manager
 from tests.support.visitor import PASSWORD
 
+pytestmark = pytest.mark.every_database
+
 
 def last_change():
     return logged("settings.changed")[-1]

@@ -78,6 +78,7 @@ def test_both_pages_say_why_a_mail_waits(admin, new_agent, settings, arguments, 
     assert reason in document(admin.get(page_of(message))).get_element_by_id("why").text_content()
 
 
+@pytest.mark.every_database
 def test_both_pages_explain_what_the_guard_found(admin, new_agent):
     agent = new_agent(allowlist=["*"], guard="hold")
     agent.receive(mail("A private matter"))
@@ -97,6 +98,7 @@ def test_a_mail_that_the_rules_now_forbid_says_so_and_stays(admin, give_agent):
     assert after.request["PATH_INFO"] == url(waiting) and "Not approved" in page_text(after)
 
 
+@pytest.mark.every_database
 def test_mail_that_arrives_meanwhile_is_shown_before_an_approval_counts(admin, give_agent):
     own = give_agent(admin, "apricot")
     approve = action(admin, own.waiting, "Approve")

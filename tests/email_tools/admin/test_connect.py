@@ -268,6 +268,7 @@ def test_a_name_that_is_taken_during_the_test_makes_nothing(admin, typed, submis
     assert not Inbox.objects.exists() and not Secret.objects.exists()
 
 
+@pytest.mark.every_database
 def test_a_crash_at_the_last_step_leaves_nothing(admin, typed):
     with mock.patch.object(ApiKey, "save", side_effect=RuntimeError), pytest.raises(RuntimeError):
         admin.submit(CONNECT, **typed)

@@ -116,6 +116,7 @@ def test_an_outdated_page_neither_edits_nor_approves(admin, agent, draft):
     assert version(draft) == edited and agent.status(str(draft.uid)) == "pending_approval"
 
 
+@pytest.mark.every_database
 @pytest.mark.parametrize("decide", [approvals.approve, approvals.reject, changes.cancel])
 def test_an_edit_that_races_with_a_decision_changes_nothing(draft, decide):
     before = version(draft)
@@ -129,6 +130,7 @@ def test_an_edit_that_races_with_a_decision_changes_nothing(draft, decide):
     assert version(draft) == before and not logged("email.edited")
 
 
+@pytest.mark.every_database
 def test_an_approval_that_races_with_an_edit_is_refused(agent, draft):
     change = partial(edits.apply, draft, edits.Edit(text="Unseen"), seen=version(draft), actor="pat")
     approve = partial(approvals.approve, draft, actor="sam", seen=approvals.review_version(draft))

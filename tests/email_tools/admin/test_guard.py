@@ -53,6 +53,7 @@ def test_a_new_agent_starts_at_hold_and_an_older_script_changes_nothing(admin):
     assert "cannot hold *" in admin.submit(url_of(Agent, "add"), trusted_recipients="*").content.decode()
 
 
+@pytest.mark.every_database
 def test_the_buttons_reset_a_key_and_the_command_line(new_agent, admin, member):
     agent = make_assistant(new_agent, owner=member.user.username)
     read(agent, ADA)

@@ -3,6 +3,8 @@
 import re
 from dataclasses import replace
 
+import pytest
+
 from inboxes.models import Inbox
 from integrations.admin.markup import page_of
 from tests.support.calls import mail
@@ -26,6 +28,7 @@ def test_an_inboxes_owner_replaces_its_url_and_the_config_file_does_not_undo_tha
     assert new.subjects() == ["At the new URL"]
 
 
+@pytest.mark.every_database
 def test_an_admin_replaces_an_integrations_url(admin, new_agent):
     old = new_agent()
     new = replace(old, events_token=token_in(admin.press(old.row.integration, REPLACE)))

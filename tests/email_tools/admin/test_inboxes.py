@@ -83,6 +83,7 @@ def test_the_stored_password_is_tried_only_on_its_own_server(member, typed, dove
     assert not answer["ok"] and "Enter this again" in answer["text"]
 
 
+@pytest.mark.every_database
 def test_poll_now_makes_it_due_and_its_error_is_shown(member, typed):
     inbox = member.add(Inbox, **typed | {"folder": "Nowhere"})
     polls.poll(polls.due(), inbox.pk)

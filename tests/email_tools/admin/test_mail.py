@@ -50,6 +50,7 @@ def test_rejected_mail_never_leaves(admin, give_agent, provider):
     assert [entry.actor for entry in logged("email.rejected")] == ["admin"]
 
 
+@pytest.mark.every_database
 def test_scheduled_mail_can_be_cancelled(admin, new_agent):
     agent = new_agent()
     result = agent.send(send_in="1h")
@@ -78,6 +79,7 @@ def test_failed_and_unknown_mail_can_be_sent_again_once(admin, new_agent, provid
     assert need not in admin.read("/admin/")
 
 
+@pytest.mark.every_database
 def test_a_cleared_address_can_be_mailed_again(admin, new_agent, provider):
     agent = new_agent()
     bounced = row_of(agent.send())

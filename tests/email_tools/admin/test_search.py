@@ -14,6 +14,9 @@ from tests.support import threads
 from tests.support.calls import ADA
 from tests.support.visitor import admin_pages, document
 
+pytestmark = pytest.mark.every_database
+
+
 # Each finds the first of two mails. Both are about a boiler.
 SEARCHES = [
     *("zoe@mill.example", " ZOE@Mill.Example ", "<zoe@mill.example>", "mailto:zoe@mill.example"),

@@ -55,6 +55,7 @@ def test_a_conversation_has_each_sides_mail_once_and_in_order(admin, agent):
         assert page_of(thread) in document(admin.get(page_of(one))).xpath("//*[@id='thread']//@href")
 
 
+@pytest.mark.every_database
 def test_the_list_has_the_latest_activity_first_and_filters(admin, agent):
     old, answered, closed = (threads.start(agent, subject) for subject in ("Old", "Answered", "Closed"))
     threads.reply(agent, answered)
@@ -104,6 +105,7 @@ def test_a_thread_is_not_closed_over_mail_that_came_after_the_page_was_opened(ad
     assert threads.status(agent, first) == "open"
 
 
+@pytest.mark.every_database
 def test_a_thread_that_an_agent_started_can_be_closed_and_labelled(admin, agent):
     sent = threads.send(agent)
     toggle(admin, thread_of(sent), "Billing")

@@ -11,7 +11,7 @@ from tests.support import threads
 from tests.support.axe import Axe
 from tests.support.browser import PHONE, WIDE, resize
 
-pytestmark = [pytest.mark.slow, pytest.mark.one_database]
+pytestmark = pytest.mark.slow
 
 LONG = "x" * 60
 OVERFLOWS = """[...document.querySelectorAll('html, #main, #result_list, .mw-card')].some(

@@ -80,6 +80,7 @@ def test_params_that_are_no_object_are_invalid(new_agent, params):
     assert response.json()["error"]["code"] == -32602
 
 
+@pytest.mark.every_database
 def test_no_odd_value_in_any_place_is_a_server_error(new_agent):
     agent = new_agent()
     for odd in (None, True, 5, 1.5, "", "\ud800\0", [], [[]], {}, {"name": {}}):

@@ -56,6 +56,7 @@ def test_a_subscribers_token_reads_mail_that_has_not_left_only_if_its_run_wrote_
     assert [thread(reader, question) for reader in readers] == [["Question", "Answer"]] * 2
 
 
+@pytest.mark.every_database
 def test_a_token_without_a_subscriber_is_always_confined(agent):
     agent.receive(mail())
     agent.send(idempotency_key="daily report")
@@ -134,6 +135,7 @@ def test_one_idempotency_key_is_each_subscribers_own(agent):
     assert len(set(ids)) == 3 and ids[1] == ids[3]
 
 
+@pytest.mark.every_database
 def test_only_the_token_that_sent_a_mail_sees_its_bcc(new_agent):
     agent = new_agent(key={"issues_tokens": True})
     sender, later = agent.token(subscriber=ADA), agent.token(subscriber=ADA)

@@ -26,6 +26,9 @@ from tests.support.inprocess import apply, at_once, logged, work
 from tests.support.threads import AUTOMATED, receive, reply
 from tests.support.visitor import document
 
+pytestmark = pytest.mark.every_database
+
+
 RELAY = "form@example.org"
 PASSED = {"Authentication_Results": "mx.example.com; dmarc=pass header.from=example.org"}
 ISSUER = {"issues_tokens": True}

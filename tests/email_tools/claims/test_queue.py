@@ -13,6 +13,8 @@ from inboxes.ingest import Incoming, ingest
 from inboxes.models import Thread
 from tests.support.calls import mail
 
+pytestmark = pytest.mark.every_database
+
 
 @pytest.mark.parametrize(
     ("filters", "indexes"),

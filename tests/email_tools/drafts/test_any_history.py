@@ -2,7 +2,6 @@
 
 from dataclasses import dataclass
 
-import pytest
 from hypothesis import strategies as st
 from hypothesis.stateful import (
     RuleBasedStateMachine,
@@ -16,8 +15,6 @@ from tests.email_tools.drafts.desk import PROGRAMS, Desk
 from tests.support.calls import mail
 from tests.support.histories import run_histories
 from tests.support.person import DRAFTS
-
-pytestmark = pytest.mark.one_database
 
 
 @dataclass

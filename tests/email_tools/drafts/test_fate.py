@@ -21,12 +21,9 @@ from tests.support.calls import ADA, FROM, OWNER, mail
 from tests.support.inprocess import logged, pass_time, work
 from tests.support.person import DRAFTS, SENT, TRASH
 
-pytestmark = pytest.mark.one_database
-
 QUESTION, PERSONS = (None, "Hello"), ("person", "My own words.")
 
 
-@pytest.mark.every_database
 @pytest.mark.parametrize("program", PROGRAMS)
 def test_a_sent_draft_is_shown_once_in_the_persons_words(desk, person, provider, program):
     reply, first = desk.draft(answers=desk.ask()), desk.draft("Offer", bcc=["bo@example.org"])
@@ -132,7 +129,6 @@ def test_older_and_automated_mail_does_not_stand_for_it(desk, person):
     assert desk.status(draft) == "cancelled"
 
 
-@pytest.mark.every_database
 def test_a_second_draft_is_not_taken_for_the_first(desk, person):
     asked = desk.ask()
     first = desk.draft(answers=asked)
@@ -178,7 +174,6 @@ def test_a_follow_up_to_the_agents_words_is_cancelled(desk, provider):
     assert (desk.status(draft), desk.status(follow_up), provider.sent) == ("sent", "cancelled", [])
 
 
-@pytest.mark.every_database
 def test_a_delivery_report_leaves_a_sent_draft_alone(desk, person):
     draft = desk.draft()
     desk.send("Offer")
@@ -213,7 +208,6 @@ def test_an_agent_that_does_not_read_the_inbox_keeps_its_own_mail(desk):
     assert checked["status"] == "sent" and "sent_as" not in checked and row(draft).is_shown
 
 
-@pytest.mark.every_database
 @pytest.mark.parametrize("program", [KEEPS_ID, KEEPS_REFERENCES])
 def test_a_draft_is_sent_also_where_the_inbox_reads_another_folder(desk, person, program):
     person.create("Agent")

@@ -15,8 +15,6 @@ from tests.support.calls import mail, refused
 from tests.support.person import DRAFTS
 from tests.support.writeback import each_command
 
-pytestmark = pytest.mark.one_database
-
 ALERT = "1 draft is held up"
 
 

@@ -43,6 +43,7 @@ def test_the_page_names_what_goes_and_what_depends_on_it(admin, give_agent, mark
     assert logged("settings.changed")[-1].actor == "admin"
 
 
+@pytest.mark.every_database
 def test_what_is_in_use_stays(admin, new_agent):
     agent = new_agent()
     integration = agent.row.integration
@@ -53,6 +54,7 @@ def test_what_is_in_use_stays(admin, new_agent):
     assert not Integration.objects.exists()
 
 
+@pytest.mark.every_database
 def test_an_inbox_that_is_sent_through_stays(admin, new_agent):
     mailbox = {"kind": "imap", "host": "localhost", "smtp_host": "localhost", "username": ADA}
     apply(
@@ -63,6 +65,7 @@ def test_an_inbox_that_is_sent_through_stays(admin, new_agent):
     assert Inbox.objects.exists()
 
 
+@pytest.mark.every_database
 def test_a_member_sees_no_names_of_listeners_and_erases_nobody(member, give_agent):
     agent = give_agent(member, "word").agent
     assert "Listeners, which will send no more webhooks: 1" in member.read(page_of(agent.inbox, "delete"))
@@ -71,6 +74,7 @@ def test_a_member_sees_no_names_of_listeners_and_erases_nobody(member, give_agen
     assert not Erasure.objects.exists() and OutboundMessage.objects.exists()
 
 
+@pytest.mark.every_database
 def test_erasing_a_person_asks_first(admin, new_agent, settings):
     new_agent().receive(mail())
     url = url_of(Erasure, "person")
@@ -89,6 +93,7 @@ def test_erasing_a_person_asks_first(admin, new_agent, settings):
     assert columns_with(ADA) == set()
 
 
+@pytest.mark.every_database
 @pytest.mark.parametrize(("days", "kept"), [(0, [40, 20]), (30, [20])])
 def test_how_long_the_log_is_kept(database, settings, days, kept):
     settings.MAILWARD_LOG_RETENTION_DAYS = days

@@ -21,6 +21,8 @@ from tests.support.calls import ADA, OWNER, mail, refused
 from tests.support.erasure import columns_with, files_with
 from tests.support.inprocess import SIGNING_SECRET, apply, logged, pass_time, work
 
+pytestmark = pytest.mark.every_database
+
 
 def test_an_inbox_leaves_no_trace(new_agent, converse, marker):
     doomed, other = new_agent(allowlist=["*"]), new_agent(allowlist=["*"])

@@ -13,6 +13,8 @@ from tests.support.calls import ADA, BO, OWNER, mail, refused, send_arguments
 from tests.support.erasure import columns_with, files_with
 from tests.support.inprocess import work
 
+pytestmark = pytest.mark.every_database
+
 
 def erase(address):
     erase_address(address, "admin")

@@ -72,6 +72,7 @@ def test_allowing_and_denying_both_return_the_state_and_the_issuer(assistant, me
     assert allowed.pop("code") and allowed == common
 
 
+@pytest.mark.every_database
 def test_consent_is_asked_every_time_and_needs_the_csrf_token(connected, member, agent):
     url = connected.consent_url(approval_prompt="auto", prompt="none", agent=agent.row.pk, allow="yes")
     assert member.client.get(url).status_code == 200

@@ -102,6 +102,7 @@ def test_no_token_or_code_is_stored(connected, member, agent):
     assert connected.client_id in stored and not [secret for secret in secrets if secret in stored]
 
 
+@pytest.mark.every_database
 def test_a_code_works_once_for_its_client_and_verifier(assistant, member, agent):
     code = assistant.code(member, agent)
     for changes in [
@@ -158,6 +159,7 @@ def test_faulty_token_requests_get_oauth_errors(connected):
     assert connected.works
 
 
+@pytest.mark.every_database
 def test_a_nul_in_a_client_id_is_an_unknown_client_on_postgresql_too(connected):
     def refuse_nul_as_psycopg_does(execute, sql, values, many, context):
         if any(isinstance(value, str) and "\0" in value for value in values or ()):
@@ -183,6 +185,7 @@ def test_a_refresh_keeps_the_grant_and_its_frozen_actions(assistant, member, new
     assert McpGrant.objects.get().key == assistant.key
 
 
+@pytest.mark.every_database
 def test_a_refresh_token_sent_twice_at_once_keeps_the_grant_but_a_late_reuse_ends_it(connected):
     old = connected.tokens["refresh_token"]
     responses = at_once([lambda: connected.refresh(refresh_token=old)] * 3)
@@ -193,6 +196,7 @@ def test_a_refresh_token_sent_twice_at_once_keeps_the_grant_but_a_late_reuse_end
     assert "stolen" in json.dumps(logged("settings.changed")[-1].data)
 
 
+@pytest.mark.every_database
 @pytest.mark.parametrize("kind", ["access_token", "refresh_token"])
 def test_only_its_own_client_can_revoke_a_token(connected, kind):
     assert Assistant.register().post("/oauth/revoke", token=connected.tokens[kind]).status_code == 200
@@ -222,6 +226,7 @@ def test_an_admin_can_rename_its_key_but_give_it_no_more_rights(connected, admin
     assert connected.works and "Laptop" in admin.read(page_of(agent.row))
 
 
+@pytest.mark.every_database
 def test_a_member_disconnects_only_the_assistants_of_their_own_agents(connected, member, agent, new_member):
     [url] = document(member.get(page_of(agent.row))).xpath("//section[@id='assistants']//form/@action")
     assert new_member("other").client.post(url).status_code == 404

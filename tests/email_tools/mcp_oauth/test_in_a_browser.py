@@ -9,7 +9,7 @@ from tests.support.axe import Axe
 from tests.support.browser import PHONE
 from tests.support.visitor import PASSWORD
 
-pytestmark = [pytest.mark.slow, pytest.mark.one_database]
+pytestmark = pytest.mark.slow
 
 
 def test_signing_in_denying_and_allowing_on_a_phone(page, agent, new_agent, endpoint):

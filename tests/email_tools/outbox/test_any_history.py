@@ -2,7 +2,6 @@
 
 from collections import Counter
 
-import pytest
 from hypothesis import strategies as st
 from hypothesis.stateful import (
     RuleBasedStateMachine,
@@ -18,8 +17,6 @@ from tests.support.histories import run_histories
 from tests.support.http import Reply
 from tests.support.inprocess import SIGNING_SECRET, logged, pass_time, work
 from tests.support.providers import Taken, event_for
-
-pytestmark = pytest.mark.one_database
 
 ANSWERS = st.sampled_from(
     [

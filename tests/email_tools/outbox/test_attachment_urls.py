@@ -186,6 +186,7 @@ def test_a_commit_of_held_mail_fetches_nothing(reviewed_agent, files, file):
     assert result["status"] == "pending_approval" and not files.requests
 
 
+@pytest.mark.every_database
 def test_parallel_commits_make_one_mail(new_agent, file):
     agent = new_agent(approval="confirm", duplicate_window_seconds=0)
     commit = partial(agent.call, "commit_action", action_id=confirm(agent, file)["action_id"])
@@ -194,6 +195,7 @@ def test_parallel_commits_make_one_mail(new_agent, file):
     assert OutboundMessage.objects.count() == 1
 
 
+@pytest.mark.every_database
 def test_failed_commits_count_too(new_agent, files, file):
     agent, files.routes[PATH] = new_agent(approval="confirm", hourly_limit=2), Reply(404)
     action_id = confirm(agent, file)["action_id"]
@@ -201,6 +203,7 @@ def test_failed_commits_count_too(new_agent, files, file):
     assert len(files.requests) == 2
 
 
+@pytest.mark.every_database
 @pytest.mark.parametrize("limit", [{"hourly_limit": 2}, {"integration": {"hourly_limit": 2}}])
 def test_fetches_have_their_own_count_which_holds_under_parallel_calls(new_agent, files, file, limit):
     agent, files.routes[PATH] = new_agent(**limit), Reply(404)

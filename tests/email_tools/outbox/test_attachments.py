@@ -12,8 +12,6 @@ from tests.support.calls import ADA, refused
 from tests.support.http import Reply, Server
 from tests.support.inprocess import work
 
-pytestmark = pytest.mark.one_database
-
 
 def by_url(url):
     return {"attachments": [{"filename": "a.pdf", "path": url}]}
@@ -30,7 +28,6 @@ def unavailable(agent, url):
     return response.json()["error"]
 
 
-@pytest.mark.every_database
 def test_a_file_is_fetched_once_during_the_call_through_three_redirects(agent, files, provider):
     files.script = [*(Reply(302, headers={"Location": f"/{n}"}) for n in range(3)), Reply(200, b"%PDF")]
     arguments = {"subject": "Report", **by_url(files.url)}
@@ -107,7 +104,6 @@ def test_plain_words_are_not_taken_for_base64(new_agent, content):
     assert "base64" in str(refused(response, 400, "invalid_arguments")["fields"])
 
 
-@pytest.mark.every_database
 def test_a_status_never_loads_the_files(new_agent):
     agent = new_agent()
     message_id = agent.send(**inline(10))["message_id"]

@@ -75,6 +75,7 @@ def test_a_person_who_answers_at_the_last_moment_wins(agent, person, provider):
     assert (agent.status(ours), provider.sent) == ("cancelled", [])
 
 
+@pytest.mark.every_database
 def test_a_slow_poll_counts_only_if_it_began_after_the_reply_was_due(agent):
     wait(seconds=6)
     ours = reply(agent)
@@ -143,6 +144,7 @@ def test_a_reply_that_was_kept_by_something_else_gets_a_new_look(agent):
     assert (events(agent, ours), poll_is_requested(agent)) == (["queued"], True)
 
 
+@pytest.mark.every_database
 def test_a_reply_keeps_its_place_ahead_of_a_backlog(agent):
     wait(seconds=6)
     ours, _ = reply(agent), agent.send()

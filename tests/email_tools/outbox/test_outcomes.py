@@ -69,7 +69,6 @@ def test_a_permanent_refusal_fails_with_its_reason(agent, provider, kind):
     assert len(provider.requests) == 1
 
 
-@pytest.mark.one_database
 @pytest.mark.parametrize(("kind", "reply", "why"), DEFERRALS)
 def test_mail_that_was_deferred_waits_and_says_why(agent, provider, reply, why):
     provider.script = [reply]
@@ -123,6 +122,7 @@ def test_a_lost_answer_ends_as_sent_with_one_copy(agent, provider, kind, reply):
     assert len(provider.sent) == len(logged("email.sent")) == 1
 
 
+@pytest.mark.every_database
 @pytest.mark.parametrize("kind", ["postmark"])
 def test_a_look_up_that_finds_nothing_is_repeated(agent, provider):
     provider.script, provider.indexed = [Taken(Reply(500))], False
@@ -234,6 +234,7 @@ def test_a_person_can_send_failed_mail_again_once(agent, provider, kind):
     assert sent.tags["mailward_id"] == str(new.uid) != str(old.uid) and "aGk=" in str(sent.payload)
 
 
+@pytest.mark.every_database
 def test_a_key_is_checked(agent, provider, kind):
     path, account = {"postmark": "/server", "resend": "/domains"}[kind], account_of(agent.row.integration)
     provider.routes[path] = Reply(200, {"Name": "Main", "ApiTokens": ["secret"]})

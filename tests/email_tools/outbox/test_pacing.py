@@ -69,6 +69,7 @@ def test_look_ups_of_sent_mail_use_the_same_window(resend, provider):
     assert RateWindow.objects.get().remaining == 0
 
 
+@pytest.mark.every_database
 def test_an_account_that_stops_announcing_a_limit_is_no_longer_paced(resend, provider):
     provider.script = [accepted(limit=2, remaining=1)]
     for paced in (True, False):

@@ -40,7 +40,6 @@ def test_each_bounce_type_has_its_status(agent, provider, bounce_type, status, s
     assert (recipient["status"], Suppression.objects.exists()) == (status, suppressed)
 
 
-@pytest.mark.one_database
 def test_check_key_says_that_a_sandbox_server_delivers_nothing(agent, provider):
     account = account_of(agent.row.integration)
     provider.routes["/server"] = Reply(200, {"Name": "Main", "DeliveryType": "Live"})

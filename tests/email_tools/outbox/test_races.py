@@ -19,6 +19,9 @@ from tests.support.calls import ADA, refused, send_arguments
 from tests.support.http import Reply
 from tests.support.inprocess import at_once, logged, pass_time, work
 
+pytestmark = pytest.mark.every_database
+
+
 # The limits have been checked, and the mail is not stored yet.
 STORING = "email_tools.outbox.accept.enqueue"
 # A worker has picked and checked its mail, and not leased it yet.

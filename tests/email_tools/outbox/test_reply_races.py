@@ -11,6 +11,9 @@ from tests.support.calls import refused
 from tests.support.inprocess import work
 from tests.support.threads import receive, status
 
+pytestmark = pytest.mark.every_database
+
+
 # After the first checks, with no lock held.
 BEFORE_STORING = "email_tools.outbox.accept.commit"
 # In the transaction, before the thread is locked.

@@ -9,8 +9,6 @@ from tests.support.calls import ADA, BO, FROM, mail, refused
 from tests.support.inprocess import work
 from tests.support.threads import AUTOMATED
 
-pytestmark = pytest.mark.one_database
-
 EVENT = [
     "UID:visit@example.org", "SEQUENCE:3", "SUMMARY:Visit\\, with Zoë", f"ORGANIZER;CN=Bo:mailto:{BO}",
     "DTSTART;TZID=W. Europe Standard Time:20260319T143000", f"ATTENDEE;RSVP=TRUE:mailto:{ADA}",
@@ -51,7 +49,6 @@ def test_the_organiser_gets_an_itip_reply(agent, provider, rsvp, status):
     assert any(line.startswith("DTSTAMP:") and line.endswith("Z") for line in lines)
 
 
-@pytest.mark.every_database
 def test_it_answers_for_the_invited_address_and_the_one_occurrence(new_agent, provider):
     agent = new_agent(inbox={"address": "desk@example.com"}, allowlist=[BO])
     occurrence = "RECURRENCE-ID;TZID=Europe/Berlin:20260319T100000"
@@ -64,7 +61,6 @@ def test_it_answers_for_the_invited_address_and_the_one_occurrence(new_agent, pr
     }
 
 
-@pytest.mark.every_database
 def test_a_series_is_answered_as_a_whole_and_the_sandbox_keeps_the_method(new_agent):
     agent = new_agent({"provider": "sandbox"}, allowlist=[BO])
     organiser = new_agent(inbox={"address": BO})

@@ -103,6 +103,7 @@ def test_resend_events_need_a_fresh_signature(agent, provider):
     assert agent.status(message_id) == "delivered"
 
 
+@pytest.mark.every_database
 @pytest.mark.parametrize("kind", ["resend"])
 def test_a_resend_event_may_name_several_recipients(agent, provider):
     message_id = send(agent, cc=[ADA, BO])
@@ -111,6 +112,7 @@ def test_a_resend_event_may_name_several_recipients(agent, provider):
     assert recipients(agent, message_id) == {OWNER: "delivered", ADA: "sent", BO: "delivered"}
 
 
+@pytest.mark.every_database
 @pytest.mark.parametrize("kind", ["postmark"])
 def test_recipients_that_postmark_drops_show_as_failed(agent, provider):
     message = (

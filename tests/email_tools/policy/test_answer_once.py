@@ -15,6 +15,9 @@ from tests.support.http import Reply
 from tests.support.inprocess import at_once, pass_time, work
 from tests.support.threads import AUTOMATED, KNOWN, receive, reply, send, status
 
+pytestmark = pytest.mark.every_database
+
+
 LATER = {"send_in": timedelta(hours=1)}
 
 

@@ -103,6 +103,7 @@ def test_an_approval_waives_only_the_agents_allowlist(new_agent):
     assert agent.status(to_ada["message_id"]) == "sent"
 
 
+@pytest.mark.every_database
 @pytest.mark.parametrize(
     ("forbid", "reason"),
     [

@@ -17,7 +17,6 @@ def test_a_thread_takes_five_replies_an_hour_however_they_are_made(new_agent):
     agent.send(**reply)
 
 
-@pytest.mark.one_database
 @pytest.mark.parametrize(
     ("replies_to_automated", "headers", "mails"),
     # Each inbox has a thread of its own: the first mail, and five replies from each side.

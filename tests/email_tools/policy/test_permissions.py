@@ -65,6 +65,7 @@ def test_wrong_routes_and_methods_have_the_one_shape(new_agent):
     refused(agent.api("GET", "/api/v1/tools/send_email"), 405, "method_not_allowed")
 
 
+@pytest.mark.every_database
 def test_the_call_command_runs_in_the_scheduler_context(new_agent):
     agent, output = new_agent(), io.StringIO()
     call_command("call", agent.name, "send_email", json.dumps(send_arguments()), stdout=output)

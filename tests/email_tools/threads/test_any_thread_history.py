@@ -24,8 +24,6 @@ from tests.support.http import Reply
 from tests.support.people import FOLLOWED, ago, change, poll, question, work_after_a_look
 from tests.support.threads import AUTOMATED
 
-pytestmark = pytest.mark.one_database
-
 SENDERS = st.sampled_from([ADA, BO])
 SOMETIMES = st.sampled_from([False, False, True])
 # Counts back from the latest mail or answer.

@@ -17,6 +17,9 @@ from integrations.lib.errors import Refusal
 from tests.support.calls import ADA, mail, refused
 from tests.support.threads import AUTOMATED, KNOWN, listed_subjects, receive, reply, status, summary
 
+pytestmark = pytest.mark.every_database
+
+
 BO = "bo@example.net"
 LATER = {"send_in": timedelta(hours=1)}
 

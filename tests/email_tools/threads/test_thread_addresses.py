@@ -8,6 +8,8 @@ from inboxes.models import Thread
 from tests.support.calls import ADA, BO
 from tests.support.threads import receive, reply, send
 
+pytestmark = pytest.mark.every_database
+
 
 @pytest.mark.parametrize("max_listed", [0, 500])
 def test_a_thread_is_found_by_either_side_of_the_mail_that_the_agent_sees(new_agent, monkeypatch, max_listed):

@@ -74,6 +74,7 @@ def test_a_persons_mail_is_in_its_thread_and_is_no_received_mail(agent, asked):
     refused(agent.try_send(in_reply_to_inbound_id=str(theirs.uid)), 404, "not_found")
 
 
+@pytest.mark.every_database
 def test_a_person_can_start_a_thread_and_the_agent_follows_it_up(agent, provider):
     theirs = poll(agent, answer("Offer", Cc=CY, Bcc=BO))
     assert (status(agent, theirs), summary(agent, theirs)["unread"]) == ("waiting", False)
@@ -199,6 +200,7 @@ def test_mail_that_is_marked_as_deleted_does_not_keep_a_thread_open(agent, asked
     assert status(agent, asked) == "done"
 
 
+@pytest.mark.every_database
 def test_answered_mail_may_stay_behind_and_the_answer_may_be_deleted(agent, asked):
     theirs = poll(agent, answer("Answer", asked))
     change(agent, left=[theirs])
@@ -240,6 +242,7 @@ def test_a_colleague_follows_up_mail_that_an_agent_started(agent, new_agent, rea
     assert listed_subjects(agent, **{"with": CY}) == listed_subjects(writer) == ["Offer"]
 
 
+@pytest.mark.every_database
 def test_an_agent_follows_up_mail_that_another_started(agent, new_agent):
     writer = new_agent(allowlist=["*"])
     Integration.objects.filter(name=writer.name).update(inbox=agent.inbox)

@@ -66,6 +66,7 @@ def everything_seen(ada, times):
     return json.loads(ARBITRARY.sub("", json.dumps(seen)))
 
 
+@pytest.mark.every_database
 @pytest.mark.slow
 def test_a_subscriber_sees_the_same_with_and_without_other_peoples_mail(new_agent, monkeypatch):
     # With the others' mail, one thread is long. Ada's part of it is not.
@@ -88,6 +89,7 @@ def test_a_subscriber_sees_the_same_with_and_without_other_peoples_mail(new_agen
     )
 
 
+@pytest.mark.every_database
 def test_labels_stay_hidden_in_a_thread_that_was_begun_for_someone_else(new_agent):
     agent = new_agent(allowlist=["*"], key={"issues_tokens": True}, inbox={"labels": ["Medical", "Bug"]})
     ada = agent.token(subscriber=ADA)

@@ -20,6 +20,8 @@ from tests.support.inprocess import SIGNING_SECRET, pass_time, work
 from tests.support.providers import event_for
 from tests.support.threads import AUTOMATED, KNOWN, receive, reply, send, status, summary
 
+pytestmark = pytest.mark.every_database
+
 
 @pytest.fixture
 def agent(new_agent):

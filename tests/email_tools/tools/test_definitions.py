@@ -6,8 +6,6 @@ from email_tools.tools.registry import TOOLS
 from integrations.models import Agent
 from tests.support.calls import mail, refused, send_arguments
 
-pytestmark = pytest.mark.one_database
-
 STRICT_KEYWORDS = {
     "type",
     "description",

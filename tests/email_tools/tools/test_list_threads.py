@@ -17,6 +17,7 @@ def agent(new_agent):
     return new_agent(allowlist=["*"], key={"issues_tokens": True}, inbox={"labels": ["Billing", "Bug"]})
 
 
+@pytest.mark.every_database
 def test_each_filter(agent):
     refund = start(agent, "Refund", body="Two invoices")
     crash = start(agent, "Crash", BO, Cc="cy@example.net")
@@ -82,6 +83,7 @@ def test_only_an_unchanged_cursor_of_the_same_reader_works(agent, new_agent):
         )
 
 
+@pytest.mark.every_database
 def test_threads_with_the_same_time_are_each_listed_once_across_inboxes(agent, new_agent):
     other = new_agent(inbox={"labels": ["Bug"]})
     both = new_agent(inboxes=[agent.name, other.name], key={"issues_tokens": True})
@@ -108,6 +110,7 @@ def test_a_page_is_filled_although_some_threads_have_only_another_agents_mail(ag
     assert ([one["subject"] for one in page["threads"]], page["next_cursor"]) == (["Kept"], None)
 
 
+@pytest.mark.every_database
 @pytest.mark.parametrize("shortcuts", [True, False])
 def test_search_and_unread_agree_with_filtering_the_whole_list(agent, monkeypatch, shortcuts):
     """Small limits lead through every way of finding the threads, without needing much mail."""

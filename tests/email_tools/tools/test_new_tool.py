@@ -19,8 +19,6 @@ from email_tools.tools.sending import SendingTool
 from tests.support.calls import OWNER, refused
 from tests.support.inprocess import logged, work
 
-pytestmark = pytest.mark.one_database
-
 
 class ShoutArguments(Arguments):
     text = Line()

@@ -39,6 +39,7 @@ def test_a_word_file_with_a_generic_type_is_read(agent):
     assert agent.call("read_attachment", id=receive_file(agent, saved(document)))["text"] == "Grüße"
 
 
+@pytest.mark.every_database
 def test_pages_and_parallel_reads_share_one_conversion_that_goes_with_its_mail(agent, converter):
     converter.return_value = "😀" * 20_000 + "é" * 20_000
     file = receive_file(agent, PDF)

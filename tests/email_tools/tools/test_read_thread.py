@@ -99,6 +99,7 @@ def test_an_answer_that_arrived_early_comes_after_its_mail(agent, either_length)
     assert pages(agent, answer.uid) == [["Question", "Answer"]]
 
 
+@pytest.mark.every_database
 def test_mark_read_marks_what_was_shown(agent, monkeypatch, either_length):
     monkeypatch.setattr("email_tools.tools.read_thread.PAGE_SIZE", 2)
     for subject in "abc":

@@ -27,6 +27,7 @@ def test_pages_list_the_newest_mail_first(new_agent):
         assert name in refused(agent.post("check_email", **{name: value}), 400, "invalid_arguments")["fields"]
 
 
+@pytest.mark.every_database
 def test_filters(new_agent):
     other = new_agent()
     agent = new_agent(inboxes=[other.name])
@@ -60,6 +61,7 @@ def test_read_state_is_per_agent_and_outlives_a_grant(new_agent):
     assert agent.subjects() == []
 
 
+@pytest.mark.every_database
 def test_parallel_callers_never_get_the_same_mail(new_agent):
     agent = new_agent()
     for number in range(24):

@@ -170,6 +170,7 @@ def test_the_limits_and_the_grant_hold(new_agent):
     assert agent.status(waiting["message_id"]) == "failed"
 
 
+@pytest.mark.every_database
 def test_what_was_confirmed_is_what_leaves(new_agent, provider):
     agent = new_agent(inbox={"relays": [CY]}, allowlist=["*"], approval="confirm")
     asked = receive(agent, "Plan", Cc=f"{BO}, {CY}")

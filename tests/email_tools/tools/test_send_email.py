@@ -58,6 +58,7 @@ def test_the_provider_gets_the_whole_mail(new_agent, provider):
     assert (entry.agent, entry.context, str(entry.mail_id)) == (agent.row, "chat", result["message_id"])
 
 
+@pytest.mark.every_database
 def test_the_sandbox_hands_mail_to_the_inbox_with_that_address(new_agent, provider):
     agent = new_agent({"provider": "sandbox"}, {"address": ADA}, allowlist=[ADA])
     sent = agent.send(

@@ -8,7 +8,7 @@ from email_tools.tools.registry import TOOLS, confirmable_tools
 from tests.support.calls import send_arguments
 
 # Importing the SDK takes several seconds.
-pytestmark = [pytest.mark.slow, pytest.mark.one_database]
+pytestmark = pytest.mark.slow
 
 
 def over_rest(agent, style=""):

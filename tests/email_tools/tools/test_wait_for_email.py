@@ -51,6 +51,7 @@ def test_mail_that_is_there_is_returned_as_check_email_lists_it_and_marked_read(
     assert agent.subjects() == found(agent) == []
 
 
+@pytest.mark.every_database
 def test_filters(agent):
     agent.receive(mail("Old codes"))
     Message.objects.update(received_at=F("received_at") - timedelta(minutes=6))
@@ -71,6 +72,7 @@ def test_the_timeout(given, seconds):
     assert validate(WaitForEmailArguments, {"timeout_seconds": given})["timeout_seconds"] == seconds
 
 
+@pytest.mark.every_database
 def test_waiting_for_the_answer_to_a_sent_mail(agent, meanwhile):
     sent = threads.send(agent)
     work()
@@ -102,6 +104,7 @@ def test_a_caller_that_loses_its_access_meanwhile_gets_no_mail(agent, meanwhile,
     refused(agent.token(subscriber=ADA).post("wait_for_email"), status, code)
 
 
+@pytest.mark.every_database
 def test_one_of_several_parallel_calls_gets_a_mail(agent):
     agent.receive(mail("Code"))
     results = at_once([lambda: found(agent, mark_read=True)] * 6)

@@ -28,8 +28,6 @@ from tests.support.histories import run_histories
 from tests.support.person import ARCHIVE, INBOX, SENT, TRASH
 from tests.support.writeback import Desk, Killed, age_jobs, each_command, hang_up, kill
 
-pytestmark = pytest.mark.one_database
-
 PROJECTS, LABEL = "Projects", "billing"
 # The subject of mail that the person has marked as deleted and may still want back.
 MARKED = "Marked"

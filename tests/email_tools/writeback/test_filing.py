@@ -8,8 +8,6 @@ from tests.support.inprocess import logged
 from tests.support.person import ARCHIVE, INBOX, SENT, TRASH
 from tests.support.writeback import age_jobs, hang_up
 
-pytestmark = pytest.mark.one_database
-
 PROJECTS = "Projects"
 
 
@@ -39,7 +37,6 @@ def closing(desk_of, new_person):
     return make
 
 
-@pytest.mark.every_database
 @pytest.mark.parametrize("lacking", [(), ("MOVE",), ("MOVE", "UIDPLUS"), ("UIDPLUS",)])
 def test_a_thread_goes_to_the_archive_and_back(desk_of, new_person, lacking):
     person = new_person(*lacking)
@@ -86,7 +83,6 @@ def test_mail_goes_back_to_its_own_folder_and_sent_mail_stays(desk_of, person):
         assert (places(person), person.subjects(SENT)) == ([folder], ["Re: Help"])
 
 
-@pytest.mark.every_database
 def test_without_an_archive_the_mail_is_marked_as_seen(closing):
     desk, person = closing()
     with person.open() as client:
@@ -97,7 +93,6 @@ def test_without_an_archive_the_mail_is_marked_as_seen(closing):
     assert person.find(INBOX, "Help").flags == {"\\seen"}
 
 
-@pytest.mark.every_database
 def test_an_archive_that_is_set_but_missing_is_an_error(closing):
     desk, person = closing(inbox={"archive_folder": "Erledigt & weg"})
     desk.write()
@@ -107,7 +102,6 @@ def test_an_archive_that_is_set_but_missing_is_an_error(closing):
     assert person.find("Erledigt & weg", "Help").flags == set()
 
 
-@pytest.mark.every_database
 def test_open_brings_back_what_a_person_archived_but_not_what_they_binned(desk, person):
     person.create(PROJECTS)
     for subject, folder in (("Help", ARCHIVE), ("Binned", TRASH)):
@@ -127,7 +121,6 @@ def test_a_second_copy_in_the_archive_stays_there(closing):
     assert places(person) == [INBOX, ARCHIVE]
 
 
-@pytest.mark.every_database
 @pytest.mark.parametrize("polled", [False, True])
 @pytest.mark.parametrize("path", [[TRASH], [PROJECTS], [TRASH, INBOX]])
 def test_a_persons_move_stands(closing, path, polled):
@@ -174,7 +167,6 @@ def test_a_stored_uid_that_names_another_mail_is_not_used(closing):
     assert "Other" in person.subjects()
 
 
-@pytest.mark.every_database
 def test_mail_from_before_sync_was_switched_on_is_archived(desk_of, person):
     desk = desk_of(person, inbox={"sync": "off"})
     desk.receive("Help")
@@ -232,7 +224,6 @@ def test_a_person_acts_on_a_half_made_move(closing, command, source, target, exp
     assert places(person) == expected
 
 
-@pytest.mark.every_database
 def test_a_copy_in_a_bin_without_its_mark_does_not_replace_the_original(closing):
     desk, person = closing("MOVE")
     person.create("Gelöschte Elemente")
@@ -242,7 +233,6 @@ def test_a_copy_in_a_bin_without_its_mark_does_not_replace_the_original(closing)
     assert places(person) == [INBOX]
 
 
-@pytest.mark.every_database
 def test_a_flag_set_during_a_half_made_move_is_kept(closing):
     desk, person = closing("MOVE")
     person.flag(INBOX, "Help", "\\Seen")

@@ -7,8 +7,6 @@ from tests.support.calls import ADA, FROM, mail
 from tests.support.gmail import ALL_MAIL, DRAFTS, INBOX, SENT, TRASH
 from tests.support.inprocess import logged, work
 
-pytestmark = pytest.mark.one_database
-
 
 @pytest.fixture
 def desk(desk_of, gmail):
@@ -17,7 +15,6 @@ def desk(desk_of, gmail):
     return desk
 
 
-@pytest.mark.every_database
 def test_done_removes_only_the_inbox_label(desk, gmail):
     gmail.label("Help", add=["Customers"])
     for status, labels in (("done", {"Customers"}), ("open", {"Customers", INBOX})):
@@ -29,7 +26,6 @@ def test_done_removes_only_the_inbox_label(desk, gmail):
     assert (gmail.subjects(ALL_MAIL), len(logged("thread.updated"))) == (["Help"], 2)
 
 
-@pytest.mark.every_database
 def test_open_does_not_put_a_persons_sent_mail_into_the_inbox(desk, gmail):
     gmail.save(SENT, mail("Re: Help", sender=FROM, To=ADA, In_Reply_To="<help@example.org>"))
     desk.poll()
@@ -40,7 +36,6 @@ def test_open_does_not_put_a_persons_sent_mail_into_the_inbox(desk, gmail):
     assert (gmail.labels("Help"), gmail.labels("Re: Help")) == ({INBOX}, {SENT})
 
 
-@pytest.mark.every_database
 @pytest.mark.parametrize("folder", [ALL_MAIL, TRASH, "Customers"])
 def test_a_person_files_a_mail_and_brings_it_back(desk, gmail, folder):
     gmail.move(INBOX, "Help", folder)
@@ -92,7 +87,6 @@ def test_a_label_never_moves_mail(desk_of, gmail):
         assert gmail.labels("Help") == {INBOX}
 
 
-@pytest.mark.every_database
 def test_mail_with_two_read_labels_is_stored_once_and_keeps_the_other(desk_of, gmail):
     gmail.create("Invoices")
     desk = desk_of(gmail, inbox={"extra_folders": ["Invoices"]})

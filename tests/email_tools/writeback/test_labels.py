@@ -91,7 +91,6 @@ def test_where_the_host_keeps_no_keywords_labels_stay_in_mailward(desk_of, new_p
     assert (desk.thread("Help")["labels"], person.proxy.count("UID STORE")) == (["billing"], 0)
 
 
-@pytest.mark.one_database
 @pytest.mark.parametrize("label", ["\\Deleted", 'a") UID EXPUNGE 1 (', "請求" * 32])
 def test_any_label_is_one_harmless_keyword(desk_of, person, label):
     desk = desk_of(person, inbox={"labels": [label]})

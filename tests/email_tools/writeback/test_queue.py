@@ -19,8 +19,6 @@ from tests.support.inprocess import SIGNING_SECRET, apply, at_once, logged
 from tests.support.person import ARCHIVE, INBOX
 from tests.support.writeback import age_jobs
 
-pytestmark = pytest.mark.one_database
-
 
 @pytest.fixture
 def person(new_person):
@@ -40,14 +38,12 @@ def try_again(desk, times=1):
         desk.write()
 
 
-@pytest.mark.every_database
 def test_a_job_is_queued_only_if_its_cause_commits(desk):
     with mock.patch("email_tools.threads.thread_log.record_for_agent", side_effect=RuntimeError):
         response = desk.agent.post("update_thread", id=str(desk.stored("Help").uid), status="done")
     assert (response.status_code, desk.jobs.count()) == (500, 0)
 
 
-@pytest.mark.every_database
 def test_a_failing_job_holds_up_its_own_thread_only(desk, person):
     person.proxy.refuse("billing", "NO Too many keywords")
     desk.update("Help", add_labels=["billing"], status="done")
@@ -61,7 +57,6 @@ def test_a_failing_job_holds_up_its_own_thread_only(desk, person):
     assert person.find(ARCHIVE, "Help").flags == {"billing"}
 
 
-@pytest.mark.every_database
 def test_a_job_that_keeps_failing_is_shown_given_up_and_can_be_retried(desk, person, scrape, endpoint):  # noqa: F811
     name = desk.inbox.name
     apply(listeners=[{"name": "all", "event": "*", "url": endpoint.url, "secret_env": SIGNING_SECRET}])
@@ -113,7 +108,6 @@ def test_a_refused_login_is_not_repeated_for_each_job(desk, person):
     assert sorted(person.subjects(ARCHIVE)) == ["Help", "Other"]
 
 
-@pytest.mark.every_database
 def test_jobs_outlast_a_long_outage(desk, person):
     person.proxy.refuse("LOGIN", "BYE Down for maintenance")
     desk.update("Help", status="done")
@@ -130,7 +124,6 @@ def test_jobs_outlast_a_long_outage(desk, person):
     assert not desk.jobs.exists()
 
 
-@pytest.mark.every_database
 def test_throttling_makes_every_job_wait_as_long_as_the_server_asks(desk, person):
     person.proxy.refuse("MOVE", "NO Request is throttled. Suggested Backoff Time: 90000 milliseconds")
     desk.update("Help", status="done")
@@ -167,6 +160,7 @@ def test_an_error_never_shows_the_password(desk, person):
     assert "refused" in (error := desk.jobs.get().last_error) and person.server.password not in error
 
 
+@pytest.mark.every_database
 def test_a_locked_vault_or_an_unknown_kind_is_a_failure(desk):
     desk.update("Help", status="done")
     with mock.patch.object(vault, "read", side_effect=vault.VaultLocked("The key has changed.")):
@@ -177,7 +171,6 @@ def test_a_locked_vault_or_an_unknown_kind_is_a_failure(desk):
     assert "log has the details" in desk.jobs.get().last_error
 
 
-@pytest.mark.every_database
 @pytest.mark.parametrize(
     "change", [{"sync": "read"}, {"username": "other@example.com"}, {"host": "localhost"}]
 )
@@ -189,7 +182,6 @@ def test_jobs_are_dropped_when_the_settings_change(desk, person, change):
     assert (desk.jobs.count(), len(person.proxy.commands)) == (0, commands)
 
 
-@pytest.mark.every_database
 def test_a_session_stops_when_writing_is_switched_off(desk, person):
     desk.update("Help", status="done")
     desk.update("Other", status="done")
@@ -197,7 +189,6 @@ def test_a_session_stops_when_writing_is_switched_off(desk, person):
     assert (person.subjects(ARCHIVE), desk.jobs.count()) == (["Help"], 0)
 
 
-@pytest.mark.every_database
 def test_jobs_wait_while_the_inbox_is_off_or_a_poll_has_the_mailbox(desk, person):
     desk.update("Help", status="done")
     with poll_lease.acquire(desk.inbox_id):
@@ -207,7 +198,6 @@ def test_jobs_wait_while_the_inbox_is_off_or_a_poll_has_the_mailbox(desk, person
     assert (person.subjects(ARCHIVE), desk.jobs.get().attempts) == ([], 0)
 
 
-@pytest.mark.every_database
 def test_a_worker_that_has_lost_the_lease_writes_no_more(desk, person):
     desk.update("Help", status="done")
     desk.write_until("SELECT", then=lambda: Cursor.objects.update(lease=None))
@@ -221,7 +211,6 @@ def test_parallel_workers_file_one_copy(desk, person):
     assert (person.subjects("Sent"), desk.jobs.count()) == (["Re: Help"], 0)
 
 
-@pytest.mark.every_database
 def test_jobs_hold_no_mail_text_and_go_with_their_mail(desk):
     desk.update("Help", status="done", add_labels=["billing"])
     desk.reply("Other")

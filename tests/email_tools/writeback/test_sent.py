@@ -16,8 +16,6 @@ from tests.support.person import ARCHIVE, INBOX, SENT, TRASH
 from tests.support.smtp import HANG_UP, Submission
 from tests.support.writeback import age_jobs, hang_up, kill
 
-pytestmark = pytest.mark.one_database
-
 NEW_ID = "<replaced@outlook.example>"
 
 
@@ -45,7 +43,6 @@ def with_new_id(raw, old_id_in=b"X-Other"):
     return re.sub(rb"(?m)^Message-ID:", b"Message-ID: %s\r\n%s:" % (NEW_ID.encode(), old_id_in), raw)
 
 
-@pytest.mark.every_database
 def test_the_copy_is_the_submitted_mail_and_seen(smtp_desk, person, submission):
     send(smtp_desk, body_text="Grüße\n.\nEnd", bcc=[BO])
     smtp_desk.write_all()
@@ -53,7 +50,6 @@ def test_the_copy_is_the_submitted_mail_and_seen(smtp_desk, person, submission):
     assert (copy.raw, copy.flags) == (submission.sent[0].raw, {"\\seen"})
 
 
-@pytest.mark.every_database
 def test_a_reply_flags_only_its_original(desk, person):
     desk.receive("Other")
     desk.receive("Help")
@@ -75,7 +71,6 @@ def test_an_original_that_a_person_has_archived_is_flagged_there(desk, person):
     assert (person.subjects(), person.find(ARCHIVE, "Help").flags) == ([], {"\\answered", "\\seen"})
 
 
-@pytest.mark.every_database
 def test_a_follow_up_flags_nothing(desk, person):
     desk.receive("Help")
     desk.reply("Help")
@@ -98,7 +93,6 @@ def test_the_hosts_late_copy_is_the_only_one(smtp_desk, person, submission, old_
     assert [one.flags for one in person.list(SENT)] == [{"\\seen"}]
 
 
-@pytest.mark.every_database
 def test_a_copy_is_found_by_the_id_in_the_servers_reply(smtp_desk, person, submission):
     submission.fail("dot", f"250 2.0.0 OK {NEW_ID}")
     send(smtp_desk)
@@ -107,7 +101,6 @@ def test_a_copy_is_found_by_the_id_in_the_servers_reply(smtp_desk, person, submi
     assert person.subjects(SENT) == ["Rewritten"]
 
 
-@pytest.mark.every_database
 def test_a_copy_is_found_among_older_mail(smtp_desk, person, submission, monkeypatch):
     monkeypatch.setattr("email_tools.writeback.own_copy._NEWEST_READ", 1)
     send(smtp_desk, "One"), send(smtp_desk, "Two")
@@ -118,7 +111,6 @@ def test_a_copy_is_found_among_older_mail(smtp_desk, person, submission, monkeyp
     assert person.subjects(SENT) == ["One", "Two", "Newest"]
 
 
-@pytest.mark.every_database
 def test_a_persons_answer_or_forward_is_no_copy(desk, person):
     ours = send(desk).internet_message_id
     person.save(SENT, mail("News", sender=FROM, In_Reply_To=ours, References=ours))
@@ -138,7 +130,6 @@ def test_a_host_that_is_known_to_file_gets_ten_minutes(smtp_desk, person):
     assert person.subjects(SENT) == ["News"]
 
 
-@pytest.mark.every_database
 def test_the_hosts_copy_that_a_person_has_deleted_does_not_come_back(smtp_desk, person, submission):
     submission.on_taken = lambda taken: person.save(SENT, taken.raw)
     send(smtp_desk)
@@ -159,7 +150,6 @@ def test_a_cut_off_append_leaves_one_copy_and_sends_nothing(desk, person, provid
     assert (person.subjects(SENT), len(provider.sent)) == (["News"], 1)
 
 
-@pytest.mark.every_database
 def test_unknown_mail_is_filed_only_once_it_is_known_to_have_left(smtp_desk, person, submission):
     submission.fail("dot", HANG_UP)
     message = send(smtp_desk)
@@ -193,7 +183,6 @@ def test_nothing_is_written_for(desk_of, person, settings_):
     assert OutboundMessage.objects.get().sent_at and not MailboxJob.objects.exists()
 
 
-@pytest.mark.every_database
 def test_without_a_sent_folder_the_job_says_so_and_waits(desk, person):
     with person.open() as client:
         client.delete_folder(SENT)

@@ -169,6 +169,7 @@ def test_a_handover_in_steps_takes_the_first_members_inbox_away(admin, member, r
     assert not agent.row.inboxes.exists()
 
 
+@pytest.mark.every_database
 def test_a_member_who_gets_the_address_of_an_agents_owner_gets_no_inbox(admin, member, rupert, new_agent):
     agent = new_agent(inbox={"owner": "maria"}, owner_email="maria@example.com")
     admin.save(rupert, email="maria@example.com")

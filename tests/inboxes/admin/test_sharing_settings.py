@@ -132,6 +132,7 @@ def test_a_password_does_not_reach_an_smtp_server_by_way_of_another_kind(member)
     assert "new_password" in errors(member.submit(page_of(inbox), kind="imap"))
 
 
+@pytest.mark.every_database
 def test_a_post_without_these_fields_keeps_what_is_stored(admin):
     omitted = dict.fromkeys([*SENDING, *SHARING], False)
     inbox = admin.add(Inbox, **LOGIN, **omitted, new_password="first")

@@ -167,6 +167,7 @@ def test_a_mailbox_that_cannot_send_is_connected_with_a_warning(desk, oauth, sub
     assert not poll(desk).failed
 
 
+@pytest.mark.every_database
 @pytest.mark.parametrize("noticed_by", ["a poll", "a poll with a stored token", "a send"])
 def test_a_revoked_grant_asks_for_a_new_sign_in(connected, oauth, admin, noticed_by):
     assert not poll(connected).failed
@@ -229,6 +230,7 @@ def test_the_config_file_does_not_restore_a_dropped_grant(oauth, mailbox, member
     assert vault.read(Inbox.objects.get().oauth_refresh_token) == "second"
 
 
+@pytest.mark.every_database
 def test_another_token_url_needs_the_secret_again_and_drops_the_grants(connected, oauth):
     apply(oauth_apps=[oauth.app() | {"client_secret_env": "renewed"}])
     with pytest.raises(BadConfig, match="client_secret_env: Enter this again"):
@@ -238,6 +240,7 @@ def test_another_token_url_needs_the_secret_again_and_drops_the_grants(connected
     assert connected.inbox.awaits_consent and connected.inbox.consent_state == "sign_in_again"
 
 
+@pytest.mark.every_database
 def test_the_form_keeps_the_grant_and_tests_no_other_server_with_it(connected, oauth, admin):
     page, json = page_of(connected.inbox), {"Accept": "application/json"}
     admin.save(connected.inbox, poll_interval_minutes=9)
@@ -269,6 +272,7 @@ def test_only_admins_and_the_owner_have_the_button(oauth, mailbox, admin, member
     assert errors(refused) == {"new_client_secret": "This is required."}
 
 
+@pytest.mark.every_database
 def test_a_member_cannot_have_someone_else_finish_their_sign_in(oauth, mailbox, admin, member, new_member):
     server = {name: mailbox[name] for name in ("host", "port", "username")}
     url = page_of(member.add(Inbox, name="mine", oauth_app=OAuthApp.objects.get().pk, **server), "sign_in")

@@ -28,6 +28,7 @@ def test_only_one_of_several_workers_gets_a_lease(desk, new_worker):
     assert sum(at_once([lambda claim=claim: leases.claim(*claim) for claim in claims])) == 1
 
 
+@pytest.mark.every_database
 def test_a_lease_is_renewed_and_keeps_other_workers_away(desk, worker, new_worker, proxy):
     desk.connect(worker)
     other = new_worker()
@@ -123,6 +124,7 @@ def test_a_refused_login_is_not_repeated_until_the_password_changes(new_desk, ne
     desk.connect(worker)
 
 
+@pytest.mark.every_database
 def test_a_poll_that_succeeds_shortens_the_wait_after_a_refused_login(desk, worker, proxy):
     proxy.from_client = lambda line: line.replace(b"test-password", b"wrong")
     worker.until(desk.has_failed, "the refusal")
@@ -209,6 +211,7 @@ def test_a_rotated_refresh_token_does_not_reopen_the_connection(desk):
     assert mailboxes.load()[desk.pk].settings_digest == before
 
 
+@pytest.mark.every_database
 @pytest.mark.parametrize("change", [{"idle": False}, {"active": False}, {"kind": "raw"}, None])
 def test_the_connection_ends_with_its_inbox(desk, worker, proxy, change):
     desk.connect(worker)

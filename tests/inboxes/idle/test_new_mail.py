@@ -12,8 +12,6 @@ from inboxes.idle.poll_requests import PollRequests
 from inboxes.imap.idle import RENEW_SECONDS, Change
 from inboxes.sync import poll_lease, polls
 
-pytestmark = pytest.mark.one_database
-
 
 def record_wakeups(monkeypatch, module):
     ids = []
@@ -28,7 +26,6 @@ def renew(worker, proxy):
     worker.until(lambda: proxy.count(" IDLE") > sent, "the next IDLE")
 
 
-@pytest.mark.every_database
 def test_new_mail_is_polled_without_another_idle_connection(desk, worker, proxy, monkeypatch):
     desk.deliver("a")
     desk.connect(worker)
@@ -102,7 +99,6 @@ def test_mail_that_comes_during_a_poll_gets_another_at_once(desk, worker, monkey
     assert desk.agent.subjects() == ["b", "a"]
 
 
-@pytest.mark.every_database
 def test_a_flood_of_changes_shares_few_polls_and_the_last_is_not_lost(desk, monkeypatch):
     woken = record_wakeups(monkeypatch, polls)
     for change, expected in ((Change.NEW_MAIL, 7), (Change.FLAGS_OR_REMOVAL, 3)):
@@ -117,7 +113,6 @@ def test_a_flood_of_changes_shares_few_polls_and_the_last_is_not_lost(desk, monk
         assert len(woken) == expected
 
 
-@pytest.mark.every_database
 def test_a_request_outlasts_a_database_failure(desk, monkeypatch):
     desk.poll()
     requests = PollRequests()
@@ -133,7 +128,6 @@ def test_a_request_outlasts_a_database_failure(desk, monkeypatch):
     assert desk.is_due()
 
 
-@pytest.mark.every_database
 @pytest.mark.parametrize(
     ("error", "seconds"),
     [

@@ -96,6 +96,7 @@ def test_a_failed_fetch_says_why_and_is_tried_again(agent, provider, held, statu
     assert (agent.subjects(), agent.inbox.last_error) == (["Grüße"], "")
 
 
+@pytest.mark.every_database
 def test_a_mail_that_is_gone_blocks_no_other_and_is_given_up_in_the_end(agent, held):
     post_event(agent, received_event(email_id="gone"))
     post_event(agent, received_event())
@@ -106,6 +107,7 @@ def test_a_mail_that_is_gone_blocks_no_other_and_is_given_up_in_the_end(agent, h
     assert not PendingFetch.objects.filter(due_at__isnull=False).exists()
 
 
+@pytest.mark.every_database
 def test_a_mail_over_the_limit_is_listed_by_its_headers(agent, held, monkeypatch):
     monkeypatch.setattr(pending_fetches, "MAX_MAIL_BYTES", len(RAW) - 1)
     post_event(agent, received_event())
@@ -113,6 +115,7 @@ def test_a_mail_over_the_limit_is_listed_by_its_headers(agent, held, monkeypatch
     assert agent.subjects() == ["Grüße"] and "larger than" in Message.objects.get().problem
 
 
+@pytest.mark.every_database
 def test_mail_for_a_sibling_inbox_is_left_to_it(agent, new_agent):
     sibling = new_agent(inbox={"kind": "resend", "integration": agent.name, "address": "sales@example.com"})
     for inbox in (agent, sibling):

@@ -15,6 +15,8 @@ from inboxes.search import index, parser, timeouts
 from integrations.lib.errors import Refusal
 from tests.support.calls import mail
 
+pytestmark = pytest.mark.every_database
+
 
 def assert_finds(agent, expected):
     """`expected` maps each search to the first letters of the subjects that it finds, newest first."""

@@ -11,6 +11,9 @@ from inboxes.models import Message, Thread, ThreadLabel
 from inboxes.search import find, index
 from tests.support.calls import mail
 
+pytestmark = pytest.mark.every_database
+
+
 # The words of a group are inflections of each other in that language. Other words have none here.
 INFLECTIONS = {
     "english": [{"invoice", "invoices"}, {"repair", "repaired", "repairs"}],

@@ -13,6 +13,8 @@ from tests.inboxes.search.test_language import assert_finds
 from tests.support.calls import mail
 from tests.support.erasure import empty_inbox
 
+pytestmark = pytest.mark.every_database
+
 
 def make_entries_old():
     """Give the stored mail the entries that release 0.1 made."""

@@ -7,8 +7,6 @@ from inboxes.sync import logins
 from integrations.lib.errors import UserFacingError
 from tests.support.dovecot import PASSWORD
 
-pytestmark = pytest.mark.one_database
-
 
 def check(server, password=PASSWORD, **changes):
     logins.check_smtp(

@@ -53,6 +53,7 @@ def test_one_token_serves_reading_and_sending_until_it_expires(new_desk, oauth, 
     assert vault.read(desk.inbox.oauth_refresh_token) == "refresh-3"
 
 
+@pytest.mark.every_database
 def test_parallel_logins_refresh_once(new_desk, oauth, endpoint):
     endpoint.script.append(rotated(2))
     desk = new_desk(inbox=oauth)

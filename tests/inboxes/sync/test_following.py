@@ -152,6 +152,7 @@ def test_a_rebuilt_folder_gets_time_to_fill_again(follow, person):
     assert desk.poll() == {"left c"} and desk.places() == [("a", INBOX), ("b", INBOX)]
 
 
+@pytest.mark.every_database
 def test_another_name_for_the_host_is_no_deletion(follow, person, settings):
     desk = follow(person, "ab")
     desk.poll()
@@ -160,6 +161,7 @@ def test_another_name_for_the_host_is_no_deletion(follow, person, settings):
     assert desk.poll() == set() and desk.places() == [("a", INBOX), ("b", INBOX)]
 
 
+@pytest.mark.every_database
 def test_earlier_mail_is_located_when_sync_is_switched_on(follow, person, monkeypatch):
     monkeypatch.setattr(locating, "WINDOW", 2)
     monkeypatch.setattr(following, "LOCATING_SECONDS", 0)
@@ -182,6 +184,7 @@ def test_earlier_mail_is_located_when_sync_is_switched_on(follow, person, monkey
     assert desk.poll() == set() and not Folder.objects.exists()
 
 
+@pytest.mark.every_database
 def test_a_label_that_joins_the_list_is_found_on_mail_that_has_it(follow, person):
     desk = follow(person, "ab")
     person.flag(INBOX, "a", "billing")

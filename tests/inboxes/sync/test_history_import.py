@@ -227,6 +227,7 @@ def test_the_position_of_another_folder_is_not_used(new_agent, person):
     assert not attempt(agent).finished and listed(agent) == "cd"
 
 
+@pytest.mark.every_database
 def test_a_folder_that_cannot_be_opened_holds_up_no_other(new_agent, new_person):
     person = new_person(proxy=True)
     fill(person, "abc", "Invoices", end=int(time.time()) - 9 * DAY)
@@ -239,6 +240,7 @@ def test_a_folder_that_cannot_be_opened_holds_up_no_other(new_agent, new_person)
     assert attempt(agent).finished and listed(agent) == "abcdef"
 
 
+@pytest.mark.every_database
 def test_throttling_pauses_the_import_but_no_poll(new_agent, new_person):
     person = new_person(proxy=True)
     fill(person, "abcde")

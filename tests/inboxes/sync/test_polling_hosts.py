@@ -13,8 +13,6 @@ from tests.support.calls import mail
 from tests.support.imap_proxy import ImapProxy
 from tests.support.inprocess import logged
 
-pytestmark = pytest.mark.one_database
-
 MICROSOFT = "Request is throttled. Suggested Backoff Time: 600000 milliseconds"
 UNKNOWN_WORDS = "NO Bitte warten"
 
@@ -86,7 +84,6 @@ def test_any_command_may_be_throttled(agent, host, deliver, minutes_to_next_poll
     assert host.answer(host.commands[-1]), "Nothing is sent after the refused command."
 
 
-@pytest.mark.every_database
 def test_the_wait_grows_until_mail_comes_through(agent, host, deliver, minutes_to_next_poll, monkeypatch):
     monkeypatch.setattr(batches, "BATCH_MAILS", 1)
     deliver("ab")
@@ -139,7 +136,6 @@ def test_throttling_at_random_loses_and_flags_nothing(agent, host, deliver, monk
     assert Cursor.objects.get().stuck_uid == 0
 
 
-@pytest.mark.every_database
 def test_a_mail_that_the_server_always_refuses_does_not_block_the_mailbox(agent, host, deliver):
     deliver("abc")
     host.refuse(r"FETCH \S*2\S* \(BODY.PEEK\[\]", "NO [UNAVAILABLE] Server error while fetching messages")

@@ -16,8 +16,6 @@ from tests.support.dovecot import ACCESS_TOKEN, ODD_PASSWORD, ODD_USER
 from tests.support.http import Reply
 from tests.support.inprocess import logged
 
-pytestmark = pytest.mark.one_database
-
 
 @pytest.fixture(autouse=True)
 def one_mail(dovecot, mailbox):
@@ -94,7 +92,6 @@ def test_a_wrong_password_is_reported_but_never_shown(new_agent, mailbox, caplog
     assert wrong not in f"{agent.inbox.last_error} {entry.data} {caplog.text}"
 
 
-@pytest.mark.every_database
 def test_refused_logins_back_off_until_one_succeeds(new_agent, dovecot, mailbox, monkeypatch):
     def pause():
         poll(agent)
@@ -109,7 +106,6 @@ def test_refused_logins_back_off_until_one_succeeds(new_agent, dovecot, mailbox,
     assert pause() == 1 and agent.inbox.last_error == "" and len(agent.messages()) == 1
 
 
-@pytest.mark.every_database
 def test_a_connection_test_uses_what_was_typed_and_stores_nothing(new_agent, dovecot, mailbox):
     agent = new_agent(inbox=mailbox | {"password_env": "wrong"})
     [check] = connection_test.run(agent.inbox, {"password": dovecot.password})
@@ -117,7 +113,6 @@ def test_a_connection_test_uses_what_was_typed_and_stores_nothing(new_agent, dov
     assert not agent.messages() and agent.inbox.last_checked_at is None
 
 
-@pytest.mark.every_database
 @pytest.mark.parametrize("host", ["google", "microsoft"])
 def test_xoauth2_keeps_a_rotated_refresh_token(new_agent, oauth, endpoint, host):
     endpoint.script.append(Reply(200, {"access_token": ACCESS_TOKEN, "refresh_token": "refresh-2"}))

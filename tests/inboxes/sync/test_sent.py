@@ -82,6 +82,7 @@ def states(agent):
     return {one["subject"]: one["status"] for one in agent.call("list_threads")["threads"]}
 
 
+@pytest.mark.every_database
 @pytest.mark.parametrize("headers", [{}, {"Cc": ADA}], ids=["alone", "copy to the visitor"])
 @pytest.mark.parametrize("folder", [INBOX, "Forms"])
 def test_a_contact_forms_mail_is_received_even_if_sent_had_it_first(new_agent, person, folder, headers):
@@ -98,6 +99,7 @@ def test_a_contact_forms_mail_is_received_even_if_sent_had_it_first(new_agent, p
     assert poll(agent) == {"form": "in"} and states(agent) == {"form": "done"}
 
 
+@pytest.mark.every_database
 def test_a_colleagues_answer_with_us_in_cc_becomes_theirs_once_sent_has_it(new_agent, person):
     agent = new_agent(inbox=person.mailbox | {"sync": "read"}, key={"issues_tokens": True}, allowlist=["*"])
     poll(agent)
@@ -163,6 +165,7 @@ def test_mail_that_gmail_shows_in_sent_for_its_forged_from_is_received(new_agent
         assert states(agent) == {"Help": "open", "genuine": "waiting"}
 
 
+@pytest.mark.every_database
 def test_an_inbox_on_another_folder_takes_only_its_own_threads_from_sent(new_agent, person):
     person.save("Support", mail("question", Message_ID="<q@example.org>"))
     person.save(SENT, theirs("answer", In_Reply_To="<q@example.org>", Message_ID="<a@example.com>"))

@@ -7,6 +7,9 @@ from inboxes.ingest import Incoming, ingest
 from inboxes.models import Content, InboxThreadKey, Message, Pruned, Thread, ThreadAddress, Words
 from integrations.lib.bulk_insert import MIN_ROWS_FOR_COPY, bulk_insert
 
+pytestmark = pytest.mark.every_database
+
+
 COUNT = MIN_ROWS_FOR_COPY + 2
 
 

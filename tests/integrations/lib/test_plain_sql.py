@@ -13,7 +13,7 @@ from integrations.lib import plain_sql
 from integrations.lib.plain_sql import Select
 from integrations.models import Agent, ApiKey
 
-pytestmark = pytest.mark.usefixtures("database")
+pytestmark = [pytest.mark.usefixtures("database"), pytest.mark.every_database]
 
 
 @pytest.fixture

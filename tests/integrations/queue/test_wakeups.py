@@ -70,6 +70,7 @@ def test_an_approval(new_agent, run_woken):
     assert agent.status(result["message_id"]) == "sent"
 
 
+@pytest.mark.every_database
 def test_an_attachment_fetch_and_the_send_after_it(new_agent, files, run_woken):
     files.routes["/report"] = Reply(200, b"%PDF")
     agent = new_agent(approval="human")
@@ -80,6 +81,7 @@ def test_an_attachment_fetch_and_the_send_after_it(new_agent, files, run_woken):
     assert (agent.status(result["message_id"]), len(files.requests)) == ("sent", 1)
 
 
+@pytest.mark.every_database
 def test_reconciling_is_due_later_so_the_sweep_wakes_it(new_agent, provider, run_woken):
     agent = new_agent({"provider": "resend"})
     agent.send()
@@ -91,6 +93,7 @@ def test_reconciling_is_due_later_so_the_sweep_wakes_it(new_agent, provider, run
     assert len(provider.requests) == requests_before + 1
 
 
+@pytest.mark.every_database
 def test_a_webhook_and_its_replay(new_agent, listen, endpoint, run_woken):
     agent = new_agent()
     listen(agent)
@@ -100,6 +103,7 @@ def test_a_webhook_and_its_replay(new_agent, listen, endpoint, run_woken):
     assert (run_woken(), len(endpoint.requests)) == (["activity.deliver"], 2)
 
 
+@pytest.mark.every_database
 def test_a_webhook_about_work_that_a_worker_did(new_agent, listen, endpoint, run_woken):
     agent = new_agent()
     listen(agent, event="email.sent")

@@ -17,6 +17,7 @@ def test_what_the_first_release_encrypted_still_decrypts(settings):
     assert encryption.decrypt(bytes.fromhex(RELEASED)) == "geheim ☕".encode()
 
 
+@pytest.mark.every_database
 def test_rotation_moves_every_secret_to_the_newest_key(database, settings):
     settings.MAILWARD_VAULT_KEYS = [OLD]
     row = Integration()

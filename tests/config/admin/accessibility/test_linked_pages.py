@@ -11,7 +11,7 @@ from tests.config.admin.accessibility.checks import faults_of, lists_and_add_for
 from tests.email_tools.mcp_oauth.assistant import Assistant
 from tests.support.visitor import admin_pages
 
-pytestmark = [pytest.mark.live, pytest.mark.one_database]
+pytestmark = pytest.mark.live
 
 
 def one_url_for_each_view(admin):

@@ -12,7 +12,7 @@ from tests.config.admin.accessibility.checks import faults_of, lists_and_add_for
 from tests.support.browser import PHONE
 from tests.support.visitor import admin_pages
 
-pytestmark = [pytest.mark.live, pytest.mark.one_database]
+pytestmark = pytest.mark.live
 
 
 def test_no_page_has_a_serious_fault(page, axe, own):

@@ -70,6 +70,7 @@ def test_a_follow_up_and_its_answer_prove_nothing_about_the_mail_before(desk, su
     assert desk.status(unknown) == "unknown"
 
 
+@pytest.mark.every_database
 def test_mail_in_another_inbox_changes_nothing(desk, new_desk, unknown):
     other = new_desk()
     arrive(other, report(id_of(unknown), (ADA, "failed", "5.1.1")))
@@ -151,6 +152,7 @@ def test_a_bounced_reply_opens_its_thread_again(desk):
     assert [one["status"] for one in desk.call("list_threads")["threads"]] == ["open"]
 
 
+@pytest.mark.every_database
 def test_reports_count_for_an_http_provider_only_if_it_names_the_inbox(new_agent):
     agent = new_agent(allowlist=["*"])
     sent = send(agent)

@@ -12,13 +12,10 @@ from tests.support.calls import ADA, FROM
 from tests.support.inprocess import apply
 from tests.support.visitor import errors, page_text
 
-pytestmark = pytest.mark.one_database
-
 SANDBOX = {"name": "main", "provider": "sandbox", "from_address": FROM, "inbox": "box"}
 IMAP = {"name": "box", "host": "imap.example.com", "username": "box", "password_env": "secret"}
 
 
-@pytest.mark.every_database
 def test_one_file_declares_references_in_both_directions(database):
     tables = {
         "integrations": [SANDBOX | {"provider": "resend", "api_key_env": "key", "inbox": " BOX "}],
@@ -66,7 +63,6 @@ def test_only_its_member_can_open_an_inbox_to_integrations(admin, member):
     assert "belongs to a member" in admin.read(page_of(integration))
 
 
-@pytest.mark.every_database
 def test_an_admin_cannot_borrow_an_inbox_to_turn_two_way_sync_on(admin, member):
     apply(inboxes=[IMAP | {"owner": "maria"}])
     inbox = Inbox.objects.get()
@@ -85,7 +81,6 @@ def test_a_members_password_does_not_reach_two_way_sync_by_way_of_another_kind(a
     assert "new_password" in errors(admin.submit(page_of(inbox), kind="imap"))
 
 
-@pytest.mark.every_database
 @pytest.mark.parametrize(
     ("change", "reason"),
     [
@@ -125,7 +120,6 @@ def test_a_handover_in_the_file_ends_the_link_unless_the_file_names_it_again(mem
     assert Integration.objects.get().inbox is None
 
 
-@pytest.mark.every_database
 def test_the_page_checks_the_login_and_sends_a_test_mail(admin, desk, submission):
     integration = desk.row.integration
     page = admin.read(page_of(integration))

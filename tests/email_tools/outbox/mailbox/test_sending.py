@@ -39,7 +39,6 @@ def test_the_submitted_bytes_are_those_that_are_filed(new_desk, new_submission, 
     assert taken.options == [f"SIZE={len(taken.raw)}"]
 
 
-@pytest.mark.one_database
 @pytest.mark.parametrize("without", ["PLAIN", "LOGIN"])
 def test_either_password_mechanism_takes_any_character(new_desk, new_submission, without):
     server = new_submission(auth_exclude_mechanism=[without])
@@ -48,7 +47,6 @@ def test_either_password_mechanism_takes_any_character(new_desk, new_submission,
     assert desk.status(send(desk)) == "sent"
 
 
-@pytest.mark.one_database
 def test_a_fault_before_the_final_dot_is_retried_and_sends_one_mail(desk, submission):
     cases = [(phase, fault) for phase in PHASES[:-1] for fault in (HANG_UP, "421 4.3.2 Later")]
     cases += [("greeting", "* OK IMAP ready"), ("rcpt", "What?"), ("data", "250 OK")]
@@ -64,7 +62,6 @@ def test_a_fault_before_the_final_dot_is_retried_and_sends_one_mail(desk, submis
         assert (row(sent).status, len(submission.sent)) == ("sent", number + 1), (phase, fault)
 
 
-@pytest.mark.one_database
 @pytest.mark.parametrize(
     ("phase", "status"), [("greeting", "queued"), ("data", "queued"), ("dot", "unknown")]
 )
@@ -178,6 +175,7 @@ def test_a_worker_that_dies_before_the_dot_has_sent_nothing(desk, submission, mo
     assert (desk.status(sent), len(submission.sent)) == ("sent", 1)
 
 
+@pytest.mark.every_database
 def test_a_worker_that_dies_after_the_dot_leaves_it_unknown(desk, submission):
     sent = desk.send(to=ADA, cc=[GONE])["message_id"]
     submission.refusals[GONE] = [NO_SUCH_USER]

@@ -18,6 +18,9 @@ from tests.email_tools.policy.guard.assistant import BOOKS, CY, STRANGER, blocke
 from tests.support.calls import ADA, BO, FROM, OWNER, mail, refused, send_arguments
 from tests.support.inprocess import SIGNING_SECRET, apply, logged, work
 
+pytestmark = pytest.mark.every_database
+
+
 PEOPLE = [f"{name}@{domain}" for name in "abc" for domain in ("x.example", "y.example")]
 people = st.lists(st.sampled_from(PEOPLE), unique=True)
 

@@ -98,7 +98,6 @@ def test_a_key_from_the_config_file_is_found_by_its_hash(key, value):
     assert not mailward_keys_in(Content(text=value[:-1] + "x"))
 
 
-@pytest.mark.one_database
 @given(
     st.text(st.characters(min_codepoint=33, max_codepoint=126), min_size=32, max_size=60)
     | st.lists(st.sampled_from(["correct", "horses", "battery"]), min_size=5, max_size=8).map(" ".join),
@@ -109,6 +108,7 @@ def test_any_key_is_found_in_a_sentence(key, value, sentence):
     assert mailward_keys_in(Content(text=sentence.format(value)))
 
 
+@pytest.mark.every_database
 @pytest.mark.parametrize("words_before", [0, 500])
 def test_a_key_is_found_among_many(key, words_before):
     ApiKey.objects.bulk_create(
@@ -120,6 +120,7 @@ def test_a_key_is_found_among_many(key, words_before):
     assert not mailward_keys_in(Content(text=f"{before} {made_up('', 41)}"))
 
 
+@pytest.mark.every_database
 def test_a_token_is_found_inside_a_word(key):
     token, _ = add_token(Run.objects.create(agent=key.agent, key=key, context=key.context))
     assert mailward_keys_in(Content(text=f"x{token}x"))

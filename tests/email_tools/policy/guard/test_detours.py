@@ -51,6 +51,7 @@ def test_links_that_passed_in_its_own_mail_may_be_copied(assistant):
     agent.call("reply_email", id=sent["message_id"], body_text=LINK, quote=True)
 
 
+@pytest.mark.every_database
 def test_its_own_mail_that_came_back_vouches_for_no_link(agent):
     copy = come_back(agent, body_text=".", body_html="measles<i hidden> </i>.spy.<i hidden> </i>net")
     assert copy["text"] == SPY

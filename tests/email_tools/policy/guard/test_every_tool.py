@@ -14,8 +14,6 @@ from integrations.auth.credentials import Caller
 from tests.email_tools.policy.guard.assistant import forget
 from tests.support.calls import OWNER, mail
 
-pytestmark = pytest.mark.one_database
-
 RECEIVED, SENT = "zebra", "walrus"
 
 
@@ -98,7 +96,6 @@ def test_no_marker_comes_out_without_a_record(marked, tool):
         assert unrecorded(agent, ids, response) == [], json.dumps(arguments)
 
 
-@pytest.mark.every_database
 def test_a_download_is_recorded(marked):
     agent, ids = marked
     forget(agent)

@@ -222,6 +222,7 @@ def copied(count):
     return ", ".join(f"p{number}@example.org" for number in range(count))
 
 
+@pytest.mark.every_database
 def test_a_confined_token_answers_everyone_on_a_verified_mail(claim):
     token, reply = claim(VERIFIED + mail(Cc=copied(10)))
     refused(token.post("reply_email", **reply, cc=["p1@example.org"]), 403, "recipient_not_allowed")

@@ -11,6 +11,8 @@ from inboxes.models import Message
 from integrations.lib import address_filter
 from tests.support.calls import ADA, mail, refused
 
+pytestmark = pytest.mark.every_database
+
 
 def test_dates_are_in_the_agents_zone(new_agent):
     for zone, expected in (("UTC", []), ("asia/TOKYO", ["Hello"])):
