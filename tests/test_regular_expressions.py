@@ -10,7 +10,7 @@ from pathlib import Path
 import pytest
 
 ROOT = Path(__file__).parents[1]
-APPS = ["activity", "config", "email_tools", "inboxes", "integrations"]
+PACKAGES = ["activity", "clients/python", "config", "email_tools", "inboxes", "integrations"]
 TOKEN = re.compile(
     r"""\\. | \[\^?\]?(?:\\.|[^\]\\])*\]
     | (?P<opening>\((?:\?>)?)
@@ -52,7 +52,7 @@ def test_a_plain_group_is_recognised(pattern, expected):
 
 def test_each_group_with_a_possessive_repeat_is_atomic():
     found = []
-    for path in (path for app in APPS for path in (ROOT / app).rglob("*.py")):
+    for path in (path for package in PACKAGES for path in (ROOT / package).rglob("*.py")):
         source = path.read_text()
         if re.search(r"[*+?}]\+", source):
             module = ast.parse(source)

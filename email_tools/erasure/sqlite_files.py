@@ -15,6 +15,7 @@ from integrations.lib.http import MIB
 logger = logging.getLogger("mailward.erasure")
 
 _PAGES_PER_MERGE = 200
+_FIRST_MERGE, _SECOND_MERGE = "merging", "merging again"
 # In SQLite 3.40, each full merge adds levels to the index, and at 2,000 it counts as corrupt.
 # Only a rebuild removes them, and that cannot be done in batches.
 MAX_LEVELS = 1500
@@ -39,13 +40,22 @@ def merge(index: str, position: str) -> Iterator[str]:
                 "The search index %s keeps deleted words until it is rebuilt. See docs/deleting.md.", index
             )
         return
-    # FTS5 drops deleted words only when it merges into the last level. If that level is empty and all
-    # segments share one level, as can happen in a small index, versions after 3.40 merge into the next one.
-    if not position and _last_level_is_empty(index) and _is_small(index):
-        _rebuild(index)
-        return
+    if position != _SECOND_MERGE:
+        yield from _merge_all(index, _FIRST_MERGE, has_begun=bool(position))
+        # FTS5 drops deleted words only when it merges into the last level. If all segments share a lower
+        # level, versions after 3.40 merge them into the next one instead.
+        if not _last_level_is_empty(index):
+            return
+        if _is_small(index):
+            _rebuild(index)
+            return
+        _add_segment(index)
+    yield from _merge_all(index, _SECOND_MERGE, has_begun=position == _SECOND_MERGE)
+
+
+def _merge_all(index: str, position: str, *, has_begun: bool) -> Iterator[str]:
     # A negative number starts a merge of all segments, and a positive one goes on with it.
-    pages = _PAGES_PER_MERGE if position else -_PAGES_PER_MERGE
+    pages = _PAGES_PER_MERGE if has_begun else -_PAGES_PER_MERGE
     while True:
         with short_transaction():
             [before] = column("SELECT total_changes()")
@@ -54,7 +64,15 @@ def merge(index: str, position: str) -> Iterator[str]:
         if after - before < 2:  # This is how FTS5 says that there was nothing to do.
             return
         pages = _PAGES_PER_MERGE
-        yield "merging"
+        yield position
+
+
+def _add_segment(index: str) -> None:
+    """Add an entry and delete it again, which leaves a tiny segment on the first level."""
+    [name] = column("SELECT name FROM pragma_table_info(%s)", index)
+    with short_transaction():
+        rows(f"INSERT INTO {index} (rowid, {name}) VALUES (-1, 'x')")
+        rows(f"INSERT INTO {index} ({index}, rowid, {name}) VALUES ('delete', -1, 'x')")
 
 
 def _structure(index: str) -> bytes:

@@ -3,6 +3,7 @@
 import time
 from datetime import timedelta
 
+import pytest
 from django.db.models import F
 
 from email_tools.erasure import delete_inbox, erase_address, worker
@@ -15,6 +16,8 @@ from tests.support.erasure import columns_with, erase_inbox
 from tests.support.inprocess import apply
 from tests.support.person import DRAFTS, SENT
 from tests.support.writeback import Desk
+
+pytestmark = pytest.mark.every_database
 
 BO = "bo@example.org"
 

@@ -4,6 +4,7 @@ import random
 import sqlite3
 from contextlib import closing
 
+import pytest
 from django.db import connection
 from django.db.models import F
 
@@ -81,9 +82,11 @@ def test_many_erasures_do_not_pile_up_the_levels_that_corrupt_an_index(new_agent
     assert agent.subjects(query="stays") == ["Stays"]
 
 
-def test_no_word_stays_when_all_segments_share_a_lower_level(new_agent, marker):
+@pytest.mark.parametrize("max_entries", [10_000, 0], ids=["rebuilt", "merged again"])
+def test_no_word_stays_when_all_segments_share_a_lower_level(new_agent, marker, monkeypatch, max_entries):
     """A large new segment pulls the older ones down to its level. This needs a SQLite newer than 3.40."""
     sqlite_files._rebuild("inboxes_words_index")
+    monkeypatch.setattr(sqlite_files, "MAX_ENTRIES_TO_REBUILD", max_entries)
     agent = new_agent()
     for size in (1, 0, 2, 0, 4, 0):
         if size:
@@ -92,3 +95,14 @@ def test_no_word_stays_when_all_segments_share_a_lower_level(new_agent, marker):
         erase_address(ADA, "admin")
         worker.run_due()
         assert not in_index(marker)
+    assert agent.subjects(query="w1999x15830081") == ["Stays"]
+    column("INSERT INTO inboxes_words_index (inboxes_words_index, rank) VALUES ('integrity-check', 1)")
+
+
+def test_the_segment_for_a_second_merge_changes_no_entry(new_agent):
+    new_agent().receive(mail("Stays"))
+    for index in sqlite_files.full_text_indexes():
+        [blocks] = column(f"SELECT count(*) FROM {index}_data")
+        sqlite_files._add_segment(index)
+        assert column(f"SELECT count(*) FROM {index}_data") != [blocks]
+        assert column(f"SELECT rowid FROM {index} WHERE {index} MATCH 'x'") == []
