@@ -12,6 +12,7 @@ import asyncio
 import base64
 import ssl
 from collections import defaultdict
+from contextlib import suppress
 from dataclasses import dataclass
 from email import message_from_bytes
 from email.policy import default
@@ -68,12 +69,18 @@ class _Session(SMTP):
         self.event_handler.open.discard(self)
         super().connection_lost(error)
 
+    def hang_up(self):
+        if self.transport:
+            # Python 3.11.2 raises this for a TLS connection that aiosmtpd has already closed twice.
+            with suppress(AttributeError):
+                self.transport.abort()
+
     async def push(self, status):
         if not self.greeted:
             self.greeted = True
             status = await self.event_handler.next_fault("greeting") or status
         if status == HANG_UP:
-            self.transport.abort()
+            self.hang_up()
         elif status == SILENCE:
             await asyncio.sleep(3600)
         else:
@@ -134,8 +141,7 @@ class Submission:
     def drop_connections(self):
         async def drop():
             for session in list(self.open):
-                if session.transport:
-                    session.transport.abort()
+                session.hang_up()
 
         asyncio.run_coroutine_threadsafe(drop(), self._controller.loop).result()
 
